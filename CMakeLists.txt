@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(ulna VERSION 0.1.0 LANGUAGES CXX)
+
+option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
+option(ULNA_BUILD_PYTHON "Build the Python package" OFF)
+option(ULNA_BUILD_TESTS "Build the tests" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/settings.cmake)
+
+add_subdirectory(src)
+if(ULNA_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+if(ULNA_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(ULNA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,30 @@
+# Compiler settings for every target of this project.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# Only the kernels gain from -O3. Elsewhere it costs build time and size.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# Integer ops give the same bytes everywhere only if no multiply is fused with an add unasked.
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+
+find_program(ULNA_CCACHE ccache)
+if(ULNA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${ULNA_CCACHE})
+endif()
+
+# Stops with the name of the Debian package to install if a header is missing.
+function(ulna_require_header target header package)
+  string(MAKE_C_IDENTIFIER "ULNA_INCLUDE_${package}" directory)
+  find_path(${directory} ${header})
+  if(NOT ${directory})
+    message(FATAL_ERROR "<${header}> was not found. Install ${package}, or run scripts/setup.sh.")
+  endif()
+  target_include_directories(${target} SYSTEM PUBLIC ${${directory}})
+endfunction()

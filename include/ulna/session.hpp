@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ulna/export.hpp>
+#include <ulna/tensor.hpp>
+
+namespace ulna {
+
+/// A list argument that borrows from braces or from any contiguous container.
+template <class T>
+class ListView : public std::span<const T> {
+ public:
+  using std::span<const T>::span;
+  ListView(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
+};
+
+struct Input {
+  std::string_view name;
+  TensorView tensor;
+};
+
+/// Memory of the caller's that a run writes a result into.
+struct Output {
+  std::string_view name;
+  MutableTensorView tensor;
+};
+
+/// The results of a run, in the model's order.
+class ULNA_API Results {
+ public:
+  size_t size() const { return tensors_.size(); }
+  const Tensor& operator[](size_t index) const;
+  const Tensor& operator[](std::string_view name) const;
+  auto begin() const { return tensors_.begin(); }
+  auto end() const { return tensors_.end(); }
+
+ private:
+  friend class Session;
+  Results() = default;
+
+  std::shared_ptr<const std::vector<TensorInfo>> infos_;
+  std::vector<Tensor> tensors_;
+};
+
+/// Where one of the model's layers runs.
+struct Placement {
+  std::string layer;
+  std::string op;
+  std::string backend;
+  /// Why a backend earlier in the order of preference did not take it. Empty if there is none.
+  std::string reason;
+};
+
+struct MemoryUsage {
+  /// The working memory of one run.
+  size_t arena_bytes = 0;
+  /// The most bytes live at one step: no arena could be smaller.
+  size_t lower_bound_bytes = 0;
+  size_t weight_bytes = 0;
+};
+
+/// A model made ready to run; see `Runtime::load`. Its functions are safe from many threads.
+class ULNA_API Session {
+ public:
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  ~Session();
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// Runs the model. Every input must be given once, with the model's type and shape.
+  Results run(ListView<Input> inputs);
+
+  /// Runs the model into the caller's memory. Every output must be given once, with the type and
+  /// shape of its result, and may not overlap an input or another output.
+  void run(ListView<Input> inputs, ListView<Output> outputs);
+
+  /// Puts recurrent state back to how it was at load.
+  void reset_state();
+
+  /// A session that shares this one's weights and plans, with fresh state.
+  Session clone() const;
+
+  /// Takes the working memory now. Otherwise the first run does.
+  void acquire();
+
+  /// Gives the working memory back. The model stays loaded, and the next run takes it again.
+  void release();
+
+  /// These two describe the shapes last run, or else the declared ones.
+  std::vector<Placement> placement() const;
+  MemoryUsage memory() const;
+
+ private:
+  friend class Runtime;
+  class Impl;
+  explicit Session(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace ulna

@@ -1,0 +1,29 @@
+# `ulna_internal` is the whole engine with its private headers, which only the tests use.
+# `ulna` is the shared library, which exports include/ulna and nothing else.
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
+add_library(ulna_objects OBJECT ${sources})
+target_include_directories(ulna_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+set_source_files_properties(runtime/runtime.cpp PROPERTIES
+                            COMPILE_DEFINITIONS ULNA_VERSION="${PROJECT_VERSION}")
+ulna_require_header(ulna_objects fmt/core.h libfmt-dev)
+ulna_require_header(ulna_objects protozero/pbf_reader.hpp libprotozero-dev)
+ulna_require_header(ulna_objects flatbuffers/flatbuffers.h libflatbuffers-dev)
+set(objects $<TARGET_OBJECTS:ulna_objects>)
+
+include(formats/tflite/schema.cmake OPTIONAL)
+include(backends/cpu/kernels/kernels.cmake OPTIONAL)
+
+find_package(Threads REQUIRED)
+
+add_library(ulna_internal STATIC EXCLUDE_FROM_ALL ${objects})
+target_include_directories(ulna_internal PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(ulna_internal PUBLIC Threads::Threads)
+
+add_library(ulna SHARED ${objects})
+add_library(ulna::ulna ALIAS ulna)
+target_compile_features(ulna PUBLIC cxx_std_20)
+target_include_directories(ulna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(ulna PRIVATE Threads::Threads)

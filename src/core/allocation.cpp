@@ -1,0 +1,56 @@
+#include "core/allocation.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/error.hpp"
+
+namespace ulna {
+namespace {
+
+constexpr size_t huge_page = size_t{2} << 20;
+
+[[noreturn]] void out_of_memory(size_t bytes) {
+  fail(ErrorKind::limit, "out of memory: could not allocate {} bytes", bytes);
+}
+
+/// Large blocks are mapped directly. They go back to the system when freed, and huge pages spare
+/// them most page faults and TLB misses.
+std::shared_ptr<void> map_pages(size_t bytes, size_t alignment) {
+  const size_t mapped = bytes + alignment;
+  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED) {
+    out_of_memory(bytes);
+  }
+  const std::shared_ptr<void> mapping(base, [mapped](void* pages) { munmap(pages, mapped); });
+  size_t space = mapped;
+  std::align(alignment, bytes, base, space);
+  madvise(base, bytes, MADV_HUGEPAGE);
+  return {mapping, base};
+}
+
+}  // namespace
+
+std::shared_ptr<void> allocate(size_t bytes, size_t alignment) {
+  if (bytes > PTRDIFF_MAX / 2) {
+    out_of_memory(bytes);
+  }
+  if (bytes >= huge_page) {
+    return map_pages(bytes, std::max(alignment, huge_page));
+  }
+  // Aligning by hand is several times quicker than the allocator's aligned path.
+  size_t space = bytes + alignment;
+  const auto block = std::make_shared_for_overwrite<std::byte[]>(space);
+  void* start = block.get();
+  return {block, std::align(alignment, bytes, start, space)};
+}
+
+SharedBytes SharedBytes::slice(size_t offset, size_t length) const {
+  require(offset <= size && length <= size - offset,
+          "{} bytes at offset {} lie past the end of the {} that there are", length, offset, size);
+  return {{data, begin() + offset}, length};
+}
+
+}  // namespace ulna

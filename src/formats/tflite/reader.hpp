@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include <ulna/model.hpp>
+
+#include "core/allocation.hpp"
+#include "graph/program.hpp"
+
+namespace ulna::tflite {
+
+/// Whether the bytes start as a TFLite file does. They may still be cut off or damaged.
+bool is_tflite(const SharedBytes& file);
+
+/// Verifies the file and reads it. What Ulna lacks does not throw: it becomes a step's refusal.
+std::unique_ptr<Program> read(const SharedBytes& file, const ModelOptions& options);
+
+}  // namespace ulna::tflite

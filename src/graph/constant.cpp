@@ -1,0 +1,157 @@
+#include "graph/constant.hpp"
+
+#include <cstring>
+
+#include "core/elements.hpp"
+#include "core/error.hpp"
+#include "core/mapped_file.hpp"
+
+namespace ulna {
+namespace {
+
+/// Up to this size a constant is evaluated at once and keyed by its contents. That covers shape
+/// arithmetic and scalars, and leaves out biases and weights.
+constexpr size_t small_bytes = 128;
+
+/// A recipe of more ops than this is evaluated and kept, which bounds recursion and repeated work.
+constexpr int64_t longest_recipe = 64;
+
+SharedBytes bytes_of(Tensor tensor) {
+  const auto owner = std::make_shared<Tensor>(std::move(tensor));
+  return {{owner, owner->data()}, owner->byte_size()};
+}
+
+Hash content_key(const TensorType& type, const SharedBytes& bytes) {
+  return Hash().add(type).add_bytes(bytes.begin(), bytes.size);
+}
+
+/// A model outlives its sessions' caches, so an address in it identifies the bytes there.
+Hash address_key(const TensorType& type, const SharedBytes& bytes) {
+  return Hash().add("at").add(type).add(reinterpret_cast<uintptr_t>(bytes.begin())).add(bytes.size);
+}
+
+std::vector<Tensor> evaluate(const Op& op, const std::vector<Constant>& inputs,
+                             const OutputTypes& types) {
+  std::vector<ConstantData> data(inputs.size());
+  std::vector<const TensorView*> operands(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]) {
+      data[i] = inputs[i].read();
+      operands[i] = &data[i];
+    }
+  }
+  std::vector<Tensor> results;
+  std::vector<MutableTensorView> outputs;
+  outputs.reserve(types.size());
+  for (const TensorType& type : types) {
+    outputs.push_back(results.emplace_back(type.dtype, type.shape));
+  }
+  op.evaluate(Inputs(operands), outputs);
+  return results;
+}
+
+}  // namespace
+
+struct Constant::State {
+  TensorType type;
+  Hash key;
+  /// The elements, or with a `make` the bytes that they are decoded from.
+  SharedBytes bytes;
+  std::function<SharedBytes(const State&)> make{};
+  std::vector<Constant> inputs{};
+  int64_t recipe_length = 0;
+};
+
+Constant::Constant(State state) : state_(std::make_shared<State>(std::move(state))) {}
+
+Constant::Constant(Tensor tensor) {
+  const TensorType type = type_of(tensor);
+  const SharedBytes bytes = bytes_of(std::move(tensor));
+  *this = Constant(State{type, content_key(type, bytes), bytes});
+}
+
+Constant Constant::stored(const TensorType& type, const SharedBytes& bytes) {
+  require(bytes.size == type.byte_size(), "a constant {} needs {} bytes, but has {}", type,
+          type.byte_size(), bytes.size);
+  if (bytes.size <= small_bytes) {
+    return Constant(copy_of({type.dtype, type.shape, bytes.begin()}));
+  }
+  if (reinterpret_cast<uintptr_t>(bytes.begin()) % size_of(type.dtype) == 0) {
+    return Constant(State{type, address_key(type, bytes), bytes});
+  }
+  // Protocol buffers put elements at any address.
+  return decoded(type, bytes, Hash(), [bytes](const MutableTensorView& aligned) {
+    std::memcpy(aligned.data, bytes.begin(), bytes.size);
+  });
+}
+
+Constant Constant::decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
+                           std::function<void(const MutableTensorView&)> decode) {
+  const auto make = [decode = std::move(decode)](const State& self) {
+    Tensor tensor(self.type.dtype, self.type.shape);
+    decode(tensor);
+    return bytes_of(std::move(tensor));
+  };
+  const Constant lazy(State{type, address_key(type, source).add(method), source, make});
+  return type.byte_size() <= small_bytes ? Constant(copy_of(lazy.read())) : lazy;
+}
+
+std::vector<Constant> Constant::derive(const Op& op, std::vector<Constant> inputs,
+                                       const OutputTypes& types) {
+  bool small = true;
+  int64_t recipe_length = 1;
+  for (const Constant& input : inputs) {
+    if (input) {
+      small = small && !input.state_->make && input.state_->bytes.size <= small_bytes;
+      recipe_length += input.state_->recipe_length;
+    }
+  }
+  for (const TensorType& type : types) {
+    small = small && type.byte_size() <= small_bytes;
+  }
+
+  std::vector<Constant> results;
+  if (small || recipe_length > longest_recipe) {
+    for (Tensor& tensor : evaluate(op, inputs, types)) {
+      results.emplace_back(std::move(tensor));
+    }
+    return results;
+  }
+  Hash key = op.hash();
+  for (const Constant& input : inputs) {
+    key.add(input ? input.key() : Hash());
+  }
+  for (size_t slot = 0; slot < types.size(); ++slot) {
+    const auto make = [op, types, slot](const State& self) {
+      return bytes_of(evaluate(op, self.inputs, types)[slot]);
+    };
+    const Hash slot_key = Hash(key).add(slot).add(types[slot]);
+    results.push_back(Constant(State{types[slot], slot_key, {}, make, inputs, recipe_length}));
+  }
+  return results;
+}
+
+const TensorType& Constant::type() const { return state_->type; }
+
+const Hash& Constant::key() const { return state_->key; }
+
+ConstantData Constant::read() const {
+  SharedBytes bytes = state_->make ? state_->make(*state_) : state_->bytes;
+  const TensorView view(type().dtype, type().shape, bytes.begin());
+  return {view, std::move(bytes)};
+}
+
+std::vector<int64_t> Constant::integers() const { return integers_of(read()); }
+
+std::vector<double> Constant::reals() const { return reals_of(read()); }
+
+void Constant::drop_pages() const {
+  drop_mapped_pages(state_->bytes);
+  for (const Constant& input : state_->inputs) {
+    if (input) {
+      input.drop_pages();
+    }
+  }
+}
+
+}  // namespace ulna

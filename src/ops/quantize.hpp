@@ -1,0 +1,35 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace ulna::op {
+
+// The scale (float32) and the zero point (of the integer type) are operands with one shape. They
+// broadcast against x: scalars for a whole tensor, or shaped like [C, 1, 1, 1] for channels.
+
+/// y = saturate(round_half_even(x / scale) + zero_point), divided in float32. NaN gives the zero
+/// point. Operands: x (float32), scale, zero_point.
+struct Quantize {
+  static constexpr std::string_view name = "Quantize";
+
+  OutputTypes infer(InputTypes in) const;
+  void evaluate(Inputs in, Outputs out) const;
+};
+
+/// y = float32(x - zero_point) * scale. Operands: x, scale, zero_point.
+struct Dequantize {
+  static constexpr std::string_view name = "Dequantize";
+
+  OutputTypes infer(InputTypes in) const;
+  void evaluate(Inputs in, Outputs out) const;
+};
+
+/// y = table[the bits of x, as unsigned]. Operands: x (8-bit), table ([256], of any type).
+struct Table {
+  static constexpr std::string_view name = "Table";
+
+  OutputTypes infer(InputTypes in) const;
+  void evaluate(Inputs in, Outputs out) const;
+};
+
+}  // namespace ulna::op

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace ulna::op {
+
+/// y[..., i, ...] = sum over t of weights[i, t] * x[..., indices[i, t], ...], along one axis.
+/// Every interpolation is separable, so modes and coordinate rules are only ways of making these
+/// two tables: see graph/resize.hpp.
+/// Operands: x (float), indices (int32 [size, taps]), weights (float32 [size, taps]).
+struct Resize {
+  static constexpr std::string_view name = "Resize";
+  int axis;
+
+  void attributes(Attributes& visit) const { visit("axis", axis); }
+  OutputTypes infer(InputTypes in) const;
+  void evaluate(Inputs in, Outputs out) const;
+};
+
+}  // namespace ulna::op

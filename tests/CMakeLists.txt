@@ -1,0 +1,17 @@
+# One test program for each folder, which mirror src/. tests/support is shared by all of them.
+
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(ulna_test_support STATIC ${support_sources})
+target_include_directories(ulna_test_support PUBLIC .)
+target_link_libraries(ulna_test_support PUBLIC ulna_internal GTest::gmock)
+
+foreach(area core ops graph passes memory backends runtime)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${area}/*.cpp)
+  if(sources)
+    add_executable(${area}_test ${sources})
+    target_link_libraries(${area}_test PRIVATE ulna_test_support GTest::gtest_main)
+    add_test(NAME ${area} COMMAND ${area}_test)
+  endif()
+endforeach()
