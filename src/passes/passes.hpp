@@ -19,4 +19,10 @@ std::span<const Pass> passes();
 
 void simplify(Graph& graph);
 
+/// Drops the nodes that no output depends on.
+void remove_dead_code(Graph& graph);
+
+/// Turns nodes that read only constants into constants, dequantised weights included.
+void fold_constants(Graph& graph);
+
 }  // namespace ulna
