@@ -1,0 +1,21 @@
+# The package is python/ulna plus the extension module `ulna._native`. It is laid out in
+# <build>/python/ulna, so it can be imported without being installed.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(ulna_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(ulna_python PRIVATE ulna::ulna Python::NumPy)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/ulna)
+set_target_properties(ulna_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS ulna/*.py ulna/*.pyi ulna/py.typed)
+foreach(module ${modules})
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()

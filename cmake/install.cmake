@@ -1,0 +1,21 @@
+# What `cmake --install` gives: headers, library, command and the CMake package.
+
+include(CMakePackageConfigHelpers)
+
+# Releases are compatible in source, not in binary form, so each minor one has its own soname.
+set_target_properties(ulna PROPERTIES VERSION ${PROJECT_VERSION}
+                                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+install(TARGETS ulna EXPORT ulna)
+install(DIRECTORY include/ulna TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ulna)
+install(EXPORT ulna NAMESPACE ulna:: FILE ulna-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(ulna-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/ulna-config-version.cmake DESTINATION ${package_dir})
+
+if(TARGET ulna_command)
+  file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(ulna_command PROPERTIES INSTALL_RPATH $ORIGIN/${library_dir})
+  install(TARGETS ulna_command)
+endif()

@@ -1,0 +1,15 @@
+# What a wheel holds beside the Python sources: the library and the extension module inside the
+# package, and the command among the scripts.
+
+set_target_properties(ulna_python PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS ulna ulna_python LIBRARY DESTINATION ulna)
+
+# The way from the scripts to the package depends on where pip puts them: an environment or
+# --user, Debian's /usr/local, a lib64 system, or --target.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+set(search_path lib/${python}/site-packages lib/${python}/dist-packages
+                lib64/${python}/site-packages .)
+list(TRANSFORM search_path REPLACE "(.+)" "$ORIGIN/../\\1/ulna")
+set_target_properties(ulna_command PROPERTIES INSTALL_RPATH "${search_path}")
+install(TARGETS ulna_command DESTINATION ${SKBUILD_SCRIPTS_DIR})

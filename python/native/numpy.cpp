@@ -1,0 +1,119 @@
+#include "numpy.hpp"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <string>
+
+#include <ulna/error.hpp>
+
+namespace ulna::python {
+namespace {
+
+struct NumpyType {
+  DataType dtype;
+  char kind;
+  int number;
+};
+
+/// In the order of DataType.
+constexpr NumpyType numpy_types[] = {
+    {DataType::boolean, 'b', NPY_BOOL},    {DataType::int8, 'i', NPY_INT8},
+    {DataType::uint8, 'u', NPY_UINT8},     {DataType::int16, 'i', NPY_INT16},
+    {DataType::uint16, 'u', NPY_UINT16},   {DataType::int32, 'i', NPY_INT32},
+    {DataType::uint32, 'u', NPY_UINT32},   {DataType::int64, 'i', NPY_INT64},
+    {DataType::uint64, 'u', NPY_UINT64},   {DataType::float16, 'f', NPY_FLOAT16},
+    {DataType::float32, 'f', NPY_FLOAT32}, {DataType::float64, 'f', NPY_FLOAT64},
+};
+
+PyArrayObject* as_array(nb::handle value) { return reinterpret_cast<PyArrayObject*>(value.ptr()); }
+
+[[noreturn]] void refuse(std::string_view role, std::string_view name, const std::string& why) {
+  throw Error(ErrorKind::invalid_input, std::string(role) + " '" + std::string(name) + "' " + why);
+}
+
+/// Types are told by kind and size, since NumPy has two numbers for one 64-bit integer.
+std::optional<DataType> data_type_of(PyArrayObject* array) {
+  if (PyArray_ISUSERDEF(array)) {
+    return std::nullopt;
+  }
+  const auto size = static_cast<size_t>(PyArray_ITEMSIZE(array));
+  for (const NumpyType& type : numpy_types) {
+    if (type.kind == PyArray_DESCR(array)->kind && size_of(type.dtype) == size) {
+      return type.dtype;
+    }
+  }
+  return std::nullopt;
+}
+
+nb::object make_dense(std::string_view role, std::string_view name, nb::handle value) {
+  if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_array(value))) {
+    return nb::borrow(value);
+  }
+  PyObject* dense = PyArray_FROM_OF(value.ptr(), NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED);
+  if (dense != nullptr) {
+    return nb::steal(dense);
+  }
+  if (!PyErr_ExceptionMatches(PyExc_ValueError) && !PyErr_ExceptionMatches(PyExc_TypeError)) {
+    throw nb::python_error();
+  }
+  const nb::python_error error;
+  refuse(role, name, std::string("is not an array: ") + nb::str(error.value()).c_str());
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) {
+    throw nb::python_error();
+  }
+}
+
+DenseArray::DenseArray(std::string_view role, std::string_view name, nb::handle value)
+    : original_(nb::borrow(value)), dense_(make_dense(role, name, value)) {
+  PyArrayObject* array = as_array(dense_);
+  const std::optional<DataType> dtype = data_type_of(array);
+  if (!dtype) {
+    refuse(role, name,
+           std::string("has type ") + nb::str(nb::getattr(dense_, "dtype")).c_str() +
+               ", but a tensor holds bool, integers, float16, float32 or float64");
+  }
+  const int rank = PyArray_NDIM(array);
+  if (rank > Shape::max_rank) {
+    refuse(role, name,
+           "has " + std::to_string(rank) + " dimensions, but a tensor has at most " +
+               std::to_string(Shape::max_rank));
+  }
+  view_ = {*dtype, Shape(std::span<const int64_t>(PyArray_DIMS(array), rank)), PyArray_DATA(array)};
+}
+
+DenseArray DenseArray::for_input(std::string_view name, nb::handle value) {
+  return {"input", name, value};
+}
+
+DenseArray DenseArray::for_output(std::string_view name, nb::handle value) {
+  if (!PyArray_Check(value.ptr()) || !PyArray_ISWRITEABLE(as_array(value))) {
+    refuse("output", name, "must be a writable NumPy array");
+  }
+  return {"output", name, value};
+}
+
+void DenseArray::write_back() const {
+  if (!dense_.is(original_) && PyArray_CopyInto(as_array(original_), as_array(dense_)) < 0) {
+    throw nb::python_error();
+  }
+}
+
+nb::object to_array(const Tensor& tensor) {
+  auto* kept = new Tensor(tensor);
+  nb::capsule owner(kept, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
+  const int number = numpy_types[static_cast<size_t>(tensor.dtype())].number;
+  nb::object array = nb::steal(PyArray_SimpleNewFromData(
+      tensor.shape().rank(), tensor.shape().begin(), number, kept->data()));
+  if (!array.is_valid() || PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
+}  // namespace ulna::python

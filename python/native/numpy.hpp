@@ -1,0 +1,43 @@
+#pragma once
+
+// Tensors as NumPy arrays, and back. This goes through NumPy's C API, since the generic array
+// protocols cost a microsecond an array, and a small model runs in fifty.
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+#include <ulna/tensor.hpp>
+
+namespace ulna::python {
+
+namespace nb = nanobind;
+
+/// Must come before any other function here.
+void import_numpy();
+
+/// An array that is row-major, aligned and in this machine's byte order. It is the caller's own
+/// array if that qualifies, and otherwise a copy with the same element type.
+class DenseArray {
+ public:
+  /// These throw an Error, which mentions `name`, if the value cannot be a tensor.
+  static DenseArray for_input(std::string_view name, nb::handle value);
+  static DenseArray for_output(std::string_view name, nb::handle value);
+
+  const MutableTensorView& view() const { return view_; }
+
+  /// Gives the caller's array the elements, if this is a copy.
+  void write_back() const;
+
+ private:
+  DenseArray(std::string_view role, std::string_view name, nb::handle value);
+
+  nb::object original_;
+  nb::object dense_;
+  MutableTensorView view_;
+};
+
+/// An array that shares the tensor's elements and keeps them alive.
+nb::object to_array(const Tensor& tensor);
+
+}  // namespace ulna::python

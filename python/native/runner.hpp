@@ -1,0 +1,54 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <vector>
+
+#include <ulna/session.hpp>
+
+namespace ulna::python {
+
+namespace nb = nanobind;
+
+/// The names of a model's inputs, or of its outputs, as Python strings that are made once.
+class Names {
+ public:
+  /// `role` is "input" or "output".
+  Names(const char* role, const std::vector<TensorInfo>& infos);
+
+  size_t size() const { return texts_.size(); }
+  const nb::str& operator[](size_t index) const { return texts_[index]; }
+
+  /// The bytes that the model has for a name. An unknown name is passed on, for the session to
+  /// refuse.
+  nb::bytes bytes_of(nb::handle name) const;
+
+  /// Takes a mapping of names to arrays, or a lone array where there is only one name.
+  nb::dict by_name(nb::handle arrays) const;
+
+ private:
+  const char* role_;
+  std::vector<nb::str> texts_;
+  nb::dict bytes_;
+};
+
+/// A session that runs on NumPy arrays.
+class Runner {
+ public:
+  explicit Runner(Session session);
+
+  Session& session() { return session_; }
+
+  /// `outputs` is None for new arrays. The GIL is released while the model runs.
+  nb::dict run(nb::handle inputs, nb::handle outputs);
+
+ private:
+  nb::dict run_to_new_arrays(ListView<Input> inputs);
+  nb::dict run_into(ListView<Input> inputs, const nb::dict& outputs);
+
+  Session session_;
+  Names input_names_;
+  Names output_names_;
+};
+
+}  // namespace ulna::python
