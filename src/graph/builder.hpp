@@ -15,7 +15,8 @@
 
 namespace ulna {
 
-/// Adds any op that has one result.
+/// Adds any op that has one result. Write `ulna::apply` unless the operands are in braces, or
+/// argument-dependent lookup finds `std::apply`.
 Value apply(const Op& op, Values operands);
 
 // Constants.

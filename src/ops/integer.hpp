@@ -12,6 +12,7 @@ namespace ulna::op {
 
 /// The last step of every integer op: from a float32, measured in steps of the output's scale, to
 ///   round_half_even(clamp(value, min - zero_point, max - zero_point)) + zero_point.
+/// NaN gives `min`.
 struct Requantize {
   DataType dtype = DataType::int8;
   int32_t zero_point = 0;
@@ -149,9 +150,9 @@ struct IntegerReduce {
 };
 
 /// Resizes x [N, H, W, C] along both spatial axes, with tables as for Resize:
-///   column(h) = sum over t, in order, of column_weights[j, t] * (x[h, column_indices[j, t]] -
-///   zero) y[i, j] = output(multiplier * sum over t, in order, of row_weights[i, t] *
-///   column(row_indices[i, t]))
+///   c(h) = sum over t of column_weights[j, t] * (x[h, column_indices[j, t]] - input_zero)
+///   y[i, j] = output(multiplier * sum over t of row_weights[i, t] * c(row_indices[i, t]))
+/// Both sums are in float32, in the order of t.
 /// Operands: x, row_indices, row_weights, column_indices, column_weights.
 struct IntegerResize {
   static constexpr std::string_view name = "IntegerResize";

@@ -23,6 +23,7 @@ struct Reduce {
 };
 
 /// The int64 index of the largest or smallest element along an axis, which stays with size 1.
+/// NaN wins either way.
 struct ArgReduce {
   static constexpr std::string_view name = "ArgReduce";
   int axis;
@@ -59,7 +60,7 @@ struct Scan {
 };
 
 /// The k largest or smallest elements along an axis, in order, and their int64 indices. Of equal
-/// elements the earlier comes first.
+/// elements the earlier comes first. NaN counts as the largest.
 struct TopK {
   static constexpr std::string_view name = "TopK";
   int axis;

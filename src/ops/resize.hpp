@@ -17,4 +17,7 @@ struct Resize {
   void evaluate(Inputs in, Outputs out) const;
 };
 
+/// The shape of x after resizing along an axis. Refuses tables that do not fit each other.
+Shape resized_shape(const Shape& x, int axis, const TensorType& indices, const TensorType& weights);
+
 }  // namespace ulna::op

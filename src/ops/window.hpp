@@ -12,10 +12,16 @@ struct Window {
   Dims pad_before;
   Dims pad_after;
 
+  /// The most that a size, stride, dilation or padding may be. It keeps their products in range.
+  static constexpr int64_t limit = int64_t{1} << 24;
+
   /// Unit strides and dilations, and no padding.
   static Window of_size(const Dims& size);
 
   int rank() const { return size.rank(); }
+
+  /// Refuses a window that is not valid over an input with these spatial dimensions.
+  void validate(const Dims& input, bool allows_negative_padding = false) const;
 
   /// The length that the dilated kernel covers along an axis.
   int64_t extent(int axis) const;
