@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <ulna/tensor.hpp>
+
+namespace ulna::onnx {
+
+/// The type that a TensorProto.DataType stands for, if Ulna has it.
+std::optional<DataType> find_data_type(int64_t code);
+
+/// Refuses a type that Ulna lacks, by name.
+DataType data_type(int64_t code);
+
+}  // namespace ulna::onnx

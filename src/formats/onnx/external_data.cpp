@@ -1,0 +1,54 @@
+#include "formats/onnx/external_data.hpp"
+
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "core/mapped_file.hpp"
+
+namespace ulna::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path real_path(const fs::path& path) {
+  std::error_code error;
+  fs::path real = fs::canonical(path, error);
+  if (error) {
+    fail(ErrorKind::file, "cannot read external data from '{}': {}", path.string(),
+         error.message());
+  }
+  return real;
+}
+
+bool stays_inside(const fs::path& relative) {
+  return !relative.empty() && relative.is_relative() && *relative.begin() != "..";
+}
+
+}  // namespace
+
+std::string ExternalData::resolve(std::string_view location) const {
+  if (folder_.empty()) {
+    fail(ErrorKind::file,
+         "the model keeps data in the file '{}', so a model loaded from bytes needs the option "
+         "external_data_dir",
+         location);
+  }
+  // The text is checked first, so that no message tells whether a file outside the folder exists.
+  require(stays_inside(fs::path(location).lexically_normal()),
+          "the external data location '{}' must be a relative path inside '{}'", location, folder_);
+  const fs::path folder = real_path(folder_);
+  const fs::path file = real_path(folder / fs::path(location).lexically_normal());
+  require(stays_inside(file.lexically_relative(folder)),
+          "the external data location '{}' is a link to a file that is not inside '{}'", location,
+          folder_);
+  return file;
+}
+
+const SharedBytes& ExternalData::file(std::string_view location) {
+  if (!files_.contains(location)) {
+    files_.emplace(location, map_file(resolve(location)));
+  }
+  return files_.at(location);
+}
+
+}  // namespace ulna::onnx

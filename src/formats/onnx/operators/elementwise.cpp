@@ -1,0 +1,161 @@
+#include "formats/onnx/operators/elementwise.hpp"
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "formats/onnx/data_type.hpp"
+#include "formats/onnx/table.hpp"
+
+namespace ulna::onnx {
+namespace {
+
+using op::BinaryKind;
+using op::UnaryKind;
+
+template <BinaryKind kind>
+Value lower_swapped(const Call& call) {
+  return binary(kind, call.input(1), call.input(0));
+}
+
+template <BinaryKind kind>
+Value lower_variadic(const Call& call) {
+  Value result = call.input(0);
+  for (const Value next : call.inputs(1)) {
+    result = binary(kind, result, next);
+  }
+  return result;
+}
+
+Value lower_mean(const Call& call) {
+  return lower_variadic<BinaryKind::add>(call) / static_cast<double>(call.node.input_count);
+}
+
+Value lower_mod(const Call& call) {
+  const auto kind = call.node.flag("fmod") ? BinaryKind::remainder : BinaryKind::modulo;
+  return binary(kind, call.input(0), call.input(1));
+}
+
+/// The exponent may have another type than the base, whose type the result has.
+Value lower_pow(const Call& call) {
+  const DataType base = call.input(0).dtype();
+  const DataType exponent = call.input(1).dtype();
+  const bool base_suffices = !is_float(exponent) || exponent <= base;
+  const DataType common = base_suffices ? base : DataType::float64;
+  return cast(binary(BinaryKind::power, cast(call.input(0), common), cast(call.input(1), common)),
+              base);
+}
+
+Value lower_bit_shift(const Call& call) {
+  const bool left = call.node.text("direction") == "LEFT";
+  return binary(left ? BinaryKind::shift_left : BinaryKind::shift_right, call.input(0),
+                call.input(1));
+}
+
+Value lower_is_inf(const Call& call) {
+  const Value x = call.input(0);
+  const bool positive = call.node.flag("detect_positive", true);
+  const bool negative = call.node.flag("detect_negative", true);
+  if (!positive && !negative) {
+    return full(call.graph(), {DataType::boolean, x.shape()}, 0);
+  }
+  return equal(positive && negative ? unary(UnaryKind::abs, x) : x,
+               scalar_like(x, positive ? INFINITY : -INFINITY));
+}
+
+/// A bound that is an attribute before opset 11, and an optional input from then on.
+Value clip_bound(const Call& call, std::string_view name, size_t index) {
+  if (call.node.has(name)) {
+    return scalar_like(call.input(0), call.node.real(name));
+  }
+  return call.input(index) ? reshape(call.input(index), {}) : Value();
+}
+
+Value lower_clip(const Call& call) {
+  Value x = call.input(0);
+  const Value low = clip_bound(call, "min", 1);
+  const Value high = clip_bound(call, "max", 2);
+  const std::optional<double> fixed_low = low ? constant_scalar(low) : -INFINITY;
+  const std::optional<double> fixed_high = high ? constant_scalar(high) : INFINITY;
+  const bool fits_float = x.dtype() == DataType::float32 || x.dtype() == DataType::float16;
+  if (fits_float && fixed_low && fixed_high && *fixed_low <= *fixed_high) {
+    return clamp(x, *fixed_low, *fixed_high);
+  }
+  x = low ? maximum(x, low) : x;
+  return high ? minimum(x, high) : x;
+}
+
+Value lower_where(const Call& call) { return select(call.input(0), call.input(1), call.input(2)); }
+
+Value lower_cast(const Call& call) {
+  return cast(call.input(0), data_type(call.node.integer("to")));
+}
+
+Value lower_cast_like(const Call& call) { return cast(call.input(0), call.input(1).dtype()); }
+
+/// Refuses a target type as the model is read, so that it is listed with the other blockers.
+void check_target_type(BoundNode& node, Program& /*program*/) { data_type(node.integer("to")); }
+
+// `saturate` and `round_mode` bear only on float8 types, which are refused.
+constexpr Operator table[] = {
+    {"Abs", lower_unary<UnaryKind::abs>},
+    {"Acos", lower_unary<UnaryKind::acos>},
+    {"Acosh", lower_unary<UnaryKind::acosh>},
+    {"Add", lower_binary<BinaryKind::add>},
+    {"And", lower_binary<BinaryKind::bitwise_and>},
+    {"Asin", lower_unary<UnaryKind::asin>},
+    {"Asinh", lower_unary<UnaryKind::asinh>},
+    {"Atan", lower_unary<UnaryKind::atan>},
+    {"Atanh", lower_unary<UnaryKind::atanh>},
+    {"BitShift", lower_bit_shift, "direction=LEFT|RIGHT"},
+    {"BitwiseAnd", lower_binary<BinaryKind::bitwise_and>},
+    {"BitwiseNot", lower_unary<UnaryKind::bitwise_not>},
+    {"BitwiseOr", lower_binary<BinaryKind::bitwise_or>},
+    {"BitwiseXor", lower_binary<BinaryKind::bitwise_xor>},
+    {.name = "Cast",
+     .lower = lower_cast,
+     .attributes = "round_mode saturate to",
+     .prepare = check_target_type},
+    {"CastLike", lower_cast_like, "round_mode saturate"},
+    {"Ceil", lower_unary<UnaryKind::ceil>},
+    {"Clip", lower_clip, "max min"},
+    {"Cos", lower_unary<UnaryKind::cos>},
+    {"Cosh", lower_unary<UnaryKind::cosh>},
+    {"Div", lower_binary<BinaryKind::divide>},
+    {"Equal", lower_binary<BinaryKind::equal>},
+    {"Erf", lower_unary<UnaryKind::erf>},
+    {"Exp", lower_unary<UnaryKind::exp>},
+    {"Floor", lower_unary<UnaryKind::floor>},
+    {"Greater", lower_swapped<BinaryKind::less>},
+    {"GreaterOrEqual", lower_swapped<BinaryKind::less_equal>},
+    {"IsInf", lower_is_inf, "detect_negative detect_positive"},
+    {"IsNaN", lower_unary<UnaryKind::is_nan>},
+    {"Less", lower_binary<BinaryKind::less>},
+    {"LessOrEqual", lower_binary<BinaryKind::less_equal>},
+    {"Log", lower_unary<UnaryKind::log>},
+    {"Max", lower_variadic<BinaryKind::maximum>},
+    {"Mean", lower_mean},
+    {"Min", lower_variadic<BinaryKind::minimum>},
+    {"Mod", lower_mod, "fmod"},
+    {"Mul", lower_binary<BinaryKind::multiply>},
+    {"Neg", lower_unary<UnaryKind::negate>},
+    {"Not", lower_unary<UnaryKind::logical_not>},
+    {"Or", lower_binary<BinaryKind::bitwise_or>},
+    {"Pow", lower_pow},
+    {"Reciprocal", lower_unary<UnaryKind::reciprocal>},
+    {"Round", lower_unary<UnaryKind::round>},
+    {"Sign", lower_unary<UnaryKind::sign>},
+    {"Sin", lower_unary<UnaryKind::sin>},
+    {"Sinh", lower_unary<UnaryKind::sinh>},
+    {"Sqrt", lower_unary<UnaryKind::sqrt>},
+    {"Sub", lower_binary<BinaryKind::subtract>},
+    {"Sum", lower_variadic<BinaryKind::add>},
+    {"Tan", lower_unary<UnaryKind::tan>},
+    {"Where", lower_where},
+    {"Xor", lower_binary<BinaryKind::bitwise_xor>},
+};
+
+}  // namespace
+
+Operators elementwise_operators() { return table; }
+
+}  // namespace ulna::onnx

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "formats/onnx/call.hpp"
+
+namespace ulna::onnx {
+
+/// alpha * a @ b + c, with `alpha`, `transA` and `transB` from the node. c is optional.
+Value gemm(const BoundNode& node, Value a, Value b, Value c);
+
+}  // namespace ulna::onnx

@@ -1,0 +1,253 @@
+#include "formats/onnx/proto.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/error.hpp"
+#include "formats/onnx/node_order.hpp"
+#include "formats/onnx/wire.hpp"
+
+// The numbers of fields are those of onnx.proto.
+
+namespace ulna::onnx {
+namespace {
+
+GraphProto parse_graph(std::string_view message, TensorReader& tensors, int depth);
+
+std::string_view canonical_domain(std::string_view domain) {
+  return domain == "ai.onnx" ? std::string_view() : domain;
+}
+
+/// Writers that follow proto3 leave out a value that is zero or empty.
+void add_implied_value(AttributeProto& attribute, int64_t type) {
+  if (type == 1) {
+    attribute.reals.resize(1);
+  } else if (type == 2) {
+    attribute.integers.resize(1);
+  } else if (type == 3) {
+    attribute.texts.resize(1);
+  }
+}
+
+AttributeProto parse_attribute(std::string_view message, TensorReader& tensors, int depth) {
+  AttributeProto attribute;
+  int64_t type = 0;
+  for (Fields fields(message); fields.next();) {
+    switch (fields.number()) {
+      case 1:
+        attribute.name = fields.bytes();
+        break;
+      case 2:
+      case 7:
+        fields.for_each(Encoding::fixed32, [&](uint32_t bits) {
+          attribute.reals.push_back(std::bit_cast<float>(bits));
+        });
+        break;
+      case 3:
+      case 8:
+        fields.for_each(Encoding::varint, [&](int64_t i) { attribute.integers.push_back(i); });
+        break;
+      case 4:
+      case 9:
+        attribute.texts.push_back(fields.bytes());
+        break;
+      case 5:
+        attribute.tensor = tensors.dense(fields.bytes());
+        break;
+      case 6:
+        attribute.graph =
+            std::make_shared<GraphProto>(parse_graph(fields.bytes(), tensors, depth + 1));
+        break;
+      case 20:
+        type = fields.integer();
+        break;
+      case 21:
+        attribute.reference = fields.bytes();
+        break;
+      case 22:
+        attribute.tensor = tensors.sparse(fields.bytes());
+        break;
+    }
+  }
+  add_implied_value(attribute, type);
+  return attribute;
+}
+
+NodeProto parse_node(std::string_view message, TensorReader& tensors, int depth) {
+  NodeProto node;
+  for (Fields fields(message); fields.next();) {
+    switch (fields.number()) {
+      case 1:
+        node.inputs.push_back(fields.bytes());
+        break;
+      case 2:
+        node.outputs.push_back(fields.bytes());
+        break;
+      case 3:
+        node.name = fields.bytes();
+        break;
+      case 4:
+        node.op_type = fields.bytes();
+        break;
+      case 5:
+        node.attributes.push_back(parse_attribute(fields.bytes(), tensors, depth));
+        break;
+      case 7:
+        node.domain = canonical_domain(fields.bytes());
+        break;
+      case 8:
+        node.overload = fields.bytes();
+        break;
+    }
+  }
+  for (const std::string_view output : node.outputs) {
+    node.name = node.name.empty() ? output : node.name;
+  }
+  return node;
+}
+
+std::vector<int64_t> parse_shape(std::string_view message) {
+  std::vector<int64_t> dims;
+  for (Fields fields(message); fields.next();) {
+    if (fields.number() == 1) {
+      const int64_t dim = integer_field(fields.bytes(), 1).value_or(Shape::open);
+      dims.push_back(std::max(dim, Shape::open));
+    }
+  }
+  return dims;
+}
+
+ValueInfoProto parse_value_info(std::string_view message) {
+  ValueInfoProto info;
+  info.name = bytes_field(message, 1);
+  const std::string_view type = bytes_field(message, 2);
+  for (Fields fields(type); fields.next();) {
+    const bool is_denotation = fields.number() == 6;
+    info.is_tensor = info.is_tensor && (fields.number() == 1 || is_denotation);
+  }
+  for (Fields fields(bytes_field(type, 1)); fields.next();) {
+    if (fields.number() == 1) {
+      info.type_code = fields.integer();
+    } else if (fields.number() == 2) {
+      info.dims = parse_shape(fields.bytes());
+    }
+  }
+  return info;
+}
+
+GraphProto parse_graph(std::string_view message, TensorReader& tensors, int depth) {
+  if (depth > deepest_nesting) {
+    fail(ErrorKind::limit, "graphs are nested more than {} deep", deepest_nesting);
+  }
+  GraphProto graph;
+  for (Fields fields(message); fields.next();) {
+    switch (fields.number()) {
+      case 1:
+        graph.nodes.push_back(parse_node(fields.bytes(), tensors, depth));
+        break;
+      case 5:
+        graph.initializers.push_back(tensors.dense(fields.bytes()));
+        break;
+      case 11:
+        graph.inputs.push_back(parse_value_info(fields.bytes()));
+        break;
+      case 12:
+        graph.outputs.push_back(parse_value_info(fields.bytes()));
+        break;
+      case 13:
+        graph.value_info.push_back(parse_value_info(fields.bytes()));
+        break;
+      case 15:
+        graph.initializers.push_back(tensors.sparse(fields.bytes()));
+        break;
+    }
+  }
+  sort_nodes(graph.nodes);
+  if (depth > 0) {
+    graph.outer_names = outer_names(graph);
+  }
+  return graph;
+}
+
+OpsetProto parse_opset(std::string_view message) {
+  return {canonical_domain(bytes_field(message, 1)), integer_field(message, 2).value_or(0)};
+}
+
+FunctionProto parse_function(std::string_view message, TensorReader& tensors) {
+  FunctionProto function;
+  for (Fields fields(message); fields.next();) {
+    switch (fields.number()) {
+      case 1:
+        function.name = fields.bytes();
+        break;
+      case 4:
+        function.inputs.push_back(fields.bytes());
+        break;
+      case 5:
+        function.outputs.push_back(fields.bytes());
+        break;
+      case 6:
+        function.attribute_names.push_back(fields.bytes());
+        break;
+      case 7:
+        function.nodes.push_back(parse_node(fields.bytes(), tensors, 0));
+        break;
+      case 9:
+        function.opsets.push_back(parse_opset(fields.bytes()));
+        break;
+      case 10:
+        function.domain = canonical_domain(fields.bytes());
+        break;
+      case 11:
+        function.defaults.push_back(parse_attribute(fields.bytes(), tensors, 0));
+        break;
+      case 13:
+        function.overload = fields.bytes();
+        break;
+    }
+  }
+  sort_nodes(function.nodes);
+  return function;
+}
+
+/// Only at the top level does a field that runs past the end mean a cut, and not other damage.
+void check_complete(std::string_view file) {
+  bool has_graph = false;
+  bool has_opset = false;
+  try {
+    for (Fields fields(file); fields.next();) {
+      has_graph = has_graph || fields.number() == 7;
+      has_opset = has_opset || fields.number() == 8;
+    }
+  } catch (const protozero::end_of_buffer_exception&) {
+    fail(ErrorKind::invalid_model, "the ONNX file is cut off: it ends inside a field, at byte {}",
+         file.size());
+  }
+  require(has_graph && has_opset, "the ONNX file is cut off or incomplete: it has no {}",
+          has_graph ? "opset_import" : "graph");
+}
+
+}  // namespace
+
+ModelProto parse_model(const SharedBytes& file, const std::string& external_folder) {
+  const std::string_view message(static_cast<const char*>(file.data.get()), file.size);
+  TensorReader tensors(file, external_folder);
+  ModelProto model;
+  try {
+    check_complete(message);
+    model.graph = parse_graph(bytes_field(message, 7), tensors, 0);
+    for (Fields fields(message); fields.next();) {
+      if (fields.number() == 8) {
+        model.opsets.push_back(parse_opset(fields.bytes()));
+      } else if (fields.number() == 25) {
+        model.functions.push_back(parse_function(fields.bytes(), tensors));
+      }
+    }
+  } catch (const protozero::exception& error) {
+    fail(ErrorKind::invalid_model, "the ONNX file is damaged: a message is malformed ({})",
+         error.what());
+  }
+  return model;
+}
+
+}  // namespace ulna::onnx

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "formats/onnx/tensor_reader.hpp"
+
+// The messages of onnx.proto, with the fields that Ulna reads. Their text points into the file.
+
+namespace ulna::onnx {
+
+struct GraphProto;
+using Names = std::vector<std::string_view>;
+
+/// It holds one kind of value. A single number or string is a list of one.
+struct AttributeProto {
+  std::string_view name;
+  /// In a function: the caller's attribute that gives the value.
+  std::string_view reference;
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  std::vector<std::string_view> texts;
+  std::optional<StoredTensor> tensor;
+  std::shared_ptr<const GraphProto> graph;
+};
+
+struct NodeProto {
+  /// The first output's name, if the node has none of its own.
+  std::string_view name;
+  /// Empty for ONNX's own operators.
+  std::string_view domain;
+  std::string_view op_type;
+  std::string_view overload;
+  /// An optional one that is absent has an empty name.
+  Names inputs;
+  Names outputs;
+  std::vector<AttributeProto> attributes;
+};
+
+struct ValueInfoProto {
+  std::string_view name;
+  bool is_tensor = true;
+  /// Zero if it is not declared.
+  int64_t type_code = 0;
+  /// Symbolic, absent and negative dimensions are `Shape::open`.
+  std::optional<std::vector<int64_t>> dims;
+};
+
+struct GraphProto {
+  /// Sorted, so that each comes after those that it reads.
+  std::vector<NodeProto> nodes;
+  std::vector<StoredTensor> initializers;
+  std::vector<ValueInfoProto> inputs;
+  std::vector<ValueInfoProto> outputs;
+  std::vector<ValueInfoProto> value_info;
+  /// What it reads of the graphs around it.
+  Names outer_names;
+};
+
+struct OpsetProto {
+  std::string_view domain;
+  int64_t version = 0;
+};
+
+struct FunctionProto {
+  std::string_view domain;
+  std::string_view name;
+  std::string_view overload;
+  Names inputs;
+  Names outputs;
+  /// Those that have no default.
+  Names attribute_names;
+  std::vector<AttributeProto> defaults;
+  std::vector<OpsetProto> opsets;
+  /// Sorted, as a graph's are.
+  std::vector<NodeProto> nodes;
+};
+
+struct ModelProto {
+  std::vector<OpsetProto> opsets;
+  GraphProto graph;
+  std::vector<FunctionProto> functions;
+};
+
+/// How deep graphs and function calls may nest. It bounds the reader's recursion.
+constexpr int deepest_nesting = 48;
+
+/// Refuses a file that is cut off or damaged, and says which.
+ModelProto parse_model(const SharedBytes& file, const std::string& external_folder);
+
+}  // namespace ulna::onnx

@@ -1,0 +1,90 @@
+#include "formats/onnx/reader.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/error.hpp"
+#include "formats/onnx/data_type.hpp"
+#include "formats/onnx/routines.hpp"
+
+namespace ulna::onnx {
+namespace {
+
+/// One that Ulna cannot hold adds a refused step, so that it is listed with the other blockers.
+TensorInfo describe(const ValueInfoProto& value, std::string_view role,
+                    std::vector<Step>& refusals) {
+  TensorInfo info;
+  info.name = value.name;
+  info.has_rank = false;
+  try {
+    if (!value.is_tensor) {
+      unsupported("it is a sequence, map, optional or sparse tensor; only tensors are supported");
+    }
+    // An output's type follows from the graph, so it need not be declared.
+    if (value.type_code != 0 || role == "input") {
+      info.dtype = data_type(value.type_code);
+    }
+    if (value.dims) {
+      info.shape = Shape(*value.dims);
+      info.has_rank = true;
+    }
+  } catch (const Error& error) {
+    refusals.push_back({{value.name, role}, {}, {}, {}, error.what()});
+  }
+  return info;
+}
+
+Shape default_shape(Shape shape) {
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    shape[axis] = shape[axis] == Shape::open ? 1 : shape[axis];
+  }
+  return shape;
+}
+
+void describe_interface(const GraphProto& graph, Routine& main, Program& program) {
+  std::unordered_set<std::string_view> initialized;
+  for (const StoredTensor& tensor : graph.initializers) {
+    initialized.insert(tensor.name);
+  }
+  std::vector<Step> refusals;
+  for (const ValueInfoProto& input : graph.inputs) {
+    if (!initialized.contains(input.name)) {
+      program.inputs.push_back(describe(input, "input", refusals));
+      program.default_shapes.push_back(default_shape(program.inputs.back().shape));
+    }
+  }
+  require(program.inputs.size() == main.inputs.size(), "two inputs of the graph have one name");
+  require(!graph.outputs.empty(), "the graph has no outputs");
+  for (const ValueInfoProto& output : graph.outputs) {
+    program.outputs.push_back(describe(output, "output", refusals));
+  }
+  main.steps.insert(main.steps.begin(), refusals.begin(), refusals.end());
+}
+
+}  // namespace
+
+bool is_onnx(const SharedBytes& file) {
+  // ONNX has no magic number, but writers put fields in order: first ir_version, which is small,
+  // then one of the producer, domain, model version, doc string, graph and opset fields.
+  constexpr std::string_view second_tags = "\x12\x1a\x22\x28\x32\x3a\x42";
+  const std::string_view start(static_cast<const char*>(file.data.get()), file.size);
+  return start.starts_with('\x08') && (start.size() < 2 || (start[1] > 0 && start[1] < ' ')) &&
+         (start.size() < 3 || second_tags.find(start[2]) != std::string_view::npos);
+}
+
+std::unique_ptr<Program> read(const SharedBytes& file, const ModelOptions& options) {
+  if (!options.signature.empty()) {
+    fail(ErrorKind::invalid_option, "the signature '{}' was asked for, but ONNX models have none",
+         options.signature);
+  }
+  const auto storage =
+      std::make_shared<Storage>(Storage{file, parse_model(file, options.external_data_dir)});
+  auto program = std::make_unique<Program>();
+  Routine& main = add_routines(*storage, *program);
+  describe_interface(storage->model.graph, main, *program);
+  program->main = &main;
+  program->storage = storage;
+  return program;
+}
+
+}  // namespace ulna::onnx

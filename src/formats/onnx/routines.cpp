@@ -1,0 +1,269 @@
+#include "formats/onnx/routines.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "core/error.hpp"
+#include "formats/onnx/data_type.hpp"
+#include "formats/onnx/scope.hpp"
+#include "formats/onnx/table.hpp"
+
+namespace ulna::onnx {
+namespace {
+
+/// Functions that call others twice expand exponentially. This much, in bytes as `charge` estimates
+/// them, is hundreds of thousands of nodes.
+constexpr size_t largest_expansion = size_t{1} << 28;
+
+/// Where a node stands: in the model's graph, or in one call of a function.
+struct Place {
+  const std::vector<OpsetProto>* opsets;
+  /// In a function: the call's attributes and the defaults for the others.
+  const BoundNode* call = nullptr;
+  std::string_view call_name{};
+  int depth = 0;
+};
+
+Place nested(Place place) {
+  if (++place.depth > deepest_nesting) {
+    fail(ErrorKind::limit,
+         "graphs and function calls are nested more than {} deep, or a function calls itself",
+         deepest_nesting);
+  }
+  return place;
+}
+
+int64_t version_of(std::string_view domain, const std::vector<OpsetProto>& opsets) {
+  const auto opset = std::find_if(opsets.begin(), opsets.end(),
+                                  [&](const OpsetProto& entry) { return entry.domain == domain; });
+  return opset == opsets.end() ? 0 : opset->version;
+}
+
+void check_opsets(const std::vector<OpsetProto>& opsets) {
+  if (const int64_t version = version_of("", opsets); version > newest_opset) {
+    unsupported("the model uses ONNX opset {}; the newest that is supported is {}", version,
+                newest_opset);
+  }
+}
+
+bool declares(const FunctionProto& function, std::string_view name) {
+  return std::count(function.attribute_names.begin(), function.attribute_names.end(), name) > 0 ||
+         std::any_of(function.defaults.begin(), function.defaults.end(),
+                     [&](const AttributeProto& attribute) { return attribute.name == name; });
+}
+
+/// The tensor of a Constant node, which then needs no step.
+const StoredTensor* stored_value(const Layer& layer, const BoundNode& node) {
+  if (layer.op != "Constant" || node.attributes.size() != 1 || node.output_count != 1) {
+    return nullptr;
+  }
+  const Attribute& attribute = node.attributes[0];
+  const bool is_value = attribute.name == "value" || attribute.name == "sparse_value";
+  return is_value && attribute.value->tensor ? &*attribute.value->tensor : nullptr;
+}
+
+/// Lets the search for more faults go on past a refused step.
+void declare_types(const std::vector<ValueInfoProto>& values, Scope& scope) {
+  for (const ValueInfoProto& value : values) {
+    if (value.dims && value.dims->size() <= Shape::max_rank && scope.defines(value.name)) {
+      const Slot slot = scope.find(value.name, {}).slot;
+      const std::optional<DataType> dtype = find_data_type(value.type_code);
+      const Shape shape(*value.dims);
+      if (slot != no_slot && dtype && !contains(shape, Shape::open)) {
+        scope.routine().slots[slot].declared = TensorType{*dtype, shape};
+      }
+    }
+  }
+}
+
+class RoutineReader {
+ public:
+  RoutineReader(Storage& storage, Program& program) : storage_(storage), program_(program) {
+    for (const FunctionProto& function : storage.model.functions) {
+      check_opsets(function.opsets);
+      functions_[{function.domain, function.name, function.overload}] = &function;
+    }
+  }
+
+  void read_graph(const GraphProto& graph, Scope& scope, const Place& place) {
+    charge(place, graph.initializers.size() + graph.inputs.size() + graph.outputs.size() +
+                      graph.value_info.size());
+    for (const StoredTensor& tensor : graph.initializers) {
+      scope.define_tensor(tensor.name, tensor, {tensor.name, "initializer"});
+    }
+    for (const ValueInfoProto& input : graph.inputs) {
+      require(!input.name.empty(), "an input of a graph has no name");
+      if (!scope.defines(input.name)) {
+        scope.routine().inputs.push_back(scope.define(input.name));
+      }
+    }
+    for (const NodeProto& node : graph.nodes) {
+      read_node(node, scope, place);
+    }
+    for (const ValueInfoProto& output : graph.outputs) {
+      const Slot slot = scope.find(output.name, {output.name, "output"}).slot;
+      require(slot != no_slot, "an output of a graph has no name");
+      scope.routine().outputs.push_back(slot);
+    }
+    declare_types(graph.value_info, scope);
+    declare_types(graph.outputs, scope);
+  }
+
+ private:
+  /// Counts what expanding a function makes: a number of names or attributes, and other bytes.
+  void charge(const Place& place, size_t items, size_t bytes = 0) {
+    expansion_ += place.call != nullptr ? 256 + 64 * items + bytes : 0;
+    if (expansion_ > largest_expansion) {
+      fail(ErrorKind::limit, "the model's functions expand to more than {} MiB of nodes",
+           largest_expansion >> 20);
+    }
+  }
+
+  std::string_view qualified(std::string_view prefix, char separator, std::string_view name) {
+    return prefix.empty() ? name
+                          : storage_.names.emplace_back(format("{}{}{}", prefix, separator, name));
+  }
+
+  BoundNode bind_attributes(const NodeProto& proto, const Place& place) const {
+    BoundNode node;
+    node.opset = version_of(proto.domain, *place.opsets);
+    if (node.opset == 0) {
+      node.opset = version_of(proto.domain, storage_.model.opsets);
+    }
+    node.input_count = proto.inputs.size();
+    node.output_count = proto.outputs.size();
+    for (const AttributeProto& attribute : proto.attributes) {
+      if (attribute.reference.empty()) {
+        node.attributes.push_back({attribute.name, &attribute});
+        continue;
+      }
+      require(place.call != nullptr, "layer '{}' refers to the attribute '{}' outside a function",
+              proto.name, attribute.reference);
+      if (const Attribute* given = place.call->find(attribute.reference)) {
+        node.attributes.push_back({attribute.name, given->value});
+      }
+    }
+    return node;
+  }
+
+  void read_node(const NodeProto& proto, Scope& scope, const Place& place) {
+    const Layer layer{qualified(place.call_name, '/', proto.name),
+                      qualified(proto.domain, '.', proto.op_type)};
+    charge(place, proto.inputs.size() + proto.outputs.size() + proto.attributes.size(),
+           layer.name.size() + layer.op.size());
+    BoundNode node = bind_attributes(proto, place);
+    const auto function = functions_.find({proto.domain, proto.op_type, proto.overload});
+    if (function != functions_.end()) {
+      expand(*function->second, proto, node, layer, scope, place);
+    } else if (const StoredTensor* constant = stored_value(layer, node)) {
+      scope.define_tensor(proto.outputs[0], *constant, layer);
+    } else {
+      add_step(proto, storage_.nodes.emplace_back(std::move(node)), layer, scope, place);
+    }
+  }
+
+  void expand(const FunctionProto& function, const NodeProto& proto, BoundNode& call,
+              const Layer& layer, Scope& scope, const Place& place) {
+    require(proto.inputs.size() <= function.inputs.size() &&
+                proto.outputs.size() <= function.outputs.size(),
+            "{} has {} inputs and {} outputs, but its function has {} and {}", layer,
+            proto.inputs.size(), proto.outputs.size(), function.inputs.size(),
+            function.outputs.size());
+    for (const Attribute& attribute : call.attributes) {
+      require(declares(function, attribute.name),
+              "{} has the attribute '{}', which its function does not declare", layer,
+              attribute.name);
+    }
+    // A search finds the call's own attributes first.
+    for (const AttributeProto& fallback : function.defaults) {
+      call.attributes.push_back({fallback.name, &fallback});
+    }
+    const Place inside = nested({&function.opsets, &call, layer.name, place.depth});
+    charge(inside, function.inputs.size() + function.defaults.size());
+
+    Scope body(scope.routine());
+    for (size_t i = 0; i < function.inputs.size(); ++i) {
+      body.bind(function.inputs[i],
+                i < proto.inputs.size() ? scope.find(proto.inputs[i], layer) : Binding());
+    }
+    for (const NodeProto& node : function.nodes) {
+      read_node(node, body, inside);
+    }
+    for (size_t i = 0; i < proto.outputs.size(); ++i) {
+      if (!proto.outputs[i].empty()) {
+        scope.bind(proto.outputs[i], body.find(function.outputs[i], layer));
+      }
+    }
+  }
+
+  void add_step(const NodeProto& proto, BoundNode& node, const Layer& layer, Scope& scope,
+                const Place& place) {
+    const Operator* entry = find_operator(layer.op);
+    Step step{layer, {}, {}, {}};
+    step.refusal = entry != nullptr ? find_refusal(*entry, node) : "the operator is not supported";
+    for (const std::string_view name : proto.inputs) {
+      const Binding input = scope.find(name, layer);
+      step.inputs.push_back(input.slot);
+      if (input.is_sub_byte && proto.op_type != "DequantizeLinear" && step.refusal.empty()) {
+        step.refusal =
+            format("'{}' has 2- or 4-bit elements, which only DequantizeLinear takes", name);
+      }
+    }
+    for (Attribute& attribute : node.attributes) {
+      if (attribute.value->graph) {
+        read_subgraph(attribute, step, scope, place);
+      }
+    }
+    for (const std::string_view name : proto.outputs) {
+      step.outputs.push_back(scope.define(name));
+    }
+    if (step.refusal.empty()) {
+      attach(*entry, node, step);
+    }
+    charge(place, 0, step.refusal.size());
+    scope.routine().steps.push_back(std::move(step));
+  }
+
+  void read_subgraph(Attribute& attribute, Step& step, Scope& outer, const Place& place) {
+    Scope scope(program_.routines.emplace_back(), &outer);
+    read_graph(*attribute.value->graph, scope, nested(place));
+    attribute.routine = &scope.routine();
+    attribute.first_capture = step.inputs.size();
+    attribute.capture_count = scope.captures().size();
+    step.inputs.insert(step.inputs.end(), scope.captures().begin(), scope.captures().end());
+  }
+
+  void attach(const Operator& entry, BoundNode& node, Step& step) {
+    step.lower = [lower = entry.lower, &node](Lowering& lowering) {
+      if (const Value first = lower(Call(node, lowering))) {
+        lowering.set_output(0, first);
+      }
+    };
+    if (entry.prepare != nullptr) {
+      try {
+        entry.prepare(node, program_);
+      } catch (const Error& error) {
+        step.refusal = error.what();
+      }
+    }
+  }
+
+  using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+  Storage& storage_;
+  Program& program_;
+  std::map<FunctionKey, const FunctionProto*> functions_;
+  size_t expansion_ = 0;
+};
+
+}  // namespace
+
+Routine& add_routines(Storage& storage, Program& program) {
+  check_opsets(storage.model.opsets);
+  Scope scope(program.routines.emplace_back());
+  RoutineReader(storage, program).read_graph(storage.model.graph, scope, {&storage.model.opsets});
+  return scope.routine();
+}
+
+}  // namespace ulna::onnx

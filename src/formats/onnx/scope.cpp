@@ -1,0 +1,56 @@
+#include "formats/onnx/scope.hpp"
+
+#include "core/error.hpp"
+
+namespace ulna::onnx {
+
+Slot Scope::define(std::string_view name, const Constant& constant) {
+  if (name.empty()) {
+    return no_slot;
+  }
+  const auto slot = static_cast<Slot>(routine_.slots.size());
+  routine_.slots.push_back({constant, std::nullopt});
+  bind(name, {slot});
+  return slot;
+}
+
+void Scope::define_tensor(std::string_view name, const StoredTensor& tensor, const Layer& layer) {
+  const Slot slot = define(name, tensor.constant);
+  if (!tensor.constant) {
+    routine_.steps.push_back({layer, {}, {slot}, {}, tensor.refusal});
+  } else if (slot != no_slot) {
+    names_[name].is_sub_byte = tensor.is_sub_byte;
+  }
+}
+
+void Scope::bind(std::string_view name, Binding binding) {
+  require(name.empty() || names_.emplace(name, binding).second, "the name '{}' is defined twice",
+          name);
+}
+
+Binding Scope::find(std::string_view name, const Layer& reader) {
+  if (name.empty()) {
+    return {};
+  }
+  if (const auto found = names_.find(name); found != names_.end()) {
+    return found->second;
+  }
+  if (outer_ == nullptr) {
+    fail(ErrorKind::invalid_model, "{} reads '{}', which is no input, initializer or node's output",
+         reader, name);
+  }
+  const Binding outer = outer_->find(name, reader);
+  if (outer.slot == no_slot) {
+    return outer;
+  }
+  // Constants are shared and not passed, so that a loop's body can fold and pack them.
+  const Constant& constant = outer_->routine_.slots[outer.slot].constant;
+  const Slot slot = define(name, constant);
+  if (!constant) {
+    routine_.inputs.push_back(slot);
+    captures_.push_back(outer.slot);
+  }
+  return names_[name] = {slot, outer.is_sub_byte};
+}
+
+}  // namespace ulna::onnx

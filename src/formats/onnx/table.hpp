@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "formats/onnx/call.hpp"
+
+namespace ulna::onnx {
+
+/// The newest version of ONNX's own operators whose meaning the table knows.
+constexpr int64_t newest_opset = 27;
+
+struct Operator {
+  /// With its domain in front, unless that is ONNX's own.
+  std::string_view name;
+  /// Returns the first output and sets any others, or returns nothing if a routine gives them.
+  Value (*lower)(const Call& call);
+  /// The attributes that it honours, between spaces; any other refuses the node. One that is
+  /// written "mode=linear|cubic" takes only those values.
+  std::string_view attributes{};
+  /// For the documentation.
+  std::string_view limits{};
+  /// Above 1 where an older form means something else and has no attribute that shows it.
+  int64_t oldest_opset = 1;
+  /// Optional. Runs once for each node as the model is read, to add routines or state.
+  void (*prepare)(BoundNode& node, Program& program) = nullptr;
+};
+
+using Operators = std::span<const Operator>;
+
+// One for each file in operators/.
+Operators activation_operators();
+Operators control_flow_operators();
+Operators convolution_operators();
+Operators elementwise_operators();
+Operators generator_operators();
+Operators indexing_operators();
+Operators matrix_operators();
+Operators movement_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators quantization_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators shape_operators();
+
+/// Null if there is none.
+const Operator* find_operator(std::string_view name);
+
+/// Every reason why the operator cannot take this node's opset and attributes. Empty if it can.
+std::string find_refusal(const Operator& entry, const BoundNode& node);
+
+}  // namespace ulna::onnx

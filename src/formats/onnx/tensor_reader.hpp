@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "formats/onnx/external_data.hpp"
+#include "graph/constant.hpp"
+
+namespace ulna::onnx {
+
+/// An initialiser, or the value of an attribute.
+struct StoredTensor {
+  std::string_view name;
+  /// Absent if there is a refusal.
+  Constant constant{};
+  /// Whether it has 2- or 4-bit integers, which `constant` widens to 8 bits.
+  bool is_sub_byte = false;
+  std::string refusal{};
+};
+
+/// Makes constants of a file's TensorProto messages. Their elements stay where they are.
+class TensorReader {
+ public:
+  TensorReader(SharedBytes file, std::string external_folder)
+      : file_(std::move(file)), external_(std::move(external_folder)) {}
+
+  StoredTensor dense(std::string_view message);
+  StoredTensor sparse(std::string_view message);
+
+ private:
+  struct Layout;
+
+  static Layout parse(std::string_view message);
+  SharedBytes share(std::string_view part) const;
+  SharedBytes external_bytes(const Layout& layout, const TensorType& type);
+  Constant elements(const Layout& layout, const TensorType& type);
+
+  SharedBytes file_;
+  ExternalData external_;
+};
+
+}  // namespace ulna::onnx
