@@ -1,0 +1,138 @@
+#include "formats/tflite/file.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ulna::tflite {
+namespace {
+
+constexpr uint32_t schema_version = 3;
+constexpr size_t largest_flatbuffer = FLATBUFFERS_MAX_BUFFER_SIZE - 1;
+
+[[noreturn]] void refuse_as_damaged() {
+  fail(ErrorKind::invalid_model, "the TFLite file is damaged: its tables fail verification");
+}
+
+[[noreturn]] void refuse_as_cut_off(const SharedBytes& file, uint64_t needed) {
+  fail(ErrorKind::invalid_model, "the TFLite file is cut off: it has {} bytes of at least {}",
+       file.size, needed);
+}
+
+/// Finds out why a file failed verification. A FlatBuffer does not record its length, but writers
+/// put its operator codes, subgraphs or buffers last, so in a cut-off file those lie past the end.
+class CutOffProbe {
+ public:
+  explicit CutOffProbe(const SharedBytes& file) : file_(file) {}
+
+  void walk() const {
+    const uint64_t model = follow(0);
+    for (const uint64_t code : tables(model, schema::Model::VT_OPERATOR_CODES)) {
+      reach_bytes(code, schema::OperatorCode::VT_CUSTOM_CODE);
+    }
+    for (const uint64_t buffer : tables(model, schema::Model::VT_BUFFERS)) {
+      reach_bytes(buffer, schema::Buffer::VT_DATA);
+    }
+    tables(model, schema::Model::VT_SUBGRAPHS);
+  }
+
+ private:
+  void reach(uint64_t end) const {
+    if (end > largest_flatbuffer) {
+      refuse_as_damaged();
+    }
+    if (end > file_.size) {
+      refuse_as_cut_off(file_, end);
+    }
+  }
+
+  template <class T>
+  T read(uint64_t position) const {
+    reach(position);
+    reach(position + sizeof(T));
+    T value;
+    std::memcpy(&value, file_.begin() + position, sizeof(T));
+    return value;
+  }
+
+  uint64_t follow(uint64_t position) const { return position + read<uint32_t>(position); }
+
+  /// Where the vector in a table's field starts, or 0 if it is absent.
+  uint64_t vector_at(uint64_t table, uint16_t field) const {
+    const uint64_t vtable = table - read<int32_t>(table);
+    reach(table + read<uint16_t>(vtable + sizeof(uint16_t)));
+    const uint16_t offset = field < read<uint16_t>(vtable) ? read<uint16_t>(vtable + field) : 0;
+    return offset != 0 ? follow(table + offset) : 0;
+  }
+
+  void reach_bytes(uint64_t table, uint16_t field) const {
+    if (const uint64_t start = vector_at(table, field)) {
+      reach(start + sizeof(uint32_t) + read<uint32_t>(start));
+    }
+  }
+
+  std::vector<uint64_t> tables(uint64_t table, uint16_t field) const {
+    std::vector<uint64_t> positions;
+    if (const uint64_t start = vector_at(table, field)) {
+      for (uint64_t i = 1; i <= read<uint32_t>(start); ++i) {
+        reach(positions.emplace_back(follow(start + i * sizeof(uint32_t))));
+      }
+    }
+    return positions;
+  }
+
+  const SharedBytes& file_;
+};
+
+}  // namespace
+
+const schema::Model& verified_model(const SharedBytes& file) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(file.begin());
+  flatbuffers::Verifier verifier(bytes, std::min(file.size, largest_flatbuffer));
+  if (!schema::VerifyModelBuffer(verifier)) {
+    CutOffProbe(file).walk();
+    refuse_as_damaged();
+  }
+  const schema::Model& model = *schema::GetModel(bytes);
+  if (model.version() != schema_version) {
+    unsupported("the TFLite schema version is {}; only {} is supported", model.version(),
+                schema_version);
+  }
+  return model;
+}
+
+SharedBytes payload(const SharedBytes& file, const flatbuffers::Vector<uint8_t>* inside,
+                    uint64_t offset, uint64_t size) {
+  if (length_of(inside) > 0) {
+    const auto* start = reinterpret_cast<const std::byte*>(inside->data());
+    return file.slice(start - file.begin(), inside->size());
+  }
+  // Writers use 1 as a placeholder, so that the field takes up its space.
+  if (offset <= 1) {
+    return {};
+  }
+  if (offset + size > file.size) {
+    refuse_as_cut_off(file, offset + size);
+  }
+  return file.slice(offset, size);
+}
+
+std::string_view text_of(const flatbuffers::String* text) {
+  return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
+}
+
+Dims dims_of(const flatbuffers::Vector<int32_t>* list) {
+  const std::span<const int32_t> items = span_of(list);
+  return Dims(std::vector<int64_t>(items.begin(), items.end()));
+}
+
+size_t checked_index(int64_t index, size_t count, std::string_view what) {
+  require(index >= 0 && static_cast<size_t>(index) < count, "{} {} does not exist; there are {}",
+          what, index, count);
+  return index;
+}
+
+std::string name_or_number(const char* name, int number) {
+  return *name != '\0' ? std::string(name) : format("number {}", number);
+}
+
+}  // namespace ulna::tflite

@@ -1,0 +1,194 @@
+#include "formats/tflite/linker.hpp"
+
+#include <algorithm>
+
+#include "formats/tflite/definition.hpp"
+
+namespace ulna::tflite {
+namespace {
+
+/// Bounds the recursion of reading.
+constexpr int deepest_nesting = 32;
+
+using Indices = const flatbuffers::Vector<int32_t>*;
+
+std::vector<Slot> slots_of(Indices indices, size_t tensor_count, bool optional = false) {
+  std::vector<Slot> slots;
+  for (const int32_t index : span_of(indices)) {
+    if (!optional || index != no_slot) {
+      checked_index(index, tensor_count, "tensor");
+    }
+    slots.push_back(index);
+  }
+  return slots;
+}
+
+std::vector<const Declaration*> declarations(const std::vector<Slot>& slots,
+                                             const std::vector<Declaration>& tensors) {
+  std::vector<const Declaration*> found;
+  found.reserve(slots.size());
+  for (const Slot slot : slots) {
+    found.push_back(slot != no_slot ? &tensors[slot] : nullptr);
+  }
+  return found;
+}
+
+/// Whether each tensor is an input of the subgraph or the result of an operator.
+std::vector<bool> find_computed(const schema::SubGraph& table, const std::vector<Slot>& inputs) {
+  std::vector<bool> computed(length_of(table.tensors()));
+  for (const Slot slot : inputs) {
+    computed[slot] = true;
+  }
+  for (const schema::Operator* source : tables_of(table.operators())) {
+    for (const Slot slot : slots_of(source->outputs(), computed.size())) {
+      computed[slot] = true;
+    }
+  }
+  return computed;
+}
+
+schema::BuiltinOperator builtin_code(const schema::OperatorCode& code) {
+  // Codes outgrew their first field, of one byte. Old files have only that one.
+  return static_cast<schema::BuiltinOperator>(
+      std::max<int32_t>(code.builtin_code(), code.deprecated_builtin_code()));
+}
+
+void check_tensors(const std::vector<const Declaration*>& tensors, const Definition& definition) {
+  for (const Declaration* tensor : tensors) {
+    if (tensor == nullptr) {
+      continue;
+    }
+    if (!tensor->refusal.empty()) {
+      unsupported("{}", tensor->refusal);
+    }
+    if (tensor->meaning == Meaning::complex && !definition.takes_complex) {
+      unsupported("tensor '{}' is complex; only real ones are supported here", tensor->name);
+    }
+    if (tensor->meaning == Meaning::resource && !definition.takes_resource) {
+      unsupported("tensor '{}' is a resource; only numbers are supported here", tensor->name);
+    }
+  }
+}
+
+/// Empty if nothing that can be told without shapes stands in the operator's way.
+std::string find_refusal(const Operator& source, const Definition& definition) {
+  try {
+    check_tensors(source.inputs, definition);
+    check_tensors(source.outputs, definition);
+    if (definition.check != nullptr) {
+      definition.check(source);
+    }
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+Linker::Linker(const SharedBytes& file, const schema::Model& model, Program& program)
+    : model_(model), program_(program), storage_(std::make_shared<Storage>(Storage{file})) {
+  program.storage = storage_;
+}
+
+Subgraph& Linker::subgraph(int64_t index) {
+  const schema::SubGraph& table = table_at(model_.subgraphs(), index, "subgraph");
+  Subgraph& subgraph = storage_->subgraphs[index];
+  if (subgraph.table != nullptr) {
+    require(subgraph.routine != nullptr, "subgraph {} calls itself", index);
+    return subgraph;
+  }
+  if (++depth_ > deepest_nesting) {
+    fail(ErrorKind::limit, "subgraphs are nested more than {} deep", deepest_nesting);
+  }
+  subgraph.table = &table;
+  Routine& routine = add_routine();
+  routine.inputs = slots_of(table.inputs(), length_of(table.tensors()));
+  routine.outputs = slots_of(table.outputs(), length_of(table.tensors()));
+  read_tensors(subgraph, routine);
+  for (const schema::Operator* source : tables_of(table.operators())) {
+    routine.steps.push_back(read_step(*source, subgraph.tensors));
+  }
+  subgraph.routine = &routine;
+  --depth_;
+  return subgraph;
+}
+
+int Linker::variable(std::string_view container, std::string_view name) {
+  const auto [entry, is_new] = variables_.try_emplace({container, name});
+  if (is_new) {
+    entry->second = add_state({});
+  }
+  return entry->second;
+}
+
+void Linker::add_initializer(Step step) {
+  if (initializer_ == nullptr) {
+    initializer_ = &add_routine();
+    program_.initializer = initializer_;
+  }
+  initializer_->steps.push_back(std::move(step));
+}
+
+int Linker::add_state(const Constant& first_value) {
+  program_.states.push_back(first_value);
+  return static_cast<int>(program_.states.size()) - 1;
+}
+
+void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
+  const std::vector<bool> computed = find_computed(*subgraph.table, routine.inputs);
+  for (const schema::Tensor* table : tables_of(subgraph.table->tensors())) {
+    const size_t index = subgraph.tensors.size();
+    Declaration& tensor = subgraph.tensors.emplace_back(
+        read_tensor(storage_->file, model_, *table, index, computed[index]));
+    SlotInfo& slot = routine.slots.emplace_back();
+    if (!tensor.refusal.empty()) {
+      continue;
+    }
+    slot = {tensor.constant, tensor.type};
+    if (table->is_variable() && !computed[index]) {
+      tensor.state = add_state(initial_state(tensor));
+    }
+  }
+}
+
+Step Linker::read_step(const schema::Operator& table, const std::vector<Declaration>& tensors) {
+  Step step;
+  step.inputs = slots_of(table.inputs(), tensors.size(), true);
+  step.outputs = slots_of(table.outputs(), tensors.size());
+  Operator& source = storage_->operators.emplace_back(
+      Operator{&table, declarations(step.inputs, tensors), declarations(step.outputs, tensors),
+               declarations(slots_of(table.intermediates(), tensors.size(), true), tensors),
+               payload(storage_->file, table.custom_options(), table.large_custom_options_offset(),
+                       table.large_custom_options_size())});
+  for (Slot& slot : step.inputs) {
+    if (slot != no_slot && tensors[slot].state) {
+      slot = no_slot;  // `Call::stored` reads the state.
+    }
+  }
+
+  const auto& code = table_at(model_.operator_codes(), table.opcode_index(), "operator code");
+  const schema::BuiltinOperator builtin = builtin_code(code);
+  const bool custom = builtin == schema::BuiltinOperator::CUSTOM;
+  step.layer.op = custom ? text_of(code.custom_code()) : EnumNameBuiltinOperator(builtin);
+  // An operator with no result, such as an assignment, goes by its first input.
+  const Declaration* named = source.has_input(0) ? source.inputs[0] : nullptr;
+  named = source.outputs.empty() ? named : source.outputs[0];
+  step.layer.name = named != nullptr ? std::string_view(named->name) : step.layer.op;
+
+  const Definition* definition = find_definition(step.layer.op, custom);
+  if (definition == nullptr) {
+    step.refusal = step.layer.op.empty()
+                       ? format("operator code {} is unknown", static_cast<int>(builtin))
+                       : format("this {} operator is not supported", custom ? "custom" : "builtin");
+    return step;
+  }
+  step.refusal = find_refusal(source, *definition);
+  if (definition->link != nullptr) {
+    definition->link(source, *this);
+  }
+  step.lower = [&source, definition](Lowering& lowering) { definition->lower({source, lowering}); };
+  return step;
+}
+
+}  // namespace ulna::tflite

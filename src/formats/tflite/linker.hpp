@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "formats/tflite/call.hpp"
+#include "graph/program.hpp"
+
+namespace ulna::tflite {
+
+struct Subgraph {
+  const schema::SubGraph* table = nullptr;
+  std::vector<Declaration> tensors;
+  /// Its slots are the tensors' indices. Null until it has been read to the end.
+  Routine* routine = nullptr;
+};
+
+/// Turns subgraphs into a program's routines, each when it is first named. So a subgraph that the
+/// chosen signature never reaches costs nothing, and blocks nothing.
+class Linker {
+ public:
+  Linker(const SharedBytes& file, const schema::Model& model, Program& program);
+
+  /// Refuses a subgraph that calls itself.
+  Subgraph& subgraph(int64_t index);
+
+  /// An empty routine that lives as long as the program.
+  Routine& add_routine() { return program_.routines.emplace_back(); }
+
+  /// The state that holds a resource variable.
+  int variable(std::string_view container, std::string_view name);
+
+  /// Appends a step to the program's initializer.
+  void add_initializer(Step step);
+
+ private:
+  /// What the steps point into.
+  struct Storage {
+    SharedBytes file;
+    std::map<int64_t, Subgraph> subgraphs{};
+    std::deque<Operator> operators{};
+  };
+
+  int add_state(const Constant& first_value);
+  void read_tensors(Subgraph& subgraph, Routine& routine);
+  Step read_step(const schema::Operator& table, const std::vector<Declaration>& tensors);
+
+  const schema::Model& model_;
+  Program& program_;
+  std::shared_ptr<Storage> storage_;
+  std::map<std::pair<std::string_view, std::string_view>, int> variables_;
+  Routine* initializer_ = nullptr;
+  int depth_ = 0;
+};
+
+}  // namespace ulna::tflite

@@ -1,0 +1,197 @@
+#include "formats/tflite/tensor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/elements.hpp"
+#include "formats/tflite/weights.hpp"
+#include "graph/builder.hpp"
+
+namespace ulna::tflite {
+namespace {
+
+DataType data_type(schema::TensorType type) {
+  using enum schema::TensorType;
+  switch (type) {
+    case BOOL:
+      return DataType::boolean;
+    case INT2:
+    case INT4:
+    case INT8:
+      return DataType::int8;
+    case UINT4:
+    case UINT8:
+      return DataType::uint8;
+    case INT16:
+      return DataType::int16;
+    case UINT16:
+      return DataType::uint16;
+    case INT32:
+    case RESOURCE:
+      return DataType::int32;
+    case UINT32:
+      return DataType::uint32;
+    case INT64:
+      return DataType::int64;
+    case UINT64:
+      return DataType::uint64;
+    case FLOAT16:
+      return DataType::float16;
+    case FLOAT32:
+    case COMPLEX64:
+      return DataType::float32;
+    case FLOAT64:
+      return DataType::float64;
+    default:
+      unsupported("its type is {}; bool, integers, FLOAT16/32/64 and COMPLEX64 are supported",
+                  name_or_number(EnumNameTensorType(type), static_cast<int>(type)));
+  }
+}
+
+void read_type(const schema::Tensor& tensor, Declaration& declared) {
+  declared.type.dtype = data_type(tensor.type());
+  if (tensor.type() == schema::TensorType::RESOURCE) {
+    declared.meaning = Meaning::resource;
+    return;
+  }
+  Shape shape = dims_of(tensor.shape());
+  Shape signature = shape;
+  const Shape hint = dims_of(tensor.shape_signature());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    require(shape[axis] >= Shape::open, "its shape {} has a negative dimension", shape);
+    if (hint.rank() == shape.rank() && hint[axis] < 0) {
+      signature[axis] = Shape::open;
+    }
+    // Some writers leave a dimension open in the shape itself.
+    shape[axis] = std::abs(shape[axis]);
+  }
+  if (tensor.type() == schema::TensorType::COMPLEX64) {
+    declared.meaning = Meaning::complex;
+    shape.push_back(2);
+    signature.push_back(2);
+  }
+  declared.type.shape = shape;
+  declared.signature = signature;
+}
+
+/// One for each of `count` scales. Files may give one for all, or none.
+std::vector<int32_t> read_zero_points(const flatbuffers::Vector<int64_t>* list, size_t count,
+                                      DataType dtype) {
+  const size_t given = length_of(list);
+  require(given <= 1 || given == count, "it has {} scales but {} zero points", count, given);
+  std::vector<int32_t> zero_points(count);
+  for (size_t i = 0; i < count && given > 0; ++i) {
+    int64_t value = 0;
+    std::memcpy(&value, list->Data() + i % given * sizeof(value), sizeof(value));
+    require(value >= lowest(dtype) && value <= highest(dtype) && std::in_range<int32_t>(value),
+            "its zero point {} is out of range for {}", value, dtype);
+    zero_points[i] = static_cast<int32_t>(value);
+  }
+  return zero_points;
+}
+
+/// The axis is checked where it is used, since a bias may name one that it does not have.
+std::optional<Quantization> read_quantization(const schema::QuantizationParameters* table,
+                                              DataType dtype) {
+  if (table == nullptr || !is_integer(dtype)) {
+    return std::nullopt;
+  }
+  if (const auto kind = table->details_type(); kind != schema::QuantizationDetails::NONE) {
+    unsupported("it uses {}; scales for a whole tensor or along one axis are supported",
+                name_or_number(EnumNameQuantizationDetails(kind), static_cast<int>(kind)));
+  }
+  const std::span<const float> scales = span_of(table->scale());
+  if (scales.empty() || (scales.size() == 1 && scales[0] == 0)) {
+    return std::nullopt;
+  }
+  for (const float scale : scales) {
+    require(std::isfinite(scale) && scale >= 0, "its scale {} is negative or not finite", scale);
+  }
+  return Quantization{{scales.begin(), scales.end()},
+                      read_zero_points(table->zero_point(), scales.size(), dtype),
+                      scales.size() > 1 ? table->quantized_dimension() : 0};
+}
+
+Constant read_constant(const SharedBytes& file, const schema::Model& model,
+                       const schema::Tensor& tensor, const TensorType& type) {
+  if (tensor.external_buffer() != 0) {
+    unsupported("its weights are in another file; they must be in the model's own");
+  }
+  if (type.shape.count() == 0) {
+    return Constant(Tensor(type.dtype, type.shape));
+  }
+  // Buffer 0 stands for no data.
+  if (tensor.buffer() == 0) {
+    return {};
+  }
+  const schema::Buffer& buffer = table_at(model.buffers(), tensor.buffer(), "buffer");
+  const SharedBytes bytes = payload(file, buffer.data(), buffer.offset(), buffer.size());
+  const bool has_data = bytes.size > 0 || tensor.sparsity() != nullptr;
+  return has_data ? read_weights(tensor, type, bytes) : Constant();
+}
+
+void refuse_packed_activation(schema::TensorType type) {
+  using enum schema::TensorType;
+  if (type == INT2 || type == INT4 || type == UINT4) {
+    unsupported("its type is {}, which is supported only for weights", EnumNameTensorType(type));
+  }
+}
+
+/// The scale and the zero point, as constants beside `x`.
+std::pair<Value, Value> parameters(Value x, const Quantization& quantization, DataType dtype) {
+  const auto count = static_cast<int64_t>(quantization.scales.size());
+  const Shape shape = count == 1 ? Shape() : Shape{count};
+  const std::vector<int64_t> zero_points(quantization.zero_points.begin(),
+                                         quantization.zero_points.end());
+  return {x.graph().add_constant(Constant(copy_of({quantization.scales.data(), shape}))),
+          integer_constant(x.graph(), {dtype, shape}, zero_points)};
+}
+
+}  // namespace
+
+Declaration read_tensor(const SharedBytes& file, const schema::Model& model,
+                        const schema::Tensor& tensor, size_t index, bool computed) {
+  Declaration declared;
+  declared.name = text_of(tensor.name());
+  if (declared.name.empty()) {
+    declared.name = format("tensor_{}", index);
+  }
+  try {
+    read_type(tensor, declared);
+    declared.quantization = read_quantization(tensor.quantization(), declared.type.dtype);
+    if (computed) {
+      refuse_packed_activation(tensor.type());
+    } else if (declared.meaning != Meaning::resource) {
+      declared.constant = read_constant(file, model, tensor, declared.type);
+    }
+  } catch (const Error& error) {
+    declared.refusal = format("tensor '{}': {}", declared.name, error.what());
+    if (error.kind() != ErrorKind::unsupported) {
+      throw Error(error.kind(), declared.refusal);
+    }
+  }
+  return declared;
+}
+
+Constant initial_state(const Declaration& tensor) {
+  const int32_t zero = tensor.zero_point();
+  return Constant::decoded(tensor.type, {}, Hash().add(zero), [zero](const MutableTensorView& all) {
+    const int64_t count = all.shape.count();
+    for (int64_t i = 0; i < count; ++i) {
+      set_real(all, i, zero);
+    }
+  });
+}
+
+Value dequantize(Value stored, const Quantization& quantization) {
+  const auto [scale, zero_point] = parameters(stored, quantization, stored.dtype());
+  return ulna::dequantize(stored, scale, zero_point, quantization.axis);
+}
+
+Value quantize(Value real, const Quantization& quantization, DataType dtype) {
+  const auto [scale, zero_point] = parameters(real, quantization, dtype);
+  return ulna::quantize(cast(real, DataType::float32), scale, zero_point, quantization.axis);
+}
+
+}  // namespace ulna::tflite

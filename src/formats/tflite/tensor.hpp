@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/tflite/file.hpp"
+#include "graph/graph.hpp"
+
+namespace ulna::tflite {
+
+/// What a tensor's elements stand for.
+enum class Meaning {
+  number,
+  complex,   ///< Held as float32, with a last axis of 2.
+  resource,  ///< Held as an int32 scalar: the index of a state.
+};
+
+/// What the file says of a tensor.
+struct Declaration {
+  std::string name;
+  TensorType type;
+  /// The shape, with `Shape::open` where it may change.
+  Shape signature;
+  Meaning meaning = Meaning::number;
+  /// Only ever on integers.
+  std::optional<Quantization> quantization;
+  Constant constant;
+  /// For a variable tensor, its index in `Program::states`.
+  std::optional<int> state;
+  /// Why no operator can use it. Empty if one can.
+  std::string refusal;
+
+  /// The stored value that stands for zero.
+  int32_t zero_point() const { return quantization ? quantization->zero_points[0] : 0; }
+};
+
+/// `computed` says that the tensor is an input or an operator's result, and so no constant.
+Declaration read_tensor(const SharedBytes& file, const schema::Model& model,
+                        const schema::Tensor& tensor, size_t index, bool computed);
+
+/// What a variable tensor holds after a reset.
+Constant initial_state(const Declaration& tensor);
+
+Value dequantize(Value stored, const Quantization& quantization);
+Value quantize(Value real, const Quantization& quantization, DataType dtype);
+
+}  // namespace ulna::tflite

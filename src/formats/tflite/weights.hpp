@@ -1,0 +1,13 @@
+#pragma once
+
+#include "formats/tflite/file.hpp"
+#include "graph/constant.hpp"
+
+namespace ulna::tflite {
+
+/// The elements of a constant tensor, as `type`. Dense ones stay in the file. Sparse ones, and
+/// integers of 2 or 4 bits, are checked now and decoded whenever they are read.
+Constant read_weights(const schema::Tensor& tensor, const TensorType& type,
+                      const SharedBytes& bytes);
+
+}  // namespace ulna::tflite
