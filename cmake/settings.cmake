@@ -7,7 +7,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-# Only the kernels gain from -O3. Elsewhere it costs build time and size.
+# The kernels are vectorised and unrolled by hand, so -O3 would only add build time and size.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # Integer ops give the same bytes everywhere only if no multiply is fused with an add unasked.

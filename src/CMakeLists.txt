@@ -13,7 +13,7 @@ ulna_require_header(ulna_objects flatbuffers/flatbuffers.h libflatbuffers-dev)
 set(objects $<TARGET_OBJECTS:ulna_objects>)
 
 include(formats/tflite/schema.cmake OPTIONAL)
-include(backends/cpu/kernels/kernels.cmake OPTIONAL)
+include(backends/cpu/kernels/kernels.cmake)
 
 find_package(Threads REQUIRED)
 

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <ulna/device_spec.hpp>
+
+#include "backends/precompiled.hpp"
+#include "backends/weight_cache.hpp"
+#include "backends/workload.hpp"
+#include "graph/graph.hpp"
+
+namespace ulna {
+
+/// What a session lends a backend while it compiles.
+struct CompileContext {
+  WeightCache& weights;
+  /// The pool that the workloads will run on.
+  ThreadPool& threads;
+  Precision precision = Precision::fp32;
+};
+
+/// Nodes that are offered to one backend. No path leaves them and comes back.
+struct Subgraph {
+  /// In an order in which they can run.
+  std::span<const Node* const> nodes;
+  /// By value id, over the whole graph, its outputs included.
+  std::span<const int> readers;
+};
+
+/// A backend's answer. Every node of the subgraph is in exactly one of its parts.
+struct SubgraphAnswer {
+  struct Substitution {
+    std::vector<const Node*> nodes;
+    /// All that the nodes read from outside, but for constants that the object holds itself.
+    Values inputs;
+    /// All that is read outside.
+    Values outputs;
+    op::PreCompiled compiled;
+  };
+  struct Failure {
+    std::vector<const Node*> nodes;
+    std::string reason;
+  };
+
+  std::vector<Substitution> substitutions;
+  /// The backend runs these as they are.
+  std::vector<const Node*> untouched;
+  /// These go to the next backend.
+  std::vector<Failure> failures;
+};
+
+/// A way of running nodes. A runtime owns it, and sessions use it from many threads.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const BackendInfo& info() const = 0;
+
+  /// Why it does not want a node; nothing if it does.
+  virtual std::optional<std::string> objection(const Node& node) const = 0;
+
+  /// By default, leaves every node untouched. An Error fails the whole subgraph.
+  virtual SubgraphAnswer optimize(const Subgraph& subgraph, const CompileContext& context) const;
+
+  /// For an untouched node or one of its own PreCompiled nodes. An Error fails the node.
+  virtual WorkloadPtr create_workload(const Node& node, const CompileContext& context) const = 0;
+};
+
+}  // namespace ulna

@@ -1,0 +1,61 @@
+#include "backends/cpu/cpu_backend.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/workloads.hpp"
+#include "core/error.hpp"
+#include "core/host.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+bool has_empty_tensor(const Values& values) {
+  return std::any_of(values.begin(), values.end(),
+                     [](Value value) { return value && value.count() == 0; });
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(Isa isa)
+      : isa_(isa),
+        info_{.name = "cpu",
+              .device = processor_name(),
+              .instruction_set = std::string(to_string(isa)),
+              .precisions = {Precision::fp32},
+              .memory_bytes = physical_memory_bytes()} {}
+
+  const BackendInfo& info() const override { return info_; }
+
+  std::optional<std::string> objection(const Node& node) const override {
+    if (has_empty_tensor(node.inputs) || has_empty_tensor(node.outputs)) {
+      return "its kernels take no empty tensors";
+    }
+    return std::nullopt;
+  }
+
+  WorkloadPtr create_workload(const Node& node, const CompileContext& context) const override {
+    if (const auto* compiled = node.op.as<op::PreCompiled>()) {
+      return std::static_pointer_cast<const Workload>(compiled->object);
+    }
+    WorkloadPtr workload = make_workload(node, target_for(context));
+    if (!workload) {
+      unsupported("it has no kernel for {} on {}", node.op, node.input(0).type());
+    }
+    return workload;
+  }
+
+ private:
+  Target target_for(const CompileContext& context) const {
+    return {isa_, context.threads.size(), cache_bytes_, context.weights};
+  }
+
+  Isa isa_;
+  BackendInfo info_;
+  int64_t cache_bytes_ = static_cast<int64_t>(level2_cache_bytes());
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(Isa isa) { return std::make_unique<CpuBackend>(isa); }
+
+}  // namespace ulna::cpu

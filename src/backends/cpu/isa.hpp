@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace ulna::cpu {
+
+/// The instruction sets that kernels exist for. The last of each architecture adds only an 8-bit
+/// dot product, and shares every other kernel with the one before it.
+enum class Isa { portable, avx2, avx512, avx512_vnni, neon, neon_dot };
+
+/// Its name in ULNA_CPU_ISA.
+std::string_view to_string(Isa isa);
+
+/// Those that this processor has, the best last.
+std::vector<Isa> available_isas();
+
+/// The one that ULNA_CPU_ISA names, or else the best. Refuses one that is not available.
+Isa chosen_isa();
+
+inline bool has_byte_dot(Isa isa) { return isa == Isa::avx512_vnni || isa == Isa::neon_dot; }
+
+/// A family of kernels is a struct of function pointers. Its file in kernels/ is compiled once for
+/// each instruction set, and each time defines `Family::of<that set>()`.
+template <class Family>
+const Family& kernels(Isa isa) {
+  switch (isa) {
+#if defined(__x86_64__)
+    case Isa::avx2:
+      return Family::template of<Isa::avx2>();
+    case Isa::avx512:
+    case Isa::avx512_vnni:
+      return Family::template of<Isa::avx512>();
+#elif defined(__aarch64__)
+    case Isa::neon:
+    case Isa::neon_dot:
+      return Family::template of<Isa::neon>();
+#endif
+    default:
+      return Family::template of<Isa::portable>();
+  }
+}
+
+}  // namespace ulna::cpu

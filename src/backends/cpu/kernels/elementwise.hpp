@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/isa.hpp"
+#include "ops/binary.hpp"
+#include "ops/unary.hpp"
+
+namespace ulna::cpu {
+
+/// An operand of a block of rows and columns.
+struct BlockOperand {
+  const float* data;
+  /// In elements. Zero repeats one row.
+  int64_t row_stride;
+  /// Whether each row is one value, repeated.
+  bool repeats_in_row = false;
+};
+
+/// Float32 kernels. The output may be an input.
+struct ElementwiseKernels {
+  using Unary = void (*)(const float* x, float* y, int64_t size, float alpha, float beta);
+  using Binary = void (*)(BlockOperand a, BlockOperand b, float* y, int64_t y_row_stride,
+                          int64_t rows, int64_t columns);
+
+  /// Null for a kind that has no kernel.
+  Unary (*unary)(op::UnaryKind kind);
+  Binary (*binary)(op::BinaryKind kind);
+
+  template <Isa>
+  static const ElementwiseKernels& of();
+};
+
+}  // namespace ulna::cpu

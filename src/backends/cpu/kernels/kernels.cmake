@@ -1,0 +1,20 @@
+# Every kernel file is compiled once for each instruction set, and the choice is made at run time.
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+
+function(ulna_add_kernels isa)
+  string(TOUPPER ${isa} upper_isa)
+  add_library(ulna_${isa} OBJECT ${kernel_sources})
+  target_include_directories(ulna_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/include .)
+  target_compile_definitions(ulna_${isa} PRIVATE ULNA_ISA=${isa} ULNA_ISA_${upper_isa})
+  target_compile_options(ulna_${isa} PRIVATE -fno-math-errno -fno-strict-aliasing ${ARGN})
+  set(objects ${objects} $<TARGET_OBJECTS:ulna_${isa}> PARENT_SCOPE)
+endfunction()
+
+ulna_add_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  ulna_add_kernels(avx2 -mavx2 -mfma)
+  ulna_add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  ulna_add_kernels(neon)
+endif()

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include "backends/cpu/kernels/simd_partial.hpp"
+
+namespace ulna::cpu {
+inline namespace ULNA_ISA {
+
+constexpr int register_count = 16;
+
+ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
+ULNA_INLINE F32 min(F32 a, F32 b) { return _mm256_min_ps(a, b); }
+ULNA_INLINE F32 max(F32 a, F32 b) { return _mm256_max_ps(a, b); }
+ULNA_INLINE F32 sqrt(F32 x) { return _mm256_sqrt_ps(x); }
+ULNA_INLINE I32 round_to_int(F32 x) { return bits_as<I32>(_mm256_cvtps_epi32(x)); }
+
+ULNA_INLINE I32 widen(const int8_t* source) {
+  return bits_as<I32>(_mm256_cvtepi8_epi32(_mm_loadu_si64(source)));
+}
+ULNA_INLINE I32 widen(const uint8_t* source) {
+  return bits_as<I32>(_mm256_cvtepu8_epi32(_mm_loadu_si64(source)));
+}
+ULNA_INLINE I32 widen(const int16_t* source) {
+  return bits_as<I32>(_mm256_cvtepi16_epi32(read<__m128i>(source)));
+}
+
+template <class T>
+ULNA_INLINE void narrow(T* target, I32 value) {
+  const auto all = bits_as<__m256i>(value);
+  const __m128i words =
+      _mm_packs_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1));
+  if constexpr (sizeof(T) == 2) {
+    write(target, words);
+  } else if constexpr (std::is_signed_v<T>) {
+    _mm_storeu_si64(target, _mm_packs_epi16(words, words));
+  } else {
+    _mm_storeu_si64(target, _mm_packus_epi16(words, words));
+  }
+}
+
+/// Masked loads are quick everywhere. Masked stores are not, on AMD processors.
+ULNA_INLINE I32 load_bytes(const void* source, int count) {
+  if (count % 4 != 0) {
+    return load_bytes_in_pieces(source, count);
+  }
+  const I32 mask = I32{0, 4, 8, 12, 16, 20, 24, 28} < count;
+  return bits_as<I32>(
+      _mm256_maskload_epi32(static_cast<const int*>(source), bits_as<__m256i>(mask)));
+}
+
+/// With an intrinsic for the accumulation, g++ spills the tile and runs at a third of the speed.
+ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
+  const __m256i products = _mm256_madd_epi16(bits_as<__m256i>(a), bits_as<__m256i>(b));
+  asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(products));
+  return sum;
+}
+
+}  // namespace ULNA_ISA
+}  // namespace ulna::cpu

@@ -1,0 +1,70 @@
+#pragma once
+
+// g++ 12 warns of the undefined vectors that its own intrinsics start from.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#define ULNA_HAS_BYTE_DOT
+
+namespace ulna::cpu {
+inline namespace ULNA_ISA {
+
+constexpr int register_count = 32;
+
+ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+ULNA_INLINE F32 min(F32 a, F32 b) { return _mm512_min_ps(a, b); }
+ULNA_INLINE F32 max(F32 a, F32 b) { return _mm512_max_ps(a, b); }
+ULNA_INLINE F32 sqrt(F32 x) { return _mm512_sqrt_ps(x); }
+ULNA_INLINE I32 round_to_int(F32 x) { return bits_as<I32>(_mm512_cvtps_epi32(x)); }
+
+ULNA_INLINE I32 widen(const int8_t* source) {
+  return bits_as<I32>(_mm512_cvtepi8_epi32(read<__m128i>(source)));
+}
+ULNA_INLINE I32 widen(const uint8_t* source) {
+  return bits_as<I32>(_mm512_cvtepu8_epi32(read<__m128i>(source)));
+}
+ULNA_INLINE I32 widen(const int16_t* source) {
+  return bits_as<I32>(_mm512_cvtepi16_epi32(read<__m256i>(source)));
+}
+
+template <class T>
+ULNA_INLINE void narrow(T* target, I32 value) {
+  if constexpr (sizeof(T) == 1) {
+    write(target, _mm512_cvtepi32_epi8(bits_as<__m512i>(value)));
+  } else {
+    write(target, _mm512_cvtepi32_epi16(bits_as<__m512i>(value)));
+  }
+}
+
+ULNA_INLINE __mmask64 first_bytes(int count) { return ~uint64_t{0} >> (vector_bytes - count); }
+
+ULNA_INLINE I32 load_bytes(const void* source, int count) {
+  return bits_as<I32>(_mm512_maskz_loadu_epi8(first_bytes(count), source));
+}
+
+ULNA_INLINE void store_bytes(void* target, I32 value, int count) {
+  _mm512_mask_storeu_epi8(target, first_bytes(count), bits_as<__m512i>(value));
+}
+
+// With intrinsics for the accumulation, g++ copies and spills the tile.
+
+ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
+  const __m512i products = _mm512_madd_epi16(bits_as<__m512i>(a), bits_as<__m512i>(b));
+  asm("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+  return sum;
+}
+
+using DotByte = uint8_t;
+
+ULNA_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+}  // namespace ULNA_ISA
+}  // namespace ulna::cpu

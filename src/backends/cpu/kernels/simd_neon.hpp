@@ -1,0 +1,57 @@
+#pragma once
+
+#include <arm_neon.h>
+
+#include "backends/cpu/kernels/simd_partial.hpp"
+
+#define ULNA_HAS_BYTE_DOT
+
+namespace ulna::cpu {
+inline namespace ULNA_ISA {
+
+constexpr int register_count = 32;
+
+ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
+ULNA_INLINE F32 min(F32 a, F32 b) { return vminq_f32(a, b); }
+ULNA_INLINE F32 max(F32 a, F32 b) { return vmaxq_f32(a, b); }
+ULNA_INLINE F32 sqrt(F32 x) { return vsqrtq_f32(x); }
+ULNA_INLINE I32 round_to_int(F32 x) { return vcvtnq_s32_f32(x); }
+
+ULNA_INLINE I32 widen(const int8_t* source) {
+  return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(read<uint32_t>(source)))));
+}
+ULNA_INLINE I32 widen(const uint8_t* source) {
+  return bits_as<I32>(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(read<uint32_t>(source))))));
+}
+ULNA_INLINE I32 widen(const int16_t* source) { return vmovl_s16(read<int16x4_t>(source)); }
+
+template <class T>
+ULNA_INLINE void narrow(T* target, I32 value) {
+  const int16x4_t words = vmovn_s32(value);
+  if constexpr (sizeof(T) == 2) {
+    write(target, words);
+  } else {
+    write(target, vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(words, words))), 0));
+  }
+}
+
+ULNA_INLINE I32 load_bytes(const void* source, int count) {
+  return load_bytes_in_pieces(source, count);
+}
+
+ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
+  const auto x = bits_as<int16x8_t>(a);
+  const auto y = bits_as<int16x8_t>(b);
+  return sum + vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+}
+
+using DotByte = int8_t;
+
+/// In assembly, so that nothing else in the file can come to need ARMv8.2.
+ULNA_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
+  asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+  return sum;
+}
+
+}  // namespace ULNA_ISA
+}  // namespace ulna::cpu

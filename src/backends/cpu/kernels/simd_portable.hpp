@@ -1,0 +1,55 @@
+#pragma once
+
+#include "backends/cpu/kernels/simd_partial.hpp"
+
+// No intrinsics: the compiler maps these to the architecture's baseline, which is SSE2 on x86-64.
+
+namespace ulna::cpu {
+inline namespace ULNA_ISA {
+
+constexpr int register_count = 16;
+
+ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return a * b + c; }
+ULNA_INLINE F32 min(F32 a, F32 b) { return a < b ? a : b; }
+ULNA_INLINE F32 max(F32 a, F32 b) { return a > b ? a : b; }
+
+ULNA_INLINE F32 sqrt(F32 x) {
+  return F32{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]),
+             __builtin_sqrtf(x[3])};
+}
+
+/// Near 1.5 * 2^23 floats are one apart, so adding that rounds, and leaves the integer in the bits.
+ULNA_INLINE I32 round_to_int(F32 x) {
+  using U32 = uint32_t __attribute__((vector_size(vector_bytes)));
+  return bits_as<I32>(bits_as<U32>(x + 0x1.8p23F) - bits_as<uint32_t>(0x1.8p23F));
+}
+
+template <class T>
+ULNA_INLINE I32 widen(const T* source) {
+  return I32{source[0], source[1], source[2], source[3]};
+}
+
+template <class T>
+ULNA_INLINE void narrow(T* target, I32 value) {
+  ULNA_UNROLL
+  for (int lane = 0; lane < lanes; ++lane) {
+    target[lane] = static_cast<T>(value[lane]);
+  }
+}
+
+ULNA_INLINE I32 load_bytes(const void* source, int count) {
+  return load_bytes_in_pieces(source, count);
+}
+
+ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
+#if defined(__SSE2__)
+  // The baseline has this very instruction, and no 32-bit multiply to build it from.
+  using Words = int16_t __attribute__((vector_size(vector_bytes)));
+  return sum + __builtin_ia32_pmaddwd128(bits_as<Words>(a), bits_as<Words>(b));
+#else
+  return sum + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
+}  // namespace ULNA_ISA
+}  // namespace ulna::cpu

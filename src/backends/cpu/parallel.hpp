@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/thread_pool.hpp"
+
+namespace ulna::cpu {
+
+/// Handing out a job, and moving its data between cores, costs a microsecond or two.
+constexpr double least_task_cycles = 8000;
+
+/// How many tasks to cut work of about this many processor cycles into. A few for each thread
+/// let the others make up for one that is held up.
+inline int64_t task_count(double cycles, int threads, int most_per_thread = 4) {
+  const double worthwhile = std::min<double>(cycles / least_task_cycles, threads * most_per_thread);
+  const auto tasks = static_cast<int64_t>(worthwhile);
+  if (threads == 1 || tasks <= 1) {
+    return 1;
+  }
+  return tasks < threads ? tasks : tasks - tasks % threads;
+}
+
+struct Range {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  int64_t size() const { return end - begin; }
+};
+
+/// One of `parts` nearly equal parts of `count` items.
+inline Range part_of(int64_t count, int64_t part, int64_t parts) {
+  return {count * part / parts, count * (part + 1) / parts};
+}
+
+/// Calls `body(range, thread)` on ranges that cover `count` items, in parallel if that pays.
+template <class Body>
+void parallel_for(ThreadPool& threads, int64_t count, double cycles_per_item, const Body& body) {
+  const double cycles = static_cast<double>(count) * cycles_per_item;
+  const int64_t tasks = std::min(count, task_count(cycles, threads.size()));
+  threads.run(tasks, [&](int64_t task, int thread) { body(part_of(count, task, tasks), thread); });
+}
+
+}  // namespace ulna::cpu

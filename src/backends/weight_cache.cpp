@@ -1,0 +1,49 @@
+#include "backends/weight_cache.hpp"
+
+namespace ulna {
+namespace {
+
+struct PlainElements {
+  SharedBytes bytes;
+  size_t byte_size() const { return bytes.size; }
+};
+
+}  // namespace
+
+std::shared_ptr<const void> WeightCache::elements(const Constant& constant) {
+  const auto entry =
+      get<PlainElements>(constant.key(), [&] { return PlainElements{constant.read().bytes}; });
+  return {entry, entry->bytes.begin()};
+}
+
+std::shared_ptr<const void> WeightCache::find(const Hash& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? nullptr : found->second.object.lock();
+}
+
+void WeightCache::insert(const Hash& key, const std::shared_ptr<const void>& object, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (entries_.size() >= sweep_at_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.object.expired(); });
+    sweep_at_ = 2 * entries_.size() + 64;
+  }
+  entries_[key] = {object, bytes};
+  made_bytes_ += bytes;
+}
+
+size_t WeightCache::live_bytes() const {
+  const std::lock_guard lock(mutex_);
+  size_t bytes = 0;
+  for (const auto& [key, entry] : entries_) {
+    bytes += entry.object.expired() ? 0 : entry.bytes;
+  }
+  return bytes;
+}
+
+size_t WeightCache::made_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return made_bytes_;
+}
+
+}  // namespace ulna

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "graph/constant.hpp"
+
+namespace ulna {
+
+/// Weights in the form that kernels read, made once and shared by all plans of a session. An entry
+/// lives as long as some plan uses it.
+class WeightCache {
+ public:
+  /// Calls `make` only if nothing lives under the key. T has a `byte_size()`.
+  template <class T, class Make>
+  std::shared_ptr<const T> get(const Hash& key, const Make& make) {
+    if (std::shared_ptr<const void> found = find(key)) {
+      return std::static_pointer_cast<const T>(found);
+    }
+    auto made = std::make_shared<const T>(make());
+    insert(key, made, made->byte_size());
+    return made;
+  }
+
+  /// A constant's plain elements.
+  std::shared_ptr<const void> elements(const Constant& constant);
+
+  /// Of the entries that live.
+  size_t live_bytes() const;
+
+  /// Of all entries ever made.
+  size_t made_bytes() const;
+
+ private:
+  struct Entry {
+    std::weak_ptr<const void> object;
+    size_t bytes;
+  };
+
+  std::shared_ptr<const void> find(const Hash& key) const;
+  void insert(const Hash& key, const std::shared_ptr<const void>& object, size_t bytes);
+
+  mutable std::mutex mutex_;
+  std::unordered_map<Hash, Entry, Hash::Bucket> entries_;
+  size_t sweep_at_ = 0;
+  size_t made_bytes_ = 0;
+};
+
+}  // namespace ulna

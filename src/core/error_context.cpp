@@ -1,0 +1,24 @@
+#include "core/error_context.hpp"
+
+#include <new>
+#include <stdexcept>
+
+#include "core/error.hpp"
+
+namespace ulna {
+
+void rethrow_with_context(std::string_view context) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", context, error.what());
+  } catch (const std::bad_alloc&) {
+    fail(ErrorKind::limit, "{}: out of memory", context);
+  } catch (const std::length_error&) {
+    fail(ErrorKind::limit, "{}: out of memory", context);
+  } catch (const std::exception& error) {
+    fail(ErrorKind::internal, "{}: internal error: {}", context, error.what());
+  }
+}
+
+}  // namespace ulna

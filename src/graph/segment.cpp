@@ -1,0 +1,460 @@
+#include "graph/segment.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.hpp"
+#include "graph/blockers.hpp"
+#include "graph/lowering.hpp"
+
+namespace ulna {
+namespace {
+
+// Calls are lowered in place, so these bound what recursion and repeated calls can expand to.
+constexpr size_t deepest_call = 64;
+constexpr int64_t most_steps = 4'000'000;
+
+/// What a slot holds. One from an earlier segment enters the graph only when it is read.
+struct Binding {
+  Value value{};
+  Held held{};
+  /// Its step could not be lowered, so the steps that read it are passed over.
+  bool failed = false;
+};
+
+using Bindings = std::vector<Binding>;
+
+struct Frame {
+  const Routine* routine;
+  size_t position;
+  Bindings slots;
+};
+
+/// Thrown through a step that needs the run.
+struct Suspension {
+  Value needed{};
+  std::optional<Loop> loop{};
+};
+
+}  // namespace
+
+struct Snapshot {
+  std::vector<Frame> frames;
+  std::vector<TensorType> register_types;
+  /// What `known`, `keep` and `run_loop` have returned to the current step so far.
+  std::vector<Bindings> answers;
+  /// Negative if it is a loop that is awaited.
+  int awaited_register = -1;
+};
+
+namespace {
+
+class SegmentBuilder final : public Lowering {
+ public:
+  SegmentBuilder(const Program& program, Snapshot start, StateTypes states, Blockers blockers = {})
+      : at_(std::move(start)),
+        state_types_(states),
+        blockers_(std::move(blockers)),
+        states_(program.states.size()) {}
+
+  Segment build() {
+    try {
+      while (at_.frames.size() > 1 || !at_end()) {
+        advance();
+      }
+      if (blockers_.empty()) {
+        graph().outputs = read_all(frame().routine->outputs);
+      }
+    } catch (const Suspension& suspension) {
+      suspend(suspension);
+    }
+    blockers_.throw_if_any();
+    for (int index = 0; index < std::ssize(states_); ++index) {
+      if (states_[index].written) {
+        segment_.links.written_states.push_back(index);
+        graph().outputs.push_back(states_[index].value);
+      }
+    }
+    return std::move(segment_);
+  }
+
+  Graph& graph() override { return *segment_.graph; }
+  const Values& inputs() const override { return inputs_; }
+
+  bool wants_output(size_t index) const override {
+    return index < step().outputs.size() && step().outputs[index] != no_slot;
+  }
+
+  void set_output(size_t index, Value value) override {
+    if (index < outputs_.size()) {
+      outputs_[index] = value;
+    }
+  }
+
+  Constant known(Value value) override {
+    if (!has_answer()) {
+      if (!value.constant()) {
+        throw Suspension{.needed = value};
+      }
+      at_.answers.push_back({{.value = value}});
+    }
+    return next_answer()[0].constant();
+  }
+
+  Value keep(Value value) override {
+    if (!has_answer()) {
+      at_.answers.push_back({{.value = value}});
+    }
+    return next_answer()[0];
+  }
+
+  Values run_loop(const Loop& loop) override {
+    if (!has_answer()) {
+      require(loop.body->outputs.size() > loop.carried.size(),
+              "the loop's body gives {} values, too few for a condition and {} carried values",
+              loop.body->outputs.size(), loop.carried.size());
+      throw Suspension{.loop = loop};
+    }
+    return next_answer();
+  }
+
+  void call(const Routine& routine, Values arguments) override {
+    if (at_.frames.size() >= deepest_call) {
+      fail(ErrorKind::limit, "subgraphs are nested more than {} deep", deepest_call);
+    }
+    require(routine.outputs.size() >= step().outputs.size(),
+            "the subgraph gives {} results, not {}", routine.outputs.size(), step().outputs.size());
+    Bindings bindings;
+    for (const Value argument : arguments) {
+      bindings.push_back({.value = argument});
+    }
+    callee_ = enter(routine, std::move(bindings));
+  }
+
+  Value read_state(int index) override {
+    State& state = states_.at(index);
+    if (!state.value) {
+      require(index < std::ssize(state_types_) && state_types_[index].has_value(),
+              "a variable is read before it is written");
+      state.value = add_source({true, index}, *state_types_[index]);
+    }
+    return state.value;
+  }
+
+  void write_state(int index, Value value) override { state_writes_.emplace_back(index, value); }
+
+  static Frame enter(const Routine& routine, Bindings arguments) {
+    require(arguments.size() == routine.inputs.size(), "a subgraph takes {} inputs, but gets {}",
+            routine.inputs.size(), arguments.size());
+    Frame frame{&routine, 0, Bindings(routine.slots.size())};
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (routine.inputs[i] != no_slot) {
+        binding_of(frame, routine.inputs[i]) = std::move(arguments[i]);
+      }
+    }
+    return frame;
+  }
+
+ private:
+  struct State {
+    Value value;
+    bool written = false;
+  };
+
+  Frame& frame() { return at_.frames.back(); }
+  bool at_end() { return frame().position == frame().routine->steps.size(); }
+  const Step& step() const { return at_.frames.back().routine->steps[at_.frames.back().position]; }
+
+  static Binding& binding_of(Frame& frame, Slot slot) {
+    require(slot >= 0 && slot < std::ssize(frame.slots), "there is no tensor {}", slot);
+    return frame.slots[slot];
+  }
+
+  Value add_source(SegmentLinks::Source source, const TensorType& type) {
+    segment_.links.sources.push_back(source);
+    return graph().add_input(type);
+  }
+
+  Value value_of(Binding& binding) {
+    if (!binding.value && binding.held.constant) {
+      binding.value = graph().add_constant(binding.held.constant);
+    } else if (!binding.value && binding.held) {
+      const int index = binding.held.register_index;
+      binding.value = add_source({false, index}, at_.register_types[index]);
+    }
+    return binding.value;
+  }
+
+  Value read(Slot slot) {
+    Binding& binding = binding_of(frame(), slot);
+    if (!binding.value && !binding.held) {
+      binding.held.constant = frame().routine->slots[slot].constant;
+    }
+    const Value value = value_of(binding);
+    require(static_cast<bool>(value), "tensor {} is read before anything writes it", slot);
+    return value;
+  }
+
+  Values read_all(const std::vector<Slot>& slots) {
+    Values values;
+    values.reserve(slots.size());
+    for (const Slot slot : slots) {
+      values.push_back(slot == no_slot ? Value() : read(slot));
+    }
+    return values;
+  }
+
+  bool any_failed(const std::vector<Slot>& slots) {
+    return !blockers_.empty() && std::any_of(slots.begin(), slots.end(), [&](Slot slot) {
+      return slot >= 0 && slot < std::ssize(frame().slots) && frame().slots[slot].failed;
+    });
+  }
+
+  bool has_answer() const { return answers_used_ < at_.answers.size(); }
+
+  Values next_answer() {
+    Values values;
+    for (Binding& binding : at_.answers[answers_used_++]) {
+      values.push_back(value_of(binding));
+    }
+    return values;
+  }
+
+  /// Lowers one step, or returns from a call.
+  void advance() {
+    if (++steps_lowered_ > most_steps) {
+      fail(ErrorKind::limit, "the model expands to more than {} operators", most_steps);
+    }
+    if (at_end()) {
+      return leave_call();
+    }
+    try {
+      if (!step().refusal.empty() || any_failed(step().inputs)) {
+        fail_outputs(true);
+      } else {
+        lower_step();
+      }
+    } catch (const Error& error) {
+      blockers_.add(step().layer, error.kind(), error.what());
+      fail_outputs(error.kind() == ErrorKind::unsupported);
+    }
+    at_.answers.clear();
+    if (callee_) {
+      at_.frames.push_back(*std::exchange(callee_, std::nullopt));
+    } else {
+      ++frame().position;
+    }
+  }
+
+  void lower_step() {
+    graph().layer = step().layer;
+    inputs_ = read_all(step().inputs);
+    outputs_.assign(step().outputs.size(), {});
+    answers_used_ = 0;
+    state_writes_.clear();
+    step().lower(*this);
+    for (const auto& [index, value] : state_writes_) {
+      states_.at(index) = {value, true};
+    }
+    if (!callee_) {
+      bind_outputs(outputs_);
+    }
+  }
+
+  void leave_call() {
+    const bool failed = any_failed(frame().routine->outputs);
+    const Values results = failed ? Values() : read_all(frame().routine->outputs);
+    at_.frames.pop_back();
+    if (failed) {
+      fail_outputs(false);
+    } else {
+      bind_outputs(results);
+    }
+    ++frame().position;
+  }
+
+  void bind_outputs(const Values& values) {
+    for (size_t i = 0; i < step().outputs.size(); ++i) {
+      if (wants_output(i)) {
+        require(static_cast<bool>(values[i]), "the operator has no output {}", i);
+        binding_of(frame(), step().outputs[i]) = {.value = values[i]};
+      }
+    }
+  }
+
+  /// Where the file declares the outputs' types, later steps can still be checked.
+  void fail_outputs(bool use_declared_types) {
+    callee_.reset();
+    for (const Slot slot : step().outputs) {
+      if (slot >= 0 && slot < std::ssize(frame().slots)) {
+        const std::optional<TensorType>& declared = frame().routine->slots[slot].declared;
+        frame().slots[slot] = use_declared_types && declared
+                                  ? Binding{.value = graph().add_input(*declared)}
+                                  : Binding{.failed = true};
+      }
+    }
+  }
+
+  /// Moves a value out of the graph, as a result unless it came from a register.
+  Held hold(Value value) {
+    if (!value || value.constant()) {
+      return {value ? value.constant() : Constant()};
+    }
+    int& index = register_of_[value.id()];
+    if (index < 0) {
+      index = static_cast<int>(at_.register_types.size());
+      at_.register_types.push_back(value.type());
+      graph().outputs.push_back(value);
+    }
+    return {.register_index = index};
+  }
+
+  std::vector<Held> hold_all(const Values& values) {
+    std::vector<Held> held;
+    for (const Value value : values) {
+      require(static_cast<bool>(value), "{}: an operand of the loop is missing", step().layer);
+      held.push_back(hold(value));
+    }
+    return held;
+  }
+
+  /// Forgets the slots that no later step reads.
+  static void drop_dead_slots(Frame& frame) {
+    Bindings live(frame.slots.size());
+    const auto keep_alive = [&](const std::vector<Slot>& slots) {
+      for (const Slot slot : slots) {
+        if (slot >= 0 && slot < std::ssize(live)) {
+          live[slot] = frame.slots[slot];
+        }
+      }
+    };
+    for (size_t i = frame.position; i < frame.routine->steps.size(); ++i) {
+      keep_alive(frame.routine->steps[i].inputs);
+    }
+    keep_alive(frame.routine->outputs);
+    frame.slots = std::move(live);
+  }
+
+  void suspend(const Suspension& suspension) {
+    blockers_.throw_if_any();
+    SegmentLinks& links = segment_.links;
+    register_of_.assign(graph().value_count(), -1);
+    for (size_t i = 0; i < links.sources.size(); ++i) {
+      if (!links.sources[i].is_state) {
+        register_of_[graph().inputs[i].id()] = links.sources[i].index;
+      }
+    }
+
+    std::vector<bool> live(at_.register_types.size(), false);
+    const auto carry = [&](Bindings& bindings) {
+      for (Binding& binding : bindings) {
+        binding = {.held = binding.value ? hold(binding.value) : binding.held};
+        if (const size_t index = binding.held.register_index; index < live.size()) {
+          live[index] = true;
+        }
+      }
+    };
+    for (Frame& frame : at_.frames) {
+      drop_dead_slots(frame);
+      carry(frame.slots);
+    }
+    std::for_each(at_.answers.begin(), at_.answers.end(), carry);
+    for (int index = 0; index < std::ssize(live); ++index) {
+      if (!live[index]) {
+        links.dead_registers.push_back(index);
+      }
+    }
+
+    if (const std::optional<Loop>& loop = suspension.loop) {
+      links.exit = NeedLoop{step().layer,
+                            loop->body,
+                            hold(loop->max_iterations),
+                            hold(loop->condition),
+                            hold_all(loop->carried),
+                            hold_all(loop->captured)};
+      at_.awaited_register = -1;
+    } else {
+      at_.awaited_register = hold(suspension.needed).register_index;
+      links.exit = NeedValue{at_.awaited_register};
+    }
+    links.snapshot = std::make_shared<Snapshot>(std::move(at_));
+  }
+
+  Snapshot at_;
+  StateTypes state_types_;
+  Blockers blockers_;
+  Segment segment_{std::make_unique<Graph>(), {}};
+  std::vector<State> states_;
+  std::vector<int> register_of_;
+  int64_t steps_lowered_ = 0;
+
+  // The current step.
+  Values inputs_;
+  Values outputs_;
+  size_t answers_used_ = 0;
+  std::optional<Frame> callee_;
+  /// They take effect when the step ends, since one that suspends is lowered again.
+  std::vector<std::pair<int, Value>> state_writes_;
+};
+
+/// Gives each argument the next register.
+Bindings bind_arguments(Snapshot& snapshot, std::span<const Argument> arguments) {
+  Bindings bindings;
+  for (const Argument& argument : arguments) {
+    const int index = static_cast<int>(snapshot.register_types.size());
+    bindings.push_back({.held = {argument.constant, argument.constant ? -1 : index}});
+    snapshot.register_types.push_back(argument.type);
+  }
+  return bindings;
+}
+
+Snapshot start_of(const Routine& routine, std::span<const Argument> arguments) {
+  Snapshot start;
+  start.frames.push_back(SegmentBuilder::enter(routine, bind_arguments(start, arguments)));
+  return start;
+}
+
+}  // namespace
+
+Segment lower(const Program& program, const Routine& routine, std::span<const Argument> arguments,
+              StateTypes states) {
+  return SegmentBuilder(program, start_of(routine, arguments), states).build();
+}
+
+Segment resume(const Program& program, const Snapshot& snapshot, std::span<const Argument> answer,
+               StateTypes states) {
+  Snapshot next = snapshot;
+  if (next.awaited_register < 0) {
+    next.answers.push_back(bind_arguments(next, answer));
+  } else {
+    // Every slot that holds the value is now a constant, so no later step has to ask again.
+    const Binding known{.held = {answer[0].constant}};
+    for (Frame& frame : next.frames) {
+      for (Binding& binding : frame.slots) {
+        if (binding.held.register_index == next.awaited_register) {
+          binding = known;
+        }
+      }
+    }
+    next.answers.push_back({known});
+  }
+  return SegmentBuilder(program, std::move(next), states).build();
+}
+
+void check_refusals(const Program& program, std::optional<std::span<const Argument>> arguments,
+                    StateTypes states) {
+  Blockers blockers;
+  for (const Routine& routine : program.routines) {
+    for (const Step& step : routine.steps) {
+      if (!step.refusal.empty()) {
+        blockers.add(step.layer, ErrorKind::unsupported, step.refusal);
+      }
+    }
+  }
+  if (!blockers.empty() && arguments) {
+    SegmentBuilder(program, start_of(*program.main, *arguments), states, blockers).build();
+  }
+  blockers.throw_if_any();
+}
+
+}  // namespace ulna

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "memory/memory_info.hpp"
+#include "memory/packing.hpp"
+
+namespace ulna {
+
+/// Where a tensor lies during a run. The graph's inputs and outputs stay in the caller's memory.
+struct Location {
+  enum class Space { none, arena, input, output, constant };
+
+  Space space = Space::none;
+  /// An offset in the arena, the index of an input or output, or a constant's value id.
+  size_t position = 0;
+
+  bool operator==(const Location& other) const = default;
+};
+
+struct MemoryLayout {
+  /// By value id.
+  std::vector<Location> values;
+  /// By step.
+  std::vector<Location> scratch;
+  size_t arena_bytes = 0;
+  size_t arena_alignment = default_alignment;
+  size_t lower_bound_bytes = 0;
+};
+
+/// Finds each tensor's lifetime, lets tensors share memory where workloads allow it, and packs the
+/// rest. `needs` has a list for each of the graph's nodes, in order. An output that a list leaves
+/// out gets its own size and the default alignment.
+MemoryLayout plan_memory(const Graph& graph, std::span<const std::vector<MemoryInfo>> needs,
+                         const PackingStrategy& strategy);
+
+}  // namespace ulna

@@ -1,0 +1,155 @@
+#include "runtime/binding.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace ulna {
+namespace {
+
+template <class... Args>
+[[noreturn]] void refuse(detail::FormatString<Args...> pattern, const Args&... args) {
+  fail(ErrorKind::invalid_input, pattern, args...);
+}
+
+/// "float32[?, 224, 224, 3]"
+std::string describe(const TensorInfo& info) {
+  std::vector<std::string> dims;
+  for (const int64_t dim : info.shape) {
+    dims.push_back(dim == Shape::open ? "?" : std::to_string(dim));
+  }
+  return format("{}[{}]", info.dtype, info.has_rank ? join(dims) : "...");
+}
+
+bool fits(const Shape& shape, const TensorInfo& info) {
+  const auto dim_fits = [](int64_t dim, int64_t declared) {
+    return declared == Shape::open || dim == declared;
+  };
+  if (std::any_of(shape.begin(), shape.end(), [](int64_t dim) { return dim < 0; })) {
+    return false;
+  }
+  return !info.has_rank ||
+         std::equal(shape.begin(), shape.end(), info.shape.begin(), info.shape.end(), dim_fits);
+}
+
+std::string_view hint_for(const Shape& shape, const TensorInfo& info) {
+  if (shape.rank() == 4 && fits(permute(shape, {0, 2, 3, 1}), info)) {
+    return "; it looks channels-first (NCHW), and the model is channels-last (NHWC)";
+  }
+  if (shape.rank() == 4 && fits(permute(shape, {0, 3, 1, 2}), info)) {
+    return "; it looks channels-last (NHWC), and the model is channels-first (NCHW)";
+  }
+  if (shape.rank() < Shape::max_rank && fits(concatenate({1}, shape), info)) {
+    return "; it lacks the batch axis";
+  }
+  return "";
+}
+
+/// An empty tensor may come with no address, but to a plan that would mean an absent operand.
+const void* checked_address(const TensorView& tensor, std::string_view side,
+                            std::string_view name) {
+  alignas(8) static constexpr std::byte nothing{};
+  if (tensor.shape.count() == 0) {
+    return &nothing;
+  }
+  if (tensor.data == nullptr) {
+    refuse("{} '{}' has a null pointer for its data", side, name);
+  }
+  if (reinterpret_cast<uintptr_t>(tensor.data) % size_of(tensor.dtype) != 0) {
+    refuse("the data of {} '{}' is not aligned for {}", side, name, tensor.dtype);
+  }
+  return tensor.data;
+}
+
+bool overlap(const TensorView& a, const TensorView& b) {
+  const auto a_begin = reinterpret_cast<uintptr_t>(a.data);
+  const auto b_begin = reinterpret_cast<uintptr_t>(b.data);
+  return std::max(a_begin, b_begin) <
+         std::min(a_begin + type_of(a).byte_size(), b_begin + type_of(b).byte_size());
+}
+
+/// Callers mostly keep the model's order, which spares the search and tells equal names apart.
+size_t position_of(std::string_view name, size_t guess, const std::vector<TensorInfo>& declared,
+                   std::string_view side) {
+  return guess < declared.size() && declared[guess].name == name ? guess
+                                                                 : index_of(name, declared, side);
+}
+
+}  // namespace
+
+size_t index_of(std::string_view name, const std::vector<TensorInfo>& declared,
+                std::string_view side) {
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (declared[i].name == name) {
+      return i;
+    }
+  }
+  std::vector<std::string> names;
+  names.reserve(declared.size());
+  for (const TensorInfo& info : declared) {
+    names.push_back(format("'{}'", info.name));
+  }
+  refuse("there is no {} '{}'; the model has: {}", side, name, join(names));
+}
+
+void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input> given,
+                 Registers& registers) {
+  registers.assign(declared.size(), {});
+  for (size_t i = 0; i < given.size(); ++i) {
+    const auto& [name, tensor] = given[i];
+    const size_t index = position_of(name, i, declared, "input");
+    const TensorInfo& info = declared[index];
+    if (registers[index].view.data != nullptr) {
+      refuse("input '{}' is given twice", name);
+    }
+    const bool shape_fits = fits(tensor.shape, info);
+    if (tensor.dtype != info.dtype || !shape_fits) {
+      refuse("input '{}' is {}, but the model takes {}{}", name, type_of(tensor), describe(info),
+             shape_fits ? "" : hint_for(tensor.shape, info));
+    }
+    registers[index].view = {tensor.dtype, tensor.shape, checked_address(tensor, "input", name)};
+  }
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (registers[i].view.data == nullptr) {
+      refuse("input '{}' ({}) is missing", declared[i].name, describe(declared[i]));
+    }
+  }
+}
+
+void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Output> given,
+                  const Registers& inputs, std::vector<const MutableTensorView*>& ordered) {
+  ordered.assign(declared.size(), nullptr);
+  for (size_t i = 0; i < given.size(); ++i) {
+    const auto& [name, tensor] = given[i];
+    const size_t index = position_of(name, i, declared, "output");
+    if (ordered[index] != nullptr) {
+      refuse("output '{}' is given twice", name);
+    }
+    ordered[index] = &tensor;
+    for (const Register& input : inputs) {
+      if (overlap(tensor, input.view)) {
+        refuse("output '{}' overlaps an input", name);
+      }
+    }
+    for (const Output& earlier : given.first(i)) {
+      if (overlap(tensor, earlier.tensor)) {
+        refuse("output '{}' overlaps output '{}'", name, earlier.name);
+      }
+    }
+  }
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (ordered[i] == nullptr) {
+      refuse("output '{}' is missing", declared[i].name);
+    }
+  }
+}
+
+void* checked_destination(const TensorInfo& declared, const MutableTensorView& given,
+                          const TensorType& result) {
+  if (type_of(given) != result) {
+    refuse("output '{}' is {}, but the result is {}", declared.name, type_of(given), result);
+  }
+  return const_cast<void*>(checked_address(given, "output", declared.name));
+}
+
+}  // namespace ulna

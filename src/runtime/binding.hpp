@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include <ulna/session.hpp>
+
+#include "runtime/context.hpp"
+
+// Matches what a caller passes to what the model declares. Nothing here allocates when warm.
+
+namespace ulna {
+
+/// Puts the inputs into registers in the model's order, with their names, types and shapes checked.
+void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input> given,
+                 Registers& registers);
+
+/// Puts the outputs in the model's order. None may overlap another, or an input.
+void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Output> given,
+                  const Registers& inputs, std::vector<const MutableTensorView*>& ordered);
+
+/// The address to write a result to, if the caller's tensor has the result's type.
+void* checked_destination(const TensorInfo& declared, const MutableTensorView& given,
+                          const TensorType& result);
+
+/// The position of a name. The error lists the names that there are.
+size_t index_of(std::string_view name, const std::vector<TensorInfo>& declared,
+                std::string_view side);
+
+}  // namespace ulna

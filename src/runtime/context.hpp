@@ -1,0 +1,67 @@
+#pragma once
+
+#include <vector>
+
+#include "memory/memory_manager.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/state.hpp"
+
+namespace ulna {
+
+/// A tensor between segments.
+struct Register {
+  Register() = default;
+  /// Borrows the elements.
+  explicit Register(const TensorView& view) : view(view) {}
+  explicit Register(const Tensor& tensor) : view(tensor), owner(tensor) {}
+  /// Its elements are folded into plans, and so need no memory here.
+  explicit Register(const Constant& constant)
+      : view(constant.type().dtype, constant.type().shape, nullptr), constant(constant) {}
+
+  TensorView view;
+  Tensor owner;
+  Constant constant;
+};
+
+using Registers = std::vector<Register>;
+
+/// Says where a routine's result of this index and type is to be written.
+using ResultSink = FunctionRef<void*(size_t index, const TensorType& type)>;
+
+/// The working memory of one run, and the walk from segment to segment. It keeps its buffers, so a
+/// warm run of a single segment allocates nothing.
+class Context {
+ public:
+  Context(Engine& engine, State& state) : engine_(engine), state_(state) {}
+
+  /// Runs a routine whose arguments are in the registers.
+  void run(const Routine& routine, Registers& registers, ResultSink sink);
+
+  StagePtr first_stage(const Routine& routine, const Registers& arguments);
+
+  /// Takes enough working memory for a plan.
+  std::byte* acquire(const Plan& plan);
+  void release() { memory_.release(); }
+
+  const Engine& engine() const { return engine_; }
+
+  /// The stages that have run, each once.
+  std::vector<StagePtr> visited;
+  /// Kept here only so that a run need not allocate them.
+  Registers main_registers;
+  std::vector<const MutableTensorView*> caller_outputs;
+
+ private:
+  void run_stage(const StagePtr& stage, Registers& registers, ResultSink sink);
+  StagePtr next_stage(const Stage& stage, Registers& registers);
+
+  Engine& engine_;
+  State& state_;
+  HostMemoryManager memory_;
+  std::vector<const void*> inputs_;
+  std::vector<void*> outputs_;
+  std::vector<void*> operands_;
+  int depth_ = 0;
+};
+
+}  // namespace ulna

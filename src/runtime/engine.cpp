@@ -1,0 +1,80 @@
+#include "runtime/engine.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "passes/passes.hpp"
+
+namespace ulna {
+namespace {
+
+/// Room for a few hundred plans of a typical model.
+constexpr size_t cache_bytes = size_t{32} << 20;
+
+/// What a stage holds, roughly. The first plan's weights are shared by all later ones, so no plan
+/// is charged so much for new weights that it would push the others out.
+size_t charge_for(const Stage& stage, const Graph& graph, size_t new_weight_bytes) {
+  constexpr size_t per_stage = 2048;
+  constexpr size_t per_step = 1024;
+  constexpr size_t per_snapshot_value = 64;
+  return per_stage + per_step * stage.plan.step_count() +
+         (stage.links.snapshot ? per_snapshot_value * graph.value_count() : 0) +
+         std::min(new_weight_bytes, cache_bytes / 8);
+}
+
+}  // namespace
+
+Engine::Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> devices,
+               const SessionOptions& options)
+    : program_(std::move(program)),
+      devices_(std::move(devices)),
+      options_(options),
+      backends_(devices_->choose_backends(options)),
+      threads_(devices_->thread_pool(options.threads)) {
+  if (options.max_loop_iterations < 0) {
+    fail(ErrorKind::invalid_option, "max_loop_iterations is {}; it may not be negative",
+         options.max_loop_iterations);
+  }
+}
+
+StagePtr Engine::stage(const Hash& key, FunctionRef<Segment()> lower) {
+  if (StagePtr found = find(key)) {
+    return found;
+  }
+  const std::lock_guard planning(planning_mutex_);
+  if (StagePtr found = find(key)) {
+    return found;
+  }
+  Segment segment = lower();
+  simplify(*segment.graph);
+  const size_t weights_before = weights_.made_bytes();
+  auto stage = std::make_shared<const Stage>(
+      Stage{key, std::move(segment.links),
+            Plan(*segment.graph, backends_, {weights_, *threads_, options_.precision})});
+  remember({stage, charge_for(*stage, *segment.graph, weights_.made_bytes() - weights_before)});
+  return stage;
+}
+
+StagePtr Engine::find(const Hash& key) {
+  const std::lock_guard lock(cache_mutex_);
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) {
+    return nullptr;
+  }
+  recent_.splice(recent_.begin(), recent_, found->second);
+  return found->second->stage;
+}
+
+void Engine::remember(const Entry& entry) {
+  const std::lock_guard lock(cache_mutex_);
+  recent_.push_front(entry);
+  by_key_[entry.stage->key] = recent_.begin();
+  cached_bytes_ += entry.bytes;
+  while (cached_bytes_ > cache_bytes && recent_.size() > 1) {
+    cached_bytes_ -= recent_.back().bytes;
+    by_key_.erase(recent_.back().stage->key);
+    recent_.pop_back();
+  }
+}
+
+}  // namespace ulna

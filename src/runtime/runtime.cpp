@@ -1,0 +1,27 @@
+#include <ulna/runtime.hpp>
+
+#include "backends/cpu/cpu_backend.hpp"
+#include "backends/reference/reference_backend.hpp"
+#include "core/error_context.hpp"
+#include "runtime/session_impl.hpp"
+
+namespace ulna {
+
+Runtime::Runtime() {
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(cpu::make_backend());
+  backends.push_back(make_reference_backend());
+  devices_ = std::make_shared<Devices>(std::move(backends));
+}
+
+const DeviceSpec& Runtime::device_spec() const { return devices_->spec(); }
+
+Session Runtime::load(const Model& model, const SessionOptions& options) const {
+  const auto engine = std::make_shared<Engine>(model.program_, devices_, options);
+  return with_context(model.program_->name,
+                      [&] { return Session(std::make_unique<Session::Impl>(engine)); });
+}
+
+const char* version() { return ULNA_VERSION; }
+
+}  // namespace ulna

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <ulna/session.hpp>
+
+#include "runtime/context.hpp"
+
+namespace ulna {
+
+/// Lends each call a context, and keeps the state and the record of the last run.
+class Session::Impl {
+ public:
+  /// Sets the state up, and plans the model if its shapes are fixed.
+  explicit Impl(std::shared_ptr<Engine> engine);
+
+  const std::shared_ptr<Engine>& engine() const { return engine_; }
+  const Program& program() const { return *engine_->program(); }
+
+  std::vector<Tensor> run(std::span<const Input> inputs);
+  void run(std::span<const Input> inputs, std::span<const Output> outputs);
+  void reset_state();
+  void acquire();
+  void release();
+
+  /// The stages last run, or else the first one at the declared shapes.
+  std::vector<StagePtr> current_stages();
+
+ private:
+  class Loan;
+
+  void run_main(Context& context, ResultSink sink);
+
+  std::shared_ptr<Engine> engine_;
+  State state_;
+  /// Calls on a session with state take turns.
+  std::mutex state_mutex_;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Context>> idle_contexts_;
+  std::vector<StagePtr> last_stages_;
+};
+
+}  // namespace ulna

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "support/testing.hpp"
+
+namespace ulna::test {
+
+/// Plans a graph for the cpu backend alone, on every instruction set here and on 1 and 3 threads,
+/// and compares each run with the plain evaluation: integers exactly, floats by relative L2 error.
+///
+/// `build` adds inputs and nodes to an empty graph and sets its outputs. It is called once for each
+/// plan, each time with a Random in the same state. Inputs and outputs end just before an
+/// inaccessible page, guard bytes lie before them and round the arena, and the arena starts as
+/// NaNs.
+testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
+                                    double tolerance = 1e-5);
+
+/// The same, with inputs of one's own in place of `Random::tensor`'s.
+testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
+                                    FunctionRef<Tensor(const TensorType&, Random&)> make_input,
+                                    double tolerance = 1e-5);
+
+}  // namespace ulna::test
