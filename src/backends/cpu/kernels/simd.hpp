@@ -62,7 +62,7 @@ ULNA_INLINE void write(void* address, T value) {
 //   round_to_int(x)            ties to even, for |x| < 2^22
 //   widen(const T*)            `lanes` 8- or 16-bit integers
 //   narrow(T*, I32)            stores lanes that are within T's range
-//   load_bytes(p, count)       the first bytes of a vector, and zeros; touches nothing beyond
+//   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
 //   store_bytes(p, v, count)
 //   dot_words(sum, a, b)       adds the products of each lane's two int16 pairs
 // and, where `ULNA_HAS_BYTE_DOT` is set:

@@ -6,12 +6,13 @@
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
-/// Two pieces that overlap cover any count from one piece's size to twice that.
+/// Two pieces that overlap cover any count from one piece's size to just under twice that.
 template <int Piece = vector_bytes / 2>
 ULNA_INLINE void copy_few_bytes(std::byte* target, const std::byte* source, int count) {
   if (count >= Piece) {
+    const int rest = count % Piece;
     __builtin_memcpy(target, source, Piece);
-    __builtin_memcpy(target + count - Piece, source + count - Piece, Piece);
+    __builtin_memcpy(target + rest, source + rest, Piece);
   } else if constexpr (Piece > 1) {
     copy_few_bytes<Piece / 2>(target, source, count);
   }
