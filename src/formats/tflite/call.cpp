@@ -106,12 +106,12 @@ Value Call::weights(size_t index, size_t data, const Dims& order) const {
   return dequantize(values, *quantization);
 }
 
-Value Call::bias(size_t index, size_t data, size_t weights) const {
+Value Call::bias(size_t index, const Declaration& data, size_t weights) const {
   if (!source.has_input(index)) {
     return {};
   }
   const Value values = reshape(stored(index), {-1});
-  const auto& data_scale = source.input(data).quantization;
+  const auto& data_scale = data.quantization;
   const auto& weight_scales = source.input(weights).quantization;
   if (!data_scale || !weight_scales || is_float(values.dtype())) {
     return values;

@@ -19,6 +19,7 @@ struct Operator {
   std::vector<const Declaration*> outputs;
   std::vector<const Declaration*> intermediates;
   SharedBytes custom_options;
+  Layer layer{};
 
   /// What its definition's `link` found: the routines that it calls, or the state that it names.
   std::vector<const Routine*> routines{};
@@ -33,10 +34,15 @@ struct Operator {
   /// The defaults, if the file has no options of this type.
   template <class Options>
   const Options& options() const {
-    const void* found = table->builtin_options();
-    const bool matches =
-        table->builtin_options_type() == schema::BuiltinOptionsTraits<Options>::enum_value;
-    return *static_cast<const Options*>(matches && found != nullptr ? found : empty_table());
+    const void* found = nullptr;
+    // A union has at most 127 members, so the options are spread over two.
+    constexpr auto first_tag = schema::BuiltinOptionsTraits<Options>::enum_value;
+    if constexpr (first_tag != schema::BuiltinOptions::NONE) {
+      found = table->builtin_options_as<Options>();
+    } else {
+      found = table->builtin_options_2_as<Options>();
+    }
+    return *static_cast<const Options*>(found != nullptr ? found : empty_table());
   }
 };
 
@@ -71,8 +77,11 @@ class Call {
   Value rescaled(size_t index) const;
   /// The real weights that multiply the input `data`, with their axes in `order` if one is given.
   Value weights(size_t index, size_t data, const Dims& order = {}) const;
-  /// The real bias to add to the product of two inputs.
-  Value bias(size_t index, size_t data, size_t weights) const;
+  /// The real bias to add to the product of `data` and the input `weights`.
+  Value bias(size_t index, const Declaration& data, size_t weights) const;
+  Value bias(size_t index, size_t data, size_t weights) const {
+    return bias(index, source.input(data), weights);
+  }
 
   // Inputs that a shape depends on. See `Lowering::known`.
 

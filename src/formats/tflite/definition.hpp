@@ -26,10 +26,15 @@ struct Definition {
 
 using Family = std::span<const Definition>;
 
+Family control_operators();
 Family convolution_operators();
+Family detection_operators();
 Family elementwise_operators();
+Family indexing_operators();
 Family movement_operators();
+Family recurrent_operators();
 Family reduction_operators();
+Family signal_operators();
 Family slicing_operators();
 Family spatial_operators();
 

@@ -120,6 +120,14 @@ std::string_view text_of(const flatbuffers::String* text) {
   return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
 }
 
+std::vector<int64_t> integers_in(const flatbuffers::Vector<int64_t>* list) {
+  std::vector<int64_t> integers(length_of(list));
+  if (!integers.empty()) {
+    std::memcpy(integers.data(), list->Data(), integers.size() * sizeof(int64_t));
+  }
+  return integers;
+}
+
 Dims dims_of(const flatbuffers::Vector<int32_t>* list) {
   const std::span<const int32_t> items = span_of(list);
   return Dims(std::vector<int64_t>(items.begin(), items.end()));

@@ -40,6 +40,8 @@ std::vector<const T*> tables_of(const flatbuffers::Vector<flatbuffers::Offset<T>
 
 std::string_view text_of(const flatbuffers::String* text);
 
+std::vector<int64_t> integers_in(const flatbuffers::Vector<int64_t>* list);
+
 Dims dims_of(const flatbuffers::Vector<int32_t>* list);
 
 /// Refuses an index from the file that is out of range. `what` is the kind of thing counted.

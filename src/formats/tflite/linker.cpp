@@ -175,6 +175,7 @@ Step Linker::read_step(const schema::Operator& table, const std::vector<Declarat
   const Declaration* named = source.has_input(0) ? source.inputs[0] : nullptr;
   named = source.outputs.empty() ? named : source.outputs[0];
   step.layer.name = named != nullptr ? std::string_view(named->name) : step.layer.op;
+  source.layer = step.layer;
 
   const Definition* definition = find_definition(step.layer.op, custom);
   if (definition == nullptr) {

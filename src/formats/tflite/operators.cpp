@@ -9,8 +9,10 @@ namespace ulna::tflite {
 namespace {
 
 auto families() {
-  return std::array{convolution_operators(), elementwise_operators(), movement_operators(),
-                    reduction_operators(),   slicing_operators(),     spatial_operators()};
+  return std::array{control_operators(),     convolution_operators(), detection_operators(),
+                    elementwise_operators(), indexing_operators(),    movement_operators(),
+                    recurrent_operators(),   reduction_operators(),   signal_operators(),
+                    slicing_operators(),     spatial_operators()};
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "formats/tflite/tensor.hpp"
 
-#include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <utility>
 
 #include "core/elements.hpp"
 #include "formats/tflite/weights.hpp"
@@ -76,18 +75,17 @@ void read_type(const schema::Tensor& tensor, Declaration& declared) {
 }
 
 /// One for each of `count` scales. Files may give one for all, or none.
-std::vector<int32_t> read_zero_points(const flatbuffers::Vector<int64_t>* list, size_t count,
+std::vector<int32_t> read_zero_points(const std::vector<int64_t>& given, size_t count,
                                       DataType dtype) {
-  const size_t given = length_of(list);
-  require(given <= 1 || given == count, "it has {} scales but {} zero points", count, given);
-  std::vector<int32_t> zero_points(count);
-  for (size_t i = 0; i < count && given > 0; ++i) {
-    int64_t value = 0;
-    std::memcpy(&value, list->Data() + i % given * sizeof(value), sizeof(value));
+  require(given.size() <= 1 || given.size() == count, "it has {} scales but {} zero points", count,
+          given.size());
+  std::vector<int32_t> zero_points;
+  for (const int64_t value : given) {
     require(value >= lowest(dtype) && value <= highest(dtype) && std::in_range<int32_t>(value),
             "its zero point {} is out of range for {}", value, dtype);
-    zero_points[i] = static_cast<int32_t>(value);
+    zero_points.push_back(static_cast<int32_t>(value));
   }
+  zero_points.resize(count, zero_points.empty() ? 0 : zero_points[0]);
   return zero_points;
 }
 
@@ -109,7 +107,7 @@ std::optional<Quantization> read_quantization(const schema::QuantizationParamete
     require(std::isfinite(scale) && scale >= 0, "its scale {} is negative or not finite", scale);
   }
   return Quantization{{scales.begin(), scales.end()},
-                      read_zero_points(table->zero_point(), scales.size(), dtype),
+                      read_zero_points(integers_in(table->zero_point()), scales.size(), dtype),
                       scales.size() > 1 ? table->quantized_dimension() : 0};
 }
 

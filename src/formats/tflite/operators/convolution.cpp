@@ -1,11 +1,11 @@
 // Convolutions, pooling and matrix products.
 
-#include <algorithm>
 #include <cstring>
 
 #include "core/arithmetic.hpp"
 #include "formats/tflite/definition.hpp"
 #include "formats/tflite/flex_options.hpp"
+#include "graph/composites.hpp"
 #include "ops/conv.hpp"
 #include "ops/matmul.hpp"
 #include "ops/pool.hpp"
@@ -142,21 +142,20 @@ void mediapipe_transpose_conv(const Call& call) {
   call.set_output(apply(op::ConvTranspose{window}, {x, weights, call.bias(2, 0, 1)}));
 }
 
-Value pool_2d(const Call& call, op::PoolKind kind, Value x) {
+op::Window pool_2d_window(const Call& call) {
   const auto& options = call.options<schema::Pool2DOptions>();
   const Dims size{options.filter_height(), options.filter_width()};
-  return apply(op::Pool{kind, window_over(x.shape(), size, stepping(options))}, {x});
+  return window_over(call.stored(0).shape(), size, stepping(options));
 }
 
 template <op::PoolKind kind>
-void plain_pool_2d(const Call& call) {
-  call.set_activated<schema::Pool2DOptions>(pool_2d(call, kind, call.input(0)));
+void pool_2d(const Call& call) {
+  const op::Pool pool{kind, pool_2d_window(call)};
+  call.set_activated<schema::Pool2DOptions>(apply(pool, {call.input(0)}));
 }
 
 void l2_pool_2d(const Call& call) {
-  const Value x = call.input(0);
-  const Value mean_square = pool_2d(call, op::PoolKind::average, x * x);
-  call.set_activated<schema::Pool2DOptions>(unary(op::UnaryKind::sqrt, mean_square));
+  call.set_activated<schema::Pool2DOptions>(l2_pool(call.input(0), pool_2d_window(call)));
 }
 
 /// An option with an entry for each of the axes NDHWC, of which only the spatial ones may be set.
@@ -219,7 +218,7 @@ void batch_matmul(const Call& call) {
 constexpr std::string_view hybrid_note = "With 8-bit weights and a float input, computes in float.";
 
 constexpr Definition definitions[] = {
-    {"AVERAGE_POOL_2D", plain_pool_2d<op::PoolKind::average>, check_window<schema::Pool2DOptions>},
+    {"AVERAGE_POOL_2D", pool_2d<op::PoolKind::average>, check_window<schema::Pool2DOptions>},
     {"BATCH_MATMUL", batch_matmul, nullptr, hybrid_note},
     {"CONV_2D", conv_2d, check_window<schema::Conv2DOptions>, hybrid_note},
     {"CONV_3D", conv_3d, check_window<schema::Conv3DOptions>},
@@ -229,7 +228,7 @@ constexpr Definition definitions[] = {
     {"FULLY_CONNECTED", fully_connected, check_fully_connected,
      "No shuffled weights. With 8-bit weights and a float input, computes in float."},
     {"L2_POOL_2D", l2_pool_2d, check_window<schema::Pool2DOptions>},
-    {"MAX_POOL_2D", plain_pool_2d<op::PoolKind::max>, check_window<schema::Pool2DOptions>},
+    {"MAX_POOL_2D", pool_2d<op::PoolKind::max>, check_window<schema::Pool2DOptions>},
     {"TRANSPOSE_CONV", transpose_conv, check_window<schema::TransposeConvOptions>, hybrid_note},
     {.name = "AveragePool3D",
      .lower = pool_3d<op::PoolKind::average>,

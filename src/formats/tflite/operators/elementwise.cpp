@@ -183,6 +183,11 @@ constexpr Definition definitions[] = {
     {"SQRT", map<UnaryKind::sqrt>},
     {"SQUARE", square},
     {"SQUARED_DIFFERENCE", squared_difference},
+    {"STABLEHLO_ADD", combine<BinaryKind::add>},
+    {"STABLEHLO_AND", combine<BinaryKind::bitwise_and>},
+    {"STABLEHLO_MAXIMUM", combine<BinaryKind::maximum>},
+    {"STABLEHLO_MINIMUM", combine<BinaryKind::minimum>},
+    {"STABLEHLO_MULTIPLY", combine<BinaryKind::multiply>},
     {"SUB", arithmetic<BinaryKind::subtract, schema::SubOptions>, check_fused<schema::SubOptions>},
     {"TANH", map<UnaryKind::tanh>},
 };

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "formats/tflite/definition.hpp"
-#include "ops/pool.hpp"
+#include "graph/composites.hpp"
 
 namespace ulna::tflite {
 namespace {
@@ -26,10 +26,8 @@ void reduce_axes(const Call& call) {
 
 /// Stored values are in the same order as real ones.
 template <bool largest>
-void arg_reduce(const Call& call) {
-  const Value x = call.stored(0);
-  const int axis = normalize_axis(call.integer(1), x.rank());
-  const Value indices = squeeze(apply(op::ArgReduce{axis, largest}, {x}), {axis});
+void arg_extreme(const Call& call) {
+  const Value indices = arg_reduce(call.stored(0), call.integer(1), largest, false);
   call.set_stored(cast(indices, call.output_type()));
 }
 
@@ -64,27 +62,20 @@ void l2_normalization(const Call& call) {
       x / clamp(norm, smallest_norm, std::numeric_limits<float>::infinity()));
 }
 
-/// y = x * (bias + alpha * the sum of squares over the channels within the radius) ^ -beta
-void local_response_normalization(const Call& call) {
+void local_response(const Call& call) {
   const auto& options = call.options<schema::LocalResponseNormalizationOptions>();
-  require(options.radius() >= 0, "the radius is {}, but may not be negative", options.radius());
   const Value x = call.input(0);
   const int64_t radius = std::min<int64_t>(options.radius(), x.dim(-1));
-  op::Window window = op::Window::of_size({2 * radius + 1});
-  window.pad_before = window.pad_after = {radius};
-  const Value squares = reshape(x * x, {count_between(x.shape(), 0, x.rank() - 1), x.dim(-1), 1});
-  const Value mean = apply(op::Pool{op::PoolKind::average_with_padding, window}, {squares});
-  const double weight = options.alpha() * static_cast<double>(window.size[0]);
-  const Value base = reshape(mean, x.shape()) * weight + options.bias();
-  call.set_output(x * binary(op::BinaryKind::power, base, scalar_like(x, -options.beta())));
+  call.set_output(local_response_normalization(x, radius, radius, options.bias(), options.alpha(),
+                                               options.beta()));
 }
 
 constexpr Definition definitions[] = {
-    {"ARG_MAX", arg_reduce<true>},
-    {"ARG_MIN", arg_reduce<false>},
+    {"ARG_MAX", arg_extreme<true>},
+    {"ARG_MIN", arg_extreme<false>},
     {"CUMSUM", cumsum},
     {"L2_NORMALIZATION", l2_normalization, check_fused<schema::L2NormOptions>},
-    {"LOCAL_RESPONSE_NORMALIZATION", local_response_normalization},
+    {"LOCAL_RESPONSE_NORMALIZATION", local_response},
     {"LOG_SOFTMAX", log_softmax},
     {"MEAN", reduce_axes<ReduceKind::mean>},
     {"REDUCE_ALL", reduce_axes<ReduceKind::min>},

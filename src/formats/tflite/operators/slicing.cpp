@@ -6,11 +6,10 @@
 
 #include "core/arithmetic.hpp"
 #include "formats/tflite/definition.hpp"
+#include "graph/composites.hpp"
 
 namespace ulna::tflite {
 namespace {
-
-Value element(Value vector, int64_t index) { return reshape(slice(vector, 0, index, 1), {}); }
 
 void slice_by_size(const Call& call) {
   Value x = call.stored(0);
@@ -26,10 +25,7 @@ void slice_by_size(const Call& call) {
       require(begin >= 0, "begin is {} on axis {}, but may not be negative", begin, axis);
       x = slice(x, axis, begin, to_the_end ? x.dim(axis) - begin : sizes[axis]);
     } else if (sizes[axis] != x.dim(axis)) {
-      require(sizes[axis] >= 0 && sizes[axis] < x.dim(axis), "size {} does not fit axis {} of {}",
-              sizes[axis], axis, x.shape());
-      const Value offsets = iota(call.graph(), begins.dtype(), sizes[axis]);
-      x = gather(x, offsets + element(begins, axis), axis);
+      x = dynamic_slice(x, axis, slice(begins, 0, axis, 1), sizes[axis]);
     }
   }
   call.set_stored(x);
@@ -92,7 +88,7 @@ class StridedSlice {
     if (begins.constant() || is_set(options_.begin_mask(), item)) {
       return slice(x, axis, begin(item, x.dim(axis)), 1);
     }
-    return gather(x, slice(begins, 0, item, 1), axis);
+    return dynamic_slice(x, axis, slice(begins, 0, item, 1), 1);
   }
 
   Value narrow(Value x, int axis, int item) const {

@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.hpp"
 #include "formats/tflite/definition.hpp"
+#include "graph/composites.hpp"
 #include "graph/resize.hpp"
 
 namespace ulna::tflite {
@@ -62,25 +63,14 @@ Value rearrange(Value x, const Shape& parts, const Dims& order) {
   return transpose(reshape(x, parts), order);
 }
 
-void space_to_depth(const Call& call) {
+void to_depth(const Call& call) {
   const int64_t block = call.options<schema::SpaceToDepthOptions>().block_size();
-  const Value x = call.stored(0);
-  require_rank(x, 4, "the input");
-  const int64_t height = divide_exactly(x.dim(1), block);
-  const int64_t width = divide_exactly(x.dim(2), block);
-  const Value y =
-      rearrange(x, {x.dim(0), height, block, width, block, x.dim(3)}, {0, 1, 3, 2, 4, 5});
-  call.set_stored(reshape(y, {x.dim(0), height, width, count_between(y.shape(), 3, 6)}));
+  call.set_stored(space_to_depth(call.stored(0), block));
 }
 
-void depth_to_space(const Call& call) {
+void from_depth(const Call& call) {
   const int64_t block = call.options<schema::DepthToSpaceOptions>().block_size();
-  const Value x = call.stored(0);
-  require_rank(x, 4, "the input");
-  const int64_t depth = divide_exactly(divide_exactly(x.dim(3), block), block);
-  const Value y =
-      rearrange(x, {x.dim(0), x.dim(1), x.dim(2), block, block, depth}, {0, 1, 3, 2, 4, 5});
-  call.set_stored(reshape(y, {x.dim(0), x.dim(1) * block, x.dim(2) * block, depth}));
+  call.set_stored(depth_to_space(call.stored(0), block));
 }
 
 /// The operands that SPACE_TO_BATCH_ND and its inverse share.
@@ -150,11 +140,11 @@ void batch_to_space(const Call& call) {
 
 constexpr Definition definitions[] = {
     {"BATCH_TO_SPACE_ND", batch_to_space, nullptr, "Up to 3 spatial axes."},
-    {"DEPTH_TO_SPACE", depth_to_space},
+    {"DEPTH_TO_SPACE", from_depth},
     {"RESIZE_BILINEAR", resize_bilinear},
     {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
     {"SPACE_TO_BATCH_ND", space_to_batch, nullptr, "Up to 3 spatial axes."},
-    {"SPACE_TO_DEPTH", space_to_depth},
+    {"SPACE_TO_DEPTH", to_depth},
 };
 
 }  // namespace

@@ -1,0 +1,27 @@
+#include "ops/bitcast.hpp"
+
+#include <cstring>
+
+#include "core/error.hpp"
+
+namespace ulna::op {
+
+OutputTypes Bitcast::infer(InputTypes in) const {
+  const TensorType& x = in[0];
+  require(x.dtype != DataType::boolean && dtype != DataType::boolean,
+          "the bits of {} cannot be read as {}; both must be numbers", x.dtype, dtype);
+  const auto from = static_cast<int64_t>(size_of(x.dtype));
+  const auto to = static_cast<int64_t>(size_of(dtype));
+  if (from >= to) {
+    return {{dtype, from == to ? x.shape : concatenate(x.shape, {from / to})}};
+  }
+  require(x.shape.rank() > 0 && last(x.shape) == to / from,
+          "{} needs a last dimension of {} to be read as {}", x, to / from, dtype);
+  return {{dtype, subrange(x.shape, 0, x.shape.rank() - 1)}};
+}
+
+void Bitcast::evaluate(Inputs in, Outputs out) const {
+  std::memcpy(out[0].data, in[0].data, type_of(in[0]).byte_size());
+}
+
+}  // namespace ulna::op
