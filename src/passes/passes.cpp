@@ -5,7 +5,21 @@ namespace ulna {
 std::span<const Pass> passes() {
   static constexpr Pass list[] = {
       {"dead code", remove_dead_code},
+      {"float16", widen_float16},
+      {"identities", apply_identities},
+      {"dequantize", sink_dequantize},
+      {"movement", merge_movement},
+      // Patterns need each value that they use twice to be one value.
+      {"subexpressions", merge_common_subexpressions},
+      {"activations", recognize_activations},
+      {"normalization", recognize_normalization},
+      {"attention", recognize_attention},
+      // From here on, what follows a convolution in the model follows it in the graph too.
+      {"transposes", cancel_transposes},
+      {"quantization", fold_quantization},
       {"constants", fold_constants},
+      {"affine", fold_affine},
+      {"padding", fold_padding},
   };
   return list;
 }

@@ -22,7 +22,40 @@ void simplify(Graph& graph);
 /// Drops the nodes that no output depends on.
 void remove_dead_code(Graph& graph);
 
+/// Computes and stores in float32 what the model has in float16. Its own casts still round.
+void widen_float16(Graph& graph);
+
+/// Simplifies operations with a scalar constant: x * 1, small powers, bounds as clamps.
+void apply_identities(Graph& graph);
+
+/// Moves data as integers where it comes from a Dequantize.
+void sink_dequantize(Graph& graph);
+
+/// Merges chains of reshapes and strided copies, and drops those that do nothing.
+void merge_movement(Graph& graph);
+
+/// Computes once what two nodes compute alike.
+void merge_common_subexpressions(Graph& graph);
+
+/// Each makes one op of what exporters write out as several.
+void recognize_activations(Graph& graph);
+void recognize_normalization(Graph& graph);
+void recognize_attention(Graph& graph);
+
+/// Reorders the axes of the ops between transposes wherever that moves fewer bytes, which leaves a
+/// convolutional network channels-last from end to end.
+void cancel_transposes(Graph& graph);
+
+/// Turns Dequantize, float op, Quantize into an integer op that is at most one step from it.
+void fold_quantization(Graph& graph);
+
 /// Turns nodes that read only constants into constants, dequantised weights included.
 void fold_constants(Graph& graph);
+
+/// Folds batch normalisation, biases and scales into the weights before them.
+void fold_affine(Graph& graph);
+
+/// Folds a Pad into the window of the op that reads it.
+void fold_padding(Graph& graph);
 
 }  // namespace ulna

@@ -49,11 +49,16 @@ class Rewriter {
   std::vector<std::pair<Value, int>> pending_;
 };
 
+template <class... Ops>
+bool is_any(const Op& op) {
+  return ((op.as<Ops>() != nullptr) || ...);
+}
+
 /// Whether any node's op is one of these, so that a pass can leave early.
 template <class... Ops>
 bool has_any(const Graph& graph) {
   return std::any_of(graph.nodes.begin(), graph.nodes.end(),
-                     [](const Node* node) { return ((node->op.as<Ops>() != nullptr) || ...); });
+                     [](const Node* node) { return is_any<Ops...>(node->op); });
 }
 
 }  // namespace ulna

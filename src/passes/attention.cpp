@@ -1,0 +1,175 @@
+// Recognises softmax(scale * q @ transpose(k) + mask) @ v.
+
+#include "ops/attention.hpp"
+
+#include <cmath>
+
+#include "ops/matmul.hpp"
+#include "ops/normalize.hpp"
+#include "passes/copies.hpp"
+#include "passes/matching.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewriter.hpp"
+
+namespace ulna {
+namespace {
+
+/// How many scales, masks and reshapes may lie between the product and the softmax.
+constexpr int deepest = 6;
+
+/// A fill this low swallows any score that is added to it, so selecting it is the same as adding
+/// it, even in a row that is masked whole.
+constexpr double highest_fill = -1e30;
+
+/// With axes of 1 in front, up to [batch, heads, rows, columns].
+Shape at_rank_4(const Shape& shape) { return concatenate(filled(4 - shape.rank(), 1), shape); }
+
+Value at_rank_4(Value x) { return reshape(x, at_rank_4(x.shape())); }
+
+/// Whether two shapes differ at most in axes of 1 in front.
+bool same_at_rank_4(const Shape& a, const Shape& b) {
+  return a.rank() <= 4 && b.rank() <= 4 && at_rank_4(a) == at_rank_4(b);
+}
+
+Value swap_last_axes(Value x) { return merged_copy(x, transposition(x.shape(), {0, 1, 3, 2})); }
+
+/// scale * product + mask
+struct Scores {
+  const Node* product;
+  double scale = 1;
+  Value mask{};
+};
+
+class AttentionFinder {
+ public:
+  explicit AttentionFinder(const Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  Value replace(const Node& node) const {
+    const auto* matmul = node.op.as<op::MatMul>();
+    if (matmul == nullptr || node.input(2) || node.output().rank() > 4 ||
+        node.output().dtype() != DataType::float32) {
+      return {};
+    }
+    const Node* softmax = softmax_of(node.input(0));
+    const std::optional<Scores> scores =
+        softmax != nullptr ? as_scores(softmax->input(0), 0) : std::nullopt;
+    if (!scores) {
+      return {};
+    }
+    const Linear q = unscaled(scores->product->input(0));
+    const Linear k = unscaled(scores->product->input(1));
+    const auto scale = static_cast<float>(scores->scale * q.scale * k.scale);
+    const Value queries = at_rank_4(q.x);
+    const bool keys_in_rows = scores->product->op.as<op::MatMul>()->transpose_b;
+    const Value keys = keys_in_rows ? at_rank_4(k.x) : swap_last_axes(at_rank_4(k.x));
+    const Value v = at_rank_4(node.input(1));
+    const Value values = matmul->transpose_b ? swap_last_axes(v) : v;
+    if (!std::isnormal(scale) || !fit_together(queries, keys, values)) {
+      return {};
+    }
+    node.output().graph().layer = softmax->layer;
+    return reshape(apply(op::Attention{scale}, {queries, keys, values, scores->mask}),
+                   node.output().shape());
+  }
+
+ private:
+  static bool fit_together(Value q, Value k, Value v) {
+    return q.count() > 0 && k.count() > 0 && q.dim(0) == k.dim(0) && k.dim(0) == v.dim(0) &&
+           k.dim(1) == v.dim(1) && (k.dim(1) == q.dim(1) || k.dim(1) == 1);
+  }
+
+  /// Looks through reshapes that only add or drop axes of 1 in front.
+  Value before_leading_reshape(Value x) const {
+    const Value source = before_reshape(x);
+    return rewriter_.readers(x) == 1 && same_at_rank_4(source.shape(), x.shape()) ? source : x;
+  }
+
+  static Linear unscaled(Value x) {
+    const std::optional<Linear> linear = as_linear(x);
+    return linear && linear->shift == 0 ? *linear : Linear{x};
+  }
+
+  /// The softmax over rows that makes these weights, and nothing else. PyTorch follows it with
+  /// select(is_nan(y), 0, y), for rows that are masked whole, which Attention does by itself.
+  const Node* softmax_of(Value weights) const {
+    weights = before_leading_reshape(weights);
+    int readers = 1;
+    if (const Node* guard = rewriter_.sole_producer<op::Select>(weights)) {
+      const Node* test = producer_of(op::UnaryKind::is_nan, guard->input(0));
+      if (test == nullptr || test->input(0) != guard->input(2) ||
+          rewriter_.readers(test->output()) != 1 || !is_zero(guard->input(1)) ||
+          guard->input(2).shape() != weights.shape()) {
+        return nullptr;
+      }
+      weights = guard->input(2);
+      readers = 2;
+    }
+    const auto* softmax = produced_by<op::Softmax>(weights);
+    const bool matches = softmax != nullptr && !softmax->logarithm &&
+                         softmax->axis == weights.rank() - 1 &&
+                         rewriter_.readers(weights) == readers;
+    return matches ? weights.producer() : nullptr;
+  }
+
+  static bool is_zero(Value x) { return constant_scalar(x) == 0.0; }
+
+  std::optional<Scores> as_scores(Value value, int depth) const {
+    value = before_leading_reshape(value);
+    const Node* node = value.producer();
+    if (node == nullptr || rewriter_.readers(value) != 1 || value.rank() > 4 || depth > deepest) {
+      return std::nullopt;
+    }
+    if (is_any<op::MatMul>(node->op)) {
+      return node->input(2) ? std::nullopt : std::optional(Scores{node});
+    }
+    if (const Linear linear = unscaled(value); linear.x != value) {
+      std::optional<Scores> scores = as_scores(linear.x, depth + 1);
+      if (scores) {
+        scores->scale *= linear.scale;
+        scores->mask = scores->mask ? scores->mask * linear.scale : Value();
+      }
+      return scores;
+    }
+    const bool selects = is_any<op::Select>(node->op);
+    if (!selects && producer_of(op::BinaryKind::add, value) == nullptr) {
+      return std::nullopt;
+    }
+    const size_t first = selects ? 1 : 0;
+    const std::optional<Scores> scores = as_masked(*node, first, first + 1, depth);
+    return scores ? scores : as_masked(*node, first + 1, first, depth);
+  }
+
+  /// Matches an addition or a Select, given which operand is to be the scores and which the other.
+  std::optional<Scores> as_masked(const Node& node, size_t slot, size_t other_slot,
+                                  int depth) const {
+    const Value other = node.input(other_slot);
+    const bool selects = is_any<op::Select>(node.op);
+    if (!same_at_rank_4(node.input(slot).shape(), node.output().shape()) ||
+        (selects && !(constant_scalar(other).value_or(0) <= highest_fill))) {
+      return std::nullopt;
+    }
+    std::optional<Scores> scores = as_scores(node.input(slot), depth + 1);
+    if (scores && selects) {
+      Values operands = node.inputs;
+      operands[slot] = scores->mask ? scores->mask : scalar_like(other, 0);
+      scores->mask = ulna::apply(node.op, std::move(operands));
+    } else if (scores) {
+      scores->mask = scores->mask ? scores->mask + other : other;
+    }
+    return scores;
+  }
+
+  const Rewriter& rewriter_;
+};
+
+}  // namespace
+
+void recognize_attention(Graph& graph) {
+  if (has_any<op::Softmax>(graph)) {
+    Rewriter rewriter(graph);
+    const AttentionFinder finder(rewriter);
+    rewriter.sweep([&](const Node& node) { return finder.replace(node); });
+  }
+}
+
+}  // namespace ulna

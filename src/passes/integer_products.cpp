@@ -1,0 +1,183 @@
+#include "passes/integer_products.hpp"
+
+#include <cmath>
+
+#include "ops/quantize.hpp"
+#include "passes/matching.hpp"
+
+namespace ulna {
+namespace {
+
+using op::BinaryKind;
+using Reals = std::vector<double>;
+
+/// A bias and then batch normalisation, in its longest form.
+constexpr size_t most_steps = 5;
+
+/// The elements of a constant, with one for each channel even if they all share one.
+Reals per_channel(Value constant, int64_t channels) {
+  Reals reals = constant.constant().reals();
+  reals.resize(channels, reals[0]);
+  return reals;
+}
+
+/// In double precision, since float32 cannot hold every int32.
+Reals read_static(Value vector, int64_t channels) {
+  if (vector.constant()) {
+    return per_channel(vector, channels);
+  }
+  const Node& dequantize = *vector.producer();
+  Reals reals = per_channel(dequantize.input(0), channels);
+  const Reals scales = per_channel(dequantize.input(1), channels);
+  const Reals zeros = per_channel(dequantize.input(2), channels);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    reals[channel] = (reals[channel] - zeros[channel]) * scales[channel];
+  }
+  return reals;
+}
+
+/// The real result is sum * step + offset, for each channel.
+struct Accumulator {
+  Reals steps;
+  Reals offsets;
+
+  void apply(BinaryKind kind, Value vector) {
+    const Reals reals = read_static(vector, std::ssize(steps));
+    for (size_t channel = 0; channel < steps.size(); ++channel) {
+      const double real = reals[channel];
+      if (kind == BinaryKind::add || kind == BinaryKind::subtract) {
+        offsets[channel] += kind == BinaryKind::add ? real : -real;
+      } else {
+        const double factor = kind == BinaryKind::multiply ? real : 1 / real;
+        steps[channel] *= factor;
+        offsets[channel] *= factor;
+      }
+    }
+  }
+
+  /// A bias whose scale is the step but for float rounding counts whole steps, as its writer meant.
+  void add_bias(Value bias) {
+    apply(BinaryKind::add, bias);
+    if (bias.constant()) {
+      return;
+    }
+    const Reals scales = per_channel(bias.producer()->input(1), std::ssize(steps));
+    for (size_t channel = 0; channel < steps.size(); ++channel) {
+      const double ratio = steps[channel] / scales[channel];
+      if (std::abs(ratio - 1) < 1e-6) {
+        offsets[channel] *= ratio;
+      }
+    }
+  }
+};
+
+/// The offsets in whole steps. Absent if that is too coarse for the target, or too large to hold.
+Value integer_bias(Graph& graph, const Accumulator& accumulator, const Target& target) {
+  constexpr double largest = 0x1p60;
+  Reals bias(accumulator.steps.size());
+  DataType dtype = DataType::int32;
+  for (size_t channel = 0; channel < bias.size(); ++channel) {
+    const double step = accumulator.steps[channel];
+    const double offset = accumulator.offsets[channel];
+    bias[channel] = offset == 0 ? 0 : std::nearbyint(offset / step);
+    const double error = std::abs(bias[channel] * step - offset);
+    if (!(std::abs(bias[channel]) < largest && error <= target.scale / 2)) {
+      return {};
+    }
+    if (std::abs(bias[channel]) > std::numeric_limits<int32_t>::max()) {
+      dtype = DataType::int64;
+    }
+  }
+  return real_constant(graph, {dtype, {std::ssize(bias)}}, bias);
+}
+
+Value multipliers(Graph& graph, const Accumulator& accumulator, const Target& target) {
+  Tensor tensor(DataType::float32, {std::ssize(accumulator.steps)});
+  const std::span<float> values = tensor.values<float>();
+  for (size_t channel = 0; channel < values.size(); ++channel) {
+    values[channel] = target.multiplier(accumulator.steps[channel]);
+    if (!std::isfinite(values[channel])) {
+      return {};
+    }
+  }
+  return graph.add_constant(Constant(tensor));
+}
+
+/// The Dequantize that makes the second operand, if its parameters vary by output channel at most.
+const Node* quantized_weights(const Node& product) {
+  const Value weights = product.input(1);
+  if (produced_by<op::Dequantize>(weights) == nullptr) {
+    return nullptr;
+  }
+  const Node& dequantize = *weights.producer();
+  const Value stored = dequantize.input(0);
+  const Value scale = dequantize.input(1);
+  const bool allowed_type = is_8_bit(stored.dtype()) ||
+                            (stored.dtype() == DataType::int16 && is_any<op::MatMul>(product.op));
+  if (!allowed_type || !scale.constant() || !dequantize.input(2).constant() ||
+      stored.shape() != weights.shape()) {
+    return nullptr;
+  }
+  const int axis = channel_axis_of_weights(product) - weights.rank() + scale.rank();
+  const int64_t channels = axis < 0 ? 1 : scale.dim(axis);
+  return scale.count() == channels ? &dequantize : nullptr;
+}
+
+/// `steps` are what follows the product, last first.
+Value integer_product(const Node& product, const std::vector<Channelwise>& steps,
+                      const Target& target) {
+  const std::optional<Quantized> x = as_quantized(product.input(0));
+  const Node* weights = quantized_weights(product);
+  const Value float_bias = product.input(2);
+  if (!x || weights == nullptr || (float_bias && !is_static(float_bias))) {
+    return {};
+  }
+  const int64_t channels = product.output().dim(-1);
+  Accumulator accumulator{per_channel(weights->input(1), channels), Reals(channels)};
+  for (double& step : accumulator.steps) {
+    step *= x->scale;
+  }
+  if (float_bias) {
+    accumulator.add_bias(float_bias);
+  }
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    accumulator.apply(step->kind, step->vector);
+  }
+
+  Graph& graph = x->stored.graph();
+  const Value bias = integer_bias(graph, accumulator, target);
+  const Value factors = multipliers(graph, accumulator, target);
+  if (!bias || !factors) {
+    return {};
+  }
+  const Value zeros = cast(reshape(weights->input(2), {-1}), DataType::int32);
+  const auto* conv = product.op.as<op::Conv>();
+  const Op op = conv != nullptr
+                    ? Op(op::IntegerConv{*conv, target.output})
+                    : Op(op::IntegerMatMul{*product.op.as<op::MatMul>(), target.output});
+  graph.layer = product.layer;
+  return apply(op, {x->stored, weights->input(0), scalar(graph, DataType::int32, x->zero),
+                    broadcast_to(zeros, {channels}), bias, factors});
+}
+
+}  // namespace
+
+Value quantize_product(const Rewriter& rewriter, Value x, const Target& target) {
+  const Shape shape = x.shape();
+  std::vector<Channelwise> steps;
+  while (steps.size() <= most_steps && x.producer() != nullptr && rewriter.readers(x) == 1) {
+    if (is_any<op::Conv, op::MatMul>(x.producer()->op)) {
+      const Value result = integer_product(*x.producer(), steps, target);
+      return result ? reshape(result, shape) : Value();
+    }
+    const std::optional<Channelwise> step = as_channelwise(x);
+    if (!step || rewriter.readers(step->x) != 1) {
+      break;
+    }
+    steps.push_back(*step);
+    x = before_channel_reshape(step->x);
+  }
+  return {};
+}
+
+}  // namespace ulna

@@ -1,0 +1,343 @@
+#include <cmath>
+
+#include "graph/resize.hpp"
+#include "ops/conv.hpp"
+#include "ops/normalize.hpp"
+#include "passes/net.hpp"
+
+namespace ulna::test {
+namespace {
+
+using op::BinaryKind;
+using op::PoolKind;
+using op::ReduceKind;
+using op::UnaryKind;
+using testing::HasSubstr;
+using testing::Not;
+
+/// Simplifies a function of one input.
+std::string simplified(const Shape& shape, const std::function<Value(Net&, Value)>& function) {
+  return test::simplified([&](Net& net) { return Values{function(net, net.input(shape))}; });
+}
+
+std::string simplified(const std::function<Value(Value)>& function) {
+  return simplified({2, 3, 8}, [&](Net&, Value x) { return function(x); });
+}
+
+Value power(Value x, double exponent) {
+  return binary(BinaryKind::power, x, scalar_like(x, exponent));
+}
+
+Value mean(Value x, const Dims& axes = {-1}) { return reduce(ReduceKind::mean, x, axes, true); }
+
+TEST(Cleaning, DropsDeadAndRepeatedNodes) {
+  EXPECT_EQ(simplified([](Value x) {
+              unary(UnaryKind::exp, x);
+              return unary(UnaryKind::sin, x + 2) * unary(UnaryKind::sin, x + 2);
+            }),
+            "add sin multiply");
+  EXPECT_EQ(simplified([](Value x) { return (x + 2) * (x + 3); }), "add add multiply");
+}
+
+TEST(Cleaning, FoldsDequantizedWeights) {
+  EXPECT_EQ(simplified({4, 8},
+                       [](Net& net, Value x) {
+                         const Value stored = net.constant({8, 8}, -9, 9, DataType::int8);
+                         return matmul(x, net.dequantized(stored, 0.1, 1) * 3);
+                       }),
+            "MatMul");
+}
+
+TEST(Cleaning, TakesAVeryDeepGraph) {
+  Net net(0);
+  Value x = net.input({1, 2, 3, 4});
+  for (int i = 0; i < 20'000; ++i) {
+    x = channels_first(unary(UnaryKind::sin, channels_last(x)));
+    x = x * scalar_like(x, 1) + x;
+  }
+  net.graph.outputs = {x};
+  simplify(net.graph);
+  EXPECT_LE(net.graph.nodes.size(), 40'002);
+}
+
+TEST(Identities, SimplifyScalarOperations) {
+  EXPECT_EQ(simplified([](Value x) { return scalar_like(x, 1) * x + scalar_like(x, 0); }), "");
+  EXPECT_EQ(simplified([](Value x) { return power(x, 2); }), "multiply");
+  EXPECT_EQ(simplified([](Value x) { return power(x, 3); }), "multiply multiply");
+  EXPECT_EQ(simplified([](Value x) { return x / 8; }), "multiply");
+  EXPECT_EQ(simplified([](Value x) { return scalar_like(x, 0) - x; }), "subtract");
+  EXPECT_EQ(simplified([](Value x) { return minimum(relu(x), scalar_like(x, 0.5)); }), "clamp");
+  EXPECT_EQ(simplified([](Value x) { return clamp(clamp(x, -0.5, -0.2), 0.1, 0.3); }), "clamp");
+}
+
+TEST(Identities, KeepABroadcast) {
+  EXPECT_EQ(simplified([](Value x) {
+              return x * full(x.graph(), {DataType::float32, {1, 1, 1, 1}}, 1);
+            }),
+            "multiply");
+}
+
+TEST(Identities, KeepAQuotientExact) {
+  EXPECT_EQ(simplified([](Value x) {
+              return unary(UnaryKind::floor, unary(UnaryKind::sign, x) * 41 / 41);
+            }),
+            "sign multiply divide floor");
+}
+
+TEST(Movement, MergesCopiesAcrossReshapes) {
+  EXPECT_EQ(simplified({1, 1, 6, 5}, [](Net&, Value x) { return channels_last(x); }), "Reshape");
+  EXPECT_EQ(simplified({2, 4, 4, 6},
+                       [](Net&, Value x) {
+                         return transpose(reshape(channels_first(x), {2, 6, 16}), {0, 2, 1});
+                       }),
+            "Reshape");
+  EXPECT_EQ(simplified({2, 5, 3, 4},
+                       [](Net&, Value x) {
+                         const Value heads = reshape(transpose(x, {0, 2, 1, 3}), {6, 5, 4});
+                         return reshape(transpose(heads, {0, 2, 1}), {2, 3, 4, 5});
+                       }),
+            "StridedCopy");
+}
+
+TEST(Movement, KeepsCopiesThatNoOneCopyCanDo) {
+  EXPECT_EQ(simplified({2, 3},
+                       [](Net&, Value x) {
+                         return transpose(reshape(transpose(x, {1, 0}), {2, 3}), {1, 0});
+                       }),
+            "StridedCopy Reshape StridedCopy");
+}
+
+TEST(Transposes, CancelThroughAResidualBlockWithSqueezeAndExcite) {
+  for (const Shape& shape : {Shape{2, 3, 5}, Shape{2, 3, 5, 4}, Shape{1, 3, 2, 3, 2}}) {
+    const std::string ops = simplified(shape, [](Net& net, Value x) {
+      const Value y = relu(net.onnx_conv(x, 3));
+      const Value squeezed = mean(y, subrange(all_axes(x.rank()), 2, x.rank()));
+      return net.onnx_conv(y * unary(UnaryKind::sigmoid, net.onnx_conv(squeezed, 3)) + x, 2);
+    });
+    EXPECT_EQ(ops, "StridedCopy Conv clamp Reduce Conv sigmoid multiply add Conv StridedCopy");
+  }
+}
+
+TEST(Transposes, CancelThroughOpsWithAxes) {
+  const std::string ops = simplified({1, 3, 4, 5}, [](Net& net, Value x) {
+    x = net.onnx_conv(x, 4);
+    x = concat({relu(x), softmax(x, 1)}, 1);
+    x = pad(slice(x, 1, 1, 3, 2), {0, 1, 0, 0}, {0, 0, 1, 0});
+    x = resize(x, 3, {0, 0.5, 1.5}, {});
+    x = resize(x, 2, {0, 0, 1, 3}, {.interpolation = Interpolation::nearest});
+    return net.onnx_pool(x * net.constant({4, 1, 1}), PoolKind::max);
+  });
+  EXPECT_EQ(ops,
+            "StridedCopy Conv clamp Softmax Concat StridedCopy Pad Resize Gather multiply Pool "
+            "StridedCopy");
+}
+
+TEST(Transposes, MergeIntoAChannelShuffle) {
+  const std::string ops = simplified({2, 3, 4, 5}, [](Net& net, Value x) {
+    x = reshape(relu(net.onnx_conv(x, 6)), {2, 2, 3, 4, 5});
+    x = reshape(transpose(x, {0, 2, 1, 3, 4}), {2, 6, 4, 5});
+    return net.onnx_conv(relu(x), 2);
+  });
+  EXPECT_EQ(ops, "StridedCopy Conv clamp Reshape StridedCopy Reshape clamp Conv StridedCopy");
+}
+
+TEST(Transposes, CancelThroughAShuffleThatTakesEveryOtherChannel) {
+  const std::string ops = simplified({2, 3, 4, 5}, [](Net& net, Value x) {
+    x = transpose(reshape(relu(net.onnx_conv(x, 6)), {6, 2, 20}), {1, 0, 2});
+    x = reshape(x, {2, 2, 3, 4, 5});
+    const Value even = gather(x, scalar(net.graph, DataType::int64, 0), 0);
+    const Value odd = gather(x, scalar(net.graph, DataType::int64, 1), 0);
+    return net.onnx_conv(concat({even, net.onnx_conv(odd, 3)}, 1), 2);
+  });
+  EXPECT_EQ(ops, "StridedCopy Conv clamp StridedCopy Conv StridedCopy Concat Conv StridedCopy");
+}
+
+TEST(Transposes, StayWhereSinkingWouldMoveMore) {
+  EXPECT_EQ(test::simplified([](Net& net) {
+              const Value x = transpose(net.input({3, 4, 5}), {1, 0, 2});
+              return Values{relu(x), -x};
+            }),
+            "StridedCopy clamp negate");
+}
+
+TEST(Affine, FoldsBatchNormalizationAndBiases) {
+  EXPECT_EQ(simplified({1, 3, 4, 5},
+                       [](Net& net, Value x) {
+                         x = net.onnx_conv(x, 4) - net.constant({4, 1, 1});
+                         return x / net.constant({4, 1, 1}, 1, 2) * net.constant({4, 1, 1}) + 2;
+                       }),
+            "StridedCopy Conv StridedCopy");
+  EXPECT_EQ(simplified({1, 3, 3, 4},
+                       [](Net& net, Value x) {
+                         const op::ConvTranspose op{op::Window::of_size({2, 2}), 2};
+                         return apply(op, {x, net.constant({6, 2, 2, 2})}) * net.constant({6});
+                       }),
+            "ConvTranspose");
+  EXPECT_EQ(simplified({3, 4},
+                       [](Net& net, Value x) {
+                         x = net.constant({4}) + matmul(x, net.constant({4, 4}));
+                         return linear(x * 3, net.constant({4, 4})) * net.constant({4});
+                       }),
+            "MatMul MatMul");
+}
+
+TEST(Affine, LeavesWhatIsNotPerChannelOrIsReadTwice) {
+  EXPECT_EQ(simplified({4, 4},
+                       [](Net& net, Value x) {
+                         return matmul(x, net.constant({4, 4})) * net.constant({4, 1});
+                       }),
+            "MatMul multiply");
+  EXPECT_EQ(test::simplified([](Net& net) {
+              const Value y = net.conv(net.input({1, 2, 2, 3}), 4);
+              return Values{y, y * 2};
+            }),
+            "Conv multiply");
+}
+
+TEST(Affine, KeepsTheLayerOfTheProduct) {
+  Net net(0);
+  net.graph.layer = {"conv", "Conv"};
+  const Value y = net.conv(net.input({1, 2, 2, 3}), 4);
+  net.graph.layer = {"norm", "BatchNormalization"};
+  net.graph.outputs = {y * 2 + 1};
+  simplify(net.graph);
+  EXPECT_EQ(net.graph.nodes.at(0)->layer.name, "conv");
+}
+
+std::string padded_then(double fill, const std::function<Value(Net&, Value)>& reader,
+                        bool after_relu = false) {
+  return simplified({1, 4, 4, 2}, [&](Net& net, Value x) {
+    x = after_relu ? relu(x) : x;
+    return reader(net, pad(x, {0, 1, 0, 0}, {0, 2, 1, 0}, {}, scalar_like(x, fill)));
+  });
+}
+
+TEST(Padding, FoldsOnlyWhereItIsExact) {
+  const auto conv = [](Net& net, Value x) { return net.conv(x, 2, 3); };
+  const auto pool = [](PoolKind kind) {
+    return [kind](Net&, Value x) {
+      return apply(op::Pool{kind, op::Window::of_size({3, 3})}, {x});
+    };
+  };
+  EXPECT_EQ(padded_then(0, conv), "Conv");
+  EXPECT_EQ(padded_then(1, conv), "Pad Conv");
+  EXPECT_EQ(padded_then(0, pool(PoolKind::average)), "Pool");
+  EXPECT_EQ(padded_then(0, pool(PoolKind::max)), "Pad Pool");
+  EXPECT_EQ(padded_then(0, pool(PoolKind::max), true), "clamp Pool");
+  EXPECT_EQ(padded_then(-HUGE_VAL, pool(PoolKind::max)), "Pool");
+}
+
+TEST(Activations, AreRecognizedInAnyOrder) {
+  const auto erf_gate = [](Value x) { return unary(UnaryKind::erf, x / std::sqrt(2)) + 1; };
+  const auto tanh_gate = [](Value inner) { return unary(UnaryKind::tanh, inner) + 1; };
+  EXPECT_EQ(simplified([&](Value x) { return x * erf_gate(x) * 0.5; }), "gelu");
+  EXPECT_EQ(simplified([&](Value x) { return x * 0.5 * erf_gate(x); }), "gelu");
+  EXPECT_EQ(simplified([&](Value x) { return erf_gate(x) * 0.5 * x; }), "gelu");
+  EXPECT_EQ(simplified([&](Value x) {
+              return x * 0.5 * tanh_gate((x + power(x, 3) * 0.044715) * 0.7978845608);
+            }),
+            "gelu_tanh");
+  EXPECT_EQ(simplified([&](Value x) {
+              return x * 0.5 * tanh_gate(x * 0.7978845608 * (x * 0.044715 * x + 1));
+            }),
+            "gelu_tanh");
+  EXPECT_EQ(simplified([](Value x) { return unary(UnaryKind::sigmoid, x) * x; }), "silu");
+  EXPECT_EQ(simplified([](Value x) { return x * clamp(x + 3, 0, 6) / 6; }), "hard_swish");
+  EXPECT_EQ(simplified([](Value x) { return x * (clamp(x + 3, 0, 6) * 0.166667); }), "hard_swish");
+  EXPECT_EQ(simplified([](Value x) { return clamp(x * 4 + 0.5, 0, 1); }), "hard_sigmoid");
+}
+
+TEST(Activations, AreNotConfusedWithLookalikes) {
+  EXPECT_EQ(simplified([](Value x) { return x * (unary(UnaryKind::erf, x) + 1); }),
+            "erf add multiply");
+  EXPECT_EQ(simplified([](Value x) { return x * unary(UnaryKind::sigmoid, x * 1.702); }),
+            "multiply sigmoid multiply");
+  EXPECT_EQ(simplified([](Value x) { return x * clamp(x + 2, 0, 6); }), "add clamp multiply");
+}
+
+TEST(Normalization, IsRecognizedInEachExportersForm) {
+  EXPECT_EQ(simplified({2, 3, 8},
+                       [](Net& net, Value x) {
+                         const Value variance = mean(power(x - mean(x), 2));
+                         x = (x - mean(x)) / unary(UnaryKind::sqrt, variance + 1e-2);
+                         return x * net.constant({8}) + net.constant({8});
+                       }),
+            "Normalize");
+  EXPECT_EQ(simplified({2, 3, 8},
+                       [](Net& net, Value x) {
+                         const Value variance = mean(power(x - mean(x), 2));
+                         const Value m =
+                             unary(UnaryKind::rsqrt, variance + 1e-2) * net.constant({8});
+                         return x * m + (net.constant({8}) - mean(x) * m);
+                       }),
+            "Normalize");
+  EXPECT_EQ(simplified([](Value x) {
+              return x * (scalar_like(x, 1) / unary(UnaryKind::sqrt, mean(x * x) + 1e-2));
+            }),
+            "Normalize");
+  EXPECT_EQ(simplified([](Value x) {
+              return x * power(mean(x * x, {0, 1}) + 1e-2, -0.5);
+            }),
+            "Reshape Normalize Reshape");
+}
+
+TEST(Normalization, CentresOnlyAlongItsOwnAxis) {
+  EXPECT_EQ(simplified([](Value x) {
+              const Value terms = x - mean(x, {1});
+              return terms / unary(UnaryKind::sqrt, mean(terms * terms) + 1e-2);
+            }),
+            "Reduce subtract Normalize");
+}
+
+/// Attention over inputs of a shape, with the scores adjusted by a function.
+std::string attention(const Shape& shape, const std::function<Value(Net&, Value)>& adjust,
+                      bool guarded = false) {
+  return test::simplified([&](Net& net) {
+    const Value q = net.input(shape) * 0.7;
+    const Value k = move_axis(net.input(shape), -1, -2) * 0.7;
+    Value weights = softmax(adjust(net, matmul(q, k)), -1);
+    if (guarded) {
+      weights = select(unary(UnaryKind::is_nan, weights), scalar_like(weights, 0), weights);
+    }
+    return Values{matmul(weights, net.input(shape))};
+  });
+}
+
+/// Masks random columns, and whole rows.
+Value masked(Net& net, Value scores, double fill) {
+  const Value kept = less(net.constant({6, 1}, -2, 2), net.input({6, 6}));
+  return select(kept, scores, scalar_like(scores, fill));
+}
+
+TEST(Attention, IsRecognizedWithScalesAndMasks) {
+  const auto additive = [](Net& net, Value scores) { return net.input({1, 6}) + scores / 3; };
+  EXPECT_EQ(attention({2, 3, 6, 4}, additive), "Attention");
+  EXPECT_EQ(attention({3, 6, 4}, additive), "Reshape Reshape Reshape Attention Reshape");
+  EXPECT_EQ(attention({2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -3.4e38); }),
+            "less Select Attention");
+  EXPECT_EQ(attention(
+                {2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -HUGE_VAL); }, true),
+            "less Select Attention");
+}
+
+TEST(Attention, IsLeftWhereAFillIsNotLikeAnAddedMask) {
+  EXPECT_THAT(attention({2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -1e4); }),
+              Not(HasSubstr("Attention")));
+}
+
+TEST(Float16, IsComputedInFloat32) {
+  EXPECT_EQ(
+      test::simplified([](Net& net) {
+        return Values{net.conv(relu(net.conv(net.input({1, 3, 3, 4}, DataType::float16), 4)), 2)};
+      }),
+      "Cast Conv clamp Conv Cast");
+}
+
+TEST(Float16, StillRoundsWhereTheModelCasts) {
+  EXPECT_EQ(
+      simplified([](Value x) { return cast(cast(x, DataType::float16), DataType::float32) - x; }),
+      "Cast Cast subtract");
+}
+
+}  // namespace
+}  // namespace ulna::test

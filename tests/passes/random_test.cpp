@@ -1,0 +1,223 @@
+// Random graphs must give the same results with each pass on and off.
+
+#include "graph/resize.hpp"
+#include "ops/normalize.hpp"
+#include "passes/net.hpp"
+
+namespace ulna::test {
+namespace {
+
+using op::ReduceKind;
+using op::UnaryKind;
+
+class RandomGraph {
+ public:
+  explicit RandomGraph(Net& net) : net_(net), random_(net.random) {}
+
+  /// Any value may be read again later, or be an output.
+  Values grow(int steps, Value (RandomGraph::*step)(Value)) {
+    Shape shape;
+    for (int64_t rank = random_.integer(3, 5); rank > 0; --rank) {
+      shape.push_back(random_.pick({1, 2, 3, 4, 4}));
+    }
+    values_ = {net_.input(shape)};
+    Values outputs;
+    for (int i = 0; i < steps; ++i) {
+      const Value y = (this->*step)(random_.chance(0.85) ? values_.back() : any_value());
+      if (y.count() <= 1500) {
+        values_.push_back(y);
+      }
+      if (random_.chance(0.1)) {
+        outputs.push_back(y);
+      }
+    }
+    outputs.push_back(values_.back());
+    return outputs;
+  }
+
+  Value move(Value x) {
+    const int axis = any_axis(x);
+    const int64_t size = x.dim(axis);
+    switch (random_.integer(0, 8)) {
+      case 0:
+      case 1:
+      case 2:
+        return move_axis(x, axis, any_axis(x));
+      case 3: {
+        const int64_t step = random_.pick({1, 1, 2});
+        const int64_t start = random_.chance() ? 0 : size / 2;
+        return slice(x, axis, start, random_.integer(1, (size - 1 - start) / step + 1), step);
+      }
+      case 4:
+        return size == 1 ? tile(x, filled(x.rank(), 2)) : reverse(x, axis);
+      default:
+        return reshape(x, any_shape(x.count()));
+    }
+  }
+
+  Value any_layer(Value x) {
+    switch (random_.integer(0, 7)) {
+      case 0:
+        return move(x);
+      case 1:
+        return net_.onnx_conv(x, random_.integer(1, 4));
+      case 2:
+        return random_.chance() ? net_.onnx_conv(padded(x), x.dim(1))
+                                : net_.onnx_pool(padded(x), any_pool());
+      case 3:
+        return along_an_axis(x);
+      case 4:
+        return activation(x);
+      default:
+        return arithmetic(x);
+    }
+  }
+
+ private:
+  int any_axis(Value x) { return static_cast<int>(random_.integer(0, x.rank() - 1)); }
+
+  Value any_value() { return values_[random_.integer(0, std::ssize(values_) - 1)]; }
+
+  op::PoolKind any_pool() { return static_cast<op::PoolKind>(random_.integer(0, 2)); }
+
+  Shape any_shape(int64_t count) {
+    Shape shape = filled(static_cast<int>(random_.integer(3, 5)), 1);
+    for (int64_t factor = 2; count > 1; ++factor) {
+      for (; count % factor == 0; count /= factor) {
+        shape[static_cast<int>(random_.integer(0, shape.rank() - 1))] *= factor;
+      }
+    }
+    return shape;
+  }
+
+  /// An earlier value of the same shape, or a new one that broadcasts.
+  Value partner(Value x) {
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      const Value other = any_value();
+      if (other != x && other.shape() == x.shape()) {
+        return other;
+      }
+    }
+    Shape shape = filled(x.rank(), 1);
+    const int axis = random_.chance() ? 1 : any_axis(x);
+    shape[axis] = x.dim(axis);
+    shape = subrange(shape, any_axis(x), x.rank());
+    return random_.chance(0.8) ? net_.constant(shape) : net_.input(shape);
+  }
+
+  Value padded(Value x) {
+    Dims amounts = filled(x.rank(), 0);
+    amounts[any_axis(x)] = 1;
+    return pad(x, amounts, amounts, random_.pick({op::PadMode::constant, op::PadMode::edge}));
+  }
+
+  Value arithmetic(Value x) {
+    const Value other = partner(x);
+    switch (random_.integer(0, 5)) {
+      case 0:
+        return x + other;
+      case 1:
+        return other * x;
+      case 2:
+        return random_.chance() ? x - other : other - x;
+      case 3:
+        return maximum(x, other);
+      case 4:
+        return select(less(net_.constant({x.dim(-1)}), scalar_like(x, 0)), x, other);
+      default:
+        return matmul(x, net_.constant({x.dim(-1), 3}));
+    }
+  }
+
+  Value activation(Value x) {
+    switch (random_.integer(0, 3)) {
+      case 0:
+        return relu(x);
+      case 1:
+        return clamp(x, -0.3F, 0.6F);
+      case 2:
+        return x * remembered(unary(UnaryKind::sigmoid, x));
+      default:
+        return remembered(x * remembered(clamp(remembered(x + 3), 0, 6))) / 6;
+    }
+  }
+
+  Value along_an_axis(Value x) {
+    const int axis = any_axis(x);
+    switch (random_.integer(0, 5)) {
+      case 0:
+        return concat({x, -x}, axis);
+      case 1:
+        return softmax(x, axis);
+      case 2:
+        return reduce(random_.pick({ReduceKind::mean, ReduceKind::max}), x, {axis}, true);
+      case 3:
+        return resize(x, axis, {0, 0.4, 1.2},
+                      {random_.pick({Interpolation::nearest, Interpolation::linear})});
+      case 4:
+        return apply(op::Scan{ReduceKind::sum, axis}, {x});
+      default: {
+        const Value terms = remembered(x - reduce(ReduceKind::mean, x, {axis}, true));
+        const Value variance = remembered(reduce(ReduceKind::mean, terms * terms, {axis}, true));
+        return terms / unary(UnaryKind::sqrt, variance + 0.1);
+      }
+    }
+  }
+
+  Value remembered(Value x) { return values_.emplace_back(x); }
+
+  Net& net_;
+  Random& random_;
+  Values values_;
+};
+
+Values any_graph(Net& net) { return RandomGraph(net).grow(14, &RandomGraph::any_layer); }
+
+TEST(RandomGraphs, AgreeWithAllPasses) {
+  for (unsigned seed = 0; seed < 1500 && !HasFailure(); ++seed) {
+    simplified(any_graph, seed);
+  }
+}
+
+TEST(RandomGraphs, AgreeWithEachPassAloneAndLeftOut) {
+  for (const Pass& chosen : passes()) {
+    SCOPED_TRACE(chosen.name);
+    const auto all_others = [&](Graph& graph) {
+      for (const Pass& pass : passes()) {
+        if (&pass != &chosen) {
+          pass.run(graph);
+        }
+      }
+    };
+    for (unsigned seed = 0; seed < 100 && !HasFailure(); ++seed) {
+      rewritten(any_graph, chosen.run, seed);
+      rewritten(any_graph, all_others, seed);
+    }
+  }
+}
+
+TEST(RandomGraphs, OfCopiesAgree) {
+  for (unsigned seed = 0; seed < 5000 && !HasFailure(); ++seed) {
+    simplified([](Net& net) { return RandomGraph(net).grow(7, &RandomGraph::move); }, seed);
+  }
+}
+
+/// Each layer between a Dequantize and a Quantize, with copies and a clamp on either side.
+TEST(RandomGraphs, OfOneQuantizedLayerAreWithinOneStep) {
+  const auto recipe = [](Net& net) {
+    RandomGraph layers(net);
+    const Shape shape = layers.grow(0, nullptr)[0].shape();
+    const DataType dtype = net.random.pick({DataType::int8, DataType::uint8, DataType::int16});
+    const double step = dtype == DataType::int16 ? 1e-4 : 1e-2;
+    Value x = net.dequantized(net.input(shape, dtype), step, 9);
+    x = layers.move(layers.any_layer(layers.move(x)));
+    x = net.random.chance() ? relu(x) : x;
+    return Values{net.quantized(x, step * net.random.pick({1.0, 1.7}), 9, dtype)};
+  };
+  for (unsigned seed = 0; seed < 2000 && !HasFailure(); ++seed) {
+    simplified(recipe, seed);
+  }
+}
+
+}  // namespace
+}  // namespace ulna::test
