@@ -16,3 +16,7 @@ target_sources(ulna_objects PRIVATE ${schema_folder}/schema_generated.h)
 
 file(GLOB_RECURSE tflite_sources ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 set_source_files_properties(${tflite_sources} PROPERTIES INCLUDE_DIRECTORIES ${schema_folder})
+
+# Otherwise FlexBuffers' parsing of numbers in text, which Ulna never uses, needs libflatbuffers.
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/flex_options.cpp PROPERTIES
+                            COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
