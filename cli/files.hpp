@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ulna/error.hpp>
+
+namespace ulna::cli {
+
+/// Reads to the end, so a pipe works too.
+std::string read_file(const std::string& path);
+
+/// Makes the folders on the way. The file appears whole or not at all.
+void write_file(const std::string& path, std::string_view contents);
+
+/// Distinct file names, without an extension, for names from a model. None can leave its folder.
+std::vector<std::string> safe_file_names(const std::vector<std::string>& names);
+
+/// Calls `function`, and adds the path to the message of any Error from it.
+template <class Function>
+auto about_file(const std::string& path, Function function) {
+  try {
+    return function();
+  } catch (const Error& error) {
+    throw Error(error.kind(), path + ": " + error.what());
+  }
+}
+
+}  // namespace ulna::cli
