@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,17 @@ def test_data():
     if not folder:
         pytest.skip("needs real models: set ULNA_TEST_DATA to a folder with models/ and inputs/")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs the built `ulna` command in a scratch folder, and checks its exit status."""
+    program = os.environ.get("ULNA_COMMAND", Path(__file__).parents[2] / "build/dev/ulna")
+
+    def run(*arguments, status=0, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        result = subprocess.run([program, *map(str, arguments)], cwd=tmp_path, **options)
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
