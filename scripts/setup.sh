@@ -1,0 +1,78 @@
+#!/bin/bash
+# Installs what this machine lacks, on Debian 12 or a relative: scripts/setup.sh [PURPOSE]
+#
+#   build  the library, the command and `pip install .` (the default)
+#   test   also the tests, with their Python packages in .venv
+#   bench  also the engines that bench/ races against
+#   lint   as for the tests, and the linters
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(
+  cmake g++ ninja-build
+  flatbuffers-compiler libflatbuffers-dev libfmt-dev libhwy-dev libprotozero-dev
+  libcli11-dev libexif-dev libstb-dev nlohmann-json3-dev
+  python3-dev python3-venv
+)
+test_packages=(ca-certificates ccache libgmock-dev libgtest-dev)
+lint_packages=(clang-format clang-tidy git shellcheck)
+
+fail() {
+  echo "setup: $*" >&2
+  exit 1
+}
+
+install_packages() {
+  local missing=() as_root=() package
+  if ! command -v dpkg-query >/dev/null; then
+    echo "setup: this is not Debian, so it is up to you to have the like of: $*" >&2
+    return
+  fi
+  for package; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then
+    return
+  fi
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "there is no sudo. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "setup: installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq || echo "setup: some package lists are out of date" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" ||
+    fail "apt-get could not install: ${missing[*]}"
+}
+
+install_requirements() {
+  if [[ ! -x .venv/bin/pip ]]; then
+    echo "setup: making .venv, with the packages in $1"
+    /usr/bin/python3 -m venv .venv
+  fi
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check -r "$1" ||
+    fail "pip could not install the packages in $1"
+}
+
+case ${1:-build} in
+  build)
+    install_packages "${packages[@]}"
+    ;;
+  test)
+    install_packages "${packages[@]}" "${test_packages[@]}"
+    install_requirements scripts/requirements.txt
+    ;;
+  bench)
+    install_packages "${packages[@]}" "${test_packages[@]}"
+    install_requirements bench/requirements.txt
+    ;;
+  lint)
+    install_packages "${packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
+    install_requirements scripts/requirements.txt
+    ;;
+  *)
+    fail "the purpose is build, test, bench or lint, not '$1'"
+    ;;
+esac
