@@ -132,7 +132,7 @@ class SegmentBuilder final : public Lowering {
   }
 
   Value read_state(int index) override {
-    State& state = states_.at(index);
+    State& state = state_at(index);
     if (!state.value) {
       require(index < std::ssize(state_types_) && state_types_[index].has_value(),
               "a variable is read before it is written");
@@ -168,6 +168,13 @@ class SegmentBuilder final : public Lowering {
   static Binding& binding_of(Frame& frame, Slot slot) {
     require(slot >= 0 && slot < std::ssize(frame.slots), "there is no tensor {}", slot);
     return frame.slots[slot];
+  }
+
+  /// The index can come from the model, as the value of a resource handle.
+  State& state_at(int index) {
+    require(index >= 0 && index < std::ssize(states_), "variable {} does not exist; there are {}",
+            index, states_.size());
+    return states_[index];
   }
 
   Value add_source(SegmentLinks::Source source, const TensorType& type) {
@@ -254,7 +261,7 @@ class SegmentBuilder final : public Lowering {
     state_writes_.clear();
     step().lower(*this);
     for (const auto& [index, value] : state_writes_) {
-      states_.at(index) = {value, true};
+      state_at(index) = {value, true};
     }
     if (!callee_) {
       bind_outputs(outputs_);
