@@ -57,9 +57,9 @@ Value fold(const Rewriter& rewriter, const Node& node) {
     return {};
   }
   const Value x = before_channel_reshape(step->x);
-  const Node* producer = x.producer();
-  if (producer == nullptr || rewriter.readers(x) != 1 ||
-      !is_any<op::Conv, op::ConvTranspose, op::MatMul, op::Normalize>(producer->op)) {
+  const Node* producer =
+      rewriter.sole_producer<op::Conv, op::ConvTranspose, op::MatMul, op::Normalize>(x);
+  if (producer == nullptr) {
     return {};
   }
   const Value vector = broadcast_to(reshape(step->vector, {-1}), {x.dim(-1)});

@@ -31,6 +31,30 @@ op::StridedCopy transposition(const Shape& input, const Dims& permutation) {
           filled(input.rank(), 1)};
 }
 
+std::optional<op::StridedCopy> as_copy(const Node& node) {
+  if (const auto* copy = node.op.as<op::StridedCopy>()) {
+    return *copy;
+  }
+  const auto* reshape = node.op.as<op::Reshape>();
+  if (reshape == nullptr || reshape->shape.rank() != node.input(0).rank()) {
+    return std::nullopt;
+  }
+  const Shape& input = node.input(0).shape();
+  Dims axes;
+  for (const int64_t size : reshape->shape) {
+    int axis = 0;
+    while (axis < input.rank() && (input[axis] != size || contains(axes, axis))) {
+      ++axis;
+    }
+    axes.push_back(axis);
+  }
+  if (!is_permutation(axes)) {
+    return std::nullopt;
+  }
+  const op::StridedCopy copy = transposition(input, axes);
+  return keeps_axis_order(copy) ? std::optional(copy) : std::nullopt;
+}
+
 bool keeps_axis_order(const op::StridedCopy& copy) {
   int64_t previous = -1;
   for (int axis = 0; axis < copy.shape.rank(); ++axis) {

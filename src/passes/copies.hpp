@@ -8,6 +8,10 @@ namespace ulna {
 
 op::StridedCopy transposition(const Shape& input, const Dims& permutation);
 
+/// What a StridedCopy does, or a Reshape that only puts axes of 1 elsewhere: that is what becomes
+/// of a transpose that moves no bytes.
+std::optional<op::StridedCopy> as_copy(const Node& node);
+
 /// Whether the axes that are longer than 1 stay in order, as in a slice.
 bool keeps_axis_order(const op::StridedCopy& copy);
 

@@ -12,10 +12,13 @@ namespace ulna {
 namespace {
 
 /// A real region's edge suggests one or two orders. The limit keeps the search linear.
-constexpr size_t most_candidates = 4;
+constexpr size_t most_candidates = 6;
 
 /// How many times more a byte costs to transpose than to copy in order.
 constexpr double transposing_weight = 2;
+
+/// A reshape moves nothing, but parts ops that could be fused. It counts as one byte.
+constexpr double reshape_cost = 1;
 
 /// A copy straight after a convolution also keeps a bias or activation from fusing with it.
 constexpr double unfused_weight = 1.25;
@@ -27,7 +30,7 @@ bool is_convolved(Value value) {
 
 double copy_cost(const op::StridedCopy& copy, const TensorType& input) {
   if (moves_no_bytes(copy, input.shape)) {
-    return 0;
+    return copy.shape == input.shape ? 0 : reshape_cost;
   }
   const auto bytes = static_cast<double>(TensorType{input.dtype, copy.shape}.byte_size());
   return keeps_axis_order(copy) ? bytes : transposing_weight * bytes;
@@ -122,8 +125,11 @@ class LayoutChooser {
 
   /// Whether a transpose before this node would merge into a transposing copy.
   bool takes_up_transpose(const Node& node) const {
+    if (as_copy(node)) {
+      return true;
+    }
     if (node.op.as<op::Reshape>() == nullptr) {
-      return node.op.as<op::StridedCopy>() != nullptr;
+      return false;
     }
     const Facts& result = facts_[node.output().id()];
     return !result.needs_own_order && !result.read_in_region &&
@@ -151,7 +157,7 @@ class LayoutChooser {
   }
 
   void add_copy(const Node& node) {
-    if (node.op.as<op::StridedCopy>() == nullptr || facts_[node.output().id()].made_in_region) {
+    if (!as_copy(node) || facts_[node.output().id()].made_in_region) {
       return;
     }
     for (const Value end : {node.input(0), node.output()}) {
@@ -177,7 +183,7 @@ class LayoutChooser {
     const Facts& facts = facts_[value.id()];
     const Value source = before_reshape(value);
     const bool comes_in_any_order =
-        facts.made_in_region || produced_by<op::StridedCopy>(value) != nullptr ||
+        facts.made_in_region || (value.producer() != nullptr && as_copy(*value.producer())) ||
         (is_transposing(source.producer()) && shapes_nest(source.shape(), value.shape()));
     if (facts.needs_own_order || !comes_in_any_order) {
       region->crossings.push_back(value);
@@ -208,7 +214,7 @@ class LayoutChooser {
 
   /// What a copy becomes, given the orders chosen so far on both of its sides.
   op::StridedCopy reordered(const Node& node) {
-    const auto& copy = *node.op.as<op::StridedCopy>();
+    const op::StridedCopy copy = as_copy(node).value_or(op::StridedCopy());
     const Dims order = order_of(node.output());
     const Dims sources = inverse_permutation(order_of(node.input(0)));
     return {permute(copy.shape, order), permute(sources, permute(copy.axes, order)),

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/matmul.hpp"
+#include "ops/integer.hpp"
 #include "ops/quantize.hpp"
 
 namespace ulna {
@@ -116,6 +116,22 @@ Value before_channel_reshape(Value x) {
 int channel_axis_of_weights(const Node& node) {
   const auto* matmul = node.op.as<op::MatMul>();
   return matmul != nullptr ? node.input(1).rank() - (matmul->transpose_b ? 2 : 1) : 0;
+}
+
+const op::Conv* as_conv(const Node& node) {
+  const auto* integer = node.op.as<op::IntegerConv>();
+  return integer != nullptr ? &integer->conv : node.op.as<op::Conv>();
+}
+
+Op with_window(const Node& conv, const op::Window& window) {
+  const op::Conv changed{window, as_conv(conv)->groups};
+  const auto* integer = conv.op.as<op::IntegerConv>();
+  return integer != nullptr ? Op(op::IntegerConv{changed, integer->output}) : changed;
+}
+
+bool is_unpadded(const op::Window& window) {
+  const Dims none = filled(window.rank(), 0);
+  return window.pad_before == none && window.pad_after == none;
 }
 
 bool always_meets_input(const op::Window& window) {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "graph/builder.hpp"
-#include "ops/window.hpp"
+#include "ops/conv.hpp"
 
 // Small questions about how a value is made, shared by the passes.
 
@@ -47,6 +47,14 @@ Value before_channel_reshape(Value x);
 
 /// The axis of a node's second operand that becomes the last one of its result.
 int channel_axis_of_weights(const Node& node);
+
+/// The attributes of a Conv or IntegerConv, or null.
+const op::Conv* as_conv(const Node& node);
+
+/// The op of such a node, with another window.
+Op with_window(const Node& conv, const op::Window& window);
+
+bool is_unpadded(const op::Window& window);
 
 /// False if a window might lie wholly in the padding, where a pool has no element to give.
 bool always_meets_input(const op::Window& window);

@@ -31,11 +31,6 @@ op::Window padded(op::Window window, const op::Pad& pad) {
   return window;
 }
 
-bool is_unpadded(const op::Window& window) {
-  const Dims none = filled(window.rank(), 0);
-  return window.pad_before == none && window.pad_after == none;
-}
-
 /// Whether no element of x is below the fill, which then never wins a maximum.
 bool is_at_least(Value x, double fill) {
   if (const Node* clamp = producer_of(op::UnaryKind::clamp, x)) {
@@ -64,14 +59,11 @@ std::optional<op::Pool> padded_pool(const op::Pool& pool, const Node& pad, doubl
 }
 
 std::optional<Op> padded_op(const Node& node, const Node& pad, double fill) {
-  const auto& amounts = *pad.op.as<op::Pad>();
-  if (const auto* conv = node.op.as<op::Conv>(); conv != nullptr && fill == 0) {
-    return op::Conv{padded(conv->window, amounts), conv->groups};
-  }
-  if (const auto* integer = node.op.as<op::IntegerConv>();
-      integer != nullptr && constant_scalar(node.input(op::integer_operand::input_zero)) == fill) {
-    return op::IntegerConv{{padded(integer->conv.window, amounts), integer->conv.groups},
-                           integer->output};
+  if (const op::Conv* conv = as_conv(node)) {
+    const bool is_float = is_any<op::Conv>(node.op);
+    if (fill == (is_float ? 0 : constant_scalar(node.input(op::integer_operand::input_zero)))) {
+      return with_window(node, padded(conv->window, *pad.op.as<op::Pad>()));
+    }
   }
   if (const auto* pool = node.op.as<op::Pool>()) {
     return padded_pool(*pool, pad, fill, 0);
@@ -84,7 +76,7 @@ std::optional<Op> padded_op(const Node& node, const Node& pad, double fill) {
   return std::nullopt;
 }
 
-Value fold(const Node& node) {
+Value fold_pad(const Node& node) {
   const auto* amounts = produced_by<op::Pad>(node.input(0));
   if (amounts == nullptr) {
     return {};
@@ -100,12 +92,39 @@ Value fold(const Node& node) {
   return ulna::apply(*op, std::move(operands));
 }
 
+/// A convolution whose padding makes results that are then cut off can pad less.
+Value fold_crop(const Rewriter& rewriter, const Node& node, const op::StridedCopy& crop) {
+  const Value y = node.input(0);
+  const Node* conv = rewriter.sole_producer<op::Conv, op::IntegerConv>(y);
+  if (conv == nullptr || crop.axes != all_axes(y.rank()) || crop.steps != filled(y.rank(), 1) ||
+      crop.shape[0] != y.dim(0) || last(crop.shape) != y.dim(-1)) {
+    return {};
+  }
+  op::Window window = as_conv(*conv)->window;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t cut_before = crop.starts[axis + 1];
+    const int64_t cut_after = y.dim(axis + 1) - cut_before - crop.shape[axis + 1];
+    window.pad_before[axis] -= cut_before * window.strides[axis];
+    window.pad_after[axis] -= cut_after * window.strides[axis];
+    if (window.pad_before[axis] < 0 || window.pad_after[axis] < 0) {
+      return {};
+    }
+  }
+  y.graph().layer = conv->layer;
+  return ulna::apply(with_window(*conv, window), conv->inputs);
+}
+
 }  // namespace
 
 void fold_padding(Graph& graph) {
-  if (has_any<op::Pad>(graph)) {
-    Rewriter(graph).sweep(&fold);
+  if (!has_any<op::Pad>(graph)) {
+    return;
   }
+  Rewriter rewriter(graph);
+  rewriter.sweep([&](const Node& node) {
+    const auto* copy = node.op.as<op::StridedCopy>();
+    return copy != nullptr ? fold_crop(rewriter, node, *copy) : fold_pad(node);
+  });
 }
 
 }  // namespace ulna

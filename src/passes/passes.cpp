@@ -18,8 +18,10 @@ std::span<const Pass> passes() {
       {"transposes", cancel_transposes},
       {"quantization", fold_quantization},
       {"constants", fold_constants},
-      {"affine", fold_affine},
+      {"dilation", recognize_dilation},
       {"padding", fold_padding},
+      {"affine", fold_affine},
+      {"products", tidy_products},
   };
   return list;
 }

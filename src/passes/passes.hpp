@@ -52,10 +52,16 @@ void fold_quantization(Graph& graph);
 /// Turns nodes that read only constants into constants, dequantised weights included.
 void fold_constants(Graph& graph);
 
-/// Folds batch normalisation, biases and scales into the weights before them.
-void fold_affine(Graph& graph);
+/// Makes a dilated convolution of one between space-to-batch and batch-to-space.
+void recognize_dilation(Graph& graph);
 
 /// Folds a Pad into the window of the op that reads it.
 void fold_padding(Graph& graph);
+
+/// Folds batch normalisation, biases and scales into the weights before them.
+void fold_affine(Graph& graph);
+
+/// Folds transposes into matrix products, and moves reshapes out from behind them.
+void tidy_products(Graph& graph);
 
 }  // namespace ulna

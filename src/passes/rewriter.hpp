@@ -8,6 +8,11 @@
 
 namespace ulna {
 
+template <class... Ops>
+bool is_any(const Op& op) {
+  return ((op.as<Ops>() != nullptr) || ...);
+}
+
 /// One sweep over a graph, in linear time. A rule sees each node with its operands already
 /// rewritten, looks back at their producers, and builds a replacement with the builder. Nodes that
 /// no output depends on are dropped, so a rule may build something and then think better of it.
@@ -28,11 +33,12 @@ class Rewriter {
   /// How many operands and graph outputs read a value now.
   int readers(Value value) const;
 
-  /// The node that makes a value, if its op is a T and the value has just one reader. Fusing such
-  /// a node into its reader repeats no work.
-  template <class T>
+  /// The node that makes a value, if its op is one of these and the value has just one reader.
+  /// Fusing such a node into its reader repeats no work.
+  template <class... Ops>
   const Node* sole_producer(Value value) const {
-    return produced_by<T>(value) != nullptr && readers(value) == 1 ? value.producer() : nullptr;
+    const Node* node = value.producer();
+    return node != nullptr && is_any<Ops...>(node->op) && readers(value) == 1 ? node : nullptr;
   }
 
  private:
@@ -48,11 +54,6 @@ class Rewriter {
   std::vector<int> uses_;
   std::vector<std::pair<Value, int>> pending_;
 };
-
-template <class... Ops>
-bool is_any(const Op& op) {
-  return ((op.as<Ops>() != nullptr) || ...);
-}
 
 /// Whether any node's op is one of these, so that a pass can leave early.
 template <class... Ops>

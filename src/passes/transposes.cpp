@@ -52,7 +52,7 @@ class Transposer {
 }  // namespace
 
 void cancel_transposes(Graph& graph) {
-  if (!has_any<op::StridedCopy>(graph)) {
+  if (!has_any<op::StridedCopy, op::Reshape>(graph)) {
     return;
   }
   const std::vector<Layout> layouts = choose_layouts(graph);

@@ -13,6 +13,8 @@ class Traversal {
  public:
   Traversal(const op::StridedCopy& copy, const Shape& source);
 
+  bool operator==(const Traversal& other) const = default;
+
   /// What results from reshaping to `shape` and copying again, if loops can still describe it.
   std::optional<Traversal> then(const op::StridedCopy& next, const Shape& shape) const;
 
@@ -33,6 +35,8 @@ class Traversal {
   struct Loop {
     int64_t count;
     int64_t stride;
+
+    bool operator==(const Loop& other) const = default;
   };
   using Loops = std::vector<Loop>;
 

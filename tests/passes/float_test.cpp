@@ -152,6 +152,13 @@ TEST(Transposes, CancelThroughAShuffleThatTakesEveryOtherChannel) {
   EXPECT_EQ(ops, "StridedCopy Conv clamp StridedCopy Conv StridedCopy Concat Conv StridedCopy");
 }
 
+TEST(Transposes, LeaveNoReshapesRoundAnImageOfOnePixel) {
+  const std::string ops = simplified({2, 3, 1, 1}, [](Net& net, Value x) {
+    return net.onnx_conv(relu(net.onnx_conv(x, 4) * net.constant({4, 1, 1})), 2);
+  });
+  EXPECT_EQ(ops, "Reshape Conv clamp Conv Reshape");
+}
+
 TEST(Transposes, StayWhereSinkingWouldMoveMore) {
   EXPECT_EQ(test::simplified([](Net& net) {
               const Value x = transpose(net.input({3, 4, 5}), {1, 0, 2});
@@ -225,6 +232,47 @@ TEST(Padding, FoldsOnlyWhereItIsExact) {
   EXPECT_EQ(padded_then(0, pool(PoolKind::max)), "Pad Pool");
   EXPECT_EQ(padded_then(0, pool(PoolKind::max), true), "clamp Pool");
   EXPECT_EQ(padded_then(-HUGE_VAL, pool(PoolKind::max)), "Pool");
+}
+
+TEST(Dilation, ReplacesSpaceToBatchAndBack) {
+  const std::string ops = simplified({2, 7, 5, 3}, [](Net& net, Value x) {
+    x = reshape(pad(x, {0, 2, 3, 0}, {0, 3, 4, 0}), {2, 6, 2, 4, 3, 3});
+    x = net.conv(reshape(transpose(x, {2, 4, 0, 1, 3, 5}), {12, 6, 4, 3}), 4, 3);
+    x = reshape(transpose(reshape(x, {2, 3, 2, 4, 2, 4}), {2, 3, 0, 4, 1, 5}), {2, 8, 6, 4});
+    return slice(slice(x, 1, 0, 7), 2, 0, 5) + net.constant({4});
+  });
+  EXPECT_EQ(ops, "Conv");
+}
+
+TEST(Dilation, LooksPastAnActivationAndNotAtOtherOrders) {
+  const auto dealt_by = [](const Dims& order) {
+    return simplified({1, 8, 8, 3}, [&](Net& net, Value x) {
+      x = reshape(transpose(reshape(x, {1, 4, 2, 4, 2, 3}), order), {4, 4, 4, 3});
+      x = reshape(relu(net.conv(x, 5, 2)), {2, 2, 1, 3, 3, 5});
+      return reshape(transpose(x, {2, 3, 0, 4, 1, 5}), {1, 6, 6, 5});
+    });
+  };
+  EXPECT_EQ(dealt_by({2, 4, 0, 1, 3, 5}), "Conv clamp");
+  EXPECT_THAT(dealt_by({4, 2, 0, 1, 3, 5}), HasSubstr("StridedCopy"));
+}
+
+TEST(Products, TakeUpTransposes) {
+  EXPECT_EQ(simplified([](Value x) { return matmul(x, transpose(x, {0, 2, 1})); }), "MatMul");
+  EXPECT_EQ(simplified({2, 3, 4, 5},
+                       [](Net& net, Value x) {
+                         const Value flat = reshape(relu(net.onnx_conv(x, 2)), {2, 40});
+                         return matmul(flat, net.constant({40, 3}));
+                       }),
+            "StridedCopy Conv clamp Reshape MatMul");
+}
+
+TEST(Products, LoseTheReshapesRoundThem) {
+  EXPECT_EQ(simplified({2, 3, 4},
+                       [](Net& net, Value x) {
+                         const Value y = linear(reshape(x, {6, 4}), net.constant({5, 4}));
+                         return relu(reshape(y, {2, 3, 5}));
+                       }),
+            "MatMul clamp");
 }
 
 TEST(Activations, AreRecognizedInAnyOrder) {

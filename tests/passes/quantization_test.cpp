@@ -99,7 +99,7 @@ TEST(Quantization, LeavesABiasThatWholeStepsCannotHold) {
 }
 
 TEST(Quantization, FoldsMatrixProducts) {
-  expect_ops("Reshape IntegerMatMul Reshape", [](Net& net, Value x) {
+  expect_ops("Reshape IntegerMatMul", [](Net& net, Value x) {
     const Value y = matmul(reshape(x, {-1, 6}), real_weights(net, {6, 3}, 1));
     return reshape(y, {8, 5, 3}) + net.constant({3});
   });

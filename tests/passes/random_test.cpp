@@ -125,8 +125,13 @@ class RandomGraph {
       case 4:
         return select(less(net_.constant({x.dim(-1)}), scalar_like(x, 0)), x, other);
       default:
-        return matmul(x, net_.constant({x.dim(-1), 3}));
+        return random_.chance() ? matmul(x, net_.constant({x.dim(-1), 3})) : classified(x);
     }
+  }
+
+  Value classified(Value x) {
+    const Value flat = reshape(x, {x.dim(0), -1});
+    return reshape(linear(flat, net_.constant({4, flat.dim(1)}, -0.3, 0.3)), {-1, 1, 4});
   }
 
   Value activation(Value x) {
