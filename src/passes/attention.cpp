@@ -33,6 +33,19 @@ bool same_at_rank_4(const Shape& a, const Shape& b) {
 
 Value swap_last_axes(Value x) { return merged_copy(x, transposition(x.shape(), {0, 1, 3, 2})); }
 
+/// The mask, if there is one, for scores whose matrices are regrouped from one shape to another.
+Value regrouped(Value mask, const Shape& from, const Shape& to) {
+  if (!mask || mask.rank() <= 2 || same_at_rank_4(from, to)) {
+    return mask;
+  }
+  // Its rows and columns can go on broadcasting.
+  const Shape matrix = subrange(mask.shape(), mask.rank() - 2, mask.rank());
+  const auto with_matrix = [&](const Shape& shape) {
+    return concatenate(subrange(shape, 0, shape.rank() - 2), matrix);
+  };
+  return reshape(broadcast_to(mask, with_matrix(from)), with_matrix(to));
+}
+
 /// scale * product + mask
 struct Scores {
   const Node* product;
@@ -53,9 +66,11 @@ class AttentionFinder {
     const Node* softmax = softmax_of(node.input(0));
     const std::optional<Scores> scores =
         softmax != nullptr ? as_scores(softmax->input(0), 0) : std::nullopt;
-    if (!scores) {
+    const Shape& weights = node.input(0).shape();
+    if (!scores || !same_at_rank_4(scores->product->output().shape(), weights)) {
       return {};
     }
+    const Value mask = regrouped(scores->mask, softmax->output().shape(), weights);
     const Linear q = unscaled(scores->product->input(0));
     const Linear k = unscaled(scores->product->input(1));
     const auto scale = static_cast<float>(scores->scale * q.scale * k.scale);
@@ -68,7 +83,7 @@ class AttentionFinder {
       return {};
     }
     node.output().graph().layer = softmax->layer;
-    return reshape(apply(op::Attention{scale}, {queries, keys, values, scores->mask}),
+    return reshape(apply(op::Attention{scale}, {queries, keys, values, mask}),
                    node.output().shape());
   }
 
@@ -78,10 +93,12 @@ class AttentionFinder {
            k.dim(1) == v.dim(1) && (k.dim(1) == q.dim(1) || k.dim(1) == 1);
   }
 
-  /// Looks through reshapes that only add or drop axes of 1 in front.
-  Value before_leading_reshape(Value x) const {
+  /// Looks through a reshape that only regroups whole matrices.
+  Value before_regrouping(Value x) const {
     const Value source = before_reshape(x);
-    return rewriter_.readers(x) == 1 && same_at_rank_4(source.shape(), x.shape()) ? source : x;
+    const bool regroups = source.rank() >= 2 && x.rank() >= 2 && source.dim(-1) == x.dim(-1) &&
+                          source.dim(-2) == x.dim(-2);
+    return regroups && rewriter_.readers(x) == 1 ? source : x;
   }
 
   static Linear unscaled(Value x) {
@@ -92,7 +109,7 @@ class AttentionFinder {
   /// The softmax over rows that makes these weights, and nothing else. PyTorch follows it with
   /// select(is_nan(y), 0, y), for rows that are masked whole, which Attention does by itself.
   const Node* softmax_of(Value weights) const {
-    weights = before_leading_reshape(weights);
+    weights = before_regrouping(weights);
     int readers = 1;
     if (const Node* guard = rewriter_.sole_producer<op::Select>(weights)) {
       const Node* test = producer_of(op::UnaryKind::is_nan, guard->input(0));
@@ -114,13 +131,19 @@ class AttentionFinder {
   static bool is_zero(Value x) { return constant_scalar(x) == 0.0; }
 
   std::optional<Scores> as_scores(Value value, int depth) const {
-    value = before_leading_reshape(value);
     const Node* node = value.producer();
-    if (node == nullptr || rewriter_.readers(value) != 1 || value.rank() > 4 || depth > deepest) {
+    if (node == nullptr || rewriter_.readers(value) != 1 || depth > deepest) {
       return std::nullopt;
     }
     if (is_any<op::MatMul>(node->op)) {
       return node->input(2) ? std::nullopt : std::optional(Scores{node});
+    }
+    if (const Value source = before_regrouping(value); source != value) {
+      std::optional<Scores> scores = as_scores(source, depth + 1);
+      if (scores) {
+        scores->mask = regrouped(scores->mask, source.shape(), value.shape());
+      }
+      return scores;
     }
     if (const Linear linear = unscaled(value); linear.x != value) {
       std::optional<Scores> scores = as_scores(linear.x, depth + 1);
@@ -144,7 +167,7 @@ class AttentionFinder {
                                   int depth) const {
     const Value other = node.input(other_slot);
     const bool selects = is_any<op::Select>(node.op);
-    if (!same_at_rank_4(node.input(slot).shape(), node.output().shape()) ||
+    if (node.input(slot).count() != node.output().count() ||
         (selects && !(constant_scalar(other).value_or(0) <= highest_fill))) {
       return std::nullopt;
     }

@@ -110,7 +110,7 @@ Value before_channel_reshape(Value x) {
     return x;
   }
   const Value source = x.producer()->input(0);
-  return source.rank() > 0 && source.dim(-1) == x.dim(-1) ? source : x;
+  return source.rank() > 0 && x.rank() > 0 && source.dim(-1) == x.dim(-1) ? source : x;
 }
 
 int channel_axis_of_weights(const Node& node) {

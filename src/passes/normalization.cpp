@@ -1,9 +1,8 @@
 // Recognises layer and RMS normalisation written out as arithmetic. A scale and bias that follow
 // stay as they are, for the affine pass to fold.
 
-#include <cmath>
-
 #include "ops/normalize.hpp"
+#include "passes/copies.hpp"
 #include "passes/matching.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
@@ -158,7 +157,33 @@ Value match_sum(Value scaled, Value shift) {
   return {};
 }
 
+/// Instance normalisation comes as reshapes to [N, C, pixels] and back. After a convolution it is
+/// put as [N, pixels, C], so that the image can stay channels-last.
+Value normalize_channels_last(const Node& node) {
+  const auto* op = produced_by<op::Normalize>(node.input(0));
+  if (op == nullptr) {
+    return {};
+  }
+  const Node& normalize = *node.input(0).producer();
+  const Value rows = normalize.input(0);
+  const Value x = before_reshape(rows);
+  const auto* copy = produced_by<op::StridedCopy>(x);
+  if (copy == nullptr || x.shape() != node.output().shape() || x.rank() < 4 || rows.rank() != 3 ||
+      copy->axes[1] != x.rank() - 1 || subrange(rows.shape(), 0, 2) != subrange(x.shape(), 0, 2) ||
+      op->axis != 2 || normalize.input(1) || normalize.input(2)) {
+    return {};
+  }
+  const Value image = channels_last(x);
+  x.graph().layer = normalize.layer;
+  const Value pixels = reshape(image, {x.dim(0), -1, x.dim(1)});
+  const Value result = apply(op::Normalize{1, op->epsilon, op->centred}, {pixels});
+  return channels_first(reshape(result, image.shape()));
+}
+
 Value replace(const Node& node) {
+  if (is_any<op::Reshape>(node.op)) {
+    return normalize_channels_last(node);
+  }
   const auto* binary = node.op.as<op::Binary>();
   if (binary == nullptr) {
     return {};
@@ -180,7 +205,7 @@ Value replace(const Node& node) {
 }  // namespace
 
 void recognize_normalization(Graph& graph) {
-  if (has_any<op::Reduce>(graph)) {
+  if (has_any<op::Reduce, op::Normalize>(graph)) {
     Rewriter(graph).sweep(&replace);
   }
 }

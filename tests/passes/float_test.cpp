@@ -329,6 +329,14 @@ TEST(Normalization, IsRecognizedInEachExportersForm) {
             "Reshape Normalize Reshape");
 }
 
+TEST(Normalization, OfInstancesStaysChannelsLast) {
+  const std::string ops = simplified({2, 3, 4, 5}, [](Net& net, Value x) {
+    x = apply(op::Normalize{2, 1e-3F}, {reshape(net.onnx_conv(x, 4), {2, 4, 20})});
+    return net.onnx_conv(reshape(x, {2, 4, 4, 5}) * net.constant({4, 1, 1}), 2);
+  });
+  EXPECT_EQ(ops, "StridedCopy Conv Reshape Normalize Reshape Conv StridedCopy");
+}
+
 TEST(Normalization, CentresOnlyAlongItsOwnAxis) {
   EXPECT_EQ(simplified([](Value x) {
               const Value terms = x - mean(x, {1});
@@ -366,6 +374,13 @@ TEST(Attention, IsRecognizedWithScalesAndMasks) {
   EXPECT_EQ(attention(
                 {2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -HUGE_VAL); }, true),
             "less Select Attention");
+}
+
+TEST(Attention, IsRecognizedWhereTheMaskIsAddedInAnotherShape) {
+  const auto per_batch = [](Net& net, Value scores) {
+    return reshape(reshape(scores, {2, 3, 6, 6}) + net.constant({2, 1, 1, 6}), scores.shape());
+  };
+  EXPECT_EQ(attention({6, 6, 4}, per_batch), "Reshape Reshape Reshape Attention Reshape");
 }
 
 TEST(Attention, IsLeftWhereAFillIsNotLikeAnAddedMask) {

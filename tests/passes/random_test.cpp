@@ -207,6 +207,37 @@ TEST(RandomGraphs, OfCopiesAgree) {
   }
 }
 
+/// Rules that look at the last axis or two must mind scalars, vectors and empty tensors.
+TEST(RandomGraphs, OfLowRankAgree) {
+  const auto recipe = [](Net& net) {
+    Random& random = net.random;
+    const int64_t count = random.pick({0, 1, 1, 1, 3});
+    Value x = net.input({count});
+    for (int step = 0; step < 8; ++step) {
+      const Shape ones = filled(static_cast<int>(random.integer(0, 2)), 1);
+      x = reshape(x, count == 1 ? ones : concatenate(ones, {count}));
+      const Value other = net.constant(random.chance() ? Shape{} : x.shape());
+      switch (random.integer(0, 5)) {
+        case 0:
+          x = x.rank() > 0 ? matmul(x, net.constant({count, count})) : -x;
+          break;
+        case 1:
+          x = x.rank() > 0 ? softmax(x, -1) : relu(x);
+          break;
+        case 2:
+          x = concat({reshape(x, {count}), net.input({0})}, 0);
+          break;
+        default:
+          x = random.chance() ? x * other : other + x;
+      }
+    }
+    return Values{x};
+  };
+  for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+    simplified(recipe, seed);
+  }
+}
+
 /// Each layer between a Dequantize and a Quantize, with copies and a clamp on either side.
 TEST(RandomGraphs, OfOneQuantizedLayerAreWithinOneStep) {
   const auto recipe = [](Net& net) {
