@@ -3,6 +3,7 @@
 #include "ops/attention.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "ops/matmul.hpp"
 #include "ops/normalize.hpp"
@@ -10,6 +11,7 @@
 #include "passes/matching.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
+#include "passes/traversal.hpp"
 
 namespace ulna {
 namespace {
@@ -53,6 +55,48 @@ struct Scores {
   Value mask{};
 };
 
+Linear unscaled(Value x) {
+  const std::optional<Linear> linear = as_linear(x);
+  return linear && linear->shift == 0 ? *linear : Linear{x};
+}
+
+/// How many heads in a row are copies of one, as exporters write grouped-query attention.
+int64_t head_repeats(Value x) {
+  const Value copied = before_reshape(x);
+  const auto* copy = produced_by<op::StridedCopy>(copied);
+  if (copy == nullptr) {
+    return 1;
+  }
+  return Traversal(*copy, copied.producer()->input(0).shape()).repeats(x.shape(), 1);
+}
+
+Value without_repeats(Value x, int64_t repeats) {
+  if (repeats == 1) {
+    return x;
+  }
+  const Value groups = reshape(x, {x.dim(0), -1, repeats, x.dim(2), x.dim(3)});
+  op::StridedCopy firsts = op::StridedCopy::identity(groups.shape());
+  firsts.shape[2] = 1;
+  return reshape(merged_copy(groups, firsts), {x.dim(0), -1, x.dim(2), x.dim(3)});
+}
+
+/// Absent if the operands broadcast in a way that Attention does not.
+Value attend(const Scores& scores, Value v) {
+  const Linear queries = unscaled(scores.product->input(0));
+  const Linear keys = unscaled(scores.product->input(1));
+  const auto scale = static_cast<float>(scores.scale * queries.scale * keys.scale);
+  const Value q = at_rank_4(queries.x);
+  const bool keys_in_rows = scores.product->op.as<op::MatMul>()->transpose_b;
+  const Value k = keys_in_rows ? at_rank_4(keys.x) : swap_last_axes(at_rank_4(keys.x));
+  if (!std::isnormal(scale) || k.count() == 0 || q.dim(0) != k.dim(0) || k.dim(0) != v.dim(0) ||
+      k.dim(1) != v.dim(1) || q.dim(1) % k.dim(1) != 0) {
+    return {};
+  }
+  const int64_t repeats = std::gcd(head_repeats(k), head_repeats(v));
+  return apply(op::Attention{scale},
+               {q, without_repeats(k, repeats), without_repeats(v, repeats), scores.mask});
+}
+
 class AttentionFinder {
  public:
   explicit AttentionFinder(const Rewriter& rewriter) : rewriter_(rewriter) {}
@@ -64,46 +108,28 @@ class AttentionFinder {
       return {};
     }
     const Node* softmax = softmax_of(node.input(0));
-    const std::optional<Scores> scores =
-        softmax != nullptr ? as_scores(softmax->input(0), 0) : std::nullopt;
+    if (softmax == nullptr) {
+      return {};
+    }
+    std::optional<Scores> scores = as_scores(softmax->input(0), 0);
     const Shape& weights = node.input(0).shape();
     if (!scores || !same_at_rank_4(scores->product->output().shape(), weights)) {
       return {};
     }
-    const Value mask = regrouped(scores->mask, softmax->output().shape(), weights);
-    const Linear q = unscaled(scores->product->input(0));
-    const Linear k = unscaled(scores->product->input(1));
-    const auto scale = static_cast<float>(scores->scale * q.scale * k.scale);
-    const Value queries = at_rank_4(q.x);
-    const bool keys_in_rows = scores->product->op.as<op::MatMul>()->transpose_b;
-    const Value keys = keys_in_rows ? at_rank_4(k.x) : swap_last_axes(at_rank_4(k.x));
-    const Value v = at_rank_4(node.input(1));
-    const Value values = matmul->transpose_b ? swap_last_axes(v) : v;
-    if (!std::isnormal(scale) || !fit_together(queries, keys, values)) {
-      return {};
-    }
     node.output().graph().layer = softmax->layer;
-    return reshape(apply(op::Attention{scale}, {queries, keys, values, mask}),
-                   node.output().shape());
+    scores->mask = regrouped(scores->mask, softmax->output().shape(), weights);
+    const Value v = at_rank_4(node.input(1));
+    const Value result = attend(*scores, matmul->transpose_b ? swap_last_axes(v) : v);
+    return result ? reshape(result, node.output().shape()) : Value();
   }
 
  private:
-  static bool fit_together(Value q, Value k, Value v) {
-    return q.count() > 0 && k.count() > 0 && q.dim(0) == k.dim(0) && k.dim(0) == v.dim(0) &&
-           k.dim(1) == v.dim(1) && (k.dim(1) == q.dim(1) || k.dim(1) == 1);
-  }
-
   /// Looks through a reshape that only regroups whole matrices.
   Value before_regrouping(Value x) const {
     const Value source = before_reshape(x);
     const bool regroups = source.rank() >= 2 && x.rank() >= 2 && source.dim(-1) == x.dim(-1) &&
                           source.dim(-2) == x.dim(-2);
     return regroups && rewriter_.readers(x) == 1 ? source : x;
-  }
-
-  static Linear unscaled(Value x) {
-    const std::optional<Linear> linear = as_linear(x);
-    return linear && linear->shift == 0 ? *linear : Linear{x};
   }
 
   /// The softmax over rows that makes these weights, and nothing else. PyTorch follows it with
@@ -114,7 +140,7 @@ class AttentionFinder {
     if (const Node* guard = rewriter_.sole_producer<op::Select>(weights)) {
       const Node* test = producer_of(op::UnaryKind::is_nan, guard->input(0));
       if (test == nullptr || test->input(0) != guard->input(2) ||
-          rewriter_.readers(test->output()) != 1 || !is_zero(guard->input(1)) ||
+          rewriter_.readers(test->output()) != 1 || constant_scalar(guard->input(1)) != 0.0 ||
           guard->input(2).shape() != weights.shape()) {
         return nullptr;
       }
@@ -127,8 +153,6 @@ class AttentionFinder {
                          rewriter_.readers(weights) == readers;
     return matches ? weights.producer() : nullptr;
   }
-
-  static bool is_zero(Value x) { return constant_scalar(x) == 0.0; }
 
   std::optional<Scores> as_scores(Value value, int depth) const {
     const Node* node = value.producer();

@@ -113,6 +113,15 @@ bool Traversal::is_identity(int64_t source_count) const {
   return loops_.size() == 1 && loops_[0].count == source_count && loops_[0].stride == 1;
 }
 
+int64_t Traversal::repeats(const Shape& result, int axis) const {
+  const auto axes = split(result);
+  if (!axes || (*axes)[axis].empty()) {
+    return 1;
+  }
+  const Loop innermost = (*axes)[axis].back();
+  return innermost.stride == 0 ? innermost.count : 1;
+}
+
 std::optional<op::StridedCopy> Traversal::as_copy(const Shape& source, const Shape& result) const {
   const int rank = source.rank();
   const auto axes = rank == result.rank() ? split(result) : std::nullopt;

@@ -21,6 +21,9 @@ class Traversal {
   /// Whether it reads all the elements of a source, in order.
   bool is_identity(int64_t source_count) const;
 
+  /// How many times in a row an axis of the result reads each thing that it reads.
+  int64_t repeats(const Shape& result, int axis) const;
+
   /// The copy between these shapes that does the same, if there is one.
   std::optional<op::StridedCopy> as_copy(const Shape& source, const Shape& result) const;
 

@@ -383,6 +383,18 @@ TEST(Attention, IsRecognizedWhereTheMaskIsAddedInAnotherShape) {
   EXPECT_EQ(attention({6, 6, 4}, per_batch), "Reshape Reshape Reshape Attention Reshape");
 }
 
+TEST(Attention, ReadsGroupedHeadsWithoutRepeatingThem) {
+  const std::string ops = test::simplified([](Net& net) {
+    const auto repeated = [&] {
+      const Value heads = unsqueeze(net.input({2, 2, 5, 4}), {2});
+      return reshape(broadcast_to(heads, {2, 2, 3, 5, 4}), {2, 6, 5, 4});
+    };
+    const Value scores = matmul(net.input({2, 6, 3, 4}), move_axis(repeated(), -1, -2));
+    return Values{matmul(softmax(scores, -1), repeated())};
+  });
+  EXPECT_EQ(ops, "Attention");
+}
+
 TEST(Attention, IsLeftWhereAFillIsNotLikeAnAddedMask) {
   EXPECT_THAT(attention({2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -1e4); }),
               Not(HasSubstr("Attention")));
