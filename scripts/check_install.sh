@@ -33,7 +33,8 @@ cmake --build example
 reads_seven example/read_digit "$digits/digits.onnx"
 
 /usr/bin/python3 -m venv venv
-venv/bin/pip install --quiet --disable-pip-version-check "$root" pillow
+# Left alone, the build would call the compiler by another name, and so miss ccache.
+CXX=${CXX:-c++} venv/bin/pip install --quiet --disable-pip-version-check "$root" pillow
 check_command venv/bin/ulna
 reads_seven venv/bin/python "$digits/read_digit.py" "$digits/seven.png"
 echo "The CMake package and the Python package both work."
