@@ -137,16 +137,16 @@ int Linker::add_state(const Constant& first_value) {
 
 void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
   const std::vector<bool> computed = find_computed(*subgraph.table, routine.inputs);
-  for (const schema::Tensor* table : tables_of(subgraph.table->tensors())) {
-    const size_t index = subgraph.tensors.size();
-    Declaration& tensor = subgraph.tensors.emplace_back(
-        read_tensor(storage_->file, model_, *table, index, computed[index]));
+  const TensorSource source{storage_->file, model_, *subgraph.table};
+  for (int64_t index = 0; index < std::ssize(computed); ++index) {
+    Declaration& tensor =
+        subgraph.tensors.emplace_back(read_tensor(source, index, computed[index]));
     SlotInfo& slot = routine.slots.emplace_back();
     if (!tensor.refusal.empty()) {
       continue;
     }
     slot = {tensor.constant, tensor.type};
-    if (table->is_variable() && !computed[index]) {
+    if (source.at(index).is_variable() && !computed[index]) {
       tensor.state = add_state(initial_state(tensor));
     }
   }

@@ -96,8 +96,9 @@ std::optional<Quantization> read_quantization(const schema::QuantizationParamete
     return std::nullopt;
   }
   if (const auto kind = table->details_type(); kind != schema::QuantizationDetails::NONE) {
-    unsupported("it uses {}; scales for a whole tensor or along one axis are supported",
-                name_or_number(EnumNameQuantizationDetails(kind), static_cast<int>(kind)));
+    unsupported(
+        "it uses {}; scales for a tensor, along an axis or for blocks of weights are supported",
+        name_or_number(EnumNameQuantizationDetails(kind), static_cast<int>(kind)));
   }
   const std::span<const float> scales = span_of(table->scale());
   if (scales.empty() || (scales.size() == 1 && scales[0] == 0)) {
@@ -111,8 +112,8 @@ std::optional<Quantization> read_quantization(const schema::QuantizationParamete
                       scales.size() > 1 ? table->quantized_dimension() : 0};
 }
 
-Constant read_constant(const SharedBytes& file, const schema::Model& model,
-                       const schema::Tensor& tensor, const TensorType& type) {
+Constant read_constant(const TensorSource& source, const schema::Tensor& tensor,
+                       const TensorType& type) {
   if (tensor.external_buffer() != 0) {
     unsupported("its weights are in another file; they must be in the model's own");
   }
@@ -123,16 +124,46 @@ Constant read_constant(const SharedBytes& file, const schema::Model& model,
   if (tensor.buffer() == 0) {
     return {};
   }
-  const schema::Buffer& buffer = table_at(model.buffers(), tensor.buffer(), "buffer");
-  const SharedBytes bytes = payload(file, buffer.data(), buffer.offset(), buffer.size());
+  const schema::Buffer& buffer = table_at(source.model.buffers(), tensor.buffer(), "buffer");
+  const SharedBytes bytes = payload(source.file, buffer.data(), buffer.offset(), buffer.size());
   const bool has_data = bytes.size > 0 || tensor.sparsity() != nullptr;
   return has_data ? read_weights(tensor, type, bytes) : Constant();
+}
+
+/// LiteRT takes such weights only beside a float input, so they are simply declared as floats.
+void read_block_weights(const TensorSource& source, const schema::Tensor& tensor,
+                        const schema::BlockwiseQuantization& blocks, Declaration& declared) {
+  if (blocks.zero_points() >= 0 || length_of(blocks.block_shape()) > 0) {
+    unsupported("its blocks have zero points or a shape; only a size along the rows is supported");
+  }
+  const schema::Tensor& scales = source.at(blocks.scales());
+  const TensorType scales_type{data_type(scales.type()), dims_of(scales.shape())};
+  declared.constant =
+      scaled_by_blocks(read_constant(source, tensor, declared.type),
+                       read_constant(source, scales, scales_type), blocks.block_size());
+  declared.type = declared.constant.type();
 }
 
 void refuse_packed_activation(schema::TensorType type) {
   using enum schema::TensorType;
   if (type == INT2 || type == INT4 || type == UINT4) {
     unsupported("its type is {}, which is supported only for weights", EnumNameTensorType(type));
+  }
+}
+
+void read_elements(const TensorSource& source, const schema::Tensor& tensor, bool computed,
+                   Declaration& declared) {
+  const schema::QuantizationParameters* parameters = tensor.quantization();
+  const auto* blocks =
+      parameters != nullptr ? parameters->details_as_BlockwiseQuantization() : nullptr;
+  if (blocks != nullptr && !computed) {
+    return read_block_weights(source, tensor, *blocks, declared);
+  }
+  declared.quantization = read_quantization(parameters, declared.type.dtype);
+  if (computed) {
+    refuse_packed_activation(tensor.type());
+  } else if (declared.meaning != Meaning::resource) {
+    declared.constant = read_constant(source, tensor, declared.type);
   }
 }
 
@@ -148,8 +179,8 @@ std::pair<Value, Value> parameters(Value x, const Quantization& quantization, Da
 
 }  // namespace
 
-Declaration read_tensor(const SharedBytes& file, const schema::Model& model,
-                        const schema::Tensor& tensor, size_t index, bool computed) {
+Declaration read_tensor(const TensorSource& source, int64_t index, bool computed) {
+  const schema::Tensor& tensor = source.at(index);
   Declaration declared;
   declared.name = text_of(tensor.name());
   if (declared.name.empty()) {
@@ -157,12 +188,7 @@ Declaration read_tensor(const SharedBytes& file, const schema::Model& model,
   }
   try {
     read_type(tensor, declared);
-    declared.quantization = read_quantization(tensor.quantization(), declared.type.dtype);
-    if (computed) {
-      refuse_packed_activation(tensor.type());
-    } else if (declared.meaning != Meaning::resource) {
-      declared.constant = read_constant(file, model, tensor, declared.type);
-    }
+    read_elements(source, tensor, computed, declared);
   } catch (const Error& error) {
     declared.refusal = format("tensor '{}': {}", declared.name, error.what());
     if (error.kind() != ErrorKind::unsupported) {

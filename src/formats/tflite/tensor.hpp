@@ -34,9 +34,19 @@ struct Declaration {
   int32_t zero_point() const { return quantization ? quantization->zero_points[0] : 0; }
 };
 
+/// Where a subgraph's tensors and their elements are.
+struct TensorSource {
+  const SharedBytes& file;
+  const schema::Model& model;
+  const schema::SubGraph& subgraph;
+
+  const schema::Tensor& at(int64_t index) const {
+    return table_at(subgraph.tensors(), index, "tensor");
+  }
+};
+
 /// `computed` says that the tensor is an input or an operator's result, and so no constant.
-Declaration read_tensor(const SharedBytes& file, const schema::Model& model,
-                        const schema::Tensor& tensor, size_t index, bool computed);
+Declaration read_tensor(const TensorSource& source, int64_t index, bool computed);
 
 /// What a variable tensor holds after a reset.
 Constant initial_state(const Declaration& tensor);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/arithmetic.hpp"
+#include "graph/builder.hpp"
 
 namespace ulna::tflite {
 namespace {
@@ -118,7 +119,7 @@ std::vector<int64_t> descend(const std::vector<int64_t>& parents,
 std::vector<int64_t> sparse_offsets(const Shape& shape, const schema::SparsityParameters& sparsity,
                                     const SharedBytes& bytes) {
   // A dense level has no more entries than there are values, or segments in a level below it.
-  constexpr size_t most_segments = size_t{1} << 26;
+  constexpr size_t most_segments = size_t{1} << 22;
   const size_t most = std::max(bytes.size * 4, most_segments);
   const Blocked blocked = cut_into_blocks(shape, sparsity);
   std::vector<int64_t> offsets{0};
@@ -153,6 +154,18 @@ Constant read_weights(const schema::Tensor& tensor, const TensorType& type,
                       const SharedBytes& bytes) {
   return tensor.sparsity() != nullptr ? densified(tensor, type, bytes)
                                       : dense(tensor.type(), type, bytes);
+}
+
+Constant scaled_by_blocks(const Constant& values, const Constant& scales, int64_t block_size) {
+  require(values && scales, "weights in blocks, and their scales, must be constant");
+  // The builder only writes the recipe down, and checks the shapes as it does.
+  Graph graph;
+  const Value x = cast(graph.add_constant(values), DataType::float32);
+  require(block_size > 0 && x.dim(-1) % block_size == 0,
+          "blocks of {} do not divide the rows of {}", block_size, x.shape());
+  const int64_t blocks = x.count() / block_size;
+  const Value factors = reshape(cast(graph.add_constant(scales), DataType::float32), {blocks, 1});
+  return reshape(reshape(x, {blocks, block_size}) * factors, x.shape()).constant();
 }
 
 }  // namespace ulna::tflite

@@ -94,6 +94,7 @@ int64_t full_length(const op::Window& window, int axis, int64_t input) {
 template <class Options>
 void convolve_transposed(const Call& call, const Dims& order) {
   const Shape output = call.dims(0);
+  require(output.count() > 0, "the output shape {} is empty", output);
   const Value x = call.input(2);
   const Value weights = call.weights(1, 2, order);
   op::Window window =
@@ -190,9 +191,12 @@ void pool_3d(const Call& call) {
 
 void check_fully_connected(const Operator& source) {
   check_fused<schema::FullyConnectedOptions>(source);
-  if (source.options<schema::FullyConnectedOptions>().weights_format() !=
-      schema::FullyConnectedOptionsWeightsFormat::DEFAULT) {
+  const auto& options = source.options<schema::FullyConnectedOptions>();
+  if (options.weights_format() != schema::FullyConnectedOptionsWeightsFormat::DEFAULT) {
     unsupported("the weights are shuffled; only the DEFAULT format is supported");
+  }
+  if (length_of(options.quant_spec()) > 0) {
+    unsupported("it has a quant_spec; only the tensors' own quantisation is supported");
   }
 }
 
@@ -210,9 +214,8 @@ void fully_connected(const Call& call) {
 void batch_matmul(const Call& call) {
   const auto& options = call.options<schema::BatchMatMulOptions>();
   const Value a = options.adj_x() ? move_axis(call.stored(0), -1, -2) : call.stored(0);
-  const Value y =
-      apply(op::MatMul{options.adj_y()}, {to_real(a, call.source.input(0)), call.weights(1, 0)});
-  call.set_output(y);
+  const Value b = call.weights(1, 0);
+  call.set_output(apply(op::MatMul{options.adj_y()}, {to_real(a, call.source.input(0)), b}));
 }
 
 constexpr std::string_view hybrid_note = "With 8-bit weights and a float input, computes in float.";

@@ -29,7 +29,7 @@ void run_both_ways(const Call& call, const CellInputs& forward, const CellInputs
   const bool has_second =
       call.source.has_input(second_input) && call.stored(second_input).count() > 0;
   const Value second = has_second ? swap_layout(call.input(second_input), time_major) : Value();
-  // The last of the weights, since an LSTM may lack the first.
+  // The forward direction's last such weights tell, since an LSTM may lack its first.
   const bool weighted = call.source.has_input(backward.auxiliary_weights - 1);
   const Value auxiliary = weighted ? second : Value();
   const Value ahead = swap_layout(run(forward, Pass{x, auxiliary}), time_major);
