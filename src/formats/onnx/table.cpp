@@ -10,10 +10,28 @@ namespace ulna::onnx {
 namespace {
 
 constexpr std::array families{
-    activation_operators,    control_flow_operators, convolution_operators,  elementwise_operators,
-    generator_operators,     indexing_operators,     matrix_operators,       movement_operators,
-    normalization_operators, pooling_operators,      quantization_operators, reduction_operators,
-    resize_operators,        shape_operators,
+    activation_operators,
+    attention_operators,
+    control_flow_operators,
+    convolution_operators,
+    detection_operators,
+    elementwise_operators,
+    generator_operators,
+    indexing_operators,
+    matrix_operators,
+    microsoft_operators,
+    microsoft_transformer_operators,
+    movement_operators,
+    normalization_operators,
+    pooling_operators,
+    quantization_operators,
+    random_operators,
+    recurrent_operators,
+    reduction_operators,
+    resize_operators,
+    sampling_operators,
+    shape_operators,
+    signal_operators,
 };
 
 Names words(std::string_view text, char separator) {

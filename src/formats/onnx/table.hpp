@@ -31,19 +31,27 @@ using Operators = std::span<const Operator>;
 
 // One for each file in operators/.
 Operators activation_operators();
+Operators attention_operators();
 Operators control_flow_operators();
 Operators convolution_operators();
+Operators detection_operators();
 Operators elementwise_operators();
 Operators generator_operators();
 Operators indexing_operators();
 Operators matrix_operators();
+Operators microsoft_operators();
+Operators microsoft_transformer_operators();
 Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators quantization_operators();
+Operators random_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators sampling_operators();
 Operators shape_operators();
+Operators signal_operators();
 
 /// Null if there is none.
 const Operator* find_operator(std::string_view name);

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/table.hpp"
+#include "ops/bit_cast.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -90,6 +91,10 @@ Value lower_cast(const Call& call) {
   return cast(call.input(0), data_type(call.node.integer("to")));
 }
 
+Value lower_bit_cast(const Call& call) {
+  return apply(op::BitCast{data_type(call.node.integer("to"))}, {call.input(0)});
+}
+
 Value lower_cast_like(const Call& call) { return cast(call.input(0), call.input(1).dtype()); }
 
 /// Refuses a target type as the model is read, so that it is listed with the other blockers.
@@ -106,6 +111,7 @@ constexpr Operator table[] = {
     {"Asinh", lower_unary<UnaryKind::asinh>},
     {"Atan", lower_unary<UnaryKind::atan>},
     {"Atanh", lower_unary<UnaryKind::atanh>},
+    {.name = "BitCast", .lower = lower_bit_cast, .attributes = "to", .prepare = check_target_type},
     {"BitShift", lower_bit_shift, "direction=LEFT|RIGHT"},
     {"BitwiseAnd", lower_binary<BinaryKind::bitwise_and>},
     {"BitwiseNot", lower_unary<UnaryKind::bitwise_not>},

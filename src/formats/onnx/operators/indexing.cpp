@@ -1,10 +1,11 @@
-#include <algorithm>
+#include "formats/onnx/operators/indexing.hpp"
 
 #include "core/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
 #include "graph/composites.hpp"
 #include "ops/nonzero.hpp"
+#include "ops/unique.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -71,11 +72,20 @@ Value lower_one_hot(const Call& call) {
   return one_hot(indices, depth, element(1), element(0), call.node.integer("axis", -1));
 }
 
-/// A row of coordinates for each element that is not zero.
-Value nonzero(const Call& call, Value x) {
-  const Values results = call.graph().add(op::NonZero{}, {x});
-  const Value coordinates = call.lowering.keep(results[0]);
-  return slice(coordinates, 0, 0, call.known_integer(results[1]));
+Value lower_unique(const Call& call) {
+  const Value x =
+      call.node.has("axis") ? call.input(0) : reshape(call.input(0), {call.input(0).count()});
+  const int64_t axis = call.node.integer("axis", 0);
+  const Value moved = move_axis(x, axis, 0);
+  const Value rows = reshape(moved, {moved.dim(0), count_between(moved.shape(), 1, moved.rank())});
+  Values results = call.graph().add(op::Unique{call.node.flag("sorted", true)}, {rows});
+  for (size_t i = 0; i < 3; ++i) {
+    results[i] = call.lowering.keep(results[i]);
+  }
+  const int64_t count = call.known_integer(results[3]);
+  const Value firsts = slice(results[0], 0, 0, count);
+  return call.set_outputs(
+      {gather(x, firsts, axis), firsts, results[1], slice(results[2], 0, 0, count)});
 }
 
 Value lower_nonzero(const Call& call) { return transpose(nonzero(call, call.input(0)), {1, 0}); }
@@ -114,9 +124,16 @@ constexpr Operator table[] = {
     {"ScatterND", lower_scatter_nd, "reduction=none|add|mul|min|max"},
     {"TensorScatter", lower_tensor_scatter, "axis mode=linear|circular"},
     {"Trilu", lower_trilu, "upper"},
+    {"Unique", lower_unique, "axis sorted"},
 };
 
 }  // namespace
+
+Value nonzero(const Call& call, Value x) {
+  const Values results = call.graph().add(op::NonZero{}, {x});
+  const Value coordinates = call.lowering.keep(results[0]);
+  return slice(coordinates, 0, 0, call.known_integer(results[1]));
+}
 
 Operators indexing_operators() { return table; }
 

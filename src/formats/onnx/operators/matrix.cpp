@@ -1,8 +1,10 @@
 #include "formats/onnx/operators/matrix.hpp"
 
 #include "core/error.hpp"
+#include "formats/onnx/operators/einsum.hpp"
 #include "formats/onnx/table.hpp"
 #include "graph/builder.hpp"
+#include "ops/determinant.hpp"
 #include "ops/matmul.hpp"
 
 namespace ulna::onnx {
@@ -24,7 +26,13 @@ Value lower_gemm(const Call& call) {
   return gemm(call.node, call.input(0), call.input(1), c);
 }
 
+Value lower_einsum(const Call& call) { return einsum(call.node.text("equation"), call.inputs()); }
+
+Value lower_det(const Call& call) { return apply(op::Determinant{}, {call.input(0)}); }
+
 constexpr Operator table[] = {
+    {"Det", lower_det},
+    {"Einsum", lower_einsum, "equation", "Contracted from left to right."},
     {"Gemm", lower_gemm, "alpha beta transA transB"},
     {"MatMul", lower_matmul},
 };

@@ -78,6 +78,21 @@ Value lower_conv_integer(const Call& call) {
        int32_zero_point(call.input(3), call.graph(), {weights.dim(0)})}));
 }
 
+/// (a - a_zero) @ (b - b_zero) as int32. The zero points are optional.
+Value integer_matmul(Value a, Value b, Value a_zero, Value b_zero) {
+  Graph& graph = a.graph();
+  const bool zeros_fit = (!a_zero || a_zero.count() == 1) && (!b_zero || b_zero.rank() < 2);
+  if (a.rank() >= 2 && b.rank() >= 2 && zeros_fit) {
+    return apply(op::IntegerMatMul{}, {a, b, int32_zero_point(a_zero, graph, {}),
+                                       int32_zero_point(b_zero, graph, {b.dim(-1)})});
+  }
+  const auto centred = [](Value x, Value zero) {
+    return zero ? cast(x, DataType::int32) - cast(zero, DataType::int32) : cast(x, DataType::int32);
+  };
+  const bool is_per_row = a_zero && a_zero.rank() == 1 && a.rank() >= 2;
+  return matmul(centred(a, is_per_row ? unsqueeze(a_zero, {1}) : a_zero), centred(b, b_zero));
+}
+
 Value lower_matmul_integer(const Call& call) {
   return integer_matmul(call.input(0), call.input(1), call.input(2), call.input(3));
 }
@@ -125,18 +140,13 @@ Quantized quantize_dynamically(Value x) {
   return {quantize(x, scale, zero_point), scale, zero_point};
 }
 
-Value integer_matmul(Value a, Value b, Value a_zero, Value b_zero) {
-  Graph& graph = a.graph();
-  const bool zeros_fit = (!a_zero || a_zero.count() == 1) && (!b_zero || b_zero.rank() < 2);
-  if (a.rank() >= 2 && b.rank() >= 2 && zeros_fit) {
-    return apply(op::IntegerMatMul{}, {a, b, int32_zero_point(a_zero, graph, {}),
-                                       int32_zero_point(b_zero, graph, {b.dim(-1)})});
-  }
-  const auto centred = [](Value x, Value zero) {
-    return zero ? cast(x, DataType::int32) - cast(zero, DataType::int32) : cast(x, DataType::int32);
-  };
-  const bool is_per_row = a_zero && a_zero.rank() == 1 && a.rank() >= 2;
-  return matmul(centred(a, is_per_row ? unsqueeze(a_zero, {1}) : a_zero), centred(b, b_zero));
+Value real_matmul(const Quantized& a, const Quantized& b, Value bias) {
+  const Value sums = integer_matmul(a.values, b.values, a.zero_point, b.zero_point);
+  const Value a_scale =
+      a.scale.rank() == 1 && a.scale.count() > 1 ? unsqueeze(a.scale, {1}) : a.scale;
+  const Value y =
+      cast(cast(sums, DataType::float32) * (widened(a_scale) * widened(b.scale)), b.scale.dtype());
+  return bias ? y + bias : y;
 }
 
 Value lower_quantize_linear(const Call& call) {

@@ -27,8 +27,8 @@ Value real_bias(Value bias, Value input_scale, Value weight_scale);
 /// x as uint8, over a range that covers its elements and zero.
 Quantized quantize_dynamically(Value x);
 
-/// (a - a_zero) @ (b - b_zero) as int32. The zero points are optional.
-Value integer_matmul(Value a, Value b, Value a_zero, Value b_zero);
+/// a @ b + bias as floats, by way of exact integer sums. The bias is optional.
+Value real_matmul(const Quantized& a, const Quantized& b, Value bias);
 
 Value lower_quantize_linear(const Call& call);
 Value lower_dequantize_linear(const Call& call);

@@ -1,0 +1,206 @@
+#include "formats/onnx/operators/attention.hpp"
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "formats/onnx/operators/elementwise.hpp"
+#include "formats/onnx/table.hpp"
+#include "graph/recurrent.hpp"
+#include "ops/attention.hpp"
+#include "ops/matmul.hpp"
+
+namespace ulna::onnx {
+namespace {
+
+using op::UnaryKind;
+
+/// Gives each query head its own copy of the key head that it shares.
+Value repeat_heads(Value x, int64_t heads) {
+  require(x.rank() == 4 && x.dim(1) > 0 && heads % x.dim(1) == 0,
+          "{} query heads are no multiple of the heads of {}", heads, x.type());
+  const Shape repeated{x.dim(0), x.dim(1), heads / x.dim(1), x.dim(2), x.dim(3)};
+  return reshape(broadcast_to(unsqueeze(x, {2}), repeated), {x.dim(0), heads, x.dim(2), x.dim(3)});
+}
+
+/// All of the node's masks as one that is added to the scores. Absent if it has none.
+Value attention_bias(const Call& call, Value q, int64_t keys) {
+  Value bias;
+  const auto allow_only = [&](Value allowed) {
+    bias = select_or(allowed, bias ? bias : scalar_like(q, 0), -INFINITY);
+  };
+  if (const Value mask = call.input(3)) {
+    if (mask.dtype() == DataType::boolean) {
+      allow_only(mask);
+    } else {
+      bias = cast(mask, q.dtype());
+    }
+    if (mask.rank() > 0 && mask.dim(-1) < keys) {
+      Dims after = filled(mask.rank(), 0);
+      after[mask.rank() - 1] = keys - mask.dim(-1);
+      bias = pad(bias, filled(mask.rank(), 0), after, op::PadMode::constant,
+                 scalar_like(q, -INFINITY));
+    }
+  }
+  if (call.node.flag("is_causal")) {
+    allow_only(causal_mask(call.graph(), q.dim(2), keys, call.input(4) ? call.input(4).dim(2) : 0));
+  }
+  if (call.input(6)) {
+    allow_only(length_mask(call.input(6), keys));
+  }
+  return bias;
+}
+
+/// For what op::Attention lacks: a soft cap, the scores as an output, or another type for softmax.
+Value attention_by_steps(const Call& call, const Values& qkv, Value bias, float scale) {
+  const Value q = widened(qkv[0]);
+  const Value keys = repeat_heads(widened(qkv[1]), q.dim(1));
+  const float cap = call.node.real("softcap", 0);
+  Values stages{apply(op::MatMul{.transpose_b = true}, {q, keys}) * scale};
+  stages.push_back(cap > 0 ? unary(UnaryKind::tanh, stages[0] / cap) * cap : stages[0]);
+  stages.push_back(bias ? stages[1] + widened(bias) : stages[1]);
+
+  const Value scores = cast(stages[2], call.node.dtype("softmax_precision", q.dtype()));
+  const Value sees_nothing =
+      equal(reduce(op::ReduceKind::max, scores, {-1}, true), scalar_like(scores, -INFINITY));
+  stages.push_back(
+      cast(select(sees_nothing, scalar_like(scores, 0), softmax(scores, -1)), q.dtype()));
+  call.set_output(3, cast(stages[call.node.integer("qk_matmul_output_mode", 0)], qkv[0].dtype()));
+  const Value values = repeat_heads(cast(qkv[2], q.dtype()), q.dim(1));
+  return cast(matmul(stages[3], values), qkv[0].dtype());
+}
+
+Value as_heads(const Call& call, size_t index, std::string_view count_name) {
+  const Value x = call.input(index);
+  if (x.rank() == 3) {
+    return split_heads(x, call.node.integer(count_name));
+  }
+  require(x.rank() == 4 && call.node.integer(count_name, x.dim(1)) == x.dim(1),
+          "an input {} must have rank 3, or rank 4 with {} heads", x.type(), count_name);
+  return x;
+}
+
+Value lower_attention(const Call& call) {
+  const Value q = as_heads(call, 0, "q_num_heads");
+  Value k = as_heads(call, 1, "kv_num_heads");
+  Value v = as_heads(call, 2, "kv_num_heads");
+  if (call.input(4) || call.input(5)) {
+    k = concat({call.input(4), k}, 2);
+    v = concat({call.input(5), v}, 2);
+  }
+  call.set_output(1, k);
+  call.set_output(2, v);
+
+  const Value bias = attention_bias(call, q, k.dim(2));
+  const float scale = call.node.real("scale", default_scale(q));
+  // op::Attention takes its softmax in float32 or better.
+  const DataType precision = call.node.dtype("softmax_precision", q.dtype());
+  const bool is_plain = call.node.real("softcap", 0) <= 0 && !call.wants_output(3) &&
+                        v.dtype() == q.dtype() &&
+                        (precision == q.dtype() || precision == DataType::float32);
+  const Value y = is_plain ? apply(op::Attention{scale}, {q, k, v, bias})
+                           : attention_by_steps(call, {q, k, v}, bias, scale);
+  return call.input(0).rank() == 3 ? join_heads(y) : y;
+}
+
+/// Rotates the first `2 * half` elements of each head of x [B, H, L, D] in pairs.
+Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved) {
+  const Value first = slice(x, 3, 0, half, interleaved ? 2 : 1);
+  const Value second = interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
+  const Value pairs =
+      stack({cos * first - sin * second, sin * first + cos * second}, interleaved ? 4 : 3);
+  const Value rotated = reshape(pairs, concatenate(subrange(x.shape(), 0, 3), {2 * half}));
+  return concat({rotated, slice(x, 3, 2 * half, x.dim(3) - 2 * half)}, 3);
+}
+
+Value lower_rotary_embedding(const Call& call) {
+  const Value given = call.input(0);
+  const Value x = given.rank() == 3 ? split_heads(given, call.node.integer("num_heads")) : given;
+  const int64_t size = call.node.integer("rotary_embedding_dim", 0);
+  const int64_t half = (size == 0 ? x.dim(3) : size) / 2;
+  const auto angles = [&](Value cache) {
+    require(cache.dim(-1) == half, "a cache {} must have {} angles for each position", cache.type(),
+            half);
+    return unsqueeze(call.input(3) ? gather(cache, call.input(3), 0) : cache, {1});
+  };
+  const Value y =
+      rotate(x, angles(call.input(1)), angles(call.input(2)), half, call.node.flag("interleaved"));
+  return given.rank() == 3 ? join_heads(y) : y;
+}
+
+/// `chunk_size` is a hint that changes no result.
+Value lower_linear_attention(const Call& call) {
+  const std::string_view rule = call.node.text("update_rule", "gated_delta");
+  require(static_cast<bool>(call.input(4)) == rule.starts_with("gated") &&
+              static_cast<bool>(call.input(5)) == rule.ends_with("delta"),
+          "the inputs decay and beta do not fit the update_rule '{}'", rule);
+  const int64_t heads = call.node.integer("kv_num_heads");
+  // Each is [T, B, heads, 1, D].
+  const auto by_step = [&](size_t index, int64_t count) {
+    return unsqueeze(move_axis(split_heads(widened(call.input(index)), count), 2, 0), {3});
+  };
+  const Value k = by_step(1, heads);
+  const Value v = by_step(2, heads);
+  const Value queries = by_step(0, call.node.integer("q_num_heads"));
+  const Value q = reshape(queries, {k.dim(0), k.dim(1), heads, queries.dim(2) / heads, k.dim(4)});
+  const Value decay =
+      call.input(4) ? move_axis(unary(UnaryKind::exp, by_step(4, heads)), 4, 3) : Value();
+  const Value beta = call.input(5) ? by_step(5, call.input(5).dim(-1)) : Value();
+
+  const auto cell = [&](int64_t step, const Values& state) {
+    Value memory = decay ? state[1] * at_step(decay, step) : state[1];
+    const Value key = at_step(k, step);
+    Value value = at_step(v, step);
+    value = beta ? at_step(beta, step) * (value - matmul(key, memory)) : value;
+    memory = memory + move_axis(key, 3, 2) * value;
+    return Values{matmul(at_step(q, step), memory), memory};
+  };
+  const Value past = call.input(3);
+  const Value start =
+      past ? widened(past)
+           : full(call.graph(), {k.dtype(), {k.dim(1), heads, k.dim(4), v.dim(4)}}, 0);
+  const Value no_output = full(call.graph(), {k.dtype(), {k.dim(1), heads, q.dim(3), v.dim(4)}}, 0);
+  const Unrolled result = unroll(cell, k.dim(0), {no_output, start});
+  call.set_output(1, cast(result.state[1], (past ? past : call.input(0)).dtype()));
+
+  const float scale = call.node.real("scale", 0);
+  const Value y = move_axis(result.outputs * (scale == 0 ? default_scale(q) : scale), 0, 1);
+  return cast(reshape(y, {y.dim(0), y.dim(1), count_between(y.shape(), 2, 5)}),
+              call.input(0).dtype());
+}
+
+constexpr Operator table[] = {
+    {"Attention", lower_attention,
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode=0|1|2|3 scale softcap "
+     "softmax_precision=1|10|11"},
+    {"LinearAttention", lower_linear_attention,
+     "chunk_size kv_num_heads q_num_heads scale update_rule=linear|gated|delta|gated_delta",
+     "Unrolled, for at most 65,536 steps."},
+    {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
+};
+
+}  // namespace
+
+float default_scale(Value q) { return 1 / std::sqrt(static_cast<float>(q.dim(-1))); }
+
+Value split_heads(Value x, int64_t heads) {
+  require(x.rank() == 3 && heads > 0 && x.dim(2) % heads == 0, "{} does not split into {} heads",
+          x.type(), heads);
+  return move_axis(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), 2, 1);
+}
+
+Value join_heads(Value x) {
+  return reshape(move_axis(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+Value causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past) {
+  return at_most(iota(graph, DataType::int64, keys),
+                 unsqueeze(iota(graph, DataType::int64, queries) + past, {1}));
+}
+
+Value length_mask(Value lengths, int64_t keys) {
+  return less(iota(lengths.graph(), lengths.dtype(), keys), along_axis(lengths, 0, 4));
+}
+
+Operators attention_operators() { return table; }
+
+}  // namespace ulna::onnx

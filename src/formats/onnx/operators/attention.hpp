@@ -1,0 +1,20 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace ulna::onnx {
+
+/// 1 / sqrt(the size of a head)
+float default_scale(Value q);
+
+/// [B, L, heads * D] to [B, heads, L, D], and back.
+Value split_heads(Value x, int64_t heads);
+Value join_heads(Value x);
+
+/// [queries, keys] of bool: whether a key is no later than a query, which comes after `past` keys.
+Value causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past);
+
+/// [B, 1, 1, keys] of bool: whether a key is among the first lengths[b].
+Value length_mask(Value lengths, int64_t keys);
+
+}  // namespace ulna::onnx

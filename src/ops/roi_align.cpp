@@ -1,0 +1,95 @@
+#include "ops/roi_align.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/elements.hpp"
+#include "core/error.hpp"
+#include "ops/checks.hpp"
+
+namespace ulna::op {
+namespace {
+
+/// Along one side of a bin. It bounds the work that a wild region can ask for.
+constexpr int64_t most_samples = 4096;
+
+struct Tap {
+  int64_t index;
+  double weight;
+};
+
+/// Two taps for each sample along one side of a bin.
+std::vector<Tap> taps_of(float start, float bin_size, int64_t samples, int64_t pixels) {
+  const double wanted = samples > 0 ? static_cast<double>(samples) : std::ceil(bin_size);
+  if (!(wanted <= most_samples) || !std::isfinite(start + bin_size)) {
+    fail(ErrorKind::invalid_input, "a bin at {} of size {} must be finite, with at most {} samples",
+         start, bin_size, most_samples);
+  }
+  std::vector<Tap> taps;
+  for (int i = 0; i < wanted; ++i) {
+    const double position = start + (i + 0.5) * bin_size / wanted;
+    const double weight = position < -1 || position > static_cast<double>(pixels) ? 0 : 1;
+    const double inside = std::clamp(position, 0.0, static_cast<double>(pixels - 1));
+    const double fraction = inside - std::floor(inside);
+    const auto low = static_cast<int64_t>(inside);
+    taps.push_back({low, weight * (1 - fraction)});
+    taps.push_back({std::min(low + 1, pixels - 1), weight * fraction});
+  }
+  return taps;
+}
+
+double pool(const TensorView& x, int64_t image, int64_t channel, const std::vector<Tap>& rows,
+            const std::vector<Tap>& columns, bool takes_max) {
+  if (rows.empty() || columns.empty()) {
+    return 0;
+  }
+  double sum = 0;
+  double largest = -HUGE_VAL;
+  for (const Tap& row : rows) {
+    for (const Tap& column : columns) {
+      const int64_t pixel = (image * x.shape[1] + row.index) * x.shape[2] + column.index;
+      const double term = row.weight * column.weight * real_at(x, pixel * x.shape[3] + channel);
+      sum += term;
+      largest = std::max(largest, term);
+    }
+  }
+  return takes_max ? largest : 4 * sum / static_cast<double>(rows.size() * columns.size());
+}
+
+}  // namespace
+
+OutputTypes RoiAlign::infer(InputTypes in) const {
+  const Shape& x = in[0].shape;
+  require(is_float(in[0].dtype) && x.rank() == 4 && x[1] > 0 && x[2] > 0,
+          "the input {} must be float images with pixels", in[0]);
+  require(
+      is_integer(in[2].dtype) && in[2].shape.rank() == 1 && in[1].shape == Shape{in[2].shape[0], 4},
+      "the regions {} and their images {} must be [R, 4] and integers [R]", in[1], in[2]);
+  require(height > 0 && width > 0 && samples >= 0,
+          "{} x {} bins with {} samples a side are not possible", height, width, samples);
+  return {{in[0].dtype, {in[2].shape[0], height, width, x[3]}}};
+}
+
+void RoiAlign::evaluate(Inputs in, Outputs out) const {
+  const TensorView& x = in[0];
+  int64_t next = 0;
+  for (int64_t region = 0; region < in[2].shape[0]; ++region) {
+    const int64_t image = checked_index(integer_at(in[2], region), x.shape[0]);
+    const auto box = [&](int part) {
+      return static_cast<float>(real_at(in[1], 4 * region + part));
+    };
+    const float bin_width = box(2) / width;
+    const float bin_height = box(3) / height;
+    for (int64_t i = 0; i < height; ++i) {
+      const auto rows = taps_of(box(1) + i * bin_height, bin_height, samples, x.shape[1]);
+      for (int64_t j = 0; j < width; ++j) {
+        const auto columns = taps_of(box(0) + j * bin_width, bin_width, samples, x.shape[2]);
+        for (int64_t channel = 0; channel < x.shape[3]; ++channel) {
+          set_real(out[0], next++, pool(x, image, channel, rows, columns, takes_max));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace ulna::op

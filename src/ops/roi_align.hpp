@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace ulna::op {
+
+/// Divides each region of an image into height x width bins, and pools an even grid of bilinear
+/// samples in each. Pixel i lies at position i. A sample more than 1 outside the image is zero, and
+/// a nearer one reads the edge.
+/// Operands: x (float [N, H, W, C]), regions ([R, 4]: left, top, width, height), and the image that
+/// each is in (integers [R]). The result is [R, height, width, C].
+struct RoiAlign {
+  static constexpr std::string_view name = "RoiAlign";
+  int64_t height;
+  int64_t width;
+  /// Along each side of a bin. With 0 it is the bin's size in pixels, rounded up.
+  int64_t samples = 0;
+  /// Takes the largest of all samples' weighted corner pixels, in place of the samples' mean.
+  bool takes_max = false;
+
+  void attributes(Attributes& visit) const {
+    visit("height", height);
+    visit("width", width);
+    visit("samples", samples);
+    visit("takes_max", takes_max);
+  }
+  OutputTypes infer(InputTypes in) const;
+  void evaluate(Inputs in, Outputs out) const;
+};
+
+}  // namespace ulna::op
