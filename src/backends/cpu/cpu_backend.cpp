@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/fusion.hpp"
 #include "backends/cpu/workloads.hpp"
 #include "core/error.hpp"
 #include "core/host.hpp"
@@ -31,6 +32,10 @@ class CpuBackend final : public Backend {
       return "its kernels take no empty tensors";
     }
     return std::nullopt;
+  }
+
+  SubgraphAnswer optimize(const Subgraph& subgraph, const CompileContext& context) const override {
+    return fuse(subgraph, target_for(context));
   }
 
   WorkloadPtr create_workload(const Node& node, const CompileContext& context) const override {

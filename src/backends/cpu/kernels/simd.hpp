@@ -19,8 +19,13 @@
 /// Goes after the parameters of a lambda that takes or gives vectors.
 #define ULNA_LAMBDA __attribute__((always_inline))
 
-/// Tiles stay in registers only if every loop over them is unrolled.
+/// Tiles stay in registers only if every loop over them is unrolled. Instrumented code gains
+/// nothing from that, and would take minutes to compile.
+#ifdef __SANITIZE_ADDRESS__
+#define ULNA_UNROLL
+#else
 #define ULNA_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
@@ -31,6 +36,7 @@ constexpr int vector_bytes = 4 * lanes;
 
 using F32 = float __attribute__((vector_size(vector_bytes)));
 using I32 = int32_t __attribute__((vector_size(vector_bytes)));
+using I16 = int16_t __attribute__((vector_size(vector_bytes)));
 
 /// The same bits as another type.
 template <class To, class From>
@@ -61,6 +67,7 @@ ULNA_INLINE void write(void* address, T value) {
 //   sqrt(x)
 //   round_to_int(x)            ties to even, for |x| < 2^22
 //   widen(const T*)            `lanes` 8- or 16-bit integers
+//   widen_to_words(const T*)   `2 * lanes` 8-bit integers
 //   narrow(T*, I32)            stores lanes that are within T's range
 //   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
 //   store_bytes(p, v, count)

@@ -25,6 +25,13 @@ ULNA_INLINE I32 widen(const int16_t* source) {
   return bits_as<I32>(_mm256_cvtepi16_epi32(read<__m128i>(source)));
 }
 
+ULNA_INLINE I16 widen_to_words(const int8_t* source) {
+  return bits_as<I16>(_mm256_cvtepi8_epi16(read<__m128i>(source)));
+}
+ULNA_INLINE I16 widen_to_words(const uint8_t* source) {
+  return bits_as<I16>(_mm256_cvtepu8_epi16(read<__m128i>(source)));
+}
+
 template <class T>
 ULNA_INLINE void narrow(T* target, I32 value) {
   const auto all = bits_as<__m256i>(value);

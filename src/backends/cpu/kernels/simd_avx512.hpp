@@ -32,6 +32,13 @@ ULNA_INLINE I32 widen(const int16_t* source) {
   return bits_as<I32>(_mm512_cvtepi16_epi32(read<__m256i>(source)));
 }
 
+ULNA_INLINE I16 widen_to_words(const int8_t* source) {
+  return bits_as<I16>(_mm512_cvtepi8_epi16(read<__m256i>(source)));
+}
+ULNA_INLINE I16 widen_to_words(const uint8_t* source) {
+  return bits_as<I16>(_mm512_cvtepu8_epi16(read<__m256i>(source)));
+}
+
 template <class T>
 ULNA_INLINE void narrow(T* target, I32 value) {
   if constexpr (sizeof(T) == 1) {

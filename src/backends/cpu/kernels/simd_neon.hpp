@@ -25,6 +25,11 @@ ULNA_INLINE I32 widen(const uint8_t* source) {
 }
 ULNA_INLINE I32 widen(const int16_t* source) { return vmovl_s16(read<int16x4_t>(source)); }
 
+ULNA_INLINE I16 widen_to_words(const int8_t* source) { return vmovl_s8(vld1_s8(source)); }
+ULNA_INLINE I16 widen_to_words(const uint8_t* source) {
+  return bits_as<I16>(vmovl_u8(vld1_u8(source)));
+}
+
 template <class T>
 ULNA_INLINE void narrow(T* target, I32 value) {
   const int16x4_t words = vmovn_s32(value);

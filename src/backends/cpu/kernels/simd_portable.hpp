@@ -30,6 +30,12 @@ ULNA_INLINE I32 widen(const T* source) {
 }
 
 template <class T>
+ULNA_INLINE I16 widen_to_words(const T* source) {
+  return I16{source[0], source[1], source[2], source[3],
+             source[4], source[5], source[6], source[7]};
+}
+
+template <class T>
 ULNA_INLINE void narrow(T* target, I32 value) {
   ULNA_UNROLL
   for (int lane = 0; lane < lanes; ++lane) {
@@ -44,8 +50,7 @@ ULNA_INLINE I32 load_bytes(const void* source, int count) {
 ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
 #if defined(__SSE2__)
   // The baseline has this very instruction, and no 32-bit multiply to build it from.
-  using Words = int16_t __attribute__((vector_size(vector_bytes)));
-  return sum + __builtin_ia32_pmaddwd128(bits_as<Words>(a), bits_as<Words>(b));
+  return sum + __builtin_ia32_pmaddwd128(bits_as<I16>(a), bits_as<I16>(b));
 #else
   return sum + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
 #endif

@@ -1,0 +1,130 @@
+#include "ops/attention.hpp"
+
+#include "backends/cpu/kernels/attention.hpp"
+#include "backends/cpu/matrices.hpp"
+#include "backends/cpu/panels.hpp"
+#include "core/arithmetic.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+/// Whole tiles of either height, and few enough that their scores stay in the cache.
+constexpr int64_t queries_at_once = 24;
+
+/// A task packs one head's keys and values, then takes its queries a few at a time from scores to
+/// results, so the full matrix of scores never exists.
+class FusedAttention final : public Workload {
+ public:
+  FusedAttention(const Node& node, const Neighbours& neighbours, const Target& target, Fused& fused)
+      : gemm_(target.kernels<GemmKernels>()),
+        weigh_(target.kernels<AttentionKernels>().weigh),
+        scale_(node.op.as<op::Attention>()->scale),
+        heads_(subrange(node.input(0).shape(), 0, 2)),
+        key_heads_(subrange(node.input(1).shape(), 0, 2)),
+        queries_(node.input(0).dim(2)),
+        keys_(node.input(1).dim(3), node.input(1).dim(2), target.isa),
+        values_(node.input(2).dim(2), node.input(2).dim(3), target.isa),
+        q_(read_matrices(node.input(0), 2, Contiguous::rows, neighbours, fused)),
+        k_(read_matrices(node.input(1), 2, Contiguous::rows_or_columns, neighbours, fused)),
+        v_(read_matrices(node.input(2), 2, Contiguous::rows_or_columns, neighbours, fused)),
+        y_(write_matrices(node.output(), neighbours, fused)),
+        threads_(target.threads) {
+    if (const Value mask = node.input(3)) {
+      mask_ = {static_cast<int>(fused.inputs.size()), 0,
+               broadcast_strides(mask.shape(), concatenate(heads_, {queries_, keys_.columns()}))};
+      fused.inputs.push_back(mask);
+    }
+  }
+
+  std::vector<MemoryInfo> memory() const override {
+    return {{MemoryInfo::scratch, static_cast<size_t>(threads_ * thread_bytes())}};
+  }
+
+  void run(const Invocation& call) const override {
+    const int64_t heads = heads_.count();
+    const int64_t bands = heads % threads_ == 0 || heads > 4 * threads_
+                              ? 1
+                              : std::min(threads_, ceil_div(queries_, queries_at_once));
+    const int64_t packed_vectors = (keys_.bytes() + values_.bytes()) / step_bytes / gemm_.lanes;
+    const double cycles = static_cast<double>(packed_vectors * (queries_ / bands + 8)) * 0.7;
+    parallel_for(call.threads, heads * bands, cycles, [&](Range tasks, int thread) {
+      for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+        attend(call, task / bands, part_of(queries_, task % bands, bands),
+               call.scratch + thread * thread_bytes());
+      }
+    });
+  }
+
+ private:
+  int64_t thread_bytes() const {
+    const int64_t scores = queries_at_once * keys_.padded_columns() * step_bytes;
+    return round_up(keys_.bytes() + values_.bytes() + scores, int64_t{default_alignment});
+  }
+
+  void attend(const Invocation& call, int64_t head, Range queries, std::byte* scratch) const {
+    std::byte* keys = scratch;
+    std::byte* values = keys + keys_.bytes();
+    auto* scores = reinterpret_cast<float*>(values + values_.bytes());
+    const int64_t key_head = head / (heads_[1] / key_heads_[1]);
+    const auto start_of = [&](const Matrices& matrices) {
+      return call.input(matrices.slot) + matrices.offset_of(key_head, key_heads_) * step_bytes;
+    };
+    keys_.pack(start_of(k_), k_.column_stride() * step_bytes, k_.row_stride() * step_bytes,
+               {0, keys_.columns()}, keys);
+    values_.pack(start_of(v_), v_.row_stride() * step_bytes, v_.column_stride() * step_bytes,
+                 {0, values_.columns()}, values);
+
+    const float* q = call.input<float>(q_.slot) + q_.offset_of(head, heads_);
+    const float* mask =
+        mask_ ? call.input<float>(mask_->slot) + mask_->offset_of(head, heads_) : nullptr;
+    float* y = call.output<float>() + y_.offset_of(head, heads_);
+    const int64_t width = keys_.padded_columns();
+    for (int64_t first = queries.begin; first < queries.end; first += queries_at_once) {
+      const int64_t count = std::min(queries_at_once, queries.end - first);
+      gemm_[Dot::floats](
+          {float_rows(q + first * q_.row_stride(), count, q_.row_stride(), keys_.steps()),
+           keys_.view(keys, {0, keys_.columns()}), float_output(scores, width)});
+      for (int64_t row = 0; row < count; ++row) {
+        weigh_(scores + row * width, keys_.columns(), scale_,
+               mask_ ? mask + (first + row) * mask_->row_stride() : nullptr);
+      }
+      gemm_[Dot::floats]({float_rows(scores, count, width, values_.steps()),
+                          values_.view(values, {0, values_.columns()}),
+                          float_output(y + first * y_.row_stride(), y_.row_stride())});
+    }
+  }
+
+  const GemmKernels& gemm_;
+  decltype(AttentionKernels::weigh) weigh_;
+  float scale_;
+  /// [batch, heads]
+  Shape heads_;
+  Shape key_heads_;
+  int64_t queries_;
+  PanelLayout keys_;
+  PanelLayout values_;
+  Matrices q_;
+  Matrices k_;
+  Matrices v_;
+  Matrices y_;
+  std::optional<Matrices> mask_;
+  int64_t threads_;
+};
+
+}  // namespace
+
+std::optional<Fused> fuse_attention(const Node& node, const Neighbours& neighbours,
+                                    const Target& target) {
+  if (node.op.as<op::Attention>() == nullptr || node.output().dtype() != DataType::float32) {
+    return std::nullopt;
+  }
+  const Value mask = node.input(3);
+  if (mask && (mask.rank() == 0 ? 1 : mask.dim(-1)) != node.input(1).dim(2)) {
+    return std::nullopt;
+  }
+  Fused fused{.nodes = {&node}};
+  fused.workload = std::make_shared<FusedAttention>(node, neighbours, target, fused);
+  return fused;
+}
+
+}  // namespace ulna::cpu

@@ -1,0 +1,69 @@
+#include "backends/cpu/fusion.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+constexpr decltype(&fuse_products) fusions[] = {fuse_products, fuse_attention, fuse_matmul};
+
+SubgraphAnswer::Substitution as_substitution(Fused fused) {
+  op::PreCompiled compiled{{}, {fused.output.type()}, std::move(fused.workload)};
+  for (const Value input : fused.inputs) {
+    compiled.input_types.push_back(input.type());
+  }
+  return {std::move(fused.nodes), std::move(fused.inputs), {fused.output}, std::move(compiled)};
+}
+
+}  // namespace
+
+Neighbours::Neighbours(const Subgraph& subgraph)
+    : reader_counts_(subgraph.readers),
+      readers_(subgraph.readers.size()),
+      free_(subgraph.nodes[0]->output().graph().node_count()) {
+  for (const Node* node : subgraph.nodes) {
+    free_[node->id] = true;
+    for (const Value input : node->inputs) {
+      if (input) {
+        readers_[input.id()] = node;
+      }
+    }
+  }
+}
+
+const Node* Neighbours::sole_reader(Value value) const {
+  const Node* reader = readers_[value.id()];
+  return reader_counts_[value.id()] == 1 && is_free(reader) ? reader : nullptr;
+}
+
+const Node* Neighbours::private_producer(Value value) const {
+  return reader_counts_[value.id()] == 1 && is_free(value.producer()) ? value.producer() : nullptr;
+}
+
+void Neighbours::take(const std::vector<const Node*>& nodes) {
+  for (const Node* node : nodes) {
+    free_[node->id] = false;
+  }
+}
+
+SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
+  SubgraphAnswer answer;
+  Neighbours neighbours(subgraph);
+  for (const Node* node : subgraph.nodes) {
+    for (const auto fusion : fusions) {
+      if (!neighbours.is_free(node)) {
+        break;
+      }
+      if (std::optional<Fused> fused = fusion(*node, neighbours, target)) {
+        neighbours.take(fused->nodes);
+        answer.substitutions.push_back(as_substitution(*std::move(fused)));
+      }
+    }
+  }
+  for (const Node* node : subgraph.nodes) {
+    if (neighbours.is_free(node)) {
+      answer.untouched.push_back(node);
+    }
+  }
+  return answer;
+}
+
+}  // namespace ulna::cpu

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/isa.hpp"
+#include "backends/cpu/kernels/epilogue.hpp"
+
+namespace ulna::cpu {
+
+/// Some lines of a depthwise convolution, in float32. Integer layers use it too: a float holds
+/// their sums exactly, and one multiply-add is cheaper than widening multiplies on every processor.
+struct DepthwiseArgs {
+  /// Each input line from the first output line's window on. Null where it is padding.
+  const float* const* input_lines;
+  int64_t input_width;
+  /// Elements from pixel to pixel.
+  int64_t pixel_stride;
+  int64_t channels;
+
+  int64_t output_lines;
+  int64_t output_width;
+  int64_t window_height;
+  int64_t window_width;
+  int64_t stride_y;
+  int64_t stride_x;
+  int64_t dilation_y;
+  int64_t dilation_x;
+  int64_t pad_left;
+
+  /// [vector of channels][window_height][window_width][lanes]
+  const float* weights;
+  /// Optional: added after the sum, for the part of an integer bias that would make it inexact.
+  const float* late_bias;
+  /// Its rows are the output's pixels.
+  Epilogue epilogue;
+};
+
+struct DepthwiseKernels {
+  int lanes;
+  void (*convolve)(const DepthwiseArgs& args);
+
+  template <Isa>
+  static const DepthwiseKernels& of();
+};
+
+}  // namespace ulna::cpu

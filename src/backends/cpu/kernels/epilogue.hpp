@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ulna::cpu {
+
+/// What a kernel makes of its sums.
+enum class OutputForm {
+  /// clamp(sum + residual), as float32.
+  real,
+  /// An integer sum itself.
+  int32,
+  /// round(clamp(sum * multiplier)), as float32: what an integer depthwise kernel reads.
+  centred,
+  /// The same plus the zero point, in these types.
+  int8,
+  uint8,
+  int16,
+};
+
+/// Where a block of results goes, and how. Every pointer is at the block's first row and column.
+/// Arrays by column are readable up to a whole number of vectors.
+struct Epilogue {
+  OutputForm form = OutputForm::real;
+  std::byte* output = nullptr;
+  /// Bytes from row to row.
+  int64_t output_stride = 0;
+  /// Optional, of the sums' type: they start from it.
+  const void* bias = nullptr;
+  const float* multipliers = nullptr;
+  /// Optional, and may be the output.
+  const float* residual = nullptr;
+  /// Elements from row to row.
+  int64_t residual_stride = 0;
+  float low = -__builtin_inff();
+  float high = __builtin_inff();
+  int32_t zero_point = 0;
+};
+
+}  // namespace ulna::cpu

@@ -1,0 +1,260 @@
+#include "backends/cpu/kernels/gemm.hpp"
+
+#include "backends/cpu/kernels/simd_epilogue.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+/// A tile takes three quarters of the registers for its sums, and the rest for its operands.
+constexpr int panel_vectors = register_count / 8;
+
+/// Narrow tiles stop at eight rows: enough sums to cover the latency, and few enough row pointers
+/// to stay in registers.
+constexpr int tile_rows(int vectors) { return vectors == panel_vectors ? 6 : 8; }
+
+struct FloatDot {
+  using Element = float;
+  ULNA_INLINE static F32 step(F32 sum, F32 a, F32 b) { return fma(a, b, sum); }
+};
+
+struct WordDot {
+  using Element = int32_t;
+  ULNA_INLINE static I32 step(I32 sum, I32 a, I32 b) { return dot_words(sum, a, b); }
+};
+
+#ifdef ULNA_HAS_BYTE_DOT
+struct ByteDot {
+  using Element = int32_t;
+  ULNA_INLINE static I32 step(I32 sum, I32 a, I32 b) { return dot_bytes(sum, a, b); }
+};
+#endif
+
+/// Yields the rows' addresses in turn.
+class RowWalker {
+ public:
+  explicit RowWalker(const GemmRows& rows) : rows_(&rows), left_in_line_(rows.width) {}
+
+  ULNA_INLINE const std::byte* next() {
+    const std::byte* row = rows_->data + offset_;
+    offset_ += rows_->pixel_stride;
+    if (--left_in_line_ == 0) [[unlikely]] {
+      left_in_line_ = rows_->width;
+      offset_ += rows_->line_stride - rows_->width * rows_->pixel_stride;
+    }
+    return row;
+  }
+
+ private:
+  const GemmRows* rows_;
+  int64_t left_in_line_;
+  int64_t offset_ = 0;
+};
+
+/// The progress through one panel.
+struct PanelCursor {
+  RowWalker walker;
+  const std::byte* weights;
+  TilePlace place;
+  const std::byte* prefetch;
+  int64_t prefetch_stride;
+};
+
+template <class Dot, int Rows, int Vectors, class Sum>
+ULNA_INLINE void multiply_step(Sum (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
+                               int64_t offset, const std::byte* weights) {
+  Sum columns[Vectors];
+  ULNA_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    columns[v] = read<Sum>(weights + v * vector_bytes);
+  }
+  ULNA_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    const Sum element = splat(read<typename Dot::Element>(rows[r] + offset));
+    ULNA_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      sums[r][v] = Dot::step(sums[r][v], element, columns[v]);
+    }
+  }
+}
+
+template <int Rows, int Vectors, class Sum>
+ULNA_INLINE void start_sums(Sum (&sums)[Rows][Vectors], const GemmArgs& args,
+                            const TilePlace& place) {
+  const auto* bias = static_cast<const int32_t*>(args.epilogue.bias);
+  ULNA_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    const Sum first = bias == nullptr ? Sum{} : read<Sum>(bias + place.column + v * lanes);
+    ULNA_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      sums[r][v] = first;
+    }
+  }
+  if constexpr (std::is_same_v<Sum, I32>) {
+    if (args.row_terms != nullptr) {
+      ULNA_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        const I32 term = splat(args.row_terms[place.row + (r < place.rows ? r : 0)]);
+        ULNA_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          sums[r][v] += term;
+        }
+      }
+    }
+  }
+}
+
+template <int Rows, int Vectors>
+ULNA_INLINE void finish(const F32 (&sums)[Rows][Vectors], const Epilogue& epilogue,
+                        const TilePlace& place) {
+  finish_real(sums, epilogue, place);
+}
+
+template <int Rows, int Vectors>
+ULNA_INLINE void finish(const I32 (&sums)[Rows][Vectors], const Epilogue& epilogue,
+                        const TilePlace& place) {
+  if (epilogue.form == OutputForm::real) {
+    store_tile<float>(sums, epilogue, place,
+                      [](I32 sum, int, int, int) ULNA_LAMBDA { return to_float(sum); });
+  } else if (epilogue.form == OutputForm::int32) {
+    store_tile<int32_t>(sums, epilogue, place,
+                        [](I32 sum, int, int, int) ULNA_LAMBDA { return sum; });
+  } else {
+    finish_integer(sums, epilogue, place);
+  }
+}
+
+/// Computes `tiles` tiles down a panel. Rows past `place.rows` repeat the first and are dropped.
+template <class Dot, int Rows, int Vectors>
+[[gnu::noinline]] void multiply_tiles(const GemmArgs& args, PanelCursor& cursor, int64_t tiles) {
+  using Sum = VectorOf<typename Dot::Element>;
+  constexpr int64_t weight_step = Vectors * vector_bytes;
+  for (; tiles > 0; --tiles) {
+    const TilePlace place = cursor.place;
+    const std::byte* rows[Rows];
+    RowWalker walker = cursor.walker;
+    ULNA_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      rows[r] = r == 0 || r < place.rows ? walker.next() : rows[0];
+    }
+    cursor.walker = walker;
+
+    Sum sums[Rows][Vectors];
+    start_sums(sums, args, place);
+    const std::byte* weights = cursor.weights;
+    const std::byte* prefetch = cursor.prefetch;
+    const int64_t prefetch_stride = cursor.prefetch_stride;
+    for (int64_t run = 0; run < args.rows.run_count; ++run) {
+      int64_t offset = args.rows.run_offsets == nullptr ? 0 : args.rows.run_offsets[run];
+      const int64_t end = offset + args.rows.run_steps * step_bytes;
+      do {
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += prefetch_stride;
+        multiply_step<Dot>(sums, rows, offset, weights);
+        weights += weight_step;
+        offset += step_bytes;
+      } while (offset != end);
+    }
+    cursor.prefetch = prefetch;
+    finish(sums, args.epilogue, place);
+    cursor.place.row += Rows;
+  }
+}
+
+template <class Dot, int Vectors>
+void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
+  constexpr int rows = tile_rows(Vectors);
+  cursor.place.rows = rows;
+  multiply_tiles<Dot, rows, Vectors>(args, cursor, args.rows.count / rows);
+  const int rest = static_cast<int>(args.rows.count % rows);
+  cursor.place.rows = rest;
+  if (rest > 4) {
+    multiply_tiles<Dot, rows, Vectors>(args, cursor, 1);
+  } else if (rest > 2) {
+    multiply_tiles<Dot, 4, Vectors>(args, cursor, 1);
+  } else if (rest > 0) {
+    multiply_tiles<Dot, 2, Vectors>(args, cursor, 1);
+  }
+}
+
+template <class Dot, int Vectors = panel_vectors>
+ULNA_INLINE void multiply_panel_of(int vectors, const GemmArgs& args, PanelCursor& cursor) {
+  if (vectors == Vectors) {
+    multiply_panel<Dot, Vectors>(args, cursor);
+  } else if constexpr (Vectors > 1) {
+    multiply_panel_of<Dot, Vectors - 1>(vectors, args, cursor);
+  }
+}
+
+template <class Dot>
+void gemm(const GemmArgs& args) {
+  constexpr int64_t cache_line = 64;
+  const GemmPanels& panels = args.panels;
+  const int64_t panel_bytes = panels.steps * panels.panel_columns * step_bytes;
+  const std::byte* panel = panels.data;
+  for (int64_t column = 0; column < panels.columns; column += panels.panel_columns) {
+    const int64_t left = panels.columns - column;
+    const bool is_last = left <= panels.panel_columns;
+    const int width = static_cast<int>(is_last ? left : panels.panel_columns);
+    const int vectors = (width + lanes - 1) / lanes;
+    const int64_t start = panels.first_step * vectors * vector_bytes;
+
+    // One prefetch a step, spaced so that the next panel is covered by the time this one is done.
+    const std::byte* next = is_last ? panels.next : panel + panel_bytes + start;
+    const int64_t tiles = args.rows.count / tile_rows(vectors) + 1;
+    const int64_t spacing = (vectors * vector_bytes + tiles - 1) / tiles;
+    PanelCursor cursor{RowWalker(args.rows),
+                       panel + start,
+                       {0, column, 0, width - (vectors - 1) * lanes},
+                       next == nullptr ? panel : next,
+                       next == nullptr ? 0 : (spacing < cache_line ? spacing : cache_line)};
+    multiply_panel_of<Dot>(vectors, args, cursor);
+    panel += panel_bytes;
+  }
+}
+
+#ifdef ULNA_HAS_BYTE_DOT
+void sum_rows(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms) {
+  const I32 ones = splat(0x01010101);
+  const int rest = static_cast<int>(run_bytes % vector_bytes);
+  RowWalker walker(rows);
+  for (int64_t r = 0; r < rows.count; ++r) {
+    const std::byte* row = walker.next();
+    I32 sum{};
+    for (int64_t run = 0; run < rows.run_count; ++run) {
+      const std::byte* bytes = row + (rows.run_offsets == nullptr ? 0 : rows.run_offsets[run]);
+      for (int64_t i = 0; i < run_bytes - rest; i += vector_bytes) {
+        sum = dot_bytes(sum, read<I32>(bytes + i), ones);
+      }
+      if (rest > 0) {
+        sum = dot_bytes(sum, load_bytes(bytes + run_bytes - rest, rest), ones);
+      }
+    }
+    terms[r] = sum_of_lanes(sum) * factor;
+  }
+}
+#endif
+
+}  // namespace
+
+template <Isa>
+const GemmKernels& GemmKernels::of() {
+  static constexpr GemmKernels kernels{
+      .lanes = cpu::lanes,
+      .panel_vectors = cpu::panel_vectors,
+      .tile_rows = cpu::tile_rows(cpu::panel_vectors),
+#ifdef ULNA_HAS_BYTE_DOT
+      .gemm = {cpu::gemm<FloatDot>, cpu::gemm<WordDot>, cpu::gemm<ByteDot>},
+      .signed_bytes = std::is_signed_v<DotByte>,
+      .sum_rows = cpu::sum_rows,
+#else
+      .gemm = {cpu::gemm<FloatDot>, cpu::gemm<WordDot>, nullptr},
+      .signed_bytes = false,
+      .sum_rows = nullptr,
+#endif
+  };
+  return kernels;
+}
+
+template const GemmKernels& GemmKernels::of<this_isa>();
+
+}  // namespace ulna::cpu

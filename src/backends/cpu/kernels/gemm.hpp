@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/isa.hpp"
+#include "backends/cpu/kernels/epilogue.hpp"
+
+namespace ulna::cpu {
+
+/// A GEMM advances along its depth in steps of four bytes: one float, two int16 words or four
+/// bytes. So one micro-kernel and one packed layout serve all three.
+enum class Dot { floats, words, bytes };
+constexpr int64_t step_bytes = 4;
+
+/// The left operand, read where it lies. A row is an output pixel, and its depth is some runs of
+/// bytes at fixed offsets from the pixel's address: the rows of a convolution's window.
+struct GemmRows {
+  const std::byte* data = nullptr;
+  int64_t count = 0;
+  /// Row r is at data + r / width * line_stride + r % width * pixel_stride.
+  int64_t pixel_stride = 0;
+  int64_t width = INT64_MAX;
+  int64_t line_stride = 0;
+
+  const int64_t* run_offsets = nullptr;
+  int64_t run_count = 1;
+  int64_t run_steps = 0;
+};
+
+/// The right operand, packed as panels of columns. A panel is [step][column], and the last one is
+/// only as many vectors wide as it needs to be.
+struct GemmPanels {
+  const std::byte* data = nullptr;
+  int64_t columns = 0;
+  int64_t panel_columns = 0;
+  /// The depth as packed, and where in it to start.
+  int64_t steps = 0;
+  int64_t first_step = 0;
+  /// Optional: the panel that is needed after the last of these. While one panel is in use the next
+  /// is prefetched, which hides most of the time that weights take to come from memory.
+  const std::byte* next = nullptr;
+};
+
+struct GemmArgs {
+  GemmRows rows;
+  GemmPanels panels;
+  Epilogue epilogue;
+  /// Optional, for integers: added to every sum of a row.
+  const int32_t* row_terms = nullptr;
+};
+
+struct GemmKernels {
+  using Gemm = void (*)(const GemmArgs& args);
+
+  int lanes;
+  /// The widest panel, and the rows of the tile for it.
+  int panel_vectors;
+  int tile_rows;
+  /// By Dot. Bytes need `has_byte_dot`.
+  Gemm gemm[3];
+  /// Whether the left operand's bytes are int8 or uint8. The right one's are int8.
+  bool signed_bytes;
+
+  /// terms[r] = factor * the sum of row r's bytes, of which each run has `run_bytes` real ones.
+  void (*sum_rows)(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms);
+
+  Gemm operator[](Dot dot) const { return gemm[static_cast<int>(dot)]; }
+
+  template <Isa>
+  static const GemmKernels& of();
+};
+
+}  // namespace ulna::cpu

@@ -1,0 +1,135 @@
+#include "backends/cpu/kernels/operands.hpp"
+
+#include "backends/cpu/kernels/simd.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+template <class From, class To>
+void recode(const void* source, void* target, int64_t size, int32_t offset) {
+  const auto* x = static_cast<const From*>(source);
+  auto* y = static_cast<To*>(target);
+  int64_t done = 0;
+  if constexpr (sizeof(To) == 1) {
+    // Whole vectors of bytes, in which wrapping round gives the same result.
+    using Bytes = uint8_t __attribute__((vector_size(vector_bytes)));
+    for (; done + vector_bytes <= size; done += vector_bytes) {
+      write(y + done, read<Bytes>(x + done) - static_cast<uint8_t>(offset));
+    }
+  } else if constexpr (sizeof(From) == 1 && sizeof(To) == 2) {
+    for (; done + 2 * lanes <= size; done += 2 * lanes) {
+      write(y + done, widen_to_words(x + done) - static_cast<int16_t>(offset));
+    }
+  }
+  for_each_vector(size - done, [&](int64_t i, auto count) ULNA_LAMBDA {
+    const I32 value = load(x + done + i, count) - offset;
+    if constexpr (std::is_same_v<To, float>) {
+      store(y + done + i, to_float(value), count);
+    } else {
+      store(y + done + i, value, count);
+    }
+  });
+}
+
+template <class From>
+OperandKernels::Recode recode_from(DataType to) {
+  if (to == DataType::float32) {
+    return recode<From, float>;
+  }
+  if constexpr (sizeof(From) == 1) {
+    if (to != DataType::int16) {
+      return to == DataType::int8 ? recode<From, int8_t> : recode<From, uint8_t>;
+    }
+  }
+  return recode<From, int16_t>;
+}
+
+OperandKernels::Recode recode_kernel(DataType from, DataType to) {
+  if (from == DataType::int16) {
+    return recode_from<int16_t>(to);
+  }
+  return from == DataType::int8 ? recode_from<int8_t>(to) : recode_from<uint8_t>(to);
+}
+
+/// Lanes of a and b in turn, from their low or their high halves.
+template <bool High>
+ULNA_INLINE I32 interleave(I32 a, I32 b) {
+  return [&]<int... lane>(std::integer_sequence<int, lane...>) ULNA_LAMBDA {
+    return __builtin_shufflevector(a, b, (lane / 2 + lane % 2 * lanes + (High ? lanes / 2 : 0))...);
+  }
+  (std::make_integer_sequence<int, lanes>());
+}
+
+/// Each round of interleaving rotates the bits of an element's index by one.
+ULNA_INLINE void transpose(I32 (&square)[lanes]) {
+  ULNA_UNROLL
+  for (int round = 1; round < lanes; round *= 2) {
+    I32 next[lanes];
+    ULNA_UNROLL
+    for (int i = 0; i < lanes / 2; ++i) {
+      next[2 * i] = interleave<false>(square[i], square[i + lanes / 2]);
+      next[2 * i + 1] = interleave<true>(square[i], square[i + lanes / 2]);
+    }
+    ULNA_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      square[i] = next[i];
+    }
+  }
+}
+
+/// One vector's columns, each of which lies contiguously in the source.
+void pack_transposed(const std::byte* source, int64_t column_stride, int64_t steps, int columns,
+                     int32_t* panel, int64_t panel_width) {
+  for_each_vector(steps, [&](int64_t step, auto count) ULNA_LAMBDA {
+    I32 square[lanes];
+    ULNA_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      const auto* column = reinterpret_cast<const int32_t*>(source + i * column_stride);
+      square[i] = i < columns ? load(column + step, count) : I32{};
+    }
+    transpose(square);
+    ULNA_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      if (i < count) {
+        store(panel + (step + i) * panel_width, square[i]);
+      }
+    }
+  });
+}
+
+void pack_panel(const std::byte* source, int64_t step_stride, int64_t column_stride, int64_t steps,
+                int64_t columns, std::byte* target) {
+  auto* panel = reinterpret_cast<int32_t*>(target);
+  const int64_t width = (columns + lanes - 1) / lanes * lanes;
+  if (column_stride != sizeof(int32_t)) {
+    for_each_vector(columns, [&](int64_t column, int count) {
+      pack_transposed(source + column * column_stride, column_stride, steps, count, panel + column,
+                      width);
+    });
+    return;
+  }
+  for (int64_t step = 0; step < steps; ++step) {
+    const auto* row = reinterpret_cast<const int32_t*>(source + step * step_stride);
+    for_each_vector(columns, [&](int64_t column, auto count) ULNA_LAMBDA {
+      store(panel + step * width + column, load(row + column, count));
+    });
+  }
+}
+
+int32_t sum_bytes(const int8_t* x, int64_t size) {
+  I32 sum{};
+  for_each_vector(size, [&](int64_t i, auto count) ULNA_LAMBDA { sum += load(x + i, count); });
+  return sum_of_lanes(sum);
+}
+
+}  // namespace
+
+template <Isa>
+const OperandKernels& OperandKernels::of() {
+  static constexpr OperandKernels kernels{recode_kernel, cpu::pack_panel, cpu::sum_bytes};
+  return kernels;
+}
+
+template const OperandKernels& OperandKernels::of<this_isa>();
+
+}  // namespace ulna::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/isa.hpp"
+#include "core/tensor.hpp"
+
+namespace ulna::cpu {
+
+/// Kernels that put operands into the forms that GEMM and depthwise kernels read.
+struct OperandKernels {
+  /// y = x - offset, for `size` elements whose results fit the target type.
+  using Recode = void (*)(const void* x, void* y, int64_t size, int32_t offset);
+
+  /// From int8, uint8 or int16 to one of those or to float32.
+  Recode (*recode)(DataType from, DataType to);
+
+  /// Packs one panel of `columns` columns and `steps` steps, with zeros up to a whole vector. A
+  /// step of a column is at source + step * step_stride + column * column_stride. One of the two
+  /// strides is four bytes.
+  void (*pack_panel)(const std::byte* source, int64_t step_stride, int64_t column_stride,
+                     int64_t steps, int64_t columns, std::byte* panel);
+
+  int32_t (*sum_bytes)(const int8_t* x, int64_t size);
+
+  template <Isa>
+  static const OperandKernels& of();
+};
+
+}  // namespace ulna::cpu

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "backends/cpu/kernels/epilogue.hpp"
+#include "backends/cpu/kernels/simd.hpp"
+
+namespace ulna::cpu {
+inline namespace ULNA_ISA {
+
+/// A tile's place in its block.
+struct TilePlace {
+  int64_t row;
+  int64_t column;
+  /// How many of the tile's rows, and of its last vector's lanes, are real.
+  int rows;
+  int last_lanes;
+};
+
+ULNA_INLINE F32 as_float(F32 x) { return x; }
+ULNA_INLINE F32 as_float(I32 x) { return to_float(x); }
+
+/// Stores `convert(sum, row, vector)` for each of a tile's sums.
+template <class T, int Rows, int Vectors, class Sum, class Convert>
+ULNA_INLINE void store_tile(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+                            const TilePlace& place, const Convert& convert) {
+  const int64_t stride = epilogue.output_stride;
+  std::byte* row = epilogue.output + place.row * stride + place.column * sizeof(T);
+  ULNA_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    if (r >= place.rows) {
+      break;
+    }
+    ULNA_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const int count = v == Vectors - 1 ? place.last_lanes : lanes;
+      store(reinterpret_cast<T*>(row) + v * lanes, convert(sums[r][v], r, v, count), count);
+    }
+    row += stride;
+  }
+}
+
+template <int Rows, int Vectors, class Sum>
+ULNA_INLINE void finish_real(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+                             const TilePlace& place) {
+  const F32 low = splat(epilogue.low);
+  const F32 high = splat(epilogue.high);
+  if (epilogue.residual == nullptr) {
+    return store_tile<float>(sums, epilogue, place, [&](Sum sum, int, int, int) ULNA_LAMBDA {
+      return clamp(as_float(sum), low, high);
+    });
+  }
+  const int64_t stride = epilogue.residual_stride;
+  const float* residual = epilogue.residual + place.row * stride + place.column;
+  store_tile<float>(sums, epilogue, place, [&](Sum sum, int r, int v, int count) ULNA_LAMBDA {
+    return clamp(as_float(sum) + load(residual + r * stride + v * lanes, count), low, high);
+  });
+}
+
+/// T is float for the centred form.
+template <class T, int Rows, int Vectors, class Sum>
+ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+                                    const TilePlace& place) {
+  const F32 low = splat(epilogue.low);
+  const F32 high = splat(epilogue.high);
+  const I32 zero_point = splat(epilogue.zero_point);
+  const float* multipliers = epilogue.multipliers + place.column;
+  store_tile<T>(sums, epilogue, place, [&](Sum sum, int, int v, int) ULNA_LAMBDA {
+    const F32 scaled = clamp(as_float(sum) * load(multipliers + v * lanes), low, high);
+    if constexpr (std::is_same_v<T, float>) {
+      return (scaled + 0x1.8p23F) - 0x1.8p23F;
+    } else {
+      return round_to_int(scaled) + zero_point;
+    }
+  });
+}
+
+/// For sums that are integers, whether held as such or exactly as floats.
+template <int Rows, int Vectors, class Sum>
+ULNA_INLINE void finish_integer(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+                                const TilePlace& place) {
+  switch (epilogue.form) {
+    case OutputForm::centred:
+      return finish_requantized<float>(sums, epilogue, place);
+    case OutputForm::int8:
+      return finish_requantized<int8_t>(sums, epilogue, place);
+    case OutputForm::uint8:
+      return finish_requantized<uint8_t>(sums, epilogue, place);
+    default:
+      return finish_requantized<int16_t>(sums, epilogue, place);
+  }
+}
+
+}  // namespace ULNA_ISA
+}  // namespace ulna::cpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/isa.hpp"
+#include "backends/cpu/kernels/epilogue.hpp"
+
+namespace ulna::cpu {
+
+/// The transforms of Winograd's F(m x m, 3 x 3), which turn a tile of m x m outputs into
+/// (m + 2)^2 independent products. All strides are in elements.
+struct WinogradKernels {
+  /// A tile's window in an image. Only some rows and columns lie inside; the rest is zero.
+  struct Window {
+    /// At the window's corner, which may lie outside.
+    const float* corner;
+    int64_t line_stride;
+    int64_t channels;
+    int first_row;
+    int end_row;
+    int first_column;
+    int end_column;
+  };
+
+  /// How much of a tile lies inside the output.
+  struct Extent {
+    int rows;
+    int columns;
+    /// The output's pixels from line to line.
+    int64_t width;
+    int64_t channels;
+  };
+
+  struct Transforms {
+    /// Point p of channel c goes to points[p * point_stride + c].
+    void (*input)(const Window& window, float* points, int64_t point_stride);
+    /// The same for a 3 x 3 kernel whose taps are `tap_stride` apart, for whole vectors of kernels
+    /// side by side.
+    void (*weights)(const float* taps, int64_t tap_stride, int64_t count, float* points,
+                    int64_t point_stride);
+    void (*output)(const float* points, int64_t point_stride, const Extent& extent,
+                   const Epilogue& epilogue);
+  };
+
+  Transforms tile2;
+  Transforms tile4;
+
+  template <Isa>
+  static const WinogradKernels& of();
+};
+
+}  // namespace ulna::cpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "backends/cpu/kernels/gemm.hpp"
+#include "backends/cpu/kernels/operands.hpp"
+#include "backends/cpu/parallel.hpp"
+
+namespace ulna::cpu {
+
+/// The packed layout of a GEMM's right operand.
+class PanelLayout {
+ public:
+  PanelLayout(int64_t steps, int64_t columns, Isa isa);
+
+  int64_t steps() const { return steps_; }
+  int64_t columns() const { return columns_; }
+  int64_t panel_columns() const { return panel_columns_; }
+  /// Rounded up to whole vectors.
+  int64_t padded_columns() const { return padded_columns_; }
+  int64_t bytes() const { return offset_of(padded_columns_); }
+  /// Of the panel that starts at this column.
+  int64_t offset_of(int64_t column) const { return column * steps_ * step_bytes; }
+
+  /// Packs the panels of some columns. `source` is at the first of them, and the strides are as for
+  /// `OperandKernels::pack_panel`.
+  void pack(const std::byte* source, int64_t step_stride, int64_t column_stride, Range columns,
+            std::byte* packed) const;
+
+  /// The panels for a range of columns, which must begin where a panel does.
+  GemmPanels view(const std::byte* packed, Range columns) const;
+
+ private:
+  const OperandKernels* kernels_;
+  int64_t steps_;
+  int64_t columns_;
+  int64_t padded_columns_;
+  int64_t panel_columns_;
+};
+
+/// Plain float rows, `stride` elements apart, as a GEMM's left operand and as its output.
+GemmRows float_rows(const float* data, int64_t count, int64_t stride, int64_t depth);
+Epilogue float_output(float* data, int64_t stride);
+
+}  // namespace ulna::cpu

@@ -1,0 +1,343 @@
+#include <cmath>
+
+#include "backends/harness.hpp"
+#include "graph/builder.hpp"
+#include "ops/attention.hpp"
+#include "ops/integer.hpp"
+#include "ops/quantize.hpp"
+
+namespace ulna::test {
+namespace {
+
+constexpr DataType f32 = DataType::float32;
+constexpr DataType i32 = DataType::int32;
+
+Value weights(Graph& graph, Random& random, const TensorType& type) {
+  return graph.add_constant(Constant(random.tensor(type)));
+}
+
+Value weights(Graph& graph, Random& random, const TensorType& type, double low, double high) {
+  return graph.add_constant(Constant(random.tensor(type, low, high)));
+}
+
+/// A window that fits the input, whatever its sizes.
+op::Window any_window(Random& random, const Dims& input, int64_t largest = 5) {
+  op::Window window = op::Window::of_size(filled(input.rank(), 1));
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    window.size[axis] = random.chance(0.4) ? 3 : random.integer(1, largest);
+    window.strides[axis] = random.pick({1, 1, 2, 2, 3});
+    window.dilations[axis] = random.pick({1, 1, 1, 2, 3});
+    window.pad_before[axis] = random.integer(0, 3);
+    const int64_t missing = window.extent(axis) - input[axis] - window.pad_before[axis];
+    window.pad_after[axis] = std::max(missing, random.integer(0, 3));
+  }
+  return window;
+}
+
+op::Window same_window(Value x, int64_t size, int64_t stride = 1) {
+  op::Window window = op::Window::of_size({size, size});
+  window.strides = {stride, stride};
+  window.pad_to_same(op::spatial_dims(x.shape()));
+  return window;
+}
+
+Shape weight_shape(Value x, const op::Conv& conv, int64_t channels) {
+  return concatenate(concatenate({channels}, conv.window.size), {x.dim(-1) / conv.groups});
+}
+
+/// Makes float or integer layers, with weights that keep the results in range.
+class Layers {
+ public:
+  Layers(Graph& graph, Random& random, DataType dtype)
+      : graph_(graph), random_(random), dtype_(dtype) {}
+
+  Value input(const Shape& shape) {
+    zero_ = any_zero(dtype_);
+    return graph_.add_input({dtype_, shape});
+  }
+
+  Value conv(Value x, const op::Conv& conv, int64_t channels) {
+    const Shape shape = weight_shape(x, conv, channels);
+    if (dtype_ == f32) {
+      return apply(conv, float_operands(x, shape, channels));
+    }
+    const Values operands = integer_operands(x, shape, channels);
+    return apply(op::IntegerConv{conv, next_output()}, operands);
+  }
+
+  Value matmul(Value x, int64_t channels) {
+    const op::MatMul matmul{random_.chance()};
+    const Shape shape =
+        matmul.transpose_b ? Shape{channels, x.dim(-1)} : Shape{x.dim(-1), channels};
+    if (dtype_ == f32) {
+      return apply(matmul, float_operands(x, shape, channels));
+    }
+    const Values operands = integer_operands(x, shape, channels);
+    return apply(op::IntegerMatMul{matmul, next_output()}, operands);
+  }
+
+  /// Up to three elementwise nodes, which a product may take as its tail.
+  Value tail(Value x) {
+    for (int64_t steps = random_.integer(0, 3); steps > 0; --steps) {
+      x = dtype_ == f32 ? float_step(x) : integer_step(x);
+    }
+    return x;
+  }
+
+ private:
+  int32_t any_zero(DataType dtype) {
+    return is_8_bit(dtype) ? static_cast<int32_t>(random_.integer(lowest(dtype), highest(dtype)))
+                           : 0;
+  }
+
+  op::Requantize next_output() {
+    zero_ = any_zero(dtype_);
+    const auto low = static_cast<int32_t>(lowest(dtype_));
+    return {dtype_, zero_, random_.chance(0.3) ? zero_ : low,
+            static_cast<int32_t>(highest(dtype_))};
+  }
+
+  Values float_operands(Value x, const Shape& shape, int64_t channels) {
+    const double bound = 2 / std::sqrt(static_cast<double>(shape.count() / channels));
+    return {x, weights(graph_, random_, {f32, shape}, -bound, bound),
+            random_.chance(0.8) ? weights(graph_, random_, {f32, {channels}}) : Value()};
+  }
+
+  Values integer_operands(Value x, const Shape& shape, int64_t channels) {
+    const DataType type = random_.pick({DataType::int8, DataType::uint8});
+    const bool by_channel = random_.chance(0.2);
+    const double zero = type == DataType::int8 && !by_channel ? 0 : random_.real(100, 120);
+    const double scale = 1 / (100 * std::sqrt(static_cast<double>(shape.count() / channels)));
+    // Some models have huge biases on channels whose scale is tiny.
+    const double bias = random_.chance(0.2) ? 1e9 : 1e4;
+    return {x,
+            weights(graph_, random_, {type, shape}),
+            scalar(graph_, i32, zero_),
+            weights(graph_, random_, {i32, {channels}}, zero, by_channel ? 127 : zero),
+            weights(graph_, random_, {i32, {channels}}, -bias, bias),
+            weights(graph_, random_, {f32, {channels}}, 0, bias > 1e4 ? 2e-7 : scale)};
+  }
+
+  Value float_step(Value x) {
+    Shape by_row = x.shape();
+    by_row[x.rank() - 1] = 1;
+    switch (random_.integer(0, 5)) {
+      case 0:
+        return clamp(x, -0.5F, 6);
+      case 1:
+        return unary(op::UnaryKind::silu, x);
+      case 2:
+        return -graph_.add_input(x.type()) + x;
+      case 3:
+        return weights(graph_, random_, {f32, {x.dim(-1)}}) - x;
+      case 4:
+        return x * graph_.add_input({f32, by_row});
+      default:
+        return x * 1.5;
+    }
+  }
+
+  Value integer_step(Value x) {
+    if (!is_8_bit(dtype_) || true) {
+      return x;
+    }
+    if (random_.chance()) {
+      return apply(op::Table{}, {x, weights(graph_, random_, {dtype_, {256}})});
+    }
+    const int32_t own_zero = zero_;
+    const Value other = graph_.add_input(x.type());
+    const bool own_first = random_.chance();
+    const op::IntegerAdd add{own_zero, 0.6F, any_zero(dtype_), 0.3F, next_output()};
+    return apply(add, own_first ? Values{x, other} : Values{other, x});
+  }
+
+  Graph& graph_;
+  Random& random_;
+  DataType dtype_;
+  /// Of the latest tensor.
+  int32_t zero_ = 0;
+};
+
+class CpuProducts : public testing::TestWithParam<DataType> {
+ protected:
+  static void check(unsigned cases, FunctionRef<Value(Layers&, Random&)> build) {
+    for (unsigned seed = 0; seed < cases; ++seed) {
+      ASSERT_TRUE(cpu_agrees(seed, [&](Graph& graph, Random& random) {
+        Layers layers(graph, random, GetParam());
+        graph.outputs = {build(layers, random)};
+      }));
+    }
+  }
+};
+
+TEST_P(CpuProducts, ConvolutionsOfAnyForm) {
+  check(150, [](Layers& layers, Random& random) {
+    const Dims size = random.chance(0.8) ? Dims{random.integer(1, 12), random.integer(1, 12)}
+                                         : Dims{random.integer(1, 60)};
+    const int64_t groups = random.pick({1, 1, 1, 2, 3});
+    const int64_t channels = groups * random.integer(1, 11);
+    const Value x =
+        layers.input(concatenate(concatenate({random.integer(1, 2)}, size), {channels}));
+    const op::Conv conv{any_window(random, size), groups};
+    return layers.tail(layers.conv(x, conv, groups * random.integer(1, groups == 1 ? 150 : 20)));
+  });
+}
+
+TEST_P(CpuProducts, DepthwiseConvolutions) {
+  check(150, [](Layers& layers, Random& random) {
+    const Dims size{random.integer(1, 20), random.integer(1, 30)};
+    const int64_t channels = random.integer(2, 50);
+    const Value x = layers.input({random.integer(1, 2), size[0], size[1], channels});
+    const op::Conv conv{any_window(random, size, 7), channels};
+    return layers.tail(layers.conv(x, conv, channels * random.pick({1, 1, 1, 1, 2})));
+  });
+}
+
+TEST_P(CpuProducts, ExpandDepthwiseAndProjectInStrips) {
+  check(60, [](Layers& layers, Random& random) {
+    const bool large = random.chance();
+    const int64_t wide = large ? random.integer(8, 70) : random.integer(60, 400);
+    const auto side = [&] { return large ? random.integer(30, 80) : random.integer(1, 15); };
+    Value x = layers.input({random.pick({1, 1, 1, 2}), side(), side(), random.integer(1, 9)});
+    x = layers.tail(
+        layers.conv(x, {same_window(x, random.pick({1, 1, 3}), random.pick({1, 1, 2}))}, wide));
+    const op::Window window = random.chance(0.7)
+                                  ? same_window(x, random.pick({3, 5}), random.integer(1, 2))
+                                  : any_window(random, op::spatial_dims(x.shape()));
+    x = layers.tail(layers.conv(x, {window, wide}, wide));
+    return layers.tail(layers.conv(x, {same_window(x, 1)}, random.integer(1, 30)));
+  });
+}
+
+TEST_P(CpuProducts, MatrixProducts) {
+  check(80, [](Layers& layers, Random& random) {
+    // A few are deep enough to be cut into parts, and as shallow as int16 sums need otherwise.
+    const bool deep = GetParam() != DataType::int16 && random.chance(0.1);
+    const int64_t depth = deep ? random.integer(3000, 16000) : random.integer(1, 150);
+    const Value x = layers.input({random.integer(1, 3), random.integer(1, deep ? 9 : 70), depth});
+    return layers.tail(layers.matmul(x, random.integer(1, deep ? 70 : 300)));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(, CpuProducts,
+                         testing::Values(f32, DataType::int8, DataType::uint8, DataType::int16),
+                         [](const auto& info) { return std::string(to_string(info.param)); });
+
+TEST(CpuConv, WinogradOverOddSizes) {
+  for (unsigned seed = 0; seed < 25; ++seed) {
+    ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
+      Layers layers(graph, random, f32);
+      const int64_t width = random.chance(0.2) ? random.integer(200, 300) : random.integer(3, 30);
+      const Value x = layers.input({random.integer(1, 2), random.integer(3, width > 30 ? 6 : 30),
+                                    width, random.integer(20, 70)});
+      op::Window window = op::Window::of_size({3, 3});
+      window.pad_before = {random.integer(0, 2), random.integer(0, 2)};
+      window.pad_after = {random.integer(0, 2), random.integer(0, 2)};
+      graph.outputs = {layers.tail(layers.conv(x, {window}, random.integer(20, 100)))};
+    }));
+  }
+}
+
+TEST(CpuConv, DeepWindowsAreCutBetweenRuns) {
+  for (const int64_t channels : {100, 700}) {
+    EXPECT_TRUE(cpu_agrees(0, [&](Graph& graph, Random& random) {
+      Layers layers(graph, random, f32);
+      const Value x = layers.input({1, 7, 7, channels});
+      const Value y = layers.conv(x, {same_window(x, 5, 2)}, 70);
+      graph.outputs = {-relu(y + -graph.add_input(y.type()))};
+    }));
+  }
+}
+
+TEST(CpuIntegerMatMul, TakesAZeroPointAtRunTime) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    const auto build = [](Graph& graph, Random& random) {
+      const int64_t depth = random.integer(1, 100);
+      const int64_t columns = random.integer(1, 100);
+      const DataType type = random.pick({DataType::int8, DataType::uint8});
+      const Value x = graph.add_input(
+          {random.pick({DataType::int8, DataType::uint8}), {random.integer(1, 40), depth}});
+      const Value sums =
+          apply(op::IntegerMatMul{},
+                {x, weights(graph, random, {type, {depth, columns}}), graph.add_input({i32, {}}),
+                 full(graph, {i32, {columns}}, random.pick({0, 99}))});
+      graph.outputs = {random.chance() ? sums : cast(sums, f32) * graph.add_input({f32, {}})};
+    };
+    const auto input = [](const TensorType& type, Random& random) {
+      return type.dtype == i32 ? random.tensor(type, 0, 127) : random.tensor(type);
+    };
+    ASSERT_TRUE(cpu_agrees(seed, build, input));
+  }
+}
+
+TEST(CpuIntegerMatMul, RefusesSumsThatInt32MightNotHold) {
+  const auto build = [](Graph& graph, Random&) {
+    const Value x = graph.add_input({DataType::int16, {1, 600}});
+    graph.outputs = {apply(op::IntegerMatMul{{}, {DataType::int16, 0, -32768, 32767}},
+                           {x,
+                            full(graph, {DataType::int8, {600, 1}}, 127),
+                            scalar(graph, i32, 0),
+                            full(graph, {i32, {1}}, 0),
+                            {},
+                            full(graph, {f32, {1}}, 1e-5)})};
+  };
+  EXPECT_THAT(error_of([&] { (void)cpu_agrees(0, build); }), testing::HasSubstr("no kernel"));
+}
+
+/// An input that arrives with two of its axes swapped, or as it is.
+Value maybe_transposed(Graph& graph, Random& random, const Shape& shape) {
+  Dims axes = all_axes(shape.rank());
+  std::swap(axes[static_cast<int>(random.integer(0, shape.rank() - 1))], axes[shape.rank() - 2]);
+  return transpose(graph.add_input({f32, permute(shape, axes)}), axes);
+}
+
+TEST(CpuMatMul, RunTimeOperandsBroadcast) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
+      const int64_t batch = random.integer(1, 3);
+      const int64_t depth = random.integer(1, 70);
+      const int64_t columns = random.integer(1, 150);
+      const op::MatMul matmul{random.chance()};
+      const Shape right = matmul.transpose_b ? Shape{columns, depth} : Shape{depth, columns};
+      const Value a =
+          graph.add_input({f32, {2, random.chance() ? batch : 1, random.integer(1, 110), depth}});
+      const Value b =
+          maybe_transposed(graph, random, random.chance() ? concatenate({batch}, right) : right);
+      const Value y =
+          apply(matmul, {a, b, random.chance() ? graph.add_input({f32, {columns}}) : Value()});
+      graph.outputs = {random.chance() ? y : transpose(y, {0, 2, 1, 3})};
+    }));
+  }
+}
+
+TEST(CpuAttention, AgreesWithMasksAndSharedHeads) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    const auto build = [](Graph& graph, Random& random) {
+      const int64_t batch = random.integer(1, 2);
+      const int64_t key_heads = random.integer(1, 3);
+      const int64_t queries = random.integer(1, 60);
+      const int64_t keys = random.integer(1, 90);
+      const int64_t depth = random.integer(1, 40);
+      const Value q =
+          graph.add_input({f32, {batch, key_heads * random.integer(1, 2), queries, depth}});
+      const Value k = maybe_transposed(graph, random, {batch, key_heads, keys, depth});
+      const Value v =
+          maybe_transposed(graph, random, {batch, key_heads, keys, random.integer(1, 70)});
+      Value mask;
+      if (random.chance(0.7)) {
+        const Shape shape = random.chance() ? Shape{batch, 1, 1, keys} : Shape{queries, keys};
+        Tensor values = random.tensor({f32, shape});
+        for (float& value : values.values<float>()) {
+          value = random.chance(keys < 4 ? 0.7 : 0.3) ? -INFINITY : value;
+        }
+        mask = graph.add_constant(Constant(values));
+      }
+      const Value y = apply(op::Attention{0.7F}, {q, k, v, mask});
+      graph.outputs = {random.chance() ? y : transpose(y, {0, 2, 1, 3})};
+    };
+    ASSERT_TRUE(cpu_agrees(seed, build));
+  }
+}
+
+}  // namespace
+}  // namespace ulna::test
