@@ -59,10 +59,10 @@ class Layers {
   Value conv(Value x, const op::Conv& conv, int64_t channels) {
     const Shape shape = weight_shape(x, conv, channels);
     if (dtype_ == f32) {
-      return apply(conv, float_operands(x, shape, channels));
+      return ulna::apply(conv, float_operands(x, shape, channels));
     }
     const Values operands = integer_operands(x, shape, channels);
-    return apply(op::IntegerConv{conv, next_output()}, operands);
+    return ulna::apply(op::IntegerConv{conv, next_output()}, operands);
   }
 
   Value matmul(Value x, int64_t channels) {
@@ -70,10 +70,10 @@ class Layers {
     const Shape shape =
         matmul.transpose_b ? Shape{channels, x.dim(-1)} : Shape{x.dim(-1), channels};
     if (dtype_ == f32) {
-      return apply(matmul, float_operands(x, shape, channels));
+      return ulna::apply(matmul, float_operands(x, shape, channels));
     }
     const Values operands = integer_operands(x, shape, channels);
-    return apply(op::IntegerMatMul{matmul, next_output()}, operands);
+    return ulna::apply(op::IntegerMatMul{matmul, next_output()}, operands);
   }
 
   /// Up to three elementwise nodes, which a product may take as its tail.
@@ -142,13 +142,13 @@ class Layers {
       return x;
     }
     if (random_.chance()) {
-      return apply(op::Table{}, {x, weights(graph_, random_, {dtype_, {256}})});
+      return ulna::apply(op::Table{}, {x, weights(graph_, random_, {dtype_, {256}})});
     }
     const int32_t own_zero = zero_;
     const Value other = graph_.add_input(x.type());
     const bool own_first = random_.chance();
     const op::IntegerAdd add{own_zero, 0.6F, any_zero(dtype_), 0.3F, next_output()};
-    return apply(add, own_first ? Values{x, other} : Values{other, x});
+    return ulna::apply(add, own_first ? Values{x, other} : Values{other, x});
   }
 
   Graph& graph_;
@@ -332,7 +332,7 @@ TEST(CpuAttention, AgreesWithMasksAndSharedHeads) {
         }
         mask = graph.add_constant(Constant(values));
       }
-      const Value y = apply(op::Attention{0.7F}, {q, k, v, mask});
+      const Value y = ulna::apply(op::Attention{0.7F}, {q, k, v, mask});
       graph.outputs = {random.chance() ? y : transpose(y, {0, 2, 1, 3})};
     };
     ASSERT_TRUE(cpu_agrees(seed, build));
