@@ -22,7 +22,7 @@ def flags(*shape):
     return Fed(RANDOM.random(shape) < 0.5)
 
 
-def moves(op, operands, settings=None, forms=BYTES, **more):
+def moves(op, operands, settings=None, forms=QUANTISED, **more):
     return Case(op, operands, settings, forms, output_range="same", **more)
 
 
@@ -50,8 +50,9 @@ def unary_cases():
     for op in ("LOG", "RSQRT", "SQRT"):
         yield Case(op, [positive], forms=INT8)
     yield Case("ROUND", [Fed([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5])])
-    yield Case("LOGISTIC", [CUBE], forms=BYTES, output_range=(0, 1))
-    yield Case("TANH", [CUBE], forms=BYTES, output_range=(-1, 1))
+    yield Case("NEG", [Fed(np.int8([-127, 0, 5]))], outputs=(np.int8,))
+    yield Case("LOGISTIC", [CUBE], forms=QUANTISED, output_range=(0, 1))
+    yield Case("TANH", [CUBE], forms=QUANTISED, output_range=(-1, 1))
     yield Case("LEAKY_RELU", [CUBE], options("LeakyRelu", alpha=0.3), QUANTISED)
     for approximate in (False, True):
         yield Case("GELU", [CUBE], options("Gelu", approximate=approximate), BYTES)
@@ -63,7 +64,7 @@ def unary_cases():
 
 def conversion_cases():
     for dtype in (np.int32, np.int64, np.int16, bool, np.float16):
-        yield Case("CAST", [CUBE], forms=(*FLOAT, "int32", "uint8"), outputs=(dtype,))
+        yield Case("CAST", [CUBE], forms=(*BYTES, "int32"), outputs=(dtype,))
     yield Case("CAST", [flags(5)], outputs=(np.float32,))
     yield Case("BITCAST", [CUBE], outputs=(np.int32,))
     yield Case("BITCAST", [CUBE], outputs=(np.uint8,))
@@ -87,10 +88,15 @@ def binary_cases():
         yield Case("DIV", [X((3, 4, 6), -20, 20), divisor], settings, (*BYTES, "int32"))
     for op, by in itertools.product(("FLOOR_DIV", "FLOOR_MOD"), (divisor, X((6,), -5, -1))):
         yield Case(op, [X((3, 4, 6), -20, 20), by], forms=(*FLOAT, "int32"))
+        # LiteRT has these in 8 bits only for plain integers.
+        yield Case(
+            op, [Fed(np.int8([-7, 7, -100, 99])), np.int8([2, -2, -7, 3])], outputs=(np.int8,)
+        )
     yield Case("POW", [X((4, 6), 0.5, 4), X((6,), 0, 4)], forms=(*FLOAT, "int32"))
     yield Case("ATAN2", [CUBE, CUBE])
     yield Case("ADD_N", [CUBE] * 3, forms=(*FLOAT, "int32"))
     yield Case("PRELU", [IMAGE, X((1, 1, 4), -0.5, 1)], forms=BYTES)
+    yield Case("PRELU", [IMAGE, W((1, 1, 4), None)], forms=QUANTISED)
     yield Case("SQUARED_DIFFERENCE", [CUBE, X((6,), -1, 1)], forms=(*INT8, "int32"))
     for op in ("MAXIMUM", "MINIMUM"):
         yield moves(op, [CUBE, X((4, 1))], forms=(*QUANTISED, *INTS))
@@ -103,7 +109,7 @@ def binary_cases():
 
 def logic_cases():
     for op in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"):
-        yield Case(op, [X((9, 30)), X((30,))], forms=(*BYTES, *INTS), outputs=(bool,))
+        yield Case(op, [X((9, 30)), X((30,))], forms=(*QUANTISED, *INTS), outputs=(bool,))
     for op in ("LOGICAL_AND", "LOGICAL_OR"):
         yield Case(op, [flags(3, 4), flags(4)], outputs=(bool,))
     yield moves("SELECT", [flags(3, 4, 6), CUBE, CUBE])
@@ -197,7 +203,7 @@ def reduction_cases():
 
 def normalisation_cases():
     for beta in (1, 0.4):
-        yield Case("SOFTMAX", [CUBE], options("Softmax", beta=beta), BYTES, output_range=(0, 1))
+        yield Case("SOFTMAX", [CUBE], options("Softmax", beta=beta), QUANTISED, output_range=(0, 1))
     yield Case("LOG_SOFTMAX", [CUBE], forms=BYTES, output_range=(-16, 0))
     yield Case("L2_NORMALIZATION", [CUBE], options("L2Norm"), BYTES, output_range=(-1, 1))
     yield Case("L2_NORMALIZATION", [Fed([[0.0, 0.0], [3e-8, 4e-8]])], options("L2Norm"))
@@ -283,8 +289,8 @@ def spatial_cases():
             yield moves("RESIZE_BILINEAR", [IMAGE, size], options("ResizeBilinear", **rule), forms)
             settings = options("ResizeNearestNeighbor", **rule)
             yield moves("RESIZE_NEAREST_NEIGHBOR", [IMAGE, size], settings)
-    yield moves("SPACE_TO_DEPTH", [X((2, 4, 6, 3))], options("SpaceToDepth", blockSize=2))
-    yield moves("DEPTH_TO_SPACE", [X((2, 3, 2, 18))], options("DepthToSpace", blockSize=3))
+    yield moves("SPACE_TO_DEPTH", [X((2, 4, 6, 3))], options("SpaceToDepth", blockSize=2), BYTES)
+    yield moves("DEPTH_TO_SPACE", [X((2, 3, 2, 18))], options("DepthToSpace", blockSize=3), BYTES)
     yield moves("SPACE_TO_BATCH_ND", [IMAGE, [3, 2], [[0, 2], [1, 1]]])
     yield moves("SPACE_TO_BATCH_ND", [CUBE, [3], [[1, 1]]])
     yield moves("BATCH_TO_SPACE_ND", [X((12, 3, 4, 2)), [3, 2], [[0, 2], [1, 1]]])
@@ -302,16 +308,20 @@ def indexing_cases():
         yield Case("EMBEDDING_LOOKUP", [Fed([4, 0, 2]), W((5, 8), axis)], forms=("hybrid",))
     for axis in (-1, 0):
         operands = [Fed([[0, 3], [-1, 7]]), 4, X(()), X(())]
-        yield Case("ONE_HOT", operands, options("OneHot", axis=axis), (*FLOAT, "int32"))
+        yield moves("ONE_HOT", operands, options("OneHot", axis=axis), (*BYTES, "int32"))
     settings = options("ReverseSequence", seqDim=2, batchDim=0)
     yield moves("REVERSE_SEQUENCE", [CUBE, Fed([0, 6, 3])], settings, (*FLOAT, "uint8"))
     yield Case("SCATTER_ND", [Fed([[1], [3], [1]]), CUBE, [5, 4, 6]], forms=(*FLOAT, "int32"))
-    yield moves("SCATTER_ND", [ids, X((3, 2), 0, 4), [3, 3, 2]], forms=("uint8",))
+    # LiteRT fills the rest of these with 0 and not the zero point, so the ranges make the two one.
+    for form, low in [("uint8", 0), ("int8", -4)]:
+        yield moves("SCATTER_ND", [ids, X((3, 2), low, 4), [3, 3, 2]], forms=(form,))
+        yield moves("MATRIX_DIAG", [X((2, 3), low, 4)], forms=(*FLOAT, form))
     for values in (X((3,)), X(())):
-        yield moves("SPARSE_TO_DENSE", [ids, [3, 4], values, X(())], options("SparseToDense"))
+        yield moves(
+            "SPARSE_TO_DENSE", [ids, [3, 4], values, X(())], options("SparseToDense"), BYTES
+        )
     for shape, start in [((2, 2, 3), [1, -4, 5]), ((1, 4, 6), [1, 0, 0]), ((3, 4, 6), [0, 0, 0])]:
-        yield moves("DYNAMIC_UPDATE_SLICE", [CUBE, X(shape), Fed(start)], forms=INT8)
-    yield moves("MATRIX_DIAG", [X((2, 3), 0, 4)], forms=(*FLOAT, "uint8"))
+        yield moves("DYNAMIC_UPDATE_SLICE", [CUBE, X(shape), Fed(start)])
     for shape in ((2, 3, 5), (2, 5, 3)):
         yield moves("MATRIX_SET_DIAG", [X(shape), X((2, 3))])
     yield Case("SEGMENT_SUM", [X((4, 3)), Fed([0, 0, 1, 2])], forms=(*FLOAT, "int32"))
