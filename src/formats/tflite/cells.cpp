@@ -15,12 +15,15 @@ Value unroll(Value projected, bool backward, FunctionRef<Value(Value)> step) {
   if (length < 1 || length > longest_sequence) {
     unsupported("the sequence has {} steps; 1 to {} are supported", length, longest_sequence);
   }
+  // As rows of one matrix, the steps need no reshapes of their own.
+  const int64_t batch = projected.dim(1);
+  const Value rows = reshape(projected, {length * batch, projected.dim(2)});
   Values outputs(length);
   for (int64_t i = 0; i < length; ++i) {
     const int64_t time = backward ? length - 1 - i : i;
-    outputs[time] = step(squeeze(slice(projected, 0, time, 1), {0}));
+    outputs[time] = step(slice(rows, 0, time * batch, batch));
   }
-  return stack(outputs, 0);
+  return reshape(concat(outputs, 0), {length, batch, outputs[0].dim(1)});
 }
 
 Value read_state(const Call& call, size_t index, const Pass& pass) {
