@@ -22,6 +22,18 @@ struct Element {
   static constexpr int64_t lanes = vector_bytes / sizeof(T);
 };
 
+template <class T>
+auto load(const T* source) {
+  typename Element<T>::Vector value;
+  std::memcpy(&value, source, vector_bytes);
+  return value;
+}
+
+template <class T>
+void store(T* target, typename Element<T>::Vector value) {
+  std::memcpy(target, &value, vector_bytes);
+}
+
 /// Interleaves the lower (0) or upper (1) halves of two vectors.
 template <size_t half, class Vector, size_t... lane>
 Vector zip(Vector a, Vector b, std::index_sequence<lane...>) {
@@ -37,7 +49,7 @@ void transpose_tile(const T* source, int64_t source_stride, T* target, int64_t t
   Vector lines[lanes];
 #pragma GCC unroll 16
   for (int64_t i = 0; i < lanes; ++i) {
-    std::memcpy(&lines[i], source + i * source_stride, vector_bytes);
+    lines[i] = load(source + i * source_stride);
   }
 #pragma GCC unroll 4
   for (int64_t round = 1; round < lanes; round *= 2) {
@@ -54,7 +66,7 @@ void transpose_tile(const T* source, int64_t source_stride, T* target, int64_t t
   }
 #pragma GCC unroll 16
   for (int64_t i = 0; i < lanes; ++i) {
-    std::memcpy(target + i * target_stride, &lines[i], vector_bytes);
+    store(target + i * target_stride, lines[i]);
   }
 }
 
@@ -83,10 +95,11 @@ void fill(const T* source, T* target, int64_t count) {
   T value;
   std::memcpy(&value, source, sizeof(T));
   const auto values = typename Element<T>::Vector{} + value;
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count - lanes; i += lanes) {
-    std::memcpy(target + i, &values, vector_bytes);
+    store(target + i, values);
   }
-  std::memcpy(target + count - lanes, &values, vector_bytes);
+  store(target + count - lanes, values);
 }
 
 template <class T>
@@ -101,6 +114,19 @@ void copy_line(const T* source, T* target, Axis axis) {
     for (int64_t i = 0; i < axis.count; ++i) {
       std::memcpy(target + i * axis.target_stride, source + i * axis.source_stride, sizeof(T));
     }
+  }
+}
+
+/// Transposes two source lines, of at least a vector each, as a channel shuffle does.
+template <class T>
+void interleave(const T* a, const T* b, T* target, int64_t count) {
+  constexpr int64_t lanes = Element<T>::lanes;
+  for (int64_t i = 0; i < count; i += lanes) {
+    const int64_t first = std::min(i, count - lanes);
+    const auto left = load(a + first);
+    const auto right = load(b + first);
+    store(target + 2 * first, zip<0>(left, right, std::make_index_sequence<lanes>()));
+    store(target + 2 * first + lanes, zip<1>(left, right, std::make_index_sequence<lanes>()));
   }
 }
 
@@ -122,6 +148,9 @@ void copy_plane(const T* source, T* target, Axis rows, Axis columns) {
   const bool crosses = rows.source_stride == 1 && columns.target_stride == 1;
   if (crosses && std::min(rows.count, columns.count) >= Element<T>::lanes) {
     transpose(source, target, rows, columns);
+  } else if (crosses && columns.count == 2 && rows.target_stride == 2 &&
+             rows.count >= Element<T>::lanes) {
+    interleave(source, source + columns.source_stride, target, rows.count);
   } else if (columns.count <= 4 && rows.count > columns.count) {
     copy_narrow(source, target, rows, columns);
   } else {
@@ -131,12 +160,25 @@ void copy_plane(const T* source, T* target, Axis rows, Axis columns) {
   }
 }
 
+/// A share is some of the rows, or where those are few, some of the columns.
 template <class T>
-void copy_rows(const void* source, void* target, const Walk& rows, Axis columns, int64_t begin,
-               int64_t end) {
+void copy_share(const void* source, void* target, const Walk& rows, Axis columns, int64_t share,
+                int64_t shares) {
+  const auto* from = static_cast<const T*>(source);
+  auto* to = static_cast<T*>(target);
+  int64_t begin = 0;
+  int64_t end = rows.count();
+  if (shares > 1 && end < shares * Element<T>::lanes && end < columns.count) {
+    const int64_t first = columns.count * share / shares;
+    from += first * columns.source_stride;
+    to += first * columns.target_stride;
+    columns.count = columns.count * (share + 1) / shares - first;
+  } else if (shares > 1) {
+    begin = end * share / shares;
+    end = end * (share + 1) / shares;
+  }
   rows.for_each_run(begin, end, [&](const Walk::Offsets& at, int64_t count) {
-    copy_plane(static_cast<const T*>(source) + at[0], static_cast<T*>(target) + at[1],
-               {count, rows.steps()[0], rows.steps()[1]}, columns);
+    copy_plane(from + at[0], to + at[1], {count, rows.steps()[0], rows.steps()[1]}, columns);
   });
 }
 
@@ -169,17 +211,17 @@ StridedCopier::StridedCopier(const Walk& elements, size_t element_size)
       columns_{last(elements.shape()), elements.steps()[0], elements.steps()[1]},
       rows_(rows_of(elements)) {}
 
-void StridedCopier::operator()(const void* source, void* target, int64_t begin_row,
-                               int64_t end_row) const {
+void StridedCopier::operator()(const void* source, void* target, int64_t share,
+                               int64_t shares) const {
   switch (element_size_) {
     case 1:
-      return copy_rows<uint8_t>(source, target, rows_, columns_, begin_row, end_row);
+      return copy_share<uint8_t>(source, target, rows_, columns_, share, shares);
     case 2:
-      return copy_rows<uint16_t>(source, target, rows_, columns_, begin_row, end_row);
+      return copy_share<uint16_t>(source, target, rows_, columns_, share, shares);
     case 4:
-      return copy_rows<uint32_t>(source, target, rows_, columns_, begin_row, end_row);
+      return copy_share<uint32_t>(source, target, rows_, columns_, share, shares);
     default:
-      return copy_rows<uint64_t>(source, target, rows_, columns_, begin_row, end_row);
+      return copy_share<uint64_t>(source, target, rows_, columns_, share, shares);
   }
 }
 

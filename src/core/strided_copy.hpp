@@ -14,13 +14,8 @@ class StridedCopier {
   StridedCopier(const Shape& shape, size_t element_size, const Dims& source_strides,
                 const Dims& target_strides);
 
-  /// The work comes in rows, which threads may share out.
-  int64_t rows() const { return rows_.count(); }
-  int64_t row_bytes() const { return columns_.count * element_size_; }
-
-  /// Both pointers are to the element at index zero.
-  void operator()(const void* source, void* target, int64_t begin_row, int64_t end_row) const;
-  void operator()(const void* source, void* target) const { (*this)(source, target, 0, rows()); }
+  /// Both pointers are to the element at index zero. Threads may each do one of several shares.
+  void operator()(const void* source, void* target, int64_t share = 0, int64_t shares = 1) const;
 
   struct Axis {
     int64_t count;

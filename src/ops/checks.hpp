@@ -7,6 +7,9 @@
 
 namespace ulna::op {
 
+/// Whether the integer ops take the type.
+inline bool is_quantized(DataType dtype) { return is_8_bit(dtype) || dtype == DataType::int16; }
+
 void require_float(const TensorType& type, std::string_view what);
 void require_integer(const TensorType& type, std::string_view what);
 void require_dtype(const TensorType& type, DataType dtype, std::string_view what);

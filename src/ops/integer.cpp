@@ -13,8 +13,7 @@ namespace {
 namespace operand = integer_operand;
 
 void require_quantized(DataType dtype, int32_t zero_point, std::string_view what) {
-  require(is_8_bit(dtype) || dtype == DataType::int16, "{} is {}, but must be int8, uint8 or int16",
-          what, dtype);
+  require(is_quantized(dtype), "{} is {}, but must be int8, uint8 or int16", what, dtype);
   require(zero_point >= lowest(dtype) && zero_point <= highest(dtype),
           "the zero point of {} is {}, which {} does not hold", what, zero_point, dtype);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/arithmetic.hpp"
 #include "core/thread_pool.hpp"
 
 namespace ulna::cpu {
@@ -39,6 +40,25 @@ void parallel_for(ThreadPool& threads, int64_t count, double cycles_per_item, co
   const double cycles = static_cast<double>(count) * cycles_per_item;
   const int64_t tasks = std::min(count, task_count(cycles, threads.size()));
   threads.run(tasks, [&](int64_t task, int thread) { body(part_of(count, task, tasks), thread); });
+}
+
+/// Calls `body(range)` on ranges that cover `count` items and start at multiples of `grain`.
+template <class Body>
+void parallel_for_grains(ThreadPool& threads, int64_t count, int64_t grain, double cycles_per_item,
+                         const Body& body) {
+  const double cycles_per_grain = cycles_per_item * static_cast<double>(grain);
+  parallel_for(threads, ceil_div(count, grain), cycles_per_grain, [&](Range grains, int) {
+    body(Range{grains.begin * grain, std::min(count, grains.end * grain)});
+  });
+}
+
+/// Cuts a range of items that lie in rows of `width` at the rows' ends: `body(row, columns)`.
+template <class Body>
+void for_each_row(Range items, int64_t width, const Body& body) {
+  for (int64_t row = items.begin / width; row * width < items.end; ++row) {
+    body(row, Range{std::max<int64_t>(items.begin - row * width, 0),
+                    std::min(items.end - row * width, width)});
+  }
 }
 
 }  // namespace ulna::cpu

@@ -13,4 +13,33 @@ WorkloadPtr make_workload(const Node& node, const Target& target);
 WorkloadPtr make_float_unary(const Node& node, const Target& target);
 WorkloadPtr make_float_binary(const Node& node, const Target& target);
 
+WorkloadPtr make_cast(const Node& node, const Target& target);
+WorkloadPtr make_select(const Node& node, const Target& target);
+WorkloadPtr make_mask_unary(const Node& node, const Target& target);
+WorkloadPtr make_mask_or_index_binary(const Node& node, const Target& target);
+WorkloadPtr make_quantize(const Node& node, const Target& target);
+WorkloadPtr make_dequantize(const Node& node, const Target& target);
+WorkloadPtr make_table(const Node& node, const Target& target);
+WorkloadPtr make_integer_add(const Node& node, const Target& target);
+WorkloadPtr make_integer_multiply(const Node& node, const Target& target);
+
+WorkloadPtr make_view(const Node& node, const Target& target);
+WorkloadPtr make_strided_copy(const Node& node, const Target& target);
+WorkloadPtr make_concat(const Node& node, const Target& target);
+WorkloadPtr make_pad(const Node& node, const Target& target);
+WorkloadPtr make_gather(const Node& node, const Target& target);
+WorkloadPtr make_gather_nd(const Node& node, const Target& target);
+
+WorkloadPtr make_reduce(const Node& node, const Target& target);
+WorkloadPtr make_integer_reduce(const Node& node, const Target& target);
+WorkloadPtr make_arg_reduce(const Node& node, const Target& target);
+WorkloadPtr make_softmax(const Node& node, const Target& target);
+WorkloadPtr make_integer_softmax(const Node& node, const Target& target);
+WorkloadPtr make_normalize(const Node& node, const Target& target);
+
+WorkloadPtr make_pool(const Node& node, const Target& target);
+WorkloadPtr make_integer_pool(const Node& node, const Target& target);
+WorkloadPtr make_resize(const Node& node, const Target& target);
+WorkloadPtr make_integer_resize(const Node& node, const Target& target);
+
 }  // namespace ulna::cpu

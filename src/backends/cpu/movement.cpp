@@ -1,0 +1,235 @@
+#include "ops/movement.hpp"
+
+#include <cstring>
+
+#include "backends/cpu/function_workload.hpp"
+#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/workloads.hpp"
+#include "core/strided_copy.hpp"
+#include "ops/checks.hpp"
+#include "ops/gather.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+/// About what a copy through the second-level cache costs.
+constexpr double cycles_per_byte = 0.1;
+
+/// Fills the output with blocks that do not overlap, each copied from an operand.
+class Copies final : public Workload {
+ public:
+  explicit Copies(Value output)
+      : element_size_(static_cast<int64_t>(size_of(output.dtype()))),
+        strides_(strides_of(output.shape())),
+        cycles_(cycles_per_byte * static_cast<double>(output.type().byte_size())) {}
+
+  /// Offsets count elements. An absent operand reads as one zero.
+  void add(size_t slot, int64_t source_offset, const Dims& source_strides, const Shape& shape,
+           int64_t target_offset) {
+    if (shape.count() > 0) {
+      blocks_.push_back({slot, source_offset * element_size_, target_offset * element_size_,
+                         StridedCopier(shape, element_size_, source_strides, strides_)});
+    }
+  }
+
+  void run(const Invocation& call) const override {
+    // Each task takes its share of every block, and so writes one region of the output.
+    const int64_t tasks = task_count(cycles_, call.threads.size());
+    call.threads.run(tasks, [&](int64_t task, int) {
+      static constexpr uint64_t zero = 0;
+      for (const Block& block : blocks_) {
+        const bool is_absent = block.slot >= call.inputs.size() || !call.inputs[block.slot];
+        const void* source = &zero;
+        if (!is_absent) {
+          source = call.input(block.slot) + block.source_offset;
+        }
+        block.copier(source, call.output() + block.target_offset, task, tasks);
+      }
+    });
+  }
+
+ private:
+  struct Block {
+    size_t slot;
+    int64_t source_offset;
+    int64_t target_offset;
+    StridedCopier copier;
+  };
+
+  int64_t element_size_;
+  Dims strides_;
+  double cycles_;
+  std::vector<Block> blocks_;
+};
+
+/// The other modes copy from the output itself, in order. Their evaluation does just that.
+WorkloadPtr make_repeating_pad(const Node& node) {
+  return workload_of([pad = *node.op.as<op::Pad>(), from = node.input(0).type(),
+                      to = node.output().shape()](const Invocation& call) {
+    const TensorView x(from.dtype, from.shape, call.inputs[0]);
+    const MutableTensorView y(from.dtype, to, call.outputs[0]);
+    const TensorView* operands[] = {&x};
+    pad.evaluate(Inputs(operands), {&y, 1});
+  });
+}
+
+/// Sees x as [batches, outer, indexed axes..., inner], and y as [batches, outer, picks, inner].
+class Gathering final : public Workload {
+ public:
+  Gathering(const Node& node, int batch_dims, int first_axis, int axes)
+      : is_wide_(node.input(1).dtype() == DataType::int64) {
+    const Shape& x = node.input(0).shape();
+    batches_ = count_between(x, 0, batch_dims);
+    outer_ = count_between(x, batch_dims, first_axis);
+    sizes_ = subrange(x, first_axis, first_axis + axes);
+    picks_ = node.input(1).count() / axes / batches_;
+    inner_bytes_ = count_between(x, first_axis + axes, x.rank()) *
+                   static_cast<int64_t>(size_of(node.output().dtype()));
+  }
+
+  std::vector<MemoryInfo> memory() const override {
+    return {scratch_of(batches_ * picks_ * sizeof(int64_t))};
+  }
+
+  void run(const Invocation& call) const override {
+    auto* offsets = reinterpret_cast<int64_t*>(call.scratch);
+    if (is_wide_) {
+      find_offsets(call.input<int64_t>(1), offsets);
+    } else {
+      find_offsets(call.input<int32_t>(1), offsets);
+    }
+    const int64_t block_bytes = sizes_.count() * inner_bytes_;
+    const double cycles = 1 + cycles_per_byte * static_cast<double>(inner_bytes_);
+    parallel_for(call.threads, batches_ * outer_ * picks_, cycles, [&](Range range, int) {
+      for_each_row(range, picks_, [&](int64_t block, Range picks) {
+        copy_picks(
+            call.input(0) + block * block_bytes,
+            {offsets + block / outer_ * picks_ + picks.begin, static_cast<size_t>(picks.size())},
+            call.output() + (block * picks_ + picks.begin) * inner_bytes_);
+      });
+    });
+  }
+
+ private:
+  /// This comes before the tasks, which must not throw.
+  template <class Index>
+  void find_offsets(const Index* indices, int64_t* offsets) const {
+    for (int64_t pick = 0; pick < batches_ * picks_; ++pick) {
+      int64_t position = 0;
+      for (const int64_t size : sizes_) {
+        position = position * size + op::checked_index(*indices++, size);
+      }
+      offsets[pick] = position * inner_bytes_;
+    }
+  }
+
+  void copy_picks(const std::byte* source, std::span<const int64_t> offsets,
+                  std::byte* target) const {
+    const auto copy = [&](auto bytes) {
+      for (const int64_t offset : offsets) {
+        std::memcpy(target, source + offset, bytes);
+        target += bytes;
+      }
+    };
+    // With a constant size, a copy is one move and not a call.
+    switch (inner_bytes_) {
+      case 1:
+        return copy(std::integral_constant<size_t, 1>());
+      case 4:
+        return copy(std::integral_constant<size_t, 4>());
+      case 8:
+        return copy(std::integral_constant<size_t, 8>());
+      default:
+        return copy(inner_bytes_);
+    }
+  }
+
+  bool is_wide_;
+  int64_t batches_;
+  int64_t outer_;
+  Dims sizes_;
+  int64_t picks_;
+  int64_t inner_bytes_;
+};
+
+WorkloadPtr make_gathering(const Node& node, int batch_dims, int first_axis, int axes) {
+  const DataType index_type = node.input(1).dtype();
+  if (index_type != DataType::int32 && index_type != DataType::int64) {
+    return nullptr;
+  }
+  return std::make_shared<Gathering>(node, batch_dims, first_axis, axes);
+}
+
+}  // namespace
+
+WorkloadPtr make_view(const Node& node, const Target&) {
+  const size_t bytes = node.output().type().byte_size();
+  const auto run = [bytes](const Invocation& call) {
+    if (call.outputs[0] != call.inputs[0]) {
+      std::memcpy(call.outputs[0], call.inputs[0], bytes);
+    }
+  };
+  return workload_of(
+      run, {{.output_slot = 0, .size = bytes, .sharing = Sharing::view, .shared_inputs = 1}});
+}
+
+WorkloadPtr make_strided_copy(const Node& node, const Target& target) {
+  const auto& copy = *node.op.as<op::StridedCopy>();
+  const Shape& x = node.input(0).shape();
+  const Dims strides = copy.source_strides(x);
+  const Walk walk(copy.shape, {strides});
+  if (walk.count() == x.count() && walk.shape().rank() == 1 && walk.steps()[0] == 1) {
+    return make_view(node, target);
+  }
+  auto copies = std::make_shared<Copies>(node.output());
+  copies->add(0, copy.source_offset(x), strides, copy.shape, 0);
+  return copies;
+}
+
+WorkloadPtr make_concat(const Node& node, const Target&) {
+  const int axis = node.op.as<op::Concat>()->axis;
+  auto copies = std::make_shared<Copies>(node.output());
+  int64_t offset = 0;
+  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    const Shape& part = node.inputs[slot].shape();
+    copies->add(slot, 0, strides_of(part), part, offset);
+    offset += count_between(part, axis, part.rank());
+  }
+  return copies;
+}
+
+WorkloadPtr make_pad(const Node& node, const Target&) {
+  const auto& pad = *node.op.as<op::Pad>();
+  if (pad.mode != op::PadMode::constant) {
+    return make_repeating_pad(node);
+  }
+  const Shape& x = node.input(0).shape();
+  auto copies = std::make_shared<Copies>(node.output());
+  // The borders are cut off the output, along one axis after another, until the input is left.
+  Shape left = node.output().shape();
+  const Dims strides = strides_of(left);
+  const Dims repeat = filled(x.rank(), 0);
+  int64_t origin = 0;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    left[axis] = pad.before[axis];
+    copies->add(1, 0, repeat, left, origin);
+    origin += pad.before[axis] * strides[axis];
+    left[axis] = pad.after[axis];
+    copies->add(1, 0, repeat, left, origin + x[axis] * strides[axis]);
+    left[axis] = x[axis];
+  }
+  copies->add(0, 0, strides_of(x), x, origin);
+  return copies;
+}
+
+WorkloadPtr make_gather(const Node& node, const Target&) {
+  const auto& gather = *node.op.as<op::Gather>();
+  return make_gathering(node, gather.batch_dims, gather.axis, 1);
+}
+
+WorkloadPtr make_gather_nd(const Node& node, const Target&) {
+  const int batch_dims = node.op.as<op::GatherNd>()->batch_dims;
+  return make_gathering(node, batch_dims, batch_dims, static_cast<int>(node.input(1).dim(-1)));
+}
+
+}  // namespace ulna::cpu

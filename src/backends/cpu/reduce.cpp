@@ -1,0 +1,160 @@
+#include "backends/cpu/reduce.hpp"
+
+#include <functional>
+
+#include "backends/cpu/function_workload.hpp"
+#include "backends/cpu/line_loop.hpp"
+#include "backends/cpu/workloads.hpp"
+#include "core/arithmetic.hpp"
+#include "ops/checks.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+/// How much of an axis one stage reduces. Long axes go in pieces, which threads can share, which
+/// stay in the cache while one vector of lines after another is taken, and which keep sums
+/// accurate.
+int64_t piece_of(int64_t size, int64_t inner) {
+  const int64_t longest = inner == 1 ? 4096 : 128;
+  for (int64_t piece = longest; size > 2 * longest && piece >= 8; --piece) {
+    if (size % piece == 0) {
+      return piece;
+    }
+  }
+  return size;
+}
+
+/// Each is [outer, size, inner], to be reduced along the middle. There is at least one.
+std::vector<Shape> stages_of(Shape shape, const Dims& axes) {
+  std::vector<Shape> stages;
+  for (int end = shape.rank(); end > 0; --end) {
+    int begin = end;
+    while (begin > 0 && (contains(axes, begin - 1) || shape[begin - 1] == 1)) {
+      --begin;
+    }
+    const int64_t outer = count_between(shape, 0, begin);
+    const int64_t inner = count_between(shape, end, shape.rank());
+    for (int64_t size = count_between(shape, begin, end); size > 1;) {
+      const int64_t piece = piece_of(size, inner);
+      size /= piece;
+      stages.push_back({outer * size, piece, inner});
+    }
+    for (int axis = begin; axis < end; ++axis) {
+      shape[axis] = 1;
+    }
+  }
+  if (stages.empty()) {
+    stages.push_back({1, 1, shape.count()});
+  }
+  return stages;
+}
+
+/// Reduces one run of axes after another, with the partial results in scratch space.
+class Reduction final : public Workload {
+ public:
+  using Kernel = std::function<void(Lines, const void* x, DataType dtype, void* y, bool is_last)>;
+
+  Reduction(const TensorType& x, const Dims& axes, DataType partial, DataType result, Kernel kernel)
+      : kernel_(std::move(kernel)) {
+    const std::vector<Shape> shapes = stages_of(x.shape, axes);
+    for (const Shape& shape : shapes) {
+      const bool is_last = &shape == &shapes.back();
+      stages_.push_back({LineLoop(shape, 1), stages_.empty() ? x.dtype : partial,
+                         size_of(is_last ? result : partial), scratch_bytes_});
+      if (!is_last) {
+        scratch_bytes_ += round_up(shape[0] * shape[2] * size_of(partial), default_alignment);
+      }
+    }
+  }
+
+  std::vector<MemoryInfo> memory() const override { return {scratch_of(scratch_bytes_)}; }
+
+  void run(const Invocation& call) const override {
+    const std::byte* x = call.input(0);
+    for (const Stage& stage : stages_) {
+      const bool is_last = &stage == &stages_.back();
+      std::byte* y = is_last ? call.output() : call.scratch + stage.scratch_offset;
+      stage.loop.run(call.threads, 0.2, [&](const LineLoop::Part& part) {
+        kernel_(part.lines, x + part.offset * size_of(stage.input_type), stage.input_type,
+                y + part.number * stage.result_size, is_last);
+      });
+      x = y;
+    }
+  }
+
+ private:
+  struct Stage {
+    LineLoop loop;
+    DataType input_type;
+    size_t result_size;
+    size_t scratch_offset;
+  };
+
+  Kernel kernel_;
+  std::vector<Stage> stages_;
+  size_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+WorkloadPtr make_reduction(const op::Reduce& op, const TensorType& x, const Target& target) {
+  const auto& kernels = target.kernels<AxisKernels>();
+  const op::ReduceKind kind = op.kind;
+  Reduction::Kernel kernel;
+  if (x.dtype == DataType::float32) {
+    const auto count = static_cast<float>(permute(x.shape, op.axes).count());
+    const float factor = kind == op::ReduceKind::mean ? 1 / count : 1;
+    kernel = [&kernels, kind, factor](Lines lines, const void* in, DataType, void* y,
+                                      bool is_last) {
+      kernels.reduce(lines, kind, static_cast<const float*>(in), static_cast<float*>(y),
+                     is_last ? factor : 1);
+    };
+  } else if ((kind == op::ReduceKind::min || kind == op::ReduceKind::max) &&
+             (op::is_quantized(x.dtype) || x.dtype == DataType::int32)) {
+    kernel = [&kernels, kind](Lines lines, const void* in, DataType dtype, void* y, bool) {
+      kernels.integer_extreme(lines, kind == op::ReduceKind::max, in, dtype, y);
+    };
+  }
+  return kernel ? std::make_shared<Reduction>(x, op.axes, x.dtype, x.dtype, kernel) : nullptr;
+}
+
+WorkloadPtr make_reduction(const op::IntegerReduce& op, const TensorType& x, const Target& target) {
+  const int64_t count = permute(x.shape, op.axes).count();
+  if (count * (highest(x.dtype) - lowest(x.dtype)) > INT32_MAX) {
+    return nullptr;
+  }
+  const SumRequantization finish{static_cast<int32_t>(count * op.input_zero), op.multiplier,
+                                 op.output};
+  const auto sum = target.kernels<AxisKernels>().integer_sum;
+  const auto kernel = [=](Lines lines, const void* in, DataType dtype, void* y, bool is_last) {
+    sum(lines, in, dtype, y, is_last ? &finish : nullptr);
+  };
+  return std::make_shared<Reduction>(x, op.axes, DataType::int32, op.output.dtype, kernel);
+}
+
+WorkloadPtr make_reduce(const Node& node, const Target& target) {
+  return make_reduction(*node.op.as<op::Reduce>(), node.input(0).type(), target);
+}
+
+WorkloadPtr make_integer_reduce(const Node& node, const Target& target) {
+  return make_reduction(*node.op.as<op::IntegerReduce>(), node.input(0).type(), target);
+}
+
+WorkloadPtr make_arg_reduce(const Node& node, const Target& target) {
+  const auto& op = *node.op.as<op::ArgReduce>();
+  const DataType dtype = node.input(0).dtype();
+  const int64_t size = node.input(0).dim(op.axis);
+  if (dtype == DataType::float32 ? size > 1 << 24 : !op::is_quantized(dtype) || size > 1 << 15) {
+    return nullptr;
+  }
+  const LineLoop loop(node.input(0).shape(), op.axis);
+  const auto kernel = target.kernels<AxisKernels>().arg_reduce;
+  return workload_of([=](const Invocation& call) {
+    loop.run(call.threads, 0.5, [&](const LineLoop::Part& part) {
+      kernel(part.lines, call.input(0) + part.offset * size_of(dtype), dtype,
+             call.output<int64_t>() + part.number, op);
+    });
+  });
+}
+
+}  // namespace ulna::cpu
