@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 
 packages=(
   cmake g++ ninja-build
-  flatbuffers-compiler libflatbuffers-dev libfmt-dev libhwy-dev libprotozero-dev
+  flatbuffers-compiler libflatbuffers-dev libfmt-dev libprotozero-dev
   libcli11-dev libexif-dev libstb-dev nlohmann-json3-dev
   python3-dev python3-venv
 )
