@@ -1,3 +1,6 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_library(hide_avx512 MODULE hide_avx512.cpp)
 endif()
+
+add_executable(ulna_layers layers.cpp)
+target_link_libraries(ulna_layers PRIVATE ulna_internal)

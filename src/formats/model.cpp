@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/error_context.hpp"
 #include "core/mapped_file.hpp"
+#include "formats/formats.hpp"
 #include "formats/onnx/reader.hpp"
 #include "formats/tflite/reader.hpp"
 
@@ -36,15 +37,19 @@ std::shared_ptr<const Program> read_program(const std::string& name, const Share
 
 }  // namespace
 
-Model::Model(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
-
-Model Model::from_file(const std::string& path, const ModelOptions& options) {
+std::shared_ptr<const Program> read_model_file(const std::string& path, const ModelOptions& options) {
   const SharedBytes file = map_file(path);
   ModelOptions resolved = options;
   if (resolved.external_data_dir.empty()) {
     resolved.external_data_dir = (std::filesystem::path(".") / path).parent_path();
   }
-  return Model(read_program(path, file, resolved));
+  return read_program(path, file, resolved);
+}
+
+Model::Model(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
+
+Model Model::from_file(const std::string& path, const ModelOptions& options) {
+  return Model(read_model_file(path, options));
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, const ModelOptions& options) {
