@@ -45,6 +45,8 @@ OTHER_MODELS = [
     "tflm_person_detect_int8",
     "yamnet_audio_classifier",
 ]
+# None of the core models has these.
+WITHOUT_CPU_KERNEL = {"Convolution2DTransposeBias", "RFFT2D", "TFLite_Detection_PostProcess"}
 
 
 def model_path(test_data, name):
@@ -147,6 +149,13 @@ def test_model_agrees_with_litert(test_data, name, backend):
     expected = [oracle.run(feed) for feed in feeds]
     errors = distances([run(session, feed) for feed in feeds], expected, session.outputs)
     assert np.all(errors < allowance(path, feeds, expected, session.outputs))
+
+
+@pytest.mark.parametrize("name", CORE_MODELS + OTHER_MODELS)
+def test_layers_are_placed_on_cpu(test_data, name):
+    placement = ulna.Session(model_path(test_data, name)).placement()
+    assert placement
+    assert {item.op for item in placement if item.backend != "cpu"} <= WITHOUT_CPU_KERNEL
 
 
 @pytest.mark.parametrize("name", ["tflm_mnist_lstm_float", "tflm_mnist_lstm_int8"])
