@@ -26,10 +26,12 @@ namespace {
 double microseconds_of(FunctionRef<void()> action) {
   const auto start = std::chrono::steady_clock::now();
   action();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
-/// Multiply-adds a microsecond on one core: the GEMM kernel's own, on operands in the nearest cache.
+/// Multiply-adds a microsecond on one core: the GEMM kernel's own, on operands in the nearest
+/// cache.
 double limit_of(cpu::Isa isa, bool integer) {
   const auto& kernels = cpu::kernels<cpu::GemmKernels>(isa);
   const cpu::Dot integer_dot = has_byte_dot(isa) ? cpu::Dot::bytes : cpu::Dot::words;
@@ -40,13 +42,14 @@ double limit_of(cpu::Isa isa, bool integer) {
   Tensor sums(DataType::int32, {columns});
   std::memset(zeros.data(), 0, zeros.byte_size());
   const auto* operands = static_cast<const std::byte*>(zeros.data());
-  const cpu::GemmArgs args{
-      {.data = operands, .count = rows, .run_steps = steps},
-      {operands, columns, columns, steps},
-      {integer ? cpu::OutputForm::int32 : cpu::OutputForm::real, static_cast<std::byte*>(sums.data())}};
+  const cpu::GemmArgs args{{.data = operands, .count = rows, .run_steps = steps},
+                           {operands, columns, columns, steps},
+                           {integer ? cpu::OutputForm::int32 : cpu::OutputForm::real,
+                            static_cast<std::byte*>(sums.data())}};
   double best = 1e30;
   for (int attempt = 0; attempt < 100; ++attempt) {
-    best = std::min(best, microseconds_of([&] { kernels[integer ? integer_dot : cpu::Dot::floats](args); }));
+    best = std::min(
+        best, microseconds_of([&] { kernels[integer ? integer_dot : cpu::Dot::floats](args); }));
   }
   const int per_step = !integer ? 1 : (integer_dot == cpu::Dot::bytes ? 4 : 2);
   return static_cast<double>(rows * columns * steps * per_step) / best;
@@ -78,7 +81,8 @@ void add_work(const Node& node, Work& work) {
 }
 
 /// Walks back through the nodes that a step has replaced.
-void collect_work(Value value, const Node& step, const std::vector<const Node*>& producers, Work& work) {
+void collect_work(Value value, const Node& step, const std::vector<const Node*>& producers,
+                  Work& work) {
   if (!value || producers[value.id()] == nullptr ||
       std::find(step.inputs.begin(), step.inputs.end(), value) != step.inputs.end()) {
     return;
@@ -101,7 +105,8 @@ Tensor sample_input(const TensorType& type) {
 }
 
 /// The lower quartile of each step's times, which other work on the machine disturbs least.
-std::vector<double> time_steps(const Plan& plan, const Graph& graph, ThreadPool& threads, int runs) {
+std::vector<double> time_steps(const Plan& plan, const Graph& graph, ThreadPool& threads,
+                               int runs) {
   std::vector<Tensor> tensors;
   std::vector<const void*> inputs;
   std::vector<void*> outputs;
@@ -143,7 +148,8 @@ void profile(const std::string& path, int thread_count, int runs) {
     states.push_back(state ? std::optional(state.type()) : std::nullopt);
   }
   Segment segment;
-  const double lowering = microseconds_of([&] { segment = lower(*program, *program->main, arguments, states); });
+  const double lowering =
+      microseconds_of([&] { segment = lower(*program, *program->main, arguments, states); });
   Graph& graph = *segment.graph;
   const double passes = microseconds_of([&] { simplify(graph); });
   std::vector<const Node*> producers(graph.value_count());
@@ -157,7 +163,9 @@ void profile(const std::string& path, int thread_count, int runs) {
   ThreadPool threads(thread_count);
   WeightCache weights;
   std::optional<Plan> plan;
-  const double planning = microseconds_of([&] { plan.emplace(graph, backends, CompileContext{weights, threads}); });
+  const double planning = microseconds_of([&] {
+    plan.emplace(graph, backends, CompileContext{weights, threads});
+  });
 
   const std::vector<double> times = time_steps(*plan, graph, threads, runs);
   const double float_limit = limit_of(isa, false) * thread_count;
@@ -170,15 +178,19 @@ void profile(const std::string& path, int thread_count, int runs) {
     Work work;
     collect_work(step.output(), step, producers, work);
     const double at_limit = work.float_macs / float_limit + work.integer_macs / integer_limit;
-    print(format("{:8.1f} {:7.2f} {:5.0f}%  {} {}", times[i], (work.float_macs + work.integer_macs) / 1e6,
-                 100 * at_limit / times[i], step.output().shape(), work.ops));
+    print(format("{:8.1f} {:7.2f} {:5.0f}%  {} {}", times[i],
+                 (work.float_macs + work.integer_macs) / 1e6, 100 * at_limit / times[i],
+                 step.output().shape(), work.ops));
     total += times[i];
     total_at_limit += at_limit;
   }
   print(format("{:.1f} us, {:.0f}% of {:.0f} float and {:.0f} integer GMAC/s on {}", total,
                100 * total_at_limit / total, float_limit / 1e3, integer_limit / 1e3, isa));
-  print(format("read {:.0f} us, lower {:.0f}, passes {:.0f}, plan and pack {:.0f}; arena {} bytes, at least {}; weights {}",
-               reading, lowering, passes, planning, plan->arena_bytes(), plan->lower_bound_bytes(), weights.live_bytes()));
+  print(
+      format("read {:.0f} us, lower {:.0f}, passes {:.0f}, plan and pack {:.0f}; arena {} bytes, "
+             "at least {}; weights {}",
+             reading, lowering, passes, planning, plan->arena_bytes(), plan->lower_bound_bytes(),
+             weights.live_bytes()));
 }
 
 }  // namespace

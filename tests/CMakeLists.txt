@@ -15,3 +15,5 @@ foreach(area core ops graph passes memory backends runtime)
     add_test(NAME ${area} COMMAND ${area}_test)
   endif()
 endforeach()
+
+target_compile_definitions(runtime_test PRIVATE ULNA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

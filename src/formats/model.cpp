@@ -37,7 +37,8 @@ std::shared_ptr<const Program> read_program(const std::string& name, const Share
 
 }  // namespace
 
-std::shared_ptr<const Program> read_model_file(const std::string& path, const ModelOptions& options) {
+std::shared_ptr<const Program> read_model_file(const std::string& path,
+                                               const ModelOptions& options) {
   const SharedBytes file = map_file(path);
   ModelOptions resolved = options;
   if (resolved.external_data_dir.empty()) {

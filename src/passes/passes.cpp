@@ -21,6 +21,7 @@ std::span<const Pass> passes() {
       {"dilation", recognize_dilation},
       {"padding", fold_padding},
       {"affine", fold_affine},
+      {"transposed convolutions", split_conv_transposes},
       {"products", tidy_products},
   };
   return list;

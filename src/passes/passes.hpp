@@ -61,6 +61,9 @@ void fold_padding(Graph& graph);
 /// Folds batch normalisation, biases and scales into the weights before them.
 void fold_affine(Graph& graph);
 
+/// Turns a transposed convolution into a Conv with a set of channels for each output phase.
+void split_conv_transposes(Graph& graph);
+
 /// Folds transposes into matrix products, and moves reshapes out from behind them.
 void tidy_products(Graph& graph);
 

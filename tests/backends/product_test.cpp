@@ -138,7 +138,7 @@ class Layers {
   }
 
   Value integer_step(Value x) {
-    if (!is_8_bit(dtype_) || true) {
+    if (!is_8_bit(dtype_)) {
       return x;
     }
     if (random_.chance()) {

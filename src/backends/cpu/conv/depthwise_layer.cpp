@@ -108,8 +108,8 @@ class DepthwiseLayer final : public StripLayer {
   }
 
   void compute(const Strip& strip) const override {
-    const Axis& y = facts_.geometry.y;
-    const Axis& x = facts_.geometry.x;
+    const WindowAxis& y = facts_.geometry.y;
+    const WindowAxis& x = facts_.geometry.x;
     const Range reach = y.reach(strip.lines);
     auto* lines = reinterpret_cast<const float**>(strip.scratch);
     for (int64_t line = reach.begin; line < reach.end; ++line) {

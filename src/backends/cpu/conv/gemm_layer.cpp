@@ -127,7 +127,7 @@ class GemmLayer final : public StripLayer {
 
   /// Copies input lines into scratch, padded and in the kernel's encoding. `zero_shift` is the
   /// input's zero point if that is known only now.
-  void stage(const Lines& input, Range lines, int32_t zero_shift, std::byte* staged) const {
+  void stage(const ImageLines& input, Range lines, int32_t zero_shift, std::byte* staged) const {
     const bool bytes = weights_->dot == Dot::bytes;
     const int32_t operand_zero = operand_.zero_point + (bytes ? zero_shift : 0);
     const int32_t offset = facts_.input.zero_point + zero_shift - operand_zero;

@@ -18,7 +18,7 @@ struct Encoding {
 };
 
 /// The lines of an image: all of them, or the latest few in a ring.
-struct Lines {
+struct ImageLines {
   std::byte* data;
   /// In bytes.
   int64_t pixel_stride;
@@ -36,7 +36,7 @@ struct Lines {
 /// A request for some output lines and channels of one image.
 struct Strip {
   /// For a channelwise layer, from the strip's first channel on.
-  Lines input;
+  ImageLines input;
   Range lines;
   /// Its rows are the pixels of those lines, and its columns the channels.
   ResultBlock output;

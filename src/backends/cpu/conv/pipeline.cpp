@@ -19,7 +19,7 @@ int64_t even_size(int64_t count, int64_t limit, int64_t granule) {
   return ceil_div(granules, ceil_div(granules, std::max<int64_t>(1, limit / granule))) * granule;
 }
 
-int64_t image_bytes(const Axis& y, const Axis& x, int64_t pixel_bytes) {
+int64_t image_bytes(const WindowAxis& y, const WindowAxis& x, int64_t pixel_bytes) {
   return y.input * x.input * pixel_bytes;
 }
 
@@ -40,7 +40,7 @@ class Pipeline::Pass {
       channels_[i] =
           pipeline.splits_channels_ || i == last ? channels : Range{0, shape.output_channels};
       const int64_t pixel = (i == last ? shape.output_channels : channels_[i].size()) * element;
-      Lines& output = images_[i + 1];
+      ImageLines& output = images_[i + 1];
       output = {nullptr, pixel, shape.x.output * pixel};
       if (i == last) {
         output.data =
@@ -66,7 +66,7 @@ class Pipeline::Pass {
   void produce(int index, Range lines) {
     const StripLayer& layer = *pipeline_.layers_[index];
     const Geometry& shape = layer.facts().geometry;
-    const Lines& output = images_[index + 1];
+    const ImageLines& output = images_[index + 1];
     for (int64_t begin = std::max(lines.begin, next_line_[index]); begin < lines.end;) {
       const int64_t until_wrap = output.slots - output.slot_of(begin);
       const Range strip{begin, begin + std::min(lines.end - begin, until_wrap)};
@@ -90,7 +90,7 @@ class Pipeline::Pass {
   std::byte* scratch_;
   const Invocation& call_;
   /// Layer i reads image i and writes image i + 1.
-  std::array<Lines, most_layers + 1> images_;
+  std::array<ImageLines, most_layers + 1> images_;
   std::array<Range, most_layers> channels_;
   std::array<int64_t, most_layers> next_line_;
 };

@@ -5,7 +5,7 @@ namespace {
 
 namespace slot = op::integer_operand;
 
-Axis axis_of(const Node& node, const op::Window& window, int axis) {
+WindowAxis axis_of(const Node& node, const op::Window& window, int axis) {
   return {.input = node.input(0).dim(axis + 1),
           .output = node.output().dim(axis + 1),
           .window = window.size[axis],
@@ -28,7 +28,7 @@ std::optional<Geometry> geometry_of(const Node& node, const op::Conv& conv) {
     geometry.x = axis_of(node, conv.window, 1);
   }
   // A signal can lie either way. GEMM shares out lines, and depthwise tiles run along them.
-  const Axis& across = geometry.is_depthwise() ? geometry.x : geometry.y;
+  const WindowAxis& across = geometry.is_depthwise() ? geometry.x : geometry.y;
   if (across.input == 1 && across.is_identity()) {
     std::swap(geometry.y, geometry.x);
   }

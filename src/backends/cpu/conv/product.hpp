@@ -9,7 +9,7 @@
 namespace ulna::cpu {
 
 /// A window along one axis of an image.
-struct Axis {
+struct WindowAxis {
   int64_t input = 1;
   int64_t output = 1;
   int64_t window = 1;
@@ -32,8 +32,8 @@ struct Axis {
 /// A batch of channels-last images under a window. A matrix is one image, one pixel wide.
 struct Geometry {
   int64_t batch = 1;
-  Axis y;
-  Axis x;
+  WindowAxis y;
+  WindowAxis x;
   int64_t input_channels = 0;
   int64_t output_channels = 0;
   int64_t groups = 1;

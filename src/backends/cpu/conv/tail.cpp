@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/cpu/kernels/dense.hpp"
 #include "backends/cpu/kernels/elementwise.hpp"
 #include "ops/integer.hpp"
 #include "ops/movement.hpp"
@@ -106,9 +107,39 @@ bool Tail::absorb_binary(const Node& node, const Target& target, Values& inputs)
   return true;
 }
 
-bool Tail::absorb_table(const Node&, const Target&, Values&) { return false; }
+bool Tail::absorb_table(const Node& node, const Target& target, Values& inputs) {
+  if (node.op.as<op::Table>() == nullptr || node.input(0) != result_ ||
+      !is_8_bit(node.output().dtype())) {
+    return false;
+  }
+  steps_.emplace_back(
+      [kernel = target.kernels<QuantizedKernels>().table(1), columns = columns_,
+       slot = add_input(inputs, node.input(1))](const ResultBlock& block, const Invocation& call) {
+        for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t, int64_t size) {
+          kernel({{data, call.input(slot)}, data, size});
+        });
+      });
+  return true;
+}
 
-bool Tail::absorb_integer_add(const Node&, const Target&, Values&) { return false; }
+bool Tail::absorb_integer_add(const Node& node, const Target& target, Values& inputs) {
+  const auto* add = node.op.as<op::IntegerAdd>();
+  if (add == nullptr || !is_8_bit(dtype_) || node.input(0).type() != node.input(1).type() ||
+      add->output.dtype != dtype_) {
+    return false;
+  }
+  const int other = node.input(0) == result_ ? 1 : 0;
+  steps_.emplace_back([kernel = target.kernels<QuantizedKernels>().add, op = *add, other,
+                       columns = columns_, slot = add_input(inputs, node.input(other))](
+                          const ResultBlock& block, const Invocation& call) {
+    for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t offset, int64_t size) {
+      Stretch stretch{{data, data}, data, size};
+      stretch.inputs[other] = call.input(slot) + offset;
+      kernel(stretch, op.output.dtype, op.output.dtype, op);
+    });
+  });
+  return true;
+}
 
 void Tail::prepare(Epilogue& epilogue, const ResultBlock& block, const Invocation& call) const {
   epilogue.low = low_;

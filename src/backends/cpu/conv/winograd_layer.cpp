@@ -205,7 +205,7 @@ double estimate_cycles(const Geometry& shape, int64_t tile, int lanes) {
 
 LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target) {
   const Geometry& shape = spec.product.geometry;
-  const auto is_plain = [](const Axis& axis) {
+  const auto is_plain = [](const WindowAxis& axis) {
     return axis.window == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   if (spec.product.is_integer() || shape.groups != 1 || !is_plain(shape.y) || !is_plain(shape.x)) {
