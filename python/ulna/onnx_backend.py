@@ -77,10 +77,10 @@ class Backend(base.Backend):
         node: onnx.NodeProto,
         inputs: Any,
         device: str = "CPU",
-        outputs_info: Any = None,  # noqa: ARG003 (Ulna works out the outputs' types itself.)
+        outputs_info: Any = None,
         **kwargs: Any,
     ) -> tuple[NDArray[Any], ...]:
-        """Runs one node, in the opset `opset_version` or else the newest."""
+        """Runs one node, in the opset `opset_version` or the newest. It needs no `outputs_info`."""
         if not isinstance(inputs, Mapping):
             inputs = _by_name([name for name in node.input if name], inputs)
         arrays = {name: np.asarray(value) for name, value in inputs.items()}

@@ -72,8 +72,10 @@ Session::Impl::Impl(std::shared_ptr<Engine> engine) : engine_(std::move(engine))
 void Session::Impl::run_main(Context& context, ResultSink sink) {
   const auto checked_sink = [&](size_t index, const TensorType& type) {
     const TensorInfo& declared = program().outputs.at(index);
-    require(type.dtype == declared.dtype, "output '{}' is declared as {}, but computed as {}",
-            declared.name, declared.dtype, type.dtype);
+    // An output with no rank may have no declared type either.
+    require(type.dtype == declared.dtype || !declared.has_rank,
+            "output '{}' is declared as {}, but computed as {}", declared.name, declared.dtype,
+            type.dtype);
     return sink(index, type);
   };
   try {

@@ -8,17 +8,6 @@
 namespace ulna::onnx {
 namespace {
 
-Names names_read(const NodeProto& node) {
-  Names names = node.inputs;
-  for (const AttributeProto& attribute : node.attributes) {
-    if (attribute.graph) {
-      const Names& captured = attribute.graph->outer_names;
-      names.insert(names.end(), captured.begin(), captured.end());
-    }
-  }
-  return names;
-}
-
 /// For each node, the nodes whose outputs it reads.
 std::vector<std::vector<size_t>> find_sources(const std::vector<NodeProto>& nodes) {
   std::unordered_map<std::string_view, size_t> producers;
@@ -40,6 +29,17 @@ std::vector<std::vector<size_t>> find_sources(const std::vector<NodeProto>& node
 }
 
 }  // namespace
+
+Names names_read(const NodeProto& node) {
+  Names names = node.inputs;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.graph) {
+      const Names& captured = attribute.graph->outer_names;
+      names.insert(names.end(), captured.begin(), captured.end());
+    }
+  }
+  return names;
+}
 
 void sort_nodes(std::vector<NodeProto>& nodes) {
   enum class Mark { unseen, waiting, placed };

@@ -4,6 +4,9 @@
 
 namespace ulna::onnx {
 
+/// Its inputs, and what its subgraphs read from outside.
+Names names_read(const NodeProto& node);
+
 /// Puts each node after those whose outputs it reads, as ONNX demands but not every writer does.
 /// Nodes that are in order stay as they are. Refuses a cycle.
 void sort_nodes(std::vector<NodeProto>& nodes);

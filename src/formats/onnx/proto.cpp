@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "formats/onnx/node_order.hpp"
+#include "formats/onnx/sequences.hpp"
 #include "formats/onnx/wire.hpp"
 
 // The numbers of fields are those of onnx.proto.
@@ -163,6 +164,11 @@ GraphProto parse_graph(std::string_view message, TensorReader& tensors, int dept
     }
   }
   sort_nodes(graph.nodes);
+  Names outputs;
+  for (const ValueInfoProto& output : graph.outputs) {
+    outputs.push_back(output.name);
+  }
+  merge_sequences(graph.nodes, outputs);
   if (depth > 0) {
     graph.outer_names = outer_names(graph);
   }
@@ -207,6 +213,7 @@ FunctionProto parse_function(std::string_view message, TensorReader& tensors) {
     }
   }
   sort_nodes(function.nodes);
+  merge_sequences(function.nodes, function.outputs);
   return function;
 }
 

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/routines.hpp"
+#include "graph/segment.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -24,7 +25,7 @@ TensorInfo describe(const ValueInfoProto& value, std::string_view role,
     if (value.type_code != 0 || role == "input") {
       info.dtype = data_type(value.type_code);
     }
-    if (value.dims) {
+    if (value.dims && value.type_code != 0) {
       info.shape = Shape(*value.dims);
       info.has_rank = true;
     }
@@ -61,6 +62,33 @@ void describe_interface(const GraphProto& graph, Routine& main, Program& program
   main.steps.insert(main.steps.begin(), refusals.begin(), refusals.end());
 }
 
+/// Fills in the types that the graph leaves out, where lowering finds them without a run.
+void infer_output_types(const GraphProto& graph, Program& program) {
+  const auto is_typed = [](const ValueInfoProto& output) { return output.type_code != 0; };
+  if (std::all_of(graph.outputs.begin(), graph.outputs.end(), is_typed)) {
+    return;
+  }
+  std::vector<Argument> arguments;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    arguments.push_back({{program.inputs[i].dtype, program.default_shapes[i]}});
+  }
+  std::vector<std::optional<TensorType>> states;
+  for (const Constant& state : program.states) {
+    states.emplace_back(state.type());
+  }
+  try {
+    check_refusals(program, std::nullopt, states);
+    const Segment first = lower(program, *program.main, arguments, states);
+    for (size_t i = 0; i < graph.outputs.size() && !first.links.snapshot; ++i) {
+      if (!is_typed(graph.outputs[i])) {
+        program.outputs[i].dtype = first.graph->outputs[i].dtype();
+      }
+    }
+  } catch (const Error&) {
+    // A session reports the fault, unless it lay only in the default shapes.
+  }
+}
+
 }  // namespace
 
 bool is_onnx(const SharedBytes& file) {
@@ -73,16 +101,13 @@ bool is_onnx(const SharedBytes& file) {
 }
 
 std::unique_ptr<Program> read(const SharedBytes& file, const ModelOptions& options) {
-  if (!options.signature.empty()) {
-    fail(ErrorKind::invalid_option, "the signature '{}' was asked for, but ONNX models have none",
-         options.signature);
-  }
   const auto storage =
       std::make_shared<Storage>(Storage{file, parse_model(file, options.external_data_dir)});
   auto program = std::make_unique<Program>();
   Routine& main = add_routines(*storage, *program);
   describe_interface(storage->model.graph, main, *program);
   program->main = &main;
+  infer_output_types(storage->model.graph, *program);
   program->storage = storage;
   return program;
 }

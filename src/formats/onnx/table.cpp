@@ -30,8 +30,10 @@ constexpr std::array families{
     reduction_operators,
     resize_operators,
     sampling_operators,
+    sequence_operators,
     shape_operators,
     signal_operators,
+    text_operators,
 };
 
 Names words(std::string_view text, char separator) {

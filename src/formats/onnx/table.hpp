@@ -50,8 +50,10 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
+Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
+Operators text_operators();
 
 /// Null if there is none.
 const Operator* find_operator(std::string_view name);

@@ -176,6 +176,8 @@ constexpr Operator table[] = {
      "chunk_size kv_num_heads q_num_heads scale update_rule=linear|gated|delta|gated_delta",
      "Unrolled, for at most 65,536 steps."},
     {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
+    {"ai.onnx.preview.FlexAttention", lower_attention, "scale softmax_precision=1|10|11",
+     "No score_mod or prob_mod."},
 };
 
 }  // namespace

@@ -1,0 +1,101 @@
+"""Builds small ONNX models, and compares Ulna's results with those of an oracle."""
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+import ulna
+
+BACKENDS = ["cpu", "reference"]
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def declare(name, array):
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+    )
+
+
+def make_model(nodes, inputs, outputs, constants=None, opset=21, functions=()):
+    """`inputs` maps names to example arrays. `outputs` are names, whose types are not declared."""
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [declare(name, x) for name, x in inputs.items()],
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        [numpy_helper.from_array(np.asarray(x), name) for name, x in (constants or {}).items()],
+    )
+    domains = {"": opset, "com.microsoft": 1, "local": 1}
+    opsets = [helper.make_opsetid(*entry) for entry in domains.items()]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10, functions=functions)
+
+
+def node_model(op, x, *operands, opset=21, outputs=1, **attributes):
+    """One node and its input. The other operands are constants, and None leaves one out."""
+    names = ["" if operand is None else f"c{i}" for i, operand in enumerate(operands)]
+    constants = {name: operand for name, operand in zip(names, operands, strict=True) if name}
+    results = [f"y{i}" for i in range(outputs)]
+    domain, _, op = op.rpartition(".")
+    node = helper.make_node(op, ["x", *names], results, domain=domain, **attributes)
+    return make_model([node], {"x": x}, results, constants, opset), {"x": x}
+
+
+def load(model, backend="cpu", **options):
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+    return ulna.Session(source, backends=[backend], **options)
+
+
+def runtime_session(model, optimize=False):
+    """ONNX Runtime, by default with each node run as it is written."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    # Without this its 8-bit kernels saturate on AVX2.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+    return onnxruntime.InferenceSession(source, options)
+
+
+def onnx_runtime(model, inputs):
+    return runtime_session(model).run(None, inputs)
+
+
+def onnx_reference(model, inputs):
+    return ReferenceEvaluator(model).run(None, inputs)
+
+
+def relative_error(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    expected = expected.astype(np.float64)
+    return np.linalg.norm(actual - expected) / max(np.linalg.norm(expected), 1e-30)
+
+
+def assert_same(results, expected, steps=0):
+    """Floats must agree but for rounding, and integers to within `steps`."""
+    for actual, wanted in zip(results.values(), expected, strict=True):
+        assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
+        if actual.dtype.kind == "f":
+            np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=2e-5)
+        else:
+            assert np.abs(actual.astype(np.int64) - wanted).max(initial=0) <= steps
+
+
+def check(model, inputs, oracle=onnx_runtime, steps=0):
+    expected = oracle(model, inputs)
+    for backend in BACKENDS:
+        assert_same(load(model, backend).run(inputs), expected, steps)
+
+
+def check_node(*arguments, oracle=onnx_runtime, steps=0, **attributes):
+    check(*node_model(*arguments, **attributes), oracle, steps)

@@ -1,0 +1,184 @@
+"""Real models against ONNX Runtime."""
+
+import os
+import wave
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from onnx_case import BACKENDS, floats, ints, load, relative_error, runtime_session
+
+
+def photo(test_data, height, width):
+    image = Image.open(test_data / "inputs/photos/grace_hopper.bmp").resize((width, height))
+    return np.asarray(image.convert("RGB"), np.float32).transpose(2, 0, 1)[None].copy()
+
+
+def speech(test_data):
+    with wave.open(str(test_data / "inputs/audio/speech.wav")) as file:
+        return np.frombuffer(file.readframes(-1), np.int16).astype(np.float32) / 32768
+
+
+class Pair:
+    """One model in Ulna and in ONNX Runtime."""
+
+    def __init__(self, path, backend="cpu"):
+        self.ours = load(path, backend)
+        self.theirs = runtime_session(path)
+
+    def named(self, arrays):
+        return {info.name: x for info, x in zip(self.ours.inputs, arrays, strict=True)}
+
+    def check(self, *arrays, tolerance=1e-4):
+        """Takes inputs, and returns Ulna's outputs, in the model's order."""
+        inputs = self.named(arrays)
+        results = list(self.ours.run(inputs).values())
+        for actual, expected in zip(results, self.theirs.run(None, inputs), strict=True):
+            assert relative_error(actual, expected) < tolerance
+        return results
+
+    def assert_all_on(self, backend):
+        assert [item for item in self.ours.placement() if item.backend != backend] == []
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def open_model(test_data):
+    return lambda name, backend="cpu": Pair(test_data / "models" / f"{name}.onnx", backend)
+
+
+def test_mnist(test_data, open_model, backend):
+    pair = open_model("mnist_cnn_float", backend)
+    for digit in range(10):
+        image = Image.open(test_data / f"inputs/mnist/sample{digit}.png").convert("L")
+        (scores,) = pair.check(np.asarray(image, np.float32)[None, None] / 255)
+        assert scores.argmax() == digit
+    pair.assert_all_on(backend)
+
+
+def test_fastestdet(test_data, open_model, backend):
+    pair = open_model("fastestdet_coco_float", backend)
+    pair.check(photo(test_data, 352, 352) / 255)
+    pair.assert_all_on(backend)
+
+
+def test_yunet_at_several_sizes(test_data, open_model, backend):
+    pair = open_model("yunet_n_dynamic_float", backend)
+    # Where no face is found all scores are near 0, and ONNX Runtime's sigmoid is inexact there.
+    for batch, height, width in [(1, 128, 96), (2, 160, 128), (1, 128, 96), (1, 256, 320)]:
+        pair.check(photo(test_data, height, width).repeat(batch, 0))
+        pair.assert_all_on(backend)
+
+
+def test_keyword_spotting_in_float(open_model):
+    open_model("micro_kws_m_float").check(floats(1, 1960) * 5 + 10)
+
+
+def test_basic_pitch(test_data, open_model):
+    open_model("basic_pitch_float").check(speech(test_data)[:43844].reshape(1, -1, 1))
+
+
+def test_dtln_over_consecutive_frames(test_data, open_model):
+    pair = open_model("dtln_stage1_float")
+    state = np.zeros((1, 2, 128, 2), np.float32)
+    for frame in speech(test_data)[8192:12288].reshape(-1, 512):
+        _, state = pair.check(abs(np.fft.rfft(frame)).astype(np.float32)[None, None], state)
+
+
+@pytest.mark.parametrize(("rate", "length"), [(16000, 576), (8000, 288)])
+def test_silero_over_consecutive_frames(test_data, open_model, rate, length):
+    pair = open_model("silero_vad_float")
+    for batch in (1, 2):
+        state = np.zeros((2, batch, 128), np.float32)
+        for frame in speech(test_data)[: 20 * batch * length].reshape(-1, batch, length):
+            _, state = pair.check(frame, state, np.array(rate))
+
+
+def test_squeezenet_in_float16(test_data, open_model):
+    # The result has 11 bits, and engines differ in which layers' results they round to as few.
+    open_model("squeezenet_fp16").check(
+        (photo(test_data, 224, 224) / 64 - 2).astype(np.float16), tolerance=5e-3
+    )
+
+
+def check_quantized(pair, batches, step):
+    """Rounding differences add up in a network, so they are measured in steps of its output."""
+    for x in batches:
+        inputs = pair.named([x])
+        (actual,) = pair.ours.run(inputs).values()
+        (expected,) = pair.theirs.run(None, inputs)
+        assert actual.argmax() == expected.argmax()
+        assert abs(actual - expected).mean() <= step
+
+
+@pytest.mark.parametrize("form", ["qdq", "qoperator"])
+def test_keyword_spotting_in_8_bits(open_model, backend, form):
+    pair = open_model(f"micro_kws_m_{form}", backend)
+    check_quantized(pair, [floats(1, 1960, seed=i) * 5 + 10 for i in range(8)], 1 / 255)
+    pair.assert_all_on(backend)
+
+
+def test_shufflenet_in_8_bits(test_data, open_model):
+    pair = open_model("shufflenet_v2_qoperator")
+    check_quantized(pair, [photo(test_data, 224, 224) / 58 - 2], 0.2)
+
+
+@pytest.fixture
+def open_large():
+    folder = os.environ.get("ULNA_LARGE_MODELS")
+    if not folder:
+        pytest.skip("set ULNA_LARGE_MODELS to a folder that fetch_large_models.py has filled")
+    return lambda name: Pair(Path(folder) / f"{name}.onnx")
+
+
+def tokens(batch, length):
+    return np.random.default_rng(length).integers(1000, 20000, (batch, length))
+
+
+@pytest.mark.large
+def test_minilm(open_large):
+    pair = open_large("minilm")
+    for batch, length in [(1, 1), (1, 2), (3, 17), (1, 128), (1, 511), (1, 512)]:
+        mask = np.ones((batch, length), np.int64)
+        mask[1:, length // 2 :] = 0
+        pair.check(tokens(batch, length), mask, np.zeros_like(mask))
+
+
+@pytest.mark.large
+def test_piper(open_large):
+    pair = open_large("piper")
+    for length in (31, 12):
+        phonemes = tokens(1, length) % 100
+        pair.check(phonemes, ints(length), np.array([0, 1, 0], np.float32))
+    noisy = pair.named([phonemes, ints(length), np.array([0.667, 1, 0], np.float32)])
+    first, second = (pair.ours.run(noisy)["output"] for _ in range(2))
+    assert relative_error(first, second) > 0.01
+
+
+@pytest.mark.large
+def test_vit(open_large):
+    open_large("vit_base").check(floats(1, 3, 224, 224))
+
+
+@pytest.mark.large
+def test_whisper_encoder(open_large):
+    open_large("whisper_tiny_encoder").check(floats(1, 80, 3000) / 2)
+
+
+@pytest.mark.large
+def test_distilgpt2_decodes_with_its_cache(open_large):
+    pair = open_large("distilgpt2")
+    cache = [np.zeros((1, 12, 0, 64), np.float32)] * 12
+    fresh = tokens(1, 7)
+    for _ in range(4):
+        past = cache[0].shape[2]
+        total = past + fresh.shape[1]
+        mask, positions = np.ones((1, total), np.int64), np.arange(past, total)[None]
+        logits, *cache = pair.check(fresh, mask, positions, *cache)
+        fresh = logits[:, -1:].argmax(2)
