@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <numeric>
+#include <random>
 
 #include "core/arithmetic.hpp"
 #include "core/error.hpp"
@@ -78,7 +79,7 @@ std::vector<size_t> place_in_order(std::span<const Block> blocks, const std::vec
 }  // namespace
 
 std::vector<size_t> GreedyPacking::pack(std::span<const Block> blocks) const {
-  constexpr int most_attempts = 24;
+  constexpr int most_attempts = 64;
   const size_t lower_bound = peak_live_bytes(blocks);
   const size_t good_enough = lower_bound + lower_bound / 16;
   const auto conflicts = find_conflicts(blocks);
@@ -88,6 +89,7 @@ std::vector<size_t> GreedyPacking::pack(std::span<const Block> blocks) const {
   std::stable_sort(order.begin(), order.end(),
                    [&](int a, int b) { return blocks[a].size > blocks[b].size; });
 
+  std::minstd_rand random;
   std::vector<size_t> best;
   size_t best_size = SIZE_MAX;
   for (int attempt = 0; attempt < most_attempts && best_size > good_enough; ++attempt) {
@@ -96,8 +98,14 @@ std::vector<size_t> GreedyPacking::pack(std::span<const Block> blocks) const {
       best = offsets;
       best_size = size;
     }
-    std::stable_partition(order.begin(), order.end(),
-                          [&](int i) { return offsets[i] + blocks[i].size > good_enough; });
+    // Blocks that stick out go earlier next time. How much earlier is random, or a few orders
+    // could follow each other for ever.
+    for (auto at = order.begin(); at != order.end(); ++at) {
+      if (offsets[*at] + blocks[*at].size > good_enough) {
+        const auto place = random() % static_cast<size_t>(at - order.begin() + 1) / 2;
+        std::rotate(order.begin() + static_cast<ptrdiff_t>(place), at, at + 1);
+      }
+    }
   }
   return best;
 }

@@ -49,7 +49,7 @@ TEST(Packing, TheValidatorFindsEachKindOfFault) {
 
 class Layouts : public testing::Test {
  protected:
-  static constexpr MemoryInfo in_place{0, 0, 64, Sharing::in_place, 0b11};
+  static constexpr MemoryInfo in_place{0, 0, 64, Sharing::in_place, 0b1};
   static constexpr MemoryInfo view{0, 0, 64, Sharing::view, 0b1};
 
   void plan(const std::vector<std::vector<MemoryInfo>>& needs) {

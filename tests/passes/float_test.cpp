@@ -179,7 +179,7 @@ TEST(Affine, FoldsBatchNormalizationAndBiases) {
                          const op::ConvTranspose op{op::Window::of_size({2, 2}), 2};
                          return apply(op, {x, net.constant({6, 2, 2, 2})}) * net.constant({6});
                        }),
-            "Conv");
+            "Conv Reshape StridedCopy Reshape");
   EXPECT_EQ(simplified({3, 4},
                        [](Net& net, Value x) {
                          x = net.constant({4}) + matmul(x, net.constant({4, 4}));
