@@ -5,7 +5,8 @@
 
 #include "core/error.hpp"
 #include "graph/blockers.hpp"
-#include "graph/lowering.hpp"
+#include "graph/snapshot.hpp"
+#include "graph/suspension.hpp"
 
 namespace ulna {
 namespace {
@@ -13,41 +14,6 @@ namespace {
 // Calls are lowered in place, so these bound what recursion and repeated calls can expand to.
 constexpr size_t deepest_call = 64;
 constexpr int64_t most_steps = 4'000'000;
-
-/// What a slot holds. One from an earlier segment enters the graph only when it is read.
-struct Binding {
-  Value value{};
-  Held held{};
-  /// Its step could not be lowered, so the steps that read it are passed over.
-  bool failed = false;
-};
-
-using Bindings = std::vector<Binding>;
-
-struct Frame {
-  const Routine* routine;
-  size_t position;
-  Bindings slots;
-};
-
-/// Thrown through a step that needs the run.
-struct Suspension {
-  Value needed{};
-  std::optional<Loop> loop{};
-};
-
-}  // namespace
-
-struct Snapshot {
-  std::vector<Frame> frames;
-  std::vector<TensorType> register_types;
-  /// What `known`, `keep` and `run_loop` have returned to the current step so far.
-  std::vector<Bindings> answers;
-  /// Negative if it is a loop that is awaited.
-  int awaited_register = -1;
-};
-
-namespace {
 
 class SegmentBuilder final : public Lowering {
  public:
@@ -59,14 +25,15 @@ class SegmentBuilder final : public Lowering {
 
   Segment build() {
     try {
-      while (at_.frames.size() > 1 || !at_end()) {
+      while (at_.frames.size() > 1 || !frame().at_end()) {
         advance();
       }
       if (blockers_.empty()) {
         graph().outputs = read_all(frame().routine->outputs);
       }
     } catch (const Suspension& suspension) {
-      suspend(suspension);
+      blockers_.throw_if_any();
+      suspend(suspension, std::move(at_), segment_);
     }
     blockers_.throw_if_any();
     for (int index = 0; index < std::ssize(states_); ++index) {
@@ -128,7 +95,7 @@ class SegmentBuilder final : public Lowering {
     for (const Value argument : arguments) {
       bindings.push_back({.value = argument});
     }
-    callee_ = enter(routine, std::move(bindings));
+    callee_.emplace(routine, std::move(bindings));
   }
 
   Value read_state(int index) override {
@@ -143,18 +110,6 @@ class SegmentBuilder final : public Lowering {
 
   void write_state(int index, Value value) override { state_writes_.emplace_back(index, value); }
 
-  static Frame enter(const Routine& routine, Bindings arguments) {
-    require(arguments.size() == routine.inputs.size(), "a subgraph takes {} inputs, but gets {}",
-            routine.inputs.size(), arguments.size());
-    Frame frame{&routine, 0, Bindings(routine.slots.size())};
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (routine.inputs[i] != no_slot) {
-        binding_of(frame, routine.inputs[i]) = std::move(arguments[i]);
-      }
-    }
-    return frame;
-  }
-
  private:
   struct State {
     Value value;
@@ -162,13 +117,7 @@ class SegmentBuilder final : public Lowering {
   };
 
   Frame& frame() { return at_.frames.back(); }
-  bool at_end() { return frame().position == frame().routine->steps.size(); }
-  const Step& step() const { return at_.frames.back().routine->steps[at_.frames.back().position]; }
-
-  static Binding& binding_of(Frame& frame, Slot slot) {
-    require(slot >= 0 && slot < std::ssize(frame.slots), "there is no tensor {}", slot);
-    return frame.slots[slot];
-  }
+  const Step& step() const { return at_.frames.back().step(); }
 
   /// The index can come from the model, as the value of a resource handle.
   State& state_at(int index) {
@@ -193,7 +142,7 @@ class SegmentBuilder final : public Lowering {
   }
 
   Value read(Slot slot) {
-    Binding& binding = binding_of(frame(), slot);
+    Binding& binding = frame()[slot];
     if (!binding.value && !binding.held) {
       binding.held.constant = frame().routine->slots[slot].constant;
     }
@@ -213,7 +162,7 @@ class SegmentBuilder final : public Lowering {
 
   bool any_failed(const std::vector<Slot>& slots) {
     return !blockers_.empty() && std::any_of(slots.begin(), slots.end(), [&](Slot slot) {
-      return slot >= 0 && slot < std::ssize(frame().slots) && frame().slots[slot].failed;
+      return frame().has(slot) && frame().slots[slot].failed;
     });
   }
 
@@ -232,7 +181,7 @@ class SegmentBuilder final : public Lowering {
     if (++steps_lowered_ > most_steps) {
       fail(ErrorKind::limit, "the model expands to more than {} operators", most_steps);
     }
-    if (at_end()) {
+    if (frame().at_end()) {
       return leave_call();
     }
     try {
@@ -284,7 +233,7 @@ class SegmentBuilder final : public Lowering {
     for (size_t i = 0; i < step().outputs.size(); ++i) {
       if (wants_output(i)) {
         require(static_cast<bool>(values[i]), "the operator has no output {}", i);
-        binding_of(frame(), step().outputs[i]) = {.value = values[i]};
+        frame()[step().outputs[i]] = {.value = values[i]};
       }
     }
   }
@@ -293,7 +242,7 @@ class SegmentBuilder final : public Lowering {
   void fail_outputs(bool use_declared_types) {
     callee_.reset();
     for (const Slot slot : step().outputs) {
-      if (slot >= 0 && slot < std::ssize(frame().slots)) {
+      if (frame().has(slot)) {
         const std::optional<TensorType>& declared = frame().routine->slots[slot].declared;
         frame().slots[slot] = use_declared_types && declared
                                   ? Binding{.value = graph().add_input(*declared)}
@@ -302,97 +251,11 @@ class SegmentBuilder final : public Lowering {
     }
   }
 
-  /// Moves a value out of the graph, as a result unless it came from a register.
-  Held hold(Value value) {
-    if (!value || value.constant()) {
-      return {value ? value.constant() : Constant()};
-    }
-    int& index = register_of_[value.id()];
-    if (index < 0) {
-      index = static_cast<int>(at_.register_types.size());
-      at_.register_types.push_back(value.type());
-      graph().outputs.push_back(value);
-    }
-    return {.register_index = index};
-  }
-
-  std::vector<Held> hold_all(const Values& values) {
-    std::vector<Held> held;
-    for (const Value value : values) {
-      require(static_cast<bool>(value), "{}: an operand of the loop is missing", step().layer);
-      held.push_back(hold(value));
-    }
-    return held;
-  }
-
-  /// Forgets the slots that no later step reads.
-  static void drop_dead_slots(Frame& frame) {
-    Bindings live(frame.slots.size());
-    const auto keep_alive = [&](const std::vector<Slot>& slots) {
-      for (const Slot slot : slots) {
-        if (slot >= 0 && slot < std::ssize(live)) {
-          live[slot] = frame.slots[slot];
-        }
-      }
-    };
-    for (size_t i = frame.position; i < frame.routine->steps.size(); ++i) {
-      keep_alive(frame.routine->steps[i].inputs);
-    }
-    keep_alive(frame.routine->outputs);
-    frame.slots = std::move(live);
-  }
-
-  void suspend(const Suspension& suspension) {
-    blockers_.throw_if_any();
-    SegmentLinks& links = segment_.links;
-    register_of_.assign(graph().value_count(), -1);
-    for (size_t i = 0; i < links.sources.size(); ++i) {
-      if (!links.sources[i].is_state) {
-        register_of_[graph().inputs[i].id()] = links.sources[i].index;
-      }
-    }
-
-    std::vector<bool> live(at_.register_types.size(), false);
-    const auto carry = [&](Bindings& bindings) {
-      for (Binding& binding : bindings) {
-        binding = {.held = binding.value ? hold(binding.value) : binding.held};
-        if (const size_t index = binding.held.register_index; index < live.size()) {
-          live[index] = true;
-        }
-      }
-    };
-    for (Frame& frame : at_.frames) {
-      drop_dead_slots(frame);
-      carry(frame.slots);
-    }
-    std::for_each(at_.answers.begin(), at_.answers.end(), carry);
-    for (int index = 0; index < std::ssize(live); ++index) {
-      if (!live[index]) {
-        links.dead_registers.push_back(index);
-      }
-    }
-
-    if (const std::optional<Loop>& loop = suspension.loop) {
-      links.exit = NeedLoop{step().layer,
-                            loop->body,
-                            hold(loop->max_iterations),
-                            hold(loop->condition),
-                            hold_all(loop->carried),
-                            hold_all(loop->captured)};
-      at_.awaited_register = -1;
-    } else {
-      at_.awaited_register = hold(suspension.needed).register_index;
-      links.exit = NeedValue{at_.awaited_register};
-    }
-    links.snapshot = std::make_shared<Snapshot>(std::move(at_));
-  }
-
   Snapshot at_;
   StateTypes state_types_;
   Blockers blockers_;
   Segment segment_{std::make_unique<Graph>(), {}};
   std::vector<State> states_;
-  std::vector<int> register_of_;
   int64_t steps_lowered_ = 0;
 
   // The current step.
@@ -404,48 +267,16 @@ class SegmentBuilder final : public Lowering {
   std::vector<std::pair<int, Value>> state_writes_;
 };
 
-/// Gives each argument the next register.
-Bindings bind_arguments(Snapshot& snapshot, std::span<const Argument> arguments) {
-  Bindings bindings;
-  for (const Argument& argument : arguments) {
-    const int index = static_cast<int>(snapshot.register_types.size());
-    bindings.push_back({.held = {argument.constant, argument.constant ? -1 : index}});
-    snapshot.register_types.push_back(argument.type);
-  }
-  return bindings;
-}
-
-Snapshot start_of(const Routine& routine, std::span<const Argument> arguments) {
-  Snapshot start;
-  start.frames.push_back(SegmentBuilder::enter(routine, bind_arguments(start, arguments)));
-  return start;
-}
-
 }  // namespace
 
 Segment lower(const Program& program, const Routine& routine, std::span<const Argument> arguments,
               StateTypes states) {
-  return SegmentBuilder(program, start_of(routine, arguments), states).build();
+  return SegmentBuilder(program, Snapshot::start(routine, arguments), states).build();
 }
 
 Segment resume(const Program& program, const Snapshot& snapshot, std::span<const Argument> answer,
                StateTypes states) {
-  Snapshot next = snapshot;
-  if (next.awaited_register < 0) {
-    next.answers.push_back(bind_arguments(next, answer));
-  } else {
-    // Every slot that holds the value is now a constant, so no later step has to ask again.
-    const Binding known{.held = {answer[0].constant}};
-    for (Frame& frame : next.frames) {
-      for (Binding& binding : frame.slots) {
-        if (binding.held.register_index == next.awaited_register) {
-          binding = known;
-        }
-      }
-    }
-    next.answers.push_back({known});
-  }
-  return SegmentBuilder(program, std::move(next), states).build();
+  return SegmentBuilder(program, snapshot.answered(answer), states).build();
 }
 
 void check_refusals(const Program& program, std::optional<std::span<const Argument>> arguments,
@@ -459,7 +290,7 @@ void check_refusals(const Program& program, std::optional<std::span<const Argume
     }
   }
   if (!blockers.empty() && arguments) {
-    SegmentBuilder(program, start_of(*program.main, *arguments), states, blockers).build();
+    SegmentBuilder(program, Snapshot::start(*program.main, *arguments), states, blockers).build();
   }
   blockers.throw_if_any();
 }

@@ -8,8 +8,6 @@ namespace ulna::op {
 
 OutputTypes Bitcast::infer(InputTypes in) const {
   const TensorType& x = in[0];
-  require(x.dtype != DataType::boolean && dtype != DataType::boolean,
-          "the bits of {} cannot be read as {}; both must be numbers", x.dtype, dtype);
   const auto from = static_cast<int64_t>(size_of(x.dtype));
   const auto to = static_cast<int64_t>(size_of(dtype));
   if (from >= to) {
@@ -21,7 +19,13 @@ OutputTypes Bitcast::infer(InputTypes in) const {
 }
 
 void Bitcast::evaluate(Inputs in, Outputs out) const {
-  std::memcpy(out[0].data, in[0].data, type_of(in[0]).byte_size());
+  const size_t size = type_of(in[0]).byte_size();
+  std::memcpy(out[0].data, in[0].data, size);
+  // Any other byte than 0 and 1 is not a valid bool.
+  auto* bytes = static_cast<uint8_t*>(out[0].data);
+  for (size_t i = 0; dtype == DataType::boolean && i < size; ++i) {
+    bytes[i] = bytes[i] != 0 ? 1 : 0;
+  }
 }
 
 }  // namespace ulna::op

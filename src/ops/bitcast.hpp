@@ -4,8 +4,8 @@
 
 namespace ulna::op {
 
-/// The same bytes as another type, neither of them bool. A narrower type adds a last axis for the
-/// parts of each element, and a wider one takes such an axis away.
+/// The same bytes as another type. A narrower type adds a last axis for the parts of each element,
+/// and a wider one takes such an axis away.
 struct Bitcast {
   static constexpr std::string_view name = "Bitcast";
   DataType dtype;

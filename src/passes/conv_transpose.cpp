@@ -1,6 +1,8 @@
 #include "core/arithmetic.hpp"
 #include "graph/builder.hpp"
 #include "ops/conv.hpp"
+#include "ops/quantize.hpp"
+#include "passes/matching.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriter.hpp"
 
@@ -37,24 +39,96 @@ Value split_into_phases(Value weights, int axis, int64_t stride) {
   return reshape(move_axis(reverse(phases, 2), 3, 1), shape);
 }
 
-Value as_conv(const Node& node, const op::ConvTranspose& transposed) {
+/// Whether the weights are constant integers, whose parameters vary by output channel at most.
+bool are_quantized(Value weights) {
+  if (produced_by<op::Dequantize>(weights) == nullptr || !is_static(weights)) {
+    return false;
+  }
+  const Value stored = weights.producer()->input(0);
+  const Value scale = weights.producer()->input(1);
+  const int64_t channels = scale.rank() == weights.rank() ? scale.dim(0) : 1;
+  return is_8_bit(stored.dtype()) && stored.shape() == weights.shape() && scale.count() == channels;
+}
+
+/// Makes the operands of the Conv from those of the ConvTranspose.
+class Phases {
+ public:
+  Phases(const op::ConvTranspose& op, int64_t channels) : op_(op), channels_(channels) {}
+
+  Value weights(Value original) const {
+    if (!are_quantized(original)) {
+      return split(original);
+    }
+    // The taps that are added must be zeros once they are dequantised.
+    const Node& node = *original.producer();
+    const Value zero = cast(node.input(2), DataType::int32);
+    const Value centred = split(cast(node.input(0), DataType::int32) - zero);
+    const Value shifted = centred + along_axis(vector(zero), 0, original.rank());
+    return dequantize(cast(shifted, node.input(0).dtype()), vector(node.input(1)),
+                      vector(node.input(2)));
+  }
+
+  Value bias(Value original) const {
+    if (produced_by<op::Dequantize>(original) == nullptr) {
+      return original ? vector(original) : Value();
+    }
+    const Node& node = *original.producer();
+    return dequantize(vector(node.input(0)), vector(node.input(1)), vector(node.input(2)));
+  }
+
+ private:
+  /// From one element, or one for each channel, to one for each channel of each phase.
+  Value vector(Value values) const {
+    const Value all = broadcast_to(reshape(values, {-1}), {channels_});
+    const Shape shape{op_.groups, op_.window.strides.count(), channels_ / op_.groups};
+    return reshape(broadcast_to(reshape(all, {op_.groups, 1, -1}), shape), {-1});
+  }
+
+  Value split(Value weights) const {
+    const op::Window& window = op_.window;
+    const int rank = window.rank();
+    weights =
+        reshape(weights, concatenate({op_.groups, -1}, subrange(weights.shape(), 1, rank + 2)));
+    for (int axis = rank - 1; axis >= 0; --axis) {
+      const Value dilated = dilate(weights, axis + 2, window.dilations[axis]);
+      weights = split_into_phases(dilated, axis + 2, window.strides[axis]);
+    }
+    return reshape(weights, concatenate({-1}, subrange(weights.shape(), 2, rank + 3)));
+  }
+
+  const op::ConvTranspose& op_;
+  int64_t channels_;
+};
+
+/// From [batch, positions..., group x phases... x channels] to
+/// [batch, (position x phase)..., group x channels].
+Value interleave(Value y, const Dims& strides, int64_t groups) {
+  const int rank = strides.rank();
+  Shape result{y.dim(0)};
+  Dims order;
+  for (int axis = 0; axis < rank; ++axis) {
+    order = concatenate(order, {axis, rank + 1 + axis});
+    result.push_back(y.dim(axis + 1) * strides[axis]);
+  }
+  // The batch goes with the first position, or three spatial axes would need rank 9.
+  Shape split = concatenate(concatenate(op::spatial_dims(y.shape()), {groups}), strides);
+  split[0] *= y.dim(0);
+  y = transpose(reshape(y, concatenate(split, {-1})), concatenate(order, {rank, 2 * rank + 1}));
+  return reshape(y, concatenate(result, {-1}));
+}
+
+Value as_phased_conv(const Node& node, const op::ConvTranspose& transposed) {
   const op::Window& window = transposed.window;
   const int rank = window.rank();
   const Value x = node.input(0);
-  const int64_t groups = transposed.groups;
-  const int64_t channels = node.output().dim(-1) / groups;
+  const Phases phases(transposed, node.output().dim(-1));
+  const Value weights = phases.weights(node.input(1));
 
-  const Shape& stored = node.input(1).shape();
-  Value weights =
-      reshape(node.input(1), concatenate({groups, channels}, subrange(stored, 1, rank + 2)));
-  op::Conv conv{op::Window::of_size(window.size), groups};
+  op::Conv conv{op::Window::of_size(window.size), transposed.groups};
   Dims skipped = filled(rank, 0);
   for (int axis = rank - 1; axis >= 0; --axis) {
     const int64_t stride = window.strides[axis];
-    weights =
-        split_into_phases(dilate(weights, axis + 2, window.dilations[axis]), axis + 2, stride);
-    const int64_t taps = weights.dim(axis + 2);
-
+    const int64_t taps = weights.dim(axis + 1);
     // Only the positions of each phase that reach the output are computed.
     const int64_t begin = window.pad_before[axis];
     const int64_t first = begin / stride;
@@ -65,28 +139,8 @@ Value as_conv(const Node& node, const op::ConvTranspose& transposed) {
     skipped[axis] = begin - std::min(first, taps - 1) * stride;
   }
 
-  const int64_t phases = window.strides.count();
-  Value bias = node.input(2);
-  if (bias) {
-    bias = reshape(broadcast_to(reshape(bias, {groups, 1, channels}), {groups, phases, channels}),
-                   {-1});
-  }
-  weights = reshape(weights, concatenate({-1}, subrange(weights.shape(), 2, rank + 3)));
-  Value y = apply(conv, {x, weights, bias});
-
-  // [batch, positions..., group, phases..., channels] to [batch, (position, phase)..., group,
-  // channels]
-  const Shape positions = subrange(y.shape(), 0, rank + 1);
-  y = reshape(
-      y, concatenate(concatenate(positions, {groups}), concatenate(window.strides, {channels})));
-  Dims order{0};
-  Shape interleaved{x.dim(0)};
-  for (int axis = 0; axis < rank; ++axis) {
-    order = concatenate(order, {axis + 1, rank + 2 + axis});
-    interleaved.push_back(positions[axis + 1] * window.strides[axis]);
-  }
-  y = transpose(y, concatenate(order, {rank + 1, 2 * rank + 2}));
-  y = reshape(y, concatenate(interleaved, {groups * channels}));
+  Value y = apply(conv, {x, weights, phases.bias(node.input(2))});
+  y = interleave(y, window.strides, transposed.groups);
   for (int axis = 0; axis < rank; ++axis) {
     y = slice(y, axis + 1, skipped[axis], node.output().dim(axis + 1));
   }
@@ -102,20 +156,28 @@ bool suits(const Node& node, const op::Window& window) {
       return false;
     }
   }
-  return window.rank() <= 2 && node.input(0).count() > 0 && node.input(1).constant();
+  return node.input(0).count() > 0 && node.input(1).count() > 0;
+}
+
+void split_those(Graph& graph, FunctionRef<bool(const Node&)> wanted) {
+  if (!has_any<op::ConvTranspose>(graph)) {
+    return;
+  }
+  Rewriter(graph).sweep([&](const Node& node) {
+    const auto* transposed = node.op.as<op::ConvTranspose>();
+    const bool splits = transposed != nullptr && suits(node, transposed->window) && wanted(node);
+    return splits ? as_phased_conv(node, *transposed) : Value();
+  });
 }
 
 }  // namespace
 
 void split_conv_transposes(Graph& graph) {
-  if (!has_any<op::ConvTranspose>(graph)) {
-    return;
-  }
-  Rewriter(graph).sweep([](const Node& node) {
-    const auto* transposed = node.op.as<op::ConvTranspose>();
-    return transposed != nullptr && suits(node, transposed->window) ? as_conv(node, *transposed)
-                                                                    : Value();
-  });
+  split_those(graph, [](const Node&) { return true; });
+}
+
+void split_quantized_conv_transposes(Graph& graph) {
+  split_those(graph, [](const Node& node) { return are_quantized(node.input(1)); });
 }
 
 }  // namespace ulna

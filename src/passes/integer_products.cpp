@@ -4,6 +4,7 @@
 
 #include "ops/quantize.hpp"
 #include "passes/matching.hpp"
+#include "passes/passes.hpp"
 
 namespace ulna {
 namespace {
@@ -123,6 +124,19 @@ const Node* quantized_weights(const Node& product) {
   return scale.count() == channels ? &dequantize : nullptr;
 }
 
+/// The integer form of a product, with these operands after the zero points.
+Value apply_in_integers(const Node& product, const Quantized& x, const Node& weights,
+                        const op::Requantize& output, Value bias = {}, Value factors = {}) {
+  Graph& graph = x.stored.graph();
+  const Value zeros = cast(reshape(weights.input(2), {-1}), DataType::int32);
+  const auto* conv = product.op.as<op::Conv>();
+  const Op op = conv != nullptr ? Op(op::IntegerConv{*conv, output})
+                                : Op(op::IntegerMatMul{*product.op.as<op::MatMul>(), output});
+  graph.layer = product.layer;
+  return apply(op, {x.stored, weights.input(0), scalar(graph, DataType::int32, x.zero),
+                    broadcast_to(zeros, {product.output().dim(-1)}), bias, factors});
+}
+
 /// `steps` are what follows the product, last first.
 Value integer_product(const Node& product, const std::vector<Channelwise>& steps,
                       const Target& target) {
@@ -130,6 +144,11 @@ Value integer_product(const Node& product, const std::vector<Channelwise>& steps
   const Node* weights = quantized_weights(product);
   const Value float_bias = product.input(2);
   if (!x || weights == nullptr || (float_bias && !is_static(float_bias))) {
+    return {};
+  }
+  // Sums of int16 soon outgrow int32, which only a look at the weights can rule out.
+  const Value stored = weights->input(0);
+  if (!stored.constant() && !(is_8_bit(x->dtype) && is_8_bit(stored.dtype()))) {
     return {};
   }
   const int64_t channels = product.output().dim(-1);
@@ -150,14 +169,29 @@ Value integer_product(const Node& product, const std::vector<Channelwise>& steps
   if (!bias || !factors) {
     return {};
   }
-  const Value zeros = cast(reshape(weights->input(2), {-1}), DataType::int32);
-  const auto* conv = product.op.as<op::Conv>();
-  const Op op = conv != nullptr
-                    ? Op(op::IntegerConv{*conv, target.output})
-                    : Op(op::IntegerMatMul{*product.op.as<op::MatMul>(), target.output});
-  graph.layer = product.layer;
-  return apply(op, {x->stored, weights->input(0), scalar(graph, DataType::int32, x->zero),
-                    broadcast_to(zeros, {channels}), bias, factors});
+  return apply_in_integers(product, *x, *weights, target.output, bias, factors);
+}
+
+/// float32(sum) * step + bias
+Value scaled_sums(const Node& product) {
+  constexpr int64_t longest_sum = INT32_MAX / (255 * 255);
+  if (!is_any<op::Conv, op::MatMul>(product.op)) {
+    return {};
+  }
+  const std::optional<Quantized> x = as_quantized(product.input(0));
+  const Node* weights = quantized_weights(product);
+  if (!x || weights == nullptr || !is_8_bit(x->dtype) || !is_8_bit(weights->input(0).dtype())) {
+    return {};
+  }
+  const int64_t depth = is_any<op::Conv>(product.op)
+                            ? product.input(1).count() / product.input(1).dim(0)
+                            : product.input(0).dim(-1);
+  if (depth > longest_sum) {
+    return {};
+  }
+  const Value sums = cast(apply_in_integers(product, *x, *weights, {}), DataType::float32);
+  const Value y = sums * (reshape(weights->input(1), {-1}) * x->scale);
+  return product.input(2) ? y + product.input(2) : y;
 }
 
 }  // namespace
@@ -178,6 +212,12 @@ Value quantize_product(const Rewriter& rewriter, Value x, const Target& target) 
     x = before_channel_reshape(step->x);
   }
   return {};
+}
+
+void sum_products_in_integers(Graph& graph) {
+  if (has_any<op::Dequantize>(graph)) {
+    Rewriter(graph).sweep(&scaled_sums);
+  }
 }
 
 }  // namespace ulna

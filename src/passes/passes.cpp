@@ -16,12 +16,15 @@ std::span<const Pass> passes() {
       {"attention", recognize_attention},
       // From here on, what follows a convolution in the model follows it in the graph too.
       {"transposes", cancel_transposes},
+      {"quantized transposed convolutions", split_quantized_conv_transposes},
       {"quantization", fold_quantization},
+      {"integer sums", sum_products_in_integers},
       {"constants", fold_constants},
       {"dilation", recognize_dilation},
       {"padding", fold_padding},
       {"affine", fold_affine},
       {"transposed convolutions", split_conv_transposes},
+      {"rare convolutions", rewrite_rare_convolutions},
       {"products", tidy_products},
   };
   return list;

@@ -49,6 +49,9 @@ void cancel_transposes(Graph& graph);
 /// Turns Dequantize, float op, Quantize into an integer op that is at most one step from it.
 void fold_quantization(Graph& graph);
 
+/// Sums in integers where a product has 8-bit operands, but a result that stays in float.
+void sum_products_in_integers(Graph& graph);
+
 /// Turns nodes that read only constants into constants, dequantised weights included.
 void fold_constants(Graph& graph);
 
@@ -63,6 +66,12 @@ void fold_affine(Graph& graph);
 
 /// Turns a transposed convolution into a Conv with a set of channels for each output phase.
 void split_conv_transposes(Graph& graph);
+
+/// The same where the weights are quantised, which they stay.
+void split_quantized_conv_transposes(Graph& graph);
+
+/// Makes common ops of 3-D convolutions, depth multipliers, and weights that come at run time.
+void rewrite_rare_convolutions(Graph& graph);
 
 /// Folds transposes into matrix products, and moves reshapes out from behind them.
 void tidy_products(Graph& graph);

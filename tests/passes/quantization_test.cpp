@@ -95,7 +95,7 @@ TEST(Quantization, LeavesABiasThatWholeStepsCannotHold) {
               const Value weights = net.dequantized(full(net.graph, {int8, {1, 1}}, 0), 1, 0);
               return Values{net.quantized(matmul(x, weights) + 0.4, 0.01, 0)};
             }),
-            "Dequantize MatMul Quantize");
+            "IntegerMatMul Cast multiply add Quantize");
 }
 
 TEST(Quantization, FoldsMatrixProducts) {
@@ -103,9 +103,32 @@ TEST(Quantization, FoldsMatrixProducts) {
     const Value y = matmul(reshape(x, {-1, 6}), real_weights(net, {6, 3}, 1));
     return reshape(y, {8, 5, 3}) + net.constant({3});
   });
-  expect_ops("IntegerMatMul", [](Net& net, Value x) {
+  const Layer by_input = [](Net& net, Value x) {
     return matmul(x, real_input(net, {4, 6, 3})) * 0.3;
-  });
+  };
+  expect_ops("IntegerMatMul", by_input, {int8, uint8});
+  expect_ops("Dequantize Dequantize MatMul multiply Quantize", by_input, {int16});
+}
+
+TEST(Quantization, SumsInIntegersWhereTheResultStaysInFloat) {
+  EXPECT_EQ(simplified([](Net& net) {
+              const Value x = real_input(net, {2, 4, 5, 6}, uint8);
+              return Values{relu(conv(x, real_weights(net, {7, 2, 2, 6}, 0), net.constant({7})))};
+            }),
+            "IntegerConv Cast multiply add clamp");
+}
+
+TEST(Quantization, FoldsTransposedConvolutions) {
+  for (const int64_t groups : {1, 2}) {
+    expect_ops("IntegerConv Reshape StridedCopy Reshape StridedCopy StridedCopy", [&](Net& net,
+                                                                                      Value x) {
+      op::ConvTranspose op{op::Window::of_size({3, 3}), groups};
+      op.window.strides = {2, 2};
+      const Value weights = real_weights(net, {4, 3, 3, 6 / groups}, 0, uint8);
+      const Value bias = net.dequantized(net.constant({4}, -900, 900, DataType::int32), 1e-3, 0);
+      return relu(apply(op, {x, weights, bias}));
+    });
+  }
 }
 
 TEST(Quantization, LeavesWeightsWhoseScaleVariesAlongTheSum) {

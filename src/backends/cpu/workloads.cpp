@@ -19,6 +19,7 @@ constexpr Factory factories[] = {
     {"Gather", make_gather},
     {"GatherNd", make_gather_nd},
     {"IntegerAdd", make_integer_add},
+    {"IntegerMatMul", make_integer_matmul},
     {"IntegerMultiply", make_integer_multiply},
     {"IntegerPool", make_integer_pool},
     {"IntegerReduce", make_integer_reduce},

@@ -23,6 +23,8 @@ WorkloadPtr make_table(const Node& node, const Target& target);
 WorkloadPtr make_integer_add(const Node& node, const Target& target);
 WorkloadPtr make_integer_multiply(const Node& node, const Target& target);
 
+WorkloadPtr make_integer_matmul(const Node& node, const Target& target);
+
 WorkloadPtr make_view(const Node& node, const Target& target);
 WorkloadPtr make_strided_copy(const Node& node, const Target& target);
 WorkloadPtr make_concat(const Node& node, const Target& target);

@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/table.hpp"
-#include "ops/bit_cast.hpp"
+#include "ops/bitcast.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -92,7 +92,10 @@ Value lower_cast(const Call& call) {
 }
 
 Value lower_bit_cast(const Call& call) {
-  return apply(op::BitCast{data_type(call.node.integer("to"))}, {call.input(0)});
+  const Value x = call.input(0);
+  const DataType dtype = data_type(call.node.integer("to"));
+  require(size_of(x.dtype()) == size_of(dtype), "{} and {} differ in size", x.dtype(), dtype);
+  return apply(op::Bitcast{dtype}, {x});
 }
 
 Value lower_cast_like(const Call& call) { return cast(call.input(0), call.input(1).dtype()); }

@@ -1,0 +1,94 @@
+#include "ops/integer.hpp"
+#include "passes/matching.hpp"
+#include "passes/net.hpp"
+
+namespace ulna::test {
+namespace {
+
+Values any_conv_transpose(Net& net) {
+  Random& random = net.random;
+  const int rank = static_cast<int>(random.pick({1, 1, 2, 2, 2, 2, 3}));
+  op::ConvTranspose op{op::Window::of_size(filled(rank, 1)), random.integer(1, 3)};
+  Shape input{random.integer(1, 2)};
+  for (int axis = 0; axis < rank; ++axis) {
+    input.push_back(random.integer(5, 7));
+    op.window.size[axis] = random.integer(1, 5);
+    op.window.strides[axis] = random.integer(1, 4);
+    op.window.dilations[axis] = random.pick({1, 1, 2, 3});
+    op.window.pad_before[axis] = random.integer(0, 2);
+    op.window.pad_after[axis] = random.integer(-2, 2);
+  }
+  const int64_t depth = random.integer(1, 3);
+  const int64_t channels = op.groups * random.integer(1, 3);
+  input.push_back(op.groups * depth);
+  const Shape weights = concatenate(concatenate({channels}, op.window.size), {depth});
+  return {apply(op, {net.input(input), net.constant(weights),
+                     random.chance() ? net.constant({channels}) : Value()})};
+}
+
+TEST(ConvTransposes, BecomeConvolutionsWithTheSameResult) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    EXPECT_THAT(rewritten(any_conv_transpose, split_conv_transposes, seed),
+                testing::Not(testing::HasSubstr("ConvTranspose")));
+  }
+}
+
+Value any_convolution(Net& net, int rank, bool has_constant_weights, DataType dtype) {
+  Random& random = net.random;
+  const bool is_float = dtype == DataType::float32;
+  op::Conv conv{op::Window::of_size(filled(rank, 1)),
+                is_float || has_constant_weights ? random.integer(1, 3) : 1};
+  Shape input{random.integer(1, 2)};
+  for (int axis = 0; axis < rank; ++axis) {
+    input.push_back(random.integer(5, 7));
+    conv.window.size[axis] = random.integer(1, 3);
+    conv.window.strides[axis] = random.integer(1, 3);
+    conv.window.dilations[axis] = random.integer(1, 2);
+    conv.window.pad_before[axis] = random.integer(0, 2);
+    conv.window.pad_after[axis] = random.integer(0, 2);
+  }
+  const int64_t depth = random.integer(1, 3);
+  const int64_t channels = conv.groups * random.integer(1, 3);
+  const Value x = net.input(concatenate(input, {conv.groups * depth}), dtype);
+  const Shape shape = concatenate(concatenate({channels}, conv.window.size), {depth});
+  const Value weights = has_constant_weights
+                            ? net.graph.add_constant(Constant(random.tensor({dtype, shape})))
+                            : net.input(shape, dtype);
+  if (is_float) {
+    return apply(conv,
+                 {x, weights, random.chance() ? net.constant({channels}) : net.input({channels})});
+  }
+  const auto integers = [&](const Shape& of) { return net.constant(of, 0, 99, DataType::int32); };
+  return apply(op::IntegerConv{conv},
+               {x, weights, integers({}), integers({channels}), integers({channels})});
+}
+
+/// Two spatial axes at most, constants after the input, and no depth multiplier.
+void expect_common_convolutions(const Graph& graph) {
+  for (const Node* node : graph.nodes) {
+    if (const op::Conv* conv = as_conv(*node)) {
+      EXPECT_LE(conv->window.rank(), 2);
+      EXPECT_TRUE(node->input(1).constant() && (!node->input(2) || node->input(2).constant()));
+      const bool is_depthwise = conv->groups > 1 && conv->groups == node->input(0).dim(-1);
+      EXPECT_TRUE(!is_depthwise || conv->groups == node->output().dim(-1));
+    }
+  }
+}
+
+TEST(RareConvolutions, BecomeCommonOpsWithTheSameResult) {
+  const auto any = [](Net& net) {
+    const DataType dtype = net.random.pick({DataType::float32, DataType::int8, DataType::uint8});
+    const int rank = net.random.pick({1, 2, 3});
+    return Values{any_convolution(net, rank, net.random.chance(), dtype)};
+  };
+  const auto rewrite = [](Graph& graph) {
+    rewrite_rare_convolutions(graph);
+    expect_common_convolutions(graph);
+  };
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    rewritten(any, rewrite, seed);
+  }
+}
+
+}  // namespace
+}  // namespace ulna::test
