@@ -66,7 +66,7 @@ class Backend(base.Backend):
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         if not cls.supports_device(device):
-            raise Error(f"the device '{device}' is not supported; 'CPU' is")
+            raise Error(f"the device '{device}' is not supported; 'CPU' is", "invalid_option")
         # ONNX's test runner passes a test's tolerances on to the backend.
         options = {name: value for name, value in kwargs.items() if name not in ("rtol", "atol")}
         return BackendRep(Session(model.SerializeToString(), **options))
@@ -90,7 +90,7 @@ class Backend(base.Backend):
 
 def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
     if len(arrays) != len(names):
-        raise Error(f"{len(arrays)} arrays were given for the inputs {names}")
+        raise Error(f"{len(arrays)} arrays were given for the inputs {names}", "invalid_input")
     return dict(zip(names, arrays, strict=True))
 
 

@@ -19,6 +19,23 @@ Value positions_along(Graph& graph, int64_t count, int64_t axis, int rank) {
   return along_axis(iota(graph, DataType::int64, count), axis, rank);
 }
 
+/// PyTorch expands an index over whole rows, and then picks element by element. This is the index
+/// without those last axes.
+Value without_row_axes(Value indices, Value x, int along) {
+  const auto* copy = produced_by<op::StridedCopy>(indices);
+  if (copy == nullptr || indices.count() == 0) {
+    return indices;
+  }
+  op::StridedCopy firsts = *copy;
+  int rank = indices.rank();
+  for (; rank - 1 > along && indices.dim(rank - 1) == x.dim(rank - 1) &&
+         (copy->steps[rank - 1] == 0 || x.dim(rank - 1) == 1);
+       --rank) {
+    firsts.shape[rank - 1] = 1;
+  }
+  return reshape(apply(firsts, {indices.producer()->input(0)}), subrange(firsts.shape, 0, rank));
+}
+
 Value raise(Value x, double exponent) {
   if (exponent == 2) {
     return x * x;
@@ -45,27 +62,32 @@ void require_image(Value x, int64_t block) {
 Value gather_elements(Value x, Value indices, int64_t axis) {
   op::require_rank(indices.type(), x.rank(), "the index tensor");
   const int along = normalize_axis(axis, x.rank());
-  for (int other = 0; other < x.rank(); ++other) {
+  indices = without_row_axes(indices, x, along);
+  for (int other = 0; other < indices.rank(); ++other) {
     if (other != along) {
       x = slice(x, other, 0, indices.dim(other));
     }
   }
+  const int inner = indices.rank() - 1;
   const Value picked =
-      gather(move_axis(x, along, -1), move_axis(indices, along, -1), -1, x.rank() - 1);
-  return move_axis(picked, -1, along);
+      gather(move_axis(x, along, inner), move_axis(indices, along, inner), inner, inner);
+  return move_axis(picked, inner, along);
 }
 
 Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, op::ScatterKind kind) {
   op::require_rank(indices.type(), x.rank(), "the index tensor");
   op::require_type(updates.type(), {x.dtype(), indices.shape()}, "the update tensor");
   const int along = normalize_axis(axis, x.rank());
+  indices = without_row_axes(indices, x, along);
   Values coordinates;
-  for (int d = 0; d < x.rank(); ++d) {
-    const Value coordinate = d == along ? as_int64(indices, "the index tensor")
-                                        : positions_along(x.graph(), indices.dim(d), d, x.rank());
+  for (int d = 0; d < indices.rank(); ++d) {
+    const Value coordinate = d == along
+                                 ? as_int64(indices, "the index tensor")
+                                 : positions_along(x.graph(), indices.dim(d), d, indices.rank());
     coordinates.push_back(reshape(broadcast_to(coordinate, indices.shape()), {indices.count(), 1}));
   }
-  return apply(op::Scatter{kind}, {x, concat(coordinates, 1), reshape(updates, {updates.count()})});
+  const Shape rows = concatenate({indices.count()}, subrange(x.shape(), indices.rank(), x.rank()));
+  return apply(op::Scatter{kind}, {x, concat(coordinates, 1), reshape(updates, rows)});
 }
 
 Value one_hot(Value indices, int64_t depth, Value on, Value off, int64_t axis) {

@@ -1,6 +1,7 @@
 #include "graph/recurrent.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "graph/builder.hpp"
@@ -24,6 +25,39 @@ Value gates(Value x, Value hidden, int64_t first, int64_t count = 1) {
   return slice(x, -1, first * hidden.dim(-1), count * hidden.dim(-1));
 }
 
+/// Joins the steps' outputs a few at a time. Planning memory would slow down with the square of
+/// the length, if they all stayed live to the end.
+class StepOutputs {
+ public:
+  explicit StepOutputs(bool backward) : backward_(backward) {}
+
+  void add(Value output) {
+    constexpr size_t block = 32;
+    insert(latest_, unsqueeze(output, {0}));
+    if (latest_.size() == block) {
+      close_block();
+    }
+  }
+
+  Value stacked() {
+    if (!latest_.empty()) {
+      close_block();
+    }
+    return concat(blocks_, 0);
+  }
+
+ private:
+  void insert(Values& list, Value value) const {
+    list.insert(backward_ ? list.begin() : list.end(), value);
+  }
+
+  void close_block() { insert(blocks_, concat(std::exchange(latest_, {}), 0)); }
+
+  bool backward_;
+  Values latest_;
+  Values blocks_;
+};
+
 }  // namespace
 
 Unrolled unroll(Cell cell, int64_t steps, Values state, Value lengths, bool backward) {
@@ -34,21 +68,22 @@ Unrolled unroll(Cell cell, int64_t steps, Values state, Value lengths, bool back
     return {slice(unsqueeze(state[0], {0}), 0, 0, 0), state};
   }
   const bool is_ragged = lengths && !are_all_at_least(lengths, steps);
-  Values outputs(steps);
+  StepOutputs outputs(backward);
   for (int64_t i = 0; i < steps; ++i) {
     const int64_t step = backward ? steps - 1 - i : i;
     Values next = cell(step, state);
-    outputs[step] = next[0];
+    Value output = next[0];
     if (is_ragged) {
       const Value runs = along_axis(less(scalar_like(lengths, step), lengths), 0, next[0].rank());
-      outputs[step] = select(runs, next[0], scalar_like(next[0], 0));
+      output = select(runs, next[0], scalar_like(next[0], 0));
       for (size_t part = 0; part < next.size(); ++part) {
         next[part] = select(runs, next[part], state[part]);
       }
     }
+    outputs.add(output);
     state = std::move(next);
   }
-  return {stack(outputs, 0), state};
+  return {outputs.stacked(), state};
 }
 
 Value at_step(Value x, int64_t step) { return squeeze(slice(x, 0, step, 1), {0}); }

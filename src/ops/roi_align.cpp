@@ -13,40 +13,26 @@ namespace {
 /// Along one side of a bin. It bounds the work that a wild region can ask for.
 constexpr int64_t most_samples = 4096;
 
-struct Tap {
-  int64_t index;
-  double weight;
-};
-
-/// Two taps for each sample along one side of a bin.
-std::vector<Tap> taps_of(float start, float bin_size, int64_t samples, int64_t pixels) {
-  const double wanted = samples > 0 ? static_cast<double>(samples) : std::ceil(bin_size);
-  if (!(wanted <= most_samples) || !std::isfinite(start + bin_size)) {
-    fail(ErrorKind::invalid_input, "a bin at {} of size {} must be finite, with at most {} samples",
-         start, bin_size, most_samples);
-  }
-  std::vector<Tap> taps;
-  for (int i = 0; i < wanted; ++i) {
-    const double position = start + (i + 0.5) * bin_size / wanted;
-    const double weight = position < -1 || position > static_cast<double>(pixels) ? 0 : 1;
-    const double inside = std::clamp(position, 0.0, static_cast<double>(pixels - 1));
-    const double fraction = inside - std::floor(inside);
-    const auto low = static_cast<int64_t>(inside);
-    taps.push_back({low, weight * (1 - fraction)});
-    taps.push_back({std::min(low + 1, pixels - 1), weight * fraction});
+std::vector<BinSide::Tap> taps_of(const BinSide& side) {
+  std::vector<BinSide::Tap> taps;
+  for (int64_t i = 0; i < side.sample_count(); ++i) {
+    for (const BinSide::Tap& tap : side.taps(i)) {
+      taps.push_back(tap);
+    }
   }
   return taps;
 }
 
-double pool(const TensorView& x, int64_t image, int64_t channel, const std::vector<Tap>& rows,
-            const std::vector<Tap>& columns, bool takes_max) {
+double pool(const TensorView& x, int64_t image, int64_t channel,
+            const std::vector<BinSide::Tap>& rows, const std::vector<BinSide::Tap>& columns,
+            bool takes_max) {
   if (rows.empty() || columns.empty()) {
     return 0;
   }
   double sum = 0;
   double largest = -HUGE_VAL;
-  for (const Tap& row : rows) {
-    for (const Tap& column : columns) {
+  for (const BinSide::Tap& row : rows) {
+    for (const BinSide::Tap& column : columns) {
       const int64_t pixel = (image * x.shape[1] + row.index) * x.shape[2] + column.index;
       const double term = row.weight * column.weight * real_at(x, pixel * x.shape[3] + channel);
       sum += term;
@@ -57,6 +43,26 @@ double pool(const TensorView& x, int64_t image, int64_t channel, const std::vect
 }
 
 }  // namespace
+
+BinSide::BinSide(float start, float size, int64_t samples, int64_t pixels)
+    : start_(start), size_(size), pixels_(pixels) {
+  const double wanted = samples > 0 ? static_cast<double>(samples) : std::ceil(size);
+  if (!(wanted <= most_samples) || !std::isfinite(start + size)) {
+    fail(ErrorKind::invalid_input, "a bin at {} of size {} must be finite, with at most {} samples",
+         start, size, most_samples);
+  }
+  sample_count_ = static_cast<int64_t>(std::max(wanted, 0.0));
+}
+
+std::array<BinSide::Tap, 2> BinSide::taps(int64_t sample) const {
+  const double position =
+      start_ + (static_cast<double>(sample) + 0.5) * size_ / static_cast<double>(sample_count_);
+  const double weight = position < -1 || position > static_cast<double>(pixels_) ? 0 : 1;
+  const double inside = std::clamp(position, 0.0, static_cast<double>(pixels_ - 1));
+  const double fraction = inside - std::floor(inside);
+  const auto low = static_cast<int64_t>(inside);
+  return {{{low, weight * (1 - fraction)}, {std::min(low + 1, pixels_ - 1), weight * fraction}}};
+}
 
 OutputTypes RoiAlign::infer(InputTypes in) const {
   const Shape& x = in[0].shape;
@@ -81,9 +87,9 @@ void RoiAlign::evaluate(Inputs in, Outputs out) const {
     const float bin_width = box(2) / width;
     const float bin_height = box(3) / height;
     for (int64_t i = 0; i < height; ++i) {
-      const auto rows = taps_of(box(1) + i * bin_height, bin_height, samples, x.shape[1]);
+      const auto rows = taps_of({box(1) + i * bin_height, bin_height, samples, x.shape[1]});
       for (int64_t j = 0; j < width; ++j) {
-        const auto columns = taps_of(box(0) + j * bin_width, bin_width, samples, x.shape[2]);
+        const auto columns = taps_of({box(0) + j * bin_width, bin_width, samples, x.shape[2]});
         for (int64_t channel = 0; channel < x.shape[3]; ++channel) {
           set_real(out[0], next++, pool(x, image, channel, rows, columns, takes_max));
         }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "ops/op.hpp"
 
 namespace ulna::op {
@@ -26,6 +28,29 @@ struct RoiAlign {
   }
   OutputTypes infer(InputTypes in) const;
   void evaluate(Inputs in, Outputs out) const;
+};
+
+/// The samples along one side of a bin.
+class BinSide {
+ public:
+  struct Tap {
+    int64_t index;
+    double weight;
+  };
+
+  /// Refuses a bin that is not finite, or that needs too many samples.
+  BinSide(float start, float size, int64_t samples, int64_t pixels);
+
+  int64_t sample_count() const { return sample_count_; }
+
+  /// The pixels on either side of a sample.
+  std::array<Tap, 2> taps(int64_t sample) const;
+
+ private:
+  float start_;
+  float size_;
+  int64_t pixels_;
+  int64_t sample_count_;
 };
 
 }  // namespace ulna::op

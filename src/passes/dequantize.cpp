@@ -101,7 +101,23 @@ Value on_integers(const Node& node, const Quantized& x) {
   return ulna::apply(node.op, std::move(parts));
 }
 
+/// A round trip through uint16 as the same one through int16, which the integer ops take.
+Value through_int16(const Node& dequantize) {
+  const Value stored = dequantize.input(0);
+  if (stored.dtype() != DataType::uint16 || produced_by<op::Quantize>(stored) == nullptr) {
+    return {};
+  }
+  const auto in_int16 = [](const Node& node, Value x) {
+    const Value zero = cast(cast(node.input(2), DataType::int32) - 32768, DataType::int16);
+    return apply(node.op, {x, node.input(1), zero});
+  };
+  return in_int16(dequantize, in_int16(*stored.producer(), stored.producer()->input(0)));
+}
+
 Value sink(const Node& node) {
+  if (is_any<op::Dequantize>(node.op)) {
+    return through_int16(node);
+  }
   if (produced_by<op::Dequantize>(node.input(0)) == nullptr) {
     return {};
   }

@@ -1,5 +1,6 @@
 #include "passes/integer_products.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/quantize.hpp"
@@ -74,22 +75,17 @@ struct Accumulator {
 
 /// The offsets in whole steps. Absent if that is too coarse for the target, or too large to hold.
 Value integer_bias(Graph& graph, const Accumulator& accumulator, const Target& target) {
-  constexpr double largest = 0x1p60;
   Reals bias(accumulator.steps.size());
-  DataType dtype = DataType::int32;
   for (size_t channel = 0; channel < bias.size(); ++channel) {
     const double step = accumulator.steps[channel];
     const double offset = accumulator.offsets[channel];
     bias[channel] = offset == 0 ? 0 : std::nearbyint(offset / step);
     const double error = std::abs(bias[channel] * step - offset);
-    if (!(std::abs(bias[channel]) < largest && error <= target.scale / 2)) {
+    if (!(std::abs(bias[channel]) <= INT32_MAX && error <= target.scale / 2)) {
       return {};
     }
-    if (std::abs(bias[channel]) > std::numeric_limits<int32_t>::max()) {
-      dtype = DataType::int64;
-    }
   }
-  return real_constant(graph, {dtype, {std::ssize(bias)}}, bias);
+  return real_constant(graph, {DataType::int32, {std::ssize(bias)}}, bias);
 }
 
 Value multipliers(Graph& graph, const Accumulator& accumulator, const Target& target) {
@@ -124,6 +120,54 @@ const Node* quantized_weights(const Node& product) {
   return scale.count() == channels ? &dequantize : nullptr;
 }
 
+int64_t depth_of(const Node& product) {
+  const Value weights = product.input(1);
+  return is_any<op::Conv>(product.op) ? count_between(weights.shape(), 1, weights.rank())
+                                      : product.input(0).dim(-1);
+}
+
+bool is_depthwise(const Node& product) {
+  const auto* conv = product.op.as<op::Conv>();
+  return conv != nullptr && conv->groups > 1 && product.input(1).dim(-1) == 1;
+}
+
+/// The most that an element can lie from its zero point.
+double largest_step_count(DataType dtype) { return is_8_bit(dtype) ? 255 : 32768; }
+
+/// For each channel, the sum of how far its weights lie from their zero point.
+Reals magnitudes(const Node& product, const Node& weights) {
+  const Value centred =
+      cast(weights.input(0), DataType::float32) - cast(weights.input(2), DataType::float32);
+  const Value rows = move_axis(centred, channel_axis_of_weights(product), 0);
+  const Value distances = reshape(unary(op::UnaryKind::abs, rows), {rows.dim(0), -1});
+  return reduce(op::ReduceKind::sum, distances, {1}, false).constant().reals();
+}
+
+/// Kernels sum in int32. A product that might outgrow that is much faster with floats than it would
+/// be with int64.
+bool fits_kernels(const Node& product, const Quantized& x, const Node& weights, Value bias) {
+  const Value stored = weights.input(0);
+  if (!is_8_bit(x.dtype) && x.zero != 0) {
+    return false;
+  }
+  if (is_depthwise(product) && is_8_bit(x.dtype)) {
+    return true;
+  }
+  const Reals offsets = bias.constant().reals();
+  const auto all_fit = [&](const Reals& sums) {
+    return std::equal(sums.begin(), sums.end(), offsets.begin(), [&](double sum, double offset) {
+      return sum * largest_step_count(x.dtype) + std::abs(offset) <= INT32_MAX;
+    });
+  };
+  if (!stored.constant() && !(is_8_bit(x.dtype) && is_8_bit(stored.dtype()))) {
+    return false;
+  }
+  // Most layers fit whatever their weights, which then need not be read.
+  const double most = static_cast<double>(depth_of(product)) * largest_step_count(stored.dtype());
+  return all_fit(Reals(offsets.size(), most)) ||
+         (stored.constant() && all_fit(magnitudes(product, weights)));
+}
+
 /// The integer form of a product, with these operands after the zero points.
 Value apply_in_integers(const Node& product, const Quantized& x, const Node& weights,
                         const op::Requantize& output, Value bias = {}, Value factors = {}) {
@@ -146,11 +190,6 @@ Value integer_product(const Node& product, const std::vector<Channelwise>& steps
   if (!x || weights == nullptr || (float_bias && !is_static(float_bias))) {
     return {};
   }
-  // Sums of int16 soon outgrow int32, which only a look at the weights can rule out.
-  const Value stored = weights->input(0);
-  if (!stored.constant() && !(is_8_bit(x->dtype) && is_8_bit(stored.dtype()))) {
-    return {};
-  }
   const int64_t channels = product.output().dim(-1);
   Accumulator accumulator{per_channel(weights->input(1), channels), Reals(channels)};
   for (double& step : accumulator.steps) {
@@ -166,7 +205,7 @@ Value integer_product(const Node& product, const std::vector<Channelwise>& steps
   Graph& graph = x->stored.graph();
   const Value bias = integer_bias(graph, accumulator, target);
   const Value factors = multipliers(graph, accumulator, target);
-  if (!bias || !factors) {
+  if (!bias || !factors || !fits_kernels(product, *x, *weights, bias)) {
     return {};
   }
   return apply_in_integers(product, *x, *weights, target.output, bias, factors);
@@ -175,18 +214,13 @@ Value integer_product(const Node& product, const std::vector<Channelwise>& steps
 /// float32(sum) * step + bias
 Value scaled_sums(const Node& product) {
   constexpr int64_t longest_sum = INT32_MAX / (255 * 255);
-  if (!is_any<op::Conv, op::MatMul>(product.op)) {
+  if (!is_any<op::Conv, op::MatMul>(product.op) || is_depthwise(product) ||
+      depth_of(product) > longest_sum) {
     return {};
   }
   const std::optional<Quantized> x = as_quantized(product.input(0));
   const Node* weights = quantized_weights(product);
   if (!x || weights == nullptr || !is_8_bit(x->dtype) || !is_8_bit(weights->input(0).dtype())) {
-    return {};
-  }
-  const int64_t depth = is_any<op::Conv>(product.op)
-                            ? product.input(1).count() / product.input(1).dim(0)
-                            : product.input(0).dim(-1);
-  if (depth > longest_sum) {
     return {};
   }
   const Value sums = cast(apply_in_integers(product, *x, *weights, {}), DataType::float32);

@@ -6,6 +6,7 @@ std::span<const Pass> passes() {
   static constexpr Pass list[] = {
       {"dead code", remove_dead_code},
       {"float16", widen_float16},
+      {"fourier", multiply_out_fourier_transforms},
       {"identities", apply_identities},
       {"dequantize", sink_dequantize},
       {"movement", merge_movement},

@@ -25,6 +25,9 @@ void remove_dead_code(Graph& graph);
 /// Computes and stores in float32 what the model has in float16. Its own casts still round.
 void widen_float16(Graph& graph);
 
+/// Turns the Fourier transforms of audio models into matrix products.
+void multiply_out_fourier_transforms(Graph& graph);
+
 /// Simplifies operations with a scalar constant: x * 1, small powers, bounds as clamps.
 void apply_identities(Graph& graph);
 

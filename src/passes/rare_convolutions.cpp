@@ -1,5 +1,6 @@
 // Rewrites the convolutions that few models have as ops that every backend has fast kernels for.
 
+#include <algorithm>
 #include <utility>
 
 #include "graph/builder.hpp"
@@ -53,6 +54,51 @@ Value repeat_channels(const Node& node, const op::Conv& conv) {
   shape[x.rank() - 1] = channels;
   const Value repeated = broadcast_to(reshape(x, {-1, 1}), {x.count(), multiplier});
   return reconvolve(node, {conv.window, channels}, reshape(repeated, shape), node.input(1));
+}
+
+/// Depthwise kernels compute in float32, which is exact for this many products of centred bytes.
+Value sum_in_floats(const Node& node, const op::Conv& conv) {
+  namespace operand = op::integer_operand;
+  constexpr int64_t most_taps = (1 << 24) / (255 * 255);
+  const Value x = node.input(operand::input);
+  const Value weights = node.input(operand::weights);
+  if (node.output().dtype() != DataType::int32 || node.input(operand::bias) ||
+      !is_8_bit(x.dtype()) || conv.groups == 1 || weights.dim(-1) > 1 ||
+      conv.window.size.count() > most_taps) {
+    return {};
+  }
+  const auto centred = [](Value values, Value zeros) {
+    return dequantize(values, scalar(values.graph(), DataType::float32, 1),
+                      cast(zeros, values.dtype()));
+  };
+  x.graph().folds_dequantize = true;
+  const Value sums = apply(conv, {centred(x, node.input(operand::input_zero)),
+                                  centred(weights, node.input(operand::weight_zeros))});
+  return cast(sums, DataType::int32);
+}
+
+/// A wide dilation on a small image leaves outer taps that only ever meet the padding.
+Value drop_idle_taps(const Node& node, const op::Conv& original) {
+  op::Conv conv = original;
+  op::Window& window = conv.window;
+  Value weights = node.input(1);
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t dilation = window.dilations[axis];
+    const int64_t travel = (node.output().dim(axis + 1) - 1) * window.strides[axis];
+    // A tap that starts a dilation deep in the padding, and travels less, never leaves it.
+    const auto idle = [&](int64_t padding) {
+      return dilation > 1 && travel < dilation ? std::min(padding / dilation, window.size[axis] - 1)
+                                               : 0;
+    };
+    const int64_t before = idle(window.pad_before[axis]);
+    window.size[axis] -= before;
+    const int64_t after = idle(window.pad_after[axis]);
+    window.size[axis] -= after;
+    window.pad_before[axis] -= before * dilation;
+    window.pad_after[axis] -= after * dilation;
+    weights = slice(weights, axis + 1, before, window.size[axis]);
+  }
+  return weights == node.input(1) ? Value() : reconvolve(node, conv, node.input(0), weights);
 }
 
 /// A 3-D convolution treats its planes as a batch of images, with one tap of the depth at a time.
@@ -163,11 +209,16 @@ Value rewrite_convolution(const Node& node) {
   if (conv == nullptr || node.input(0).count() == 0 || node.input(1).count() == 0) {
     return {};
   }
-  if (!is_static(node.input(1))) {
+  if (!node.input(1).constant()) {
     return multiply_windows(node, *conv);
   }
-  if (const Value bias = node.input(2); is_any<op::Conv>(node.op) && bias && !is_static(bias)) {
+  if (const Value bias = node.input(2); is_any<op::Conv>(node.op) && bias && !bias.constant()) {
     return apply(*conv, {node.input(0), node.input(1)}) + bias;
+  }
+  for (const auto rewrite : {sum_in_floats, drop_idle_taps}) {
+    if (const Value result = rewrite(node, *conv)) {
+      return result;
+    }
   }
   return conv->window.rank() == 3 ? convolve_planes(node, *conv) : repeat_channels(node, *conv);
 }

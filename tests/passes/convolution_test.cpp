@@ -1,3 +1,4 @@
+#include "ops/fft.hpp"
 #include "ops/integer.hpp"
 #include "passes/matching.hpp"
 #include "passes/net.hpp"
@@ -87,6 +88,38 @@ TEST(RareConvolutions, BecomeCommonOpsWithTheSameResult) {
   };
   for (unsigned seed = 0; seed < 300; ++seed) {
     rewritten(any, rewrite, seed);
+  }
+}
+
+TEST(RareConvolutions, DropTapsThatNeverMeetTheImage) {
+  for (const int64_t dilation : {5, 6, 7, 20}) {
+    const auto atrous = [&](Net& net) {
+      op::Conv conv{op::Window::of_size({3, 3})};
+      conv.window.dilations = {dilation, dilation};
+      conv.window.pad_to_same({6, 8});
+      return Values{apply(conv, {net.input({1, 6, 8, 2}), net.constant({3, 3, 3, 2})})};
+    };
+    const auto rewrite = [&](Graph& graph) {
+      rewrite_rare_convolutions(graph);
+      EXPECT_EQ(as_conv(*graph.nodes.at(0))->window.size,
+                Dims({dilation < 6 ? 3 : 1, dilation < 8 ? 3 : 1}));
+    };
+    rewritten(atrous, rewrite, 0);
+  }
+}
+
+TEST(FourierTransforms, BecomeProductsWithTheSameResult) {
+  unsigned seed = 0;
+  for (const int64_t length : {1, 20, 97, 400, 512}) {
+    for (int form = 0; form < 8; ++form) {
+      const auto transform = [&](Net& net) {
+        Shape shape{length, length, 1 + form % 2};
+        const op::Fft fft{form / 2 % 2, form >= 4};
+        shape[1 - fft.axis] = 1024 / length + 1;
+        return Values{apply(fft, {net.input(shape)})};
+      };
+      EXPECT_THAT(simplified(transform, ++seed), testing::Not(testing::HasSubstr("Fft")));
+    }
   }
 }
 

@@ -109,12 +109,15 @@ TEST(Movement, KeepsCopiesThatNoOneCopyCanDo) {
 
 TEST(Transposes, CancelThroughAResidualBlockWithSqueezeAndExcite) {
   for (const Shape& shape : {Shape{2, 3, 5}, Shape{2, 3, 5, 4}, Shape{1, 3, 2, 3, 2}}) {
-    const std::string ops = simplified(shape, [](Net& net, Value x) {
+    const Recipe block = [&](Net& net) {
+      const Value x = net.input(shape);
       const Value y = relu(net.onnx_conv(x, 3));
       const Value squeezed = mean(y, subrange(all_axes(x.rank()), 2, x.rank()));
-      return net.onnx_conv(y * unary(UnaryKind::sigmoid, net.onnx_conv(squeezed, 3)) + x, 2);
-    });
-    EXPECT_EQ(ops, "StridedCopy Conv clamp Reduce Conv sigmoid multiply add Conv StridedCopy");
+      return Values{
+          net.onnx_conv(y * unary(UnaryKind::sigmoid, net.onnx_conv(squeezed, 3)) + x, 2)};
+    };
+    EXPECT_EQ(rewritten(block, cancel_transposes, 0),
+              "StridedCopy Conv clamp Reduce Conv sigmoid multiply add Conv StridedCopy");
   }
 }
 

@@ -17,6 +17,9 @@ constexpr DataType int16 = DataType::int16;
 /// A step and zero point with which a type spans about -2 to 2.
 double step_of(DataType dtype) { return dtype == int16 ? 6e-5 : 0.016; }
 int zero_of(Net& net, DataType dtype) {
+  if (dtype == int16) {
+    return 0;
+  }
   return static_cast<int>(net.random.integer(-20, 20)) + (dtype == uint8 ? 128 : 0);
 }
 
@@ -98,6 +101,21 @@ TEST(Quantization, LeavesABiasThatWholeStepsCannotHold) {
             "IntegerMatMul Cast multiply add Quantize");
 }
 
+TEST(Quantization, LeavesSumsThatMightOutgrowInt32) {
+  const auto ops = [](DataType dtype, int zero, int64_t depth, double bias) {
+    return simplified([=](Net& net) {
+      const Value x = net.dequantized(net.input({2, depth}, dtype), 1e-3, zero);
+      const Value weights = net.dequantized(full(net.graph, {int8, {1, depth}}, 100), 1e-3, 0);
+      const Value offset = net.dequantized(full(net.graph, {DataType::int32, {1}}, bias), 1e-6, 0);
+      return Values{net.quantized(linear(x, weights, offset), 20, 0)};
+    });
+  };
+  EXPECT_EQ(ops(int16, 0, 655, 0), "IntegerMatMul");
+  EXPECT_EQ(ops(int16, 0, 656, 0), "Dequantize MatMul Quantize");
+  EXPECT_EQ(ops(int16, 7, 4, 0), "Dequantize MatMul Quantize");
+  EXPECT_EQ(ops(int8, 0, 4, INT32_MAX - 1000), "IntegerMatMul Cast multiply add Quantize");
+}
+
 TEST(Quantization, FoldsMatrixProducts) {
   expect_ops("Reshape IntegerMatMul", [](Net& net, Value x) {
     const Value y = matmul(reshape(x, {-1, 6}), real_weights(net, {6, 3}, 1));
@@ -120,8 +138,7 @@ TEST(Quantization, SumsInIntegersWhereTheResultStaysInFloat) {
 
 TEST(Quantization, FoldsTransposedConvolutions) {
   for (const int64_t groups : {1, 2}) {
-    expect_ops("IntegerConv Reshape StridedCopy Reshape StridedCopy StridedCopy", [&](Net& net,
-                                                                                      Value x) {
+    expect_ops("IntegerConv Reshape StridedCopy Reshape StridedCopy", [&](Net& net, Value x) {
       op::ConvTranspose op{op::Window::of_size({3, 3}), groups};
       op.window.strides = {2, 2};
       const Value weights = real_weights(net, {4, 3, 3, 6 / groups}, 0, uint8);
@@ -132,7 +149,7 @@ TEST(Quantization, FoldsTransposedConvolutions) {
 }
 
 TEST(Quantization, LeavesWeightsWhoseScaleVariesAlongTheSum) {
-  expect_ops("Dequantize MatMul Quantize", [](Net& net, Value x) {
+  expect_ops("IntegerMatMul Cast multiply Quantize", [](Net& net, Value x) {
     return matmul(x, real_weights(net, {6, 6}, 0));
   });
 }
@@ -218,7 +235,7 @@ TEST(Quantization, DropsATableThatChangesNothing) {
             "");
 }
 
-TEST(Quantization, LeavesAProductThatIsAlsoReadAsFloats) {
+TEST(Quantization, DoesNotRepeatAProductThatIsAlsoReadAsFloats) {
   EXPECT_EQ(simplified([](Net& net) {
               const Value y = matmul(real_input(net, {3, 6}), real_weights(net, {6, 3}, 1));
               return Values{y, stored(net, y)};

@@ -2,7 +2,7 @@
 
     python tests/python/fetch_large_models.py FOLDER
 
-It needs torch, transformers, onnx and huggingface_hub, and keeps files that are there already.
+It needs torch, torchvision, transformers, onnx and huggingface_hub, and keeps existing files.
 Point ULNA_LARGE_MODELS at the folder to run the tests.
 """
 
@@ -11,6 +11,7 @@ import shutil
 from pathlib import Path
 
 import torch
+import torchvision
 import transformers
 from huggingface_hub import hf_hub_download
 
@@ -30,6 +31,20 @@ def export(module, path, inputs, outputs, open_axes):
         opset_version=17,
         dynamo=False,
     )
+
+
+def export_torchvision(name):
+    """With random weights, and batch statistics that keep the signal alive through them."""
+
+    def make(path):
+        torch.manual_seed(0)
+        model = torchvision.models.get_model(name).train()
+        with torch.no_grad():
+            for _ in range(30):
+                model(torch.randn(2, 3, 96, 96))
+        export(model, path, {"image": torch.zeros(1, 3, 224, 224)}, ["logits"], {})
+
+    return make
 
 
 def export_vit(path):
@@ -87,6 +102,8 @@ MODELS = {
     "whisper_tiny_encoder.onnx": export_whisper_encoder,
     "distilgpt2.onnx": export_distilgpt2,
     "vit_base.onnx": export_vit,
+    "mobilenet_v2.onnx": export_torchvision("mobilenet_v2"),
+    "resnet50.onnx": export_torchvision("resnet50"),
 }
 
 

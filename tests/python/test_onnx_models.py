@@ -5,6 +5,7 @@ import wave
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -21,10 +22,30 @@ def speech(test_data):
         return np.frombuffer(file.readframes(-1), np.int16).astype(np.float32) / 32768
 
 
+def with_exact_sigmoids(path):
+    """ONNX Runtime's Sigmoid is off by up to 1e-7, which swamps scores that are all near 0."""
+    model = onnx.load(path)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(1), "one"))
+    for node in [node for node in model.graph.node if node.op_type == "Sigmoid"]:
+        (x,), (y,) = node.input, node.output
+        model.graph.node.remove(node)
+        model.graph.node.extend(
+            [
+                onnx.helper.make_node("Neg", [x], [f"{y}/negated"]),
+                onnx.helper.make_node("Exp", [f"{y}/negated"], [f"{y}/power"]),
+                onnx.helper.make_node("Add", [f"{y}/power", "one"], [f"{y}/sum"]),
+                onnx.helper.make_node("Reciprocal", [f"{y}/sum"], [y]),
+            ]
+        )
+    return model
+
+
 class Pair:
     """One model in Ulna and in ONNX Runtime."""
 
     def __init__(self, path, backend="cpu"):
+        self.backend = backend
+        self.off_backend = set()
         self.ours = load(path, backend)
         self.theirs = runtime_session(path)
 
@@ -37,10 +58,15 @@ class Pair:
         results = list(self.ours.run(inputs).values())
         for actual, expected in zip(results, self.theirs.run(None, inputs), strict=True):
             assert relative_error(actual, expected) < tolerance
+        self.check_plan()
         return results
 
-    def assert_all_on(self, backend):
-        assert [item for item in self.ours.placement() if item.backend != backend] == []
+    def check_plan(self):
+        assert {
+            item.op for item in self.ours.placement() if item.backend != self.backend
+        } <= self.off_backend
+        memory = self.ours.memory()
+        assert memory.arena_bytes <= 1.1 * memory.lower_bound_bytes
 
 
 @pytest.fixture(params=BACKENDS)
@@ -59,21 +85,20 @@ def test_mnist(test_data, open_model, backend):
         image = Image.open(test_data / f"inputs/mnist/sample{digit}.png").convert("L")
         (scores,) = pair.check(np.asarray(image, np.float32)[None, None] / 255)
         assert scores.argmax() == digit
-    pair.assert_all_on(backend)
 
 
 def test_fastestdet(test_data, open_model, backend):
     pair = open_model("fastestdet_coco_float", backend)
     pair.check(photo(test_data, 352, 352) / 255)
-    pair.assert_all_on(backend)
 
 
 def test_yunet_at_several_sizes(test_data, open_model, backend):
     pair = open_model("yunet_n_dynamic_float", backend)
-    # Where no face is found all scores are near 0, and ONNX Runtime's sigmoid is inexact there.
+    pair.theirs = runtime_session(
+        with_exact_sigmoids(test_data / "models/yunet_n_dynamic_float.onnx")
+    )
     for batch, height, width in [(1, 128, 96), (2, 160, 128), (1, 128, 96), (1, 256, 320)]:
         pair.check(photo(test_data, height, width).repeat(batch, 0))
-        pair.assert_all_on(backend)
 
 
 def test_keyword_spotting_in_float(open_model):
@@ -115,13 +140,13 @@ def check_quantized(pair, batches, step):
         (expected,) = pair.theirs.run(None, inputs)
         assert actual.argmax() == expected.argmax()
         assert abs(actual - expected).mean() <= step
+    pair.check_plan()
 
 
 @pytest.mark.parametrize("form", ["qdq", "qoperator"])
 def test_keyword_spotting_in_8_bits(open_model, backend, form):
     pair = open_model(f"micro_kws_m_{form}", backend)
     check_quantized(pair, [floats(1, 1960, seed=i) * 5 + 10 for i in range(8)], 1 / 255)
-    pair.assert_all_on(backend)
 
 
 def test_shufflenet_in_8_bits(test_data, open_model):
@@ -134,7 +159,7 @@ def open_large():
     folder = os.environ.get("ULNA_LARGE_MODELS")
     if not folder:
         pytest.skip("set ULNA_LARGE_MODELS to a folder that fetch_large_models.py has filled")
-    return lambda name: Pair(Path(folder) / f"{name}.onnx")
+    return lambda name, backend="cpu": Pair(Path(folder) / f"{name}.onnx", backend)
 
 
 def tokens(batch, length):
@@ -144,7 +169,7 @@ def tokens(batch, length):
 @pytest.mark.large
 def test_minilm(open_large):
     pair = open_large("minilm")
-    for batch, length in [(1, 1), (1, 2), (3, 17), (1, 128), (1, 511), (1, 512)]:
+    for batch, length in [(1, 1), (1, 2), (3, 17), (1, 63), (1, 128), (1, 257), (1, 511), (1, 512)]:
         mask = np.ones((batch, length), np.int64)
         mask[1:, length // 2 :] = 0
         pair.check(tokens(batch, length), mask, np.zeros_like(mask))
@@ -153,12 +178,23 @@ def test_minilm(open_large):
 @pytest.mark.large
 def test_piper(open_large):
     pair = open_large("piper")
+    # These make the noise and work out durations, on small tensors.
+    pair.off_backend = {"CumSum", "NonZero", "RandomNormalLike", "Range", "ReduceSum"}
     for length in (31, 12):
         phonemes = tokens(1, length) % 100
         pair.check(phonemes, ints(length), np.array([0, 1, 0], np.float32))
     noisy = pair.named([phonemes, ints(length), np.array([0.667, 1, 0], np.float32)])
     first, second = (pair.ours.run(noisy)["output"] for _ in range(2))
     assert relative_error(first, second) > 0.01
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["mobilenet_v2", "resnet50"])
+def test_torchvision(test_data, open_large, name, backend):
+    pair = open_large(name, backend)
+    pair.check(photo(test_data, 224, 224) / 58 - 2)
+    if (name, backend) == ("mobilenet_v2", "cpu"):
+        assert pair.ours.memory().arena_bytes <= 6.7e6
 
 
 @pytest.mark.large

@@ -188,7 +188,9 @@ def test_resize_rules_that_need_more_inputs_or_older_opsets():
 
 @pytest.mark.parametrize(
     ("mode", "padding", "align"),
-    itertools.product(["nearest", "linear", "cubic"], ["zeros", "border", "reflection"], [0, 1]),
+    list(
+        itertools.product(["nearest", "linear", "cubic"], ["zeros", "border", "reflection"], [0, 1])
+    ),
 )
 def test_grid_sample(mode, padding, align):
     grid = floats(2, 3, 4, 2) * 1.5
@@ -329,3 +331,19 @@ def test_sampling_follows_the_probabilities():
     np.testing.assert_allclose(np.bincount(classes) / 10_000, chances[0], atol=0.02)
     model, inputs = node_model("Bernoulli", chances.repeat(10_000, 0), seed=1.0)
     np.testing.assert_allclose(load(model).run(inputs)["y0"].mean(0), chances[0], atol=0.02)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_indices_that_are_expanded_over_rows(axis):
+    shape = [4, 5, 2, 3]
+    shape[axis] = 3
+    picks = np.argsort(floats(*[4, 5][: axis + 1]), axis)[..., :3]
+    inputs = {"x": floats(4, 5, 2, 3), "i": picks.reshape(picks.shape + (1,) * (3 - axis))}
+    nodes = [
+        helper.make_node("Expand", ["i", "shape"], ["all"]),
+        helper.make_node("GatherElements", ["x", "all"], ["picked"], axis=axis),
+        helper.make_node("ScatterElements", ["x", "all", "u"], ["set"], axis=axis),
+        helper.make_node("ScatterElements", ["x", "all", "u"], ["sum"], axis=axis, reduction="add"),
+    ]
+    constants = {"shape": ints(*shape), "u": floats(*shape)}
+    check(make_model(nodes, inputs, ["picked", "set", "sum"], constants), inputs)

@@ -6,7 +6,16 @@ import pytest
 from onnx import helper
 
 import ulna
-from onnx_case import check, check_node, floats, load, make_model, node_model, onnx_reference
+from onnx_case import (
+    check,
+    check_node,
+    floats,
+    load,
+    make_model,
+    node_model,
+    onnx_reference,
+    onnx_runtime,
+)
 
 f32 = np.float32
 EIGHT_BIT = [np.uint8, np.int8]
@@ -250,9 +259,26 @@ def test_qembed_layer_normalization():
     )
 
 
-def test_fused_float_operators():
-    x = floats(2, 3, 8)
-    check_node("com.microsoft.Gelu", x)
-    check_node("com.microsoft.BiasGelu", x, floats(8))
-    check_node("com.microsoft.FastGelu", x, floats(8))
-    check_node("com.microsoft.SkipLayerNormalization", x, floats(2, 3, 8, seed=1), *floats(3, 8))
+@pytest.mark.parametrize("dtype", [np.int16, np.uint16])
+def test_16_bit_activations_with_a_zero_point_stay_on_cpu(dtype):
+    constants = {"w": weights(3, 2, 3, 3), "ws": f32(0.003), "s": f32(2e-4), "z": dtype(20000)}
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "s", "z"], ["xq"]),
+        helper.make_node("DequantizeLinear", ["xq", "s", "z"], ["xr"]),
+        helper.make_node("DequantizeLinear", ["w", "ws"], ["wr"]),
+        helper.make_node("Conv", ["xr", "wr"], ["yr"]),
+        helper.make_node("QuantizeLinear", ["yr", "s", "z"], ["yq"]),
+        helper.make_node("DequantizeLinear", ["yq", "s", "z"], ["y"]),
+    ]
+    inputs = {"x": floats(1, 2, 6, 6)}
+    model = make_model(nodes, inputs, ["y"], constants)
+    (result,) = load(model, fallback=False).run(inputs).values()
+    np.testing.assert_allclose(result, onnx_runtime(model, inputs)[0], atol=2.1e-4)
+
+
+@pytest.mark.parametrize("channels", [4, 8])
+def test_depthwise_sums_with_a_run_time_zero_point_are_exact(channels):
+    nodes = [helper.make_node("ConvInteger", ["x", "w", "z", "wz"], ["y"], group=4, pads=[2] * 4)]
+    inputs = {"x": levels(np.uint8, 2, 4, 7, 6), "z": np.array(255, np.uint8)}
+    constants = {"w": levels(np.uint8, channels, 1, 5, 5), "wz": np.uint8(3)}
+    check(make_model(nodes, inputs, ["y"], constants), inputs)

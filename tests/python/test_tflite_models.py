@@ -45,8 +45,8 @@ OTHER_MODELS = [
     "tflm_person_detect_int8",
     "yamnet_audio_classifier",
 ]
-# None of the core models has these.
-WITHOUT_CPU_KERNEL = {"Convolution2DTransposeBias", "RFFT2D", "TFLite_Detection_PostProcess"}
+# Its last step, choosing among the boxes, is the plain evaluation.
+WITHOUT_CPU_KERNEL = {"TFLite_Detection_PostProcess"}
 
 
 def model_path(test_data, name):
@@ -152,8 +152,10 @@ def test_model_agrees_with_litert(test_data, name, backend):
 
 
 @pytest.mark.parametrize("name", CORE_MODELS + OTHER_MODELS)
-def test_layers_are_placed_on_cpu(test_data, name):
-    placement = ulna.Session(model_path(test_data, name)).placement()
+def test_plan_is_on_cpu_and_near_the_least_memory(test_data, name):
+    session = ulna.Session(model_path(test_data, name))
+    placement, memory = session.placement(), session.memory()
+    assert memory.arena_bytes <= 1.1 * memory.lower_bound_bytes
     assert placement
     assert {item.op for item in placement if item.backend != "cpu"} <= WITHOUT_CPU_KERNEL
 

@@ -32,6 +32,8 @@ constexpr Factory factories[] = {
     {"Reduce", make_reduce},
     {"Reshape", make_view},
     {"Resize", make_resize},
+    {"RoiAlign", make_roi_align},
+    {"Scatter", make_scatter},
     {"Select", make_select},
     {"Softmax", make_softmax},
     {"StridedCopy", make_strided_copy},

@@ -19,6 +19,8 @@ constexpr std::array families{
     generator_operators,
     indexing_operators,
     matrix_operators,
+    microsoft_attention_operators,
+    microsoft_fused_operators,
     microsoft_operators,
     microsoft_transformer_operators,
     movement_operators,

@@ -39,6 +39,8 @@ Operators elementwise_operators();
 Operators generator_operators();
 Operators indexing_operators();
 Operators matrix_operators();
+Operators microsoft_attention_operators();
+Operators microsoft_fused_operators();
 Operators microsoft_operators();
 Operators microsoft_transformer_operators();
 Operators movement_operators();

@@ -102,16 +102,6 @@ Value lower_attention(const Call& call) {
   return call.input(0).rank() == 3 ? join_heads(y) : y;
 }
 
-/// Rotates the first `2 * half` elements of each head of x [B, H, L, D] in pairs.
-Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved) {
-  const Value first = slice(x, 3, 0, half, interleaved ? 2 : 1);
-  const Value second = interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
-  const Value pairs =
-      stack({cos * first - sin * second, sin * first + cos * second}, interleaved ? 4 : 3);
-  const Value rotated = reshape(pairs, concatenate(subrange(x.shape(), 0, 3), {2 * half}));
-  return concat({rotated, slice(x, 3, 2 * half, x.dim(3) - 2 * half)}, 3);
-}
-
 Value lower_rotary_embedding(const Call& call) {
   const Value given = call.input(0);
   const Value x = given.rank() == 3 ? split_heads(given, call.node.integer("num_heads")) : given;
@@ -201,6 +191,15 @@ Value causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past) {
 
 Value length_mask(Value lengths, int64_t keys) {
   return less(iota(lengths.graph(), lengths.dtype(), keys), along_axis(lengths, 0, 4));
+}
+
+Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved) {
+  const Value first = slice(x, 3, 0, half, interleaved ? 2 : 1);
+  const Value second = interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
+  const Value pairs =
+      stack({cos * first - sin * second, sin * first + cos * second}, interleaved ? 4 : 3);
+  const Value rotated = reshape(pairs, concatenate(subrange(x.shape(), 0, 3), {2 * half}));
+  return concat({rotated, slice(x, 3, 2 * half, x.dim(3) - 2 * half)}, 3);
 }
 
 Operators attention_operators() { return table; }

@@ -164,6 +164,8 @@ constexpr Operator table[] = {
     {"LpNormalization", lower_lp_normalization, "axis p=1|2"},
     {"MeanVarianceNormalization", lower_mean_variance_normalization, "axes"},
     {"RMSNormalization", lower_rms_normalization, "axis epsilon stash_type=1"},
+    {"SimplifiedLayerNormalization", lower_rms_normalization, "axis epsilon stash_type=1",
+     "ONNX Runtime's name for RMSNormalization. Without the output for training."},
 };
 
 }  // namespace

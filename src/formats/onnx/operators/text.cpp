@@ -31,6 +31,19 @@ Value integer_list(const Call& call, std::string_view name) {
   return integer_constant(call.graph(), {DataType::int64, {std::ssize(values)}}, values);
 }
 
+/// Scales the counts of the pool's n-grams from `first` on, as the mode asks.
+Value weigh(const BoundNode& node, Value counts, int64_t first) {
+  const std::string_view mode = node.text("mode");
+  counts = mode == "IDF" ? clamp(counts, 0, 1) : counts;
+  const std::span<const double> weights = node.reals("weights");
+  if (mode == "TF" || weights.empty()) {
+    return counts;
+  }
+  const Value all =
+      real_constant(counts.graph(), {DataType::float32, {std::ssize(weights), 1}}, weights);
+  return counts * slice(all, 0, first, counts.dim(0));
+}
+
 /// [outputs, rows]. The pool holds all 1-grams, then all 2-grams and so on.
 Value term_frequencies(const Call& call, Value x) {
   constexpr int64_t most_skips = 64;
@@ -52,8 +65,8 @@ Value term_frequencies(const Call& call, Value x) {
     if (count > 0 && length >= node.integer("min_gram_length") &&
         length <= node.integer("max_gram_length")) {
       const Value places = unsqueeze(slice(indexes, 0, seen, count), {1});
-      totals =
-          apply(op::Scatter{op::ScatterKind::add}, {totals, places, count_grams(x, grams, skips)});
+      const Value terms = weigh(node, count_grams(x, grams, skips), seen);
+      totals = apply(op::Scatter{op::ScatterKind::add}, {totals, places, terms});
     }
     seen += count;
   }
@@ -62,13 +75,7 @@ Value term_frequencies(const Call& call, Value x) {
 
 Value lower_tf_idf(const Call& call) {
   const Value x = cast(call.input(0), DataType::int64);
-  Value y = transpose(term_frequencies(call, x.rank() == 1 ? unsqueeze(x, {0}) : x), {1, 0});
-  const std::string_view mode = call.node.text("mode");
-  y = mode == "IDF" ? clamp(y, 0, 1) : y;
-  if (const std::span<const double> weights = call.node.reals("weights");
-      mode != "TF" && !weights.empty()) {
-    y = y * real_constant(call.graph(), {DataType::float32, {y.dim(1)}}, weights);
-  }
+  const Value y = transpose(term_frequencies(call, x.rank() == 1 ? unsqueeze(x, {0}) : x), {1, 0});
   return x.rank() == 1 ? squeeze(y, {0}) : y;
 }
 

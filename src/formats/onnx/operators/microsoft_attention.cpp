@@ -1,0 +1,236 @@
+// ONNX Runtime's own forms of attention, which its optimiser and its language model builder write.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "formats/onnx/operators/attention.hpp"
+#include "formats/onnx/operators/elementwise.hpp"
+#include "formats/onnx/operators/quantization.hpp"
+#include "formats/onnx/table.hpp"
+#include "ops/attention.hpp"
+
+namespace ulna::onnx {
+namespace {
+
+void refuse_inputs_from(const Call& call, size_t first, std::string_view names) {
+  for (const Value input : call.inputs(first)) {
+    if (input) {
+      unsupported("the inputs {} are not supported", names);
+    }
+  }
+}
+
+/// q, k and v have their heads split, and the result has them joined.
+Value attend(const Call& call, Value q, Value k, Value v, Value bias) {
+  const float scale = call.node.real("scale", 0);
+  return join_heads(apply(op::Attention{scale == 0 ? default_scale(q) : scale}, {q, k, v, bias}));
+}
+
+/// [B, 1, 1 or L, keys] of bool, from each batch's length or from a mask of ones and zeros.
+Value visible_keys(Value mask, int64_t batch, int64_t keys) {
+  if (mask.shape() == Shape{batch}) {
+    return length_mask(mask, keys);
+  }
+  if (mask.rank() != 2 && mask.rank() != 3) {
+    unsupported("the mask is {}; [batch], [batch, keys] and [batch, queries, keys] are supported",
+                mask.type());
+  }
+  return unsqueeze(less(scalar_like(mask, 0), mask), mask.rank() == 2 ? Dims{1, 2} : Dims{1});
+}
+
+/// Adds an optional mask, and the attribute `unidirectional`, to an optional bias.
+Value masked_bias(const Call& call, Value q, int64_t keys, int64_t past, Value mask, Value bias) {
+  if (mask) {
+    const Value penalty = select_or(visible_keys(mask, q.dim(0), keys), scalar_like(q, 0),
+                                    call.node.real("mask_filter_value", -1e4F));
+    bias = bias ? bias + penalty : penalty;
+  }
+  if (call.node.flag("unidirectional")) {
+    bias = select_or(causal_mask(call.graph(), q.dim(2), keys, past),
+                     bias ? bias : scalar_like(q, 0), -INFINITY);
+  }
+  return bias;
+}
+
+/// The queries, keys and values lie side by side in `projected`, and `past` stacks the last two.
+Value attend_projected(const Call& call, Value projected, Value mask, Value past, Value bias) {
+  const int64_t width = projected.dim(2) / 3;
+  const Dims widths = call.node.dims("qkv_hidden_sizes", {width, width, width});
+  require(widths.rank() == 3, "qkv_hidden_sizes is {}, but needs 3 entries", widths);
+  Values qkv = split(projected, 2, std::vector(widths.begin(), widths.end()));
+  for (Value& part : qkv) {
+    part = split_heads(part, call.node.integer("num_heads"));
+  }
+  for (int part = 0; past && part < 2; ++part) {
+    qkv[part + 1] = concat({squeeze(slice(past, 0, part, 1), {0}), qkv[part + 1]}, 2);
+  }
+  if (call.wants_output(1)) {
+    call.set_output(1, stack({qkv[1], qkv[2]}, 0));
+  }
+  const int64_t keys = qkv[1].dim(2);
+  return attend(call, qkv[0], qkv[1], qkv[2],
+                masked_bias(call, qkv[0], keys, keys - qkv[0].dim(2), mask, bias));
+}
+
+Value lower_projected_attention(const Call& call) {
+  refuse_inputs_from(call, 6, "for a shared cache buffer");
+  const Value product = matmul(call.input(0), call.input(1));
+  return attend_projected(call, call.input(2) ? product + call.input(2) : product, call.input(3),
+                          call.input(4), call.input(5));
+}
+
+Value lower_qattention(const Call& call) {
+  const Value projected = real_matmul({call.input(0), call.input(3), call.input(6)},
+                                      {call.input(1), call.input(4), call.input(7)}, call.input(2));
+  return attend_projected(call, projected, call.input(5), call.input(8), {});
+}
+
+Value lower_multi_head_attention(const Call& call) {
+  refuse_inputs_from(call, 8, "for a shared cache buffer");
+  if (!call.input(1) || !call.input(2)) {
+    unsupported("packed queries, keys or values are not supported");
+  }
+  Values qkv;
+  int64_t offset = 0;
+  for (size_t index = 0; index < 3; ++index) {
+    Value x = call.input(index);
+    // Keys and values that come with their heads split have had their bias.
+    if (index == 0 || x.rank() != 4) {
+      x = call.input(3) ? x + slice(call.input(3), 0, offset, x.dim(-1)) : x;
+      offset += x.dim(-1);
+      x = split_heads(x, call.node.integer("num_heads"));
+    }
+    if (index > 0 && call.input(5 + index)) {
+      x = concat({call.input(5 + index), x}, 2);
+    }
+    call.set_output(index, x);
+    qkv.push_back(x);
+  }
+  const int64_t past = call.input(6) ? call.input(6).dim(2) : 0;
+  return attend(call, qkv[0], qkv[1], qkv[2],
+                masked_bias(call, qkv[0], qkv[1].dim(2), past, call.input(4), call.input(5)));
+}
+
+/// `positions` is [B or 1, L], and each cache has a row of angles for each position.
+Value rotate_at(Value x, Value positions, Value cos, Value sin, bool interleaved) {
+  const auto angles = [&](Value cache) { return unsqueeze(gather(cache, positions, 0), {1}); };
+  return rotate(x, angles(cos), angles(sin), cos.dim(1), interleaved);
+}
+
+Value lower_rotary_by_position(const Call& call) {
+  const Value given = call.input(0);
+  int64_t half = call.node.integer("rotary_embedding_dim", 0) / 2;
+  half = half == 0 ? call.input(2).dim(1) : half;
+  require(half > 0, "there are no angles to rotate by");
+  const int64_t heads = call.node.integer("num_heads", 0);
+  const Value x =
+      given.rank() == 3 ? split_heads(given, heads != 0 ? heads : given.dim(2) / 2 / half) : given;
+  Value positions = call.input(1);
+  if (positions.count() == 1) {
+    positions = reshape(positions, {1, 1}) + iota(call.graph(), positions.dtype(), x.dim(2));
+  }
+  const Value y = rotate_at(x, positions, slice(call.input(2), 1, 0, half),
+                            slice(call.input(3), 1, 0, half), call.node.flag("interleaved"));
+  return given.rank() == 3 ? join_heads(y) : y;
+}
+
+/// How many keys each row of the batch has in its cache. A prompt starts from none.
+std::vector<int64_t> cached_lengths(const Call& call, int64_t batch, int64_t fresh, int64_t total) {
+  std::vector<int64_t> lengths = call.known_integers(5);
+  require(std::ssize(lengths) == batch, "seqlens_k has {} entries for a batch of {}",
+          lengths.size(), batch);
+  for (int64_t& length : lengths) {
+    require(length < total && (fresh == total || length >= fresh - 1),
+            "seqlens_k holds {}, which does not fit {} new tokens of {} in all", length, fresh,
+            total);
+    length = fresh == total ? 0 : length - (fresh - 1);
+  }
+  return lengths;
+}
+
+/// Each row's new keys or values follow those that it has, and zeros fill the rest.
+Value extended_cache(Value past, Value fresh, const std::vector<int64_t>& lengths, int64_t total) {
+  past = past ? past : slice(fresh, 2, 0, 0);
+  const int64_t size = std::max(total, past.dim(2));
+  Values rows;
+  for (int64_t row = 0; row < std::ssize(lengths); ++row) {
+    const Value kept = slice(slice(past, 0, row, 1), 2, 0, lengths[row]);
+    const Value joined = concat({kept, slice(fresh, 0, row, 1)}, 2);
+    rows.push_back(pad(joined, {0, 0, 0, 0}, {0, 0, size - joined.dim(2), 0}));
+  }
+  return concat(rows, 0);
+}
+
+Values grouped_heads(const Call& call) {
+  const int64_t heads = call.node.integer("num_heads");
+  const int64_t groups = call.node.integer("kv_num_heads");
+  require(groups > 0 && groups <= heads && heads <= call.input(0).dim(-1),
+          "num_heads = {} and kv_num_heads = {} do not fit {}", heads, groups,
+          call.input(0).type());
+  if (!call.input(1)) {
+    return split(split_heads(call.input(0), heads + 2 * groups), 1,
+                 std::vector{heads, groups, groups});
+  }
+  return {split_heads(call.input(0), heads), split_heads(call.input(1), groups),
+          split_heads(call.input(2), groups)};
+}
+
+Value lower_group_query_attention(const Call& call) {
+  refuse_inputs_from(call, 11, "after attention_bias");
+  Graph& graph = call.graph();
+  Values qkv = grouped_heads(call);
+  const int64_t batch = qkv[0].dim(0);
+  const int64_t fresh = qkv[0].dim(2);
+  const int64_t total = call.known_integer(call.input(6));
+  const std::vector<int64_t> lengths = cached_lengths(call, batch, fresh, total);
+  const Value places = integer_constant(graph, {DataType::int64, {batch, 1}}, lengths) +
+                       iota(graph, DataType::int64, fresh);
+  for (int part = 0; call.node.flag("do_rotary") && part < 2; ++part) {
+    qkv[part] = rotate_at(qkv[part], call.input(9) ? call.input(9) : places, call.input(7),
+                          call.input(8), call.node.flag("rotary_interleaved"));
+  }
+  for (size_t part = 1; part < 3; ++part) {
+    const Value present = extended_cache(call.input(2 + part), qkv[part], lengths, total);
+    call.set_output(part, present);
+    qkv[part] = slice(present, 2, 0, total);
+  }
+
+  const Value ages = unsqueeze(places, {1, 3}) - iota(graph, DataType::int64, total);
+  const int64_t window = call.node.integer("local_window_size", -1);
+  const Value bias = call.input(10) ? call.input(10) : scalar_like(qkv[0], 0);
+  return attend(call, qkv[0], qkv[1], qkv[2],
+                select_or(is_within(ages, window < 0 ? total : window), bias, -INFINITY));
+}
+
+constexpr std::string_view projected_limits = "No rotary embedding or shared cache buffer.";
+
+constexpr Operator table[] = {
+    {"com.microsoft.Attention", lower_projected_attention,
+     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes scale "
+     "unidirectional",
+     projected_limits},
+    {"com.microsoft.GroupQueryAttention", lower_group_query_attention,
+     "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale "
+     "smooth_softmax=-1|0 softcap",
+     "No soft cap, smooth softmax, head sink or quantised cache.", 1,
+     [](BoundNode& node, Program&) {
+       if (node.real("softcap", 0) != 0) {
+         unsupported("softcap is {}; only 0 is supported", node.real("softcap"));
+       }
+     }},
+    {"com.microsoft.MultiHeadAttention", lower_multi_head_attention,
+     "mask_filter_value num_heads scale unidirectional",
+     "No packed inputs, shared cache buffer or output of the scores."},
+    {"com.microsoft.QAttention", lower_qattention,
+     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 scale unidirectional",
+     projected_limits},
+    {"com.microsoft.RotaryEmbedding", lower_rotary_by_position,
+     "interleaved is_packed_batching=0 num_heads rotary_embedding_dim"},
+};
+
+}  // namespace
+
+Operators microsoft_attention_operators() { return table; }
+
+}  // namespace ulna::onnx
