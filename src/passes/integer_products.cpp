@@ -153,19 +153,18 @@ bool fits_kernels(const Node& product, const Quantized& x, const Node& weights, 
   if (is_depthwise(product) && is_8_bit(x.dtype)) {
     return true;
   }
-  const Reals offsets = bias.constant().reals();
-  const auto all_fit = [&](const Reals& sums) {
-    return std::equal(sums.begin(), sums.end(), offsets.begin(), [&](double sum, double offset) {
-      return sum * largest_step_count(x.dtype) + std::abs(offset) <= INT32_MAX;
-    });
-  };
   if (!stored.constant() && !(is_8_bit(x.dtype) && is_8_bit(stored.dtype()))) {
     return false;
   }
+  Reals room = bias.constant().reals();
+  for (double& value : room) {
+    value = (INT32_MAX - std::abs(value)) / largest_step_count(x.dtype);
+  }
   // Most layers fit whatever their weights, which then need not be read.
   const double most = static_cast<double>(depth_of(product)) * largest_step_count(stored.dtype());
-  return all_fit(Reals(offsets.size(), most)) ||
-         (stored.constant() && all_fit(magnitudes(product, weights)));
+  return std::ranges::all_of(room, [&](double value) { return most <= value; }) ||
+         (stored.constant() &&
+          std::ranges::equal(magnitudes(product, weights), room, std::less_equal()));
 }
 
 /// The integer form of a product, with these operands after the zero points.

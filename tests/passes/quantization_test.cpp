@@ -149,7 +149,7 @@ TEST(Quantization, FoldsTransposedConvolutions) {
 }
 
 TEST(Quantization, LeavesWeightsWhoseScaleVariesAlongTheSum) {
-  expect_ops("IntegerMatMul Cast multiply Quantize", [](Net& net, Value x) {
+  expect_ops("Dequantize MatMul Quantize", [](Net& net, Value x) {
     return matmul(x, real_weights(net, {6, 6}, 0));
   });
 }
@@ -240,7 +240,7 @@ TEST(Quantization, DoesNotRepeatAProductThatIsAlsoReadAsFloats) {
               const Value y = matmul(real_input(net, {3, 6}), real_weights(net, {6, 3}, 1));
               return Values{y, stored(net, y)};
             }),
-            "Dequantize MatMul Quantize");
+            "IntegerMatMul Cast multiply Quantize");
 }
 
 }  // namespace
