@@ -4,6 +4,7 @@ project(ulna VERSION 0.1.0 LANGUAGES CXX)
 option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
 option(ULNA_BUILD_PYTHON "Build the Python package" OFF)
 option(ULNA_BUILD_TESTS "Build the tests" OFF)
+option(ULNA_UNITY_BUILD "Compile each folder as one unit" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

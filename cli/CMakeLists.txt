@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ulna_command ${sources})
+ulna_compile_by_folder(ulna_command)
 set_target_properties(ulna_command PROPERTIES OUTPUT_NAME ulna
                                               RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 ulna_require_header(ulna_command CLI/CLI.hpp libcli11-dev)
@@ -11,3 +12,6 @@ target_link_libraries(ulna_command PRIVATE ulna::ulna exif)
 
 # Parsing flags takes no time, but optimising CLI11 does.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# Each must be the first to include its library.
+set_source_files_properties(stb_image.cpp text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -28,3 +28,20 @@ function(ulna_require_header target header package)
   endif()
   target_include_directories(${target} SYSTEM PUBLIC ${${directory}})
 endfunction()
+
+# Most of a compiler's time on a small file goes into its headers, so a whole build is several times
+# faster with each folder as one unit. That needs a folder's private names to be distinct.
+function(ulna_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD "${ULNA_UNITY_BUILD}" UNITY_BUILD_MODE GROUP)
+  if(ULNA_UNITY_BUILD)
+    # g++ takes every included source for a header, where an unnamed namespace would be a mistake.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+endfunction()

@@ -8,6 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(ulna_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+ulna_compile_by_folder(ulna_python)
 target_link_libraries(ulna_python PRIVATE ulna::ulna Python::NumPy)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ulna)

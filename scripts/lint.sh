@@ -4,13 +4,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/setup.sh lint
-cmake --preset dev --log-level=WARNING
+cmake --preset lint --log-level=WARNING
 # clang-tidy needs the generated headers.
-cmake --build --preset dev --target ulna
+cmake --build --preset lint --target ulna
 
 git ls-files -z '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
-.venv/bin/python scripts/tidy.py build/dev
+.venv/bin/python scripts/tidy.py build/lint

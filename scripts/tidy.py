@@ -1,6 +1,7 @@
-"""Runs clang-tidy once on each of the project's sources, and remembers those that passed.
+"""Runs clang-tidy once on each unit of a build, and remembers those that passed.
 
-A source is checked again only if it, a header that it includes, its flags or the checks change.
+A unit is a source, or in a unity build a folder of them. It is checked again only if it, a file
+that it includes, its flags or the checks change.
 """
 
 import argparse
@@ -43,7 +44,7 @@ def read_sources(build: Path) -> list[Source]:
 
 @cache
 def digest_of(path: str) -> bytes:
-    return hashlib.sha256(Path(path).read_bytes()).digest()
+    return hashlib.sha256(Path(path).read_bytes().replace(bytes(ROOT), b"")).digest()
 
 
 def fingerprint(source: Source, version: str) -> str:
@@ -60,7 +61,9 @@ def check(source: Source, version: str) -> bool:
     if record.exists():
         return True
     # Flags that only g++ knows tune the generated code, which does not matter here.
-    flags = [flag for flag in source.flags if not flag.startswith(("-f", "-mtls", "--param"))]
+    flags = [
+        flag for flag in source.flags if not flag.startswith(("-f", "-mtls", "--param", "-Wno-"))
+    ]
     command = ["clang-tidy", "--quiet", source.path, "--", *flags]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
@@ -84,7 +87,7 @@ def main() -> None:
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         verdicts = list(pool.map(lambda source: check(source, version), sources))
-    print(f"clang-tidy: {sum(verdicts)} of {len(sources)} sources pass")
+    print(f"clang-tidy: {sum(verdicts)} of {len(sources)} units pass")
     sys.exit(0 if all(verdicts) else 1)
 
 

@@ -4,6 +4,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
 add_library(ulna_objects OBJECT ${sources})
+ulna_compile_by_folder(ulna_objects)
+# It must be the first to include fmt.
+set_source_files_properties(core/error.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ulna_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 set_source_files_properties(runtime/runtime.cpp PROPERTIES
                             COMPILE_DEFINITIONS ULNA_VERSION="${PROJECT_VERSION}")

@@ -10,7 +10,7 @@ namespace ulna {
 namespace {
 
 /// Each step is a dozen nodes to plan, so a sequence cannot be of just any length.
-constexpr int64_t most_steps = int64_t{1} << 16;
+constexpr int64_t longest_unrolling = int64_t{1} << 16;
 
 bool are_all_at_least(Value lengths, int64_t steps) {
   if (!lengths.constant()) {
@@ -61,8 +61,8 @@ class StepOutputs {
 }  // namespace
 
 Unrolled unroll(Cell cell, int64_t steps, Values state, Value lengths, bool backward) {
-  if (steps > most_steps) {
-    fail(ErrorKind::limit, "the sequence has {} steps; the most is {}", steps, most_steps);
+  if (steps > longest_unrolling) {
+    fail(ErrorKind::limit, "the sequence has {} steps; the most is {}", steps, longest_unrolling);
   }
   if (steps == 0) {
     return {slice(unsqueeze(state[0], {0}), 0, 0, 0), state};

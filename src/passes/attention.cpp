@@ -17,7 +17,7 @@ namespace ulna {
 namespace {
 
 /// How many scales, masks and reshapes may lie between the product and the softmax.
-constexpr int deepest = 6;
+constexpr int most_score_steps = 6;
 
 /// A fill this low swallows any score that is added to it, so selecting it is the same as adding
 /// it, even in a row that is masked whole.
@@ -156,7 +156,7 @@ class AttentionFinder {
 
   std::optional<Scores> as_scores(Value value, int depth) const {
     const Node* node = value.producer();
-    if (node == nullptr || rewriter_.readers(value) != 1 || depth > deepest) {
+    if (node == nullptr || rewriter_.readers(value) != 1 || depth > most_score_steps) {
       return std::nullopt;
     }
     if (is_any<op::MatMul>(node->op)) {

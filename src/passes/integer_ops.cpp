@@ -16,7 +16,7 @@ namespace {
 using op::BinaryKind;
 
 /// How many clamps and copies may lie between an op and its Quantize.
-constexpr int deepest = 8;
+constexpr int most_ops_between = 8;
 
 Value integer_binary(const Node& node, BinaryKind kind, const Target& target) {
   const std::optional<Quantized> a = as_quantized(node.input(0));
@@ -129,7 +129,7 @@ class Quantizer {
     if (const Value result = fold_arithmetic(*x.producer(), target)) {
       return result;
     }
-    return depth < deepest ? quantize_operands(*x.producer(), target, depth + 1) : Value();
+    return depth < most_ops_between ? quantize_operands(*x.producer(), target, depth + 1) : Value();
   }
 
  private:

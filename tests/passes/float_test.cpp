@@ -16,12 +16,12 @@ using testing::HasSubstr;
 using testing::Not;
 
 /// Simplifies a function of one input.
-std::string simplified(const Shape& shape, const std::function<Value(Net&, Value)>& function) {
-  return test::simplified([&](Net& net) { return Values{function(net, net.input(shape))}; });
+std::string ops_for(const Shape& shape, const std::function<Value(Net&, Value)>& function) {
+  return simplified([&](Net& net) { return Values{function(net, net.input(shape))}; });
 }
 
-std::string simplified(const std::function<Value(Value)>& function) {
-  return simplified({2, 3, 8}, [&](Net&, Value x) { return function(x); });
+std::string ops_for(const std::function<Value(Value)>& function) {
+  return ops_for({2, 3, 8}, [&](Net&, Value x) { return function(x); });
 }
 
 Value power(Value x, double exponent) {
@@ -31,20 +31,20 @@ Value power(Value x, double exponent) {
 Value mean(Value x, const Dims& axes = {-1}) { return reduce(ReduceKind::mean, x, axes, true); }
 
 TEST(Cleaning, DropsDeadAndRepeatedNodes) {
-  EXPECT_EQ(simplified([](Value x) {
+  EXPECT_EQ(ops_for([](Value x) {
               unary(UnaryKind::exp, x);
               return unary(UnaryKind::sin, x + 2) * unary(UnaryKind::sin, x + 2);
             }),
             "add sin multiply");
-  EXPECT_EQ(simplified([](Value x) { return (x + 2) * (x + 3); }), "add add multiply");
+  EXPECT_EQ(ops_for([](Value x) { return (x + 2) * (x + 3); }), "add add multiply");
 }
 
 TEST(Cleaning, FoldsDequantizedWeights) {
-  EXPECT_EQ(simplified({4, 8},
-                       [](Net& net, Value x) {
-                         const Value stored = net.constant({8, 8}, -9, 9, DataType::int8);
-                         return matmul(x, net.dequantized(stored, 0.1, 1) * 3);
-                       }),
+  EXPECT_EQ(ops_for({4, 8},
+                    [](Net& net, Value x) {
+                      const Value stored = net.constant({8, 8}, -9, 9, DataType::int8);
+                      return matmul(x, net.dequantized(stored, 0.1, 1) * 3);
+                    }),
             "MatMul");
 }
 
@@ -61,49 +61,48 @@ TEST(Cleaning, TakesAVeryDeepGraph) {
 }
 
 TEST(Identities, SimplifyScalarOperations) {
-  EXPECT_EQ(simplified([](Value x) { return scalar_like(x, 1) * x + scalar_like(x, 0); }), "");
-  EXPECT_EQ(simplified([](Value x) { return power(x, 2); }), "multiply");
-  EXPECT_EQ(simplified([](Value x) { return power(x, 3); }), "multiply multiply");
-  EXPECT_EQ(simplified([](Value x) { return x / 8; }), "multiply");
-  EXPECT_EQ(simplified([](Value x) { return scalar_like(x, 0) - x; }), "subtract");
-  EXPECT_EQ(simplified([](Value x) { return minimum(relu(x), scalar_like(x, 0.5)); }), "clamp");
-  EXPECT_EQ(simplified([](Value x) { return clamp(clamp(x, -0.5, -0.2), 0.1, 0.3); }), "clamp");
+  EXPECT_EQ(ops_for([](Value x) { return scalar_like(x, 1) * x + scalar_like(x, 0); }), "");
+  EXPECT_EQ(ops_for([](Value x) { return power(x, 2); }), "multiply");
+  EXPECT_EQ(ops_for([](Value x) { return power(x, 3); }), "multiply multiply");
+  EXPECT_EQ(ops_for([](Value x) { return x / 8; }), "multiply");
+  EXPECT_EQ(ops_for([](Value x) { return scalar_like(x, 0) - x; }), "subtract");
+  EXPECT_EQ(ops_for([](Value x) { return minimum(relu(x), scalar_like(x, 0.5)); }), "clamp");
+  EXPECT_EQ(ops_for([](Value x) { return clamp(clamp(x, -0.5, -0.2), 0.1, 0.3); }), "clamp");
 }
 
 TEST(Identities, KeepABroadcast) {
-  EXPECT_EQ(simplified([](Value x) {
+  EXPECT_EQ(ops_for([](Value x) {
               return x * full(x.graph(), {DataType::float32, {1, 1, 1, 1}}, 1);
             }),
             "multiply");
 }
 
 TEST(Identities, KeepAQuotientExact) {
-  EXPECT_EQ(simplified([](Value x) {
-              return unary(UnaryKind::floor, unary(UnaryKind::sign, x) * 41 / 41);
-            }),
-            "sign multiply divide floor");
+  EXPECT_EQ(
+      ops_for([](Value x) { return unary(UnaryKind::floor, unary(UnaryKind::sign, x) * 41 / 41); }),
+      "sign multiply divide floor");
 }
 
 TEST(Movement, MergesCopiesAcrossReshapes) {
-  EXPECT_EQ(simplified({1, 1, 6, 5}, [](Net&, Value x) { return channels_last(x); }), "Reshape");
-  EXPECT_EQ(simplified({2, 4, 4, 6},
-                       [](Net&, Value x) {
-                         return transpose(reshape(channels_first(x), {2, 6, 16}), {0, 2, 1});
-                       }),
+  EXPECT_EQ(ops_for({1, 1, 6, 5}, [](Net&, Value x) { return channels_last(x); }), "Reshape");
+  EXPECT_EQ(ops_for({2, 4, 4, 6},
+                    [](Net&, Value x) {
+                      return transpose(reshape(channels_first(x), {2, 6, 16}), {0, 2, 1});
+                    }),
             "Reshape");
-  EXPECT_EQ(simplified({2, 5, 3, 4},
-                       [](Net&, Value x) {
-                         const Value heads = reshape(transpose(x, {0, 2, 1, 3}), {6, 5, 4});
-                         return reshape(transpose(heads, {0, 2, 1}), {2, 3, 4, 5});
-                       }),
+  EXPECT_EQ(ops_for({2, 5, 3, 4},
+                    [](Net&, Value x) {
+                      const Value heads = reshape(transpose(x, {0, 2, 1, 3}), {6, 5, 4});
+                      return reshape(transpose(heads, {0, 2, 1}), {2, 3, 4, 5});
+                    }),
             "StridedCopy");
 }
 
 TEST(Movement, KeepsCopiesThatNoOneCopyCanDo) {
-  EXPECT_EQ(simplified({2, 3},
-                       [](Net&, Value x) {
-                         return transpose(reshape(transpose(x, {1, 0}), {2, 3}), {1, 0});
-                       }),
+  EXPECT_EQ(ops_for({2, 3},
+                    [](Net&, Value x) {
+                      return transpose(reshape(transpose(x, {1, 0}), {2, 3}), {1, 0});
+                    }),
             "StridedCopy Reshape StridedCopy");
 }
 
@@ -122,7 +121,7 @@ TEST(Transposes, CancelThroughAResidualBlockWithSqueezeAndExcite) {
 }
 
 TEST(Transposes, CancelThroughOpsWithAxes) {
-  const std::string ops = simplified({1, 3, 4, 5}, [](Net& net, Value x) {
+  const std::string ops = ops_for({1, 3, 4, 5}, [](Net& net, Value x) {
     x = net.onnx_conv(x, 4);
     x = concat({relu(x), softmax(x, 1)}, 1);
     x = pad(slice(x, 1, 1, 3, 2), {0, 1, 0, 0}, {0, 0, 1, 0});
@@ -136,7 +135,7 @@ TEST(Transposes, CancelThroughOpsWithAxes) {
 }
 
 TEST(Transposes, MergeIntoAChannelShuffle) {
-  const std::string ops = simplified({2, 3, 4, 5}, [](Net& net, Value x) {
+  const std::string ops = ops_for({2, 3, 4, 5}, [](Net& net, Value x) {
     x = reshape(relu(net.onnx_conv(x, 6)), {2, 2, 3, 4, 5});
     x = reshape(transpose(x, {0, 2, 1, 3, 4}), {2, 6, 4, 5});
     return net.onnx_conv(relu(x), 2);
@@ -145,7 +144,7 @@ TEST(Transposes, MergeIntoAChannelShuffle) {
 }
 
 TEST(Transposes, CancelThroughAShuffleThatTakesEveryOtherChannel) {
-  const std::string ops = simplified({2, 3, 4, 5}, [](Net& net, Value x) {
+  const std::string ops = ops_for({2, 3, 4, 5}, [](Net& net, Value x) {
     x = transpose(reshape(relu(net.onnx_conv(x, 6)), {6, 2, 20}), {1, 0, 2});
     x = reshape(x, {2, 2, 3, 4, 5});
     const Value even = gather(x, scalar(net.graph, DataType::int64, 0), 0);
@@ -156,14 +155,14 @@ TEST(Transposes, CancelThroughAShuffleThatTakesEveryOtherChannel) {
 }
 
 TEST(Transposes, LeaveNoReshapesRoundAnImageOfOnePixel) {
-  const std::string ops = simplified({2, 3, 1, 1}, [](Net& net, Value x) {
+  const std::string ops = ops_for({2, 3, 1, 1}, [](Net& net, Value x) {
     return net.onnx_conv(relu(net.onnx_conv(x, 4) * net.constant({4, 1, 1})), 2);
   });
   EXPECT_EQ(ops, "Reshape Conv clamp Conv Reshape");
 }
 
 TEST(Transposes, StayWhereSinkingWouldMoveMore) {
-  EXPECT_EQ(test::simplified([](Net& net) {
+  EXPECT_EQ(simplified([](Net& net) {
               const Value x = transpose(net.input({3, 4, 5}), {1, 0, 2});
               return Values{relu(x), -x};
             }),
@@ -171,33 +170,33 @@ TEST(Transposes, StayWhereSinkingWouldMoveMore) {
 }
 
 TEST(Affine, FoldsBatchNormalizationAndBiases) {
-  EXPECT_EQ(simplified({1, 3, 4, 5},
-                       [](Net& net, Value x) {
-                         x = net.onnx_conv(x, 4) - net.constant({4, 1, 1});
-                         return x / net.constant({4, 1, 1}, 1, 2) * net.constant({4, 1, 1}) + 2;
-                       }),
+  EXPECT_EQ(ops_for({1, 3, 4, 5},
+                    [](Net& net, Value x) {
+                      x = net.onnx_conv(x, 4) - net.constant({4, 1, 1});
+                      return x / net.constant({4, 1, 1}, 1, 2) * net.constant({4, 1, 1}) + 2;
+                    }),
             "StridedCopy Conv StridedCopy");
-  EXPECT_EQ(simplified({1, 3, 3, 4},
-                       [](Net& net, Value x) {
-                         const op::ConvTranspose op{op::Window::of_size({2, 2}), 2};
-                         return apply(op, {x, net.constant({6, 2, 2, 2})}) * net.constant({6});
-                       }),
+  EXPECT_EQ(ops_for({1, 3, 3, 4},
+                    [](Net& net, Value x) {
+                      const op::ConvTranspose op{op::Window::of_size({2, 2}), 2};
+                      return apply(op, {x, net.constant({6, 2, 2, 2})}) * net.constant({6});
+                    }),
             "Conv Reshape StridedCopy Reshape");
-  EXPECT_EQ(simplified({3, 4},
-                       [](Net& net, Value x) {
-                         x = net.constant({4}) + matmul(x, net.constant({4, 4}));
-                         return linear(x * 3, net.constant({4, 4})) * net.constant({4});
-                       }),
+  EXPECT_EQ(ops_for({3, 4},
+                    [](Net& net, Value x) {
+                      x = net.constant({4}) + matmul(x, net.constant({4, 4}));
+                      return linear(x * 3, net.constant({4, 4})) * net.constant({4});
+                    }),
             "MatMul MatMul");
 }
 
 TEST(Affine, LeavesWhatIsNotPerChannelOrIsReadTwice) {
-  EXPECT_EQ(simplified({4, 4},
-                       [](Net& net, Value x) {
-                         return matmul(x, net.constant({4, 4})) * net.constant({4, 1});
-                       }),
+  EXPECT_EQ(ops_for({4, 4},
+                    [](Net& net, Value x) {
+                      return matmul(x, net.constant({4, 4})) * net.constant({4, 1});
+                    }),
             "MatMul multiply");
-  EXPECT_EQ(test::simplified([](Net& net) {
+  EXPECT_EQ(simplified([](Net& net) {
               const Value y = net.conv(net.input({1, 2, 2, 3}), 4);
               return Values{y, y * 2};
             }),
@@ -216,7 +215,7 @@ TEST(Affine, KeepsTheLayerOfTheProduct) {
 
 std::string padded_then(double fill, const std::function<Value(Net&, Value)>& reader,
                         bool after_relu = false) {
-  return simplified({1, 4, 4, 2}, [&](Net& net, Value x) {
+  return ops_for({1, 4, 4, 2}, [&](Net& net, Value x) {
     x = after_relu ? relu(x) : x;
     return reader(net, pad(x, {0, 1, 0, 0}, {0, 2, 1, 0}, {}, scalar_like(x, fill)));
   });
@@ -238,7 +237,7 @@ TEST(Padding, FoldsOnlyWhereItIsExact) {
 }
 
 TEST(Dilation, ReplacesSpaceToBatchAndBack) {
-  const std::string ops = simplified({2, 7, 5, 3}, [](Net& net, Value x) {
+  const std::string ops = ops_for({2, 7, 5, 3}, [](Net& net, Value x) {
     x = reshape(pad(x, {0, 2, 3, 0}, {0, 3, 4, 0}), {2, 6, 2, 4, 3, 3});
     x = net.conv(reshape(transpose(x, {2, 4, 0, 1, 3, 5}), {12, 6, 4, 3}), 4, 3);
     x = reshape(transpose(reshape(x, {2, 3, 2, 4, 2, 4}), {2, 3, 0, 4, 1, 5}), {2, 8, 6, 4});
@@ -249,7 +248,7 @@ TEST(Dilation, ReplacesSpaceToBatchAndBack) {
 
 TEST(Dilation, LooksPastAnActivationAndNotAtOtherOrders) {
   const auto dealt_by = [](const Dims& order) {
-    return simplified({1, 8, 8, 3}, [&](Net& net, Value x) {
+    return ops_for({1, 8, 8, 3}, [&](Net& net, Value x) {
       x = reshape(transpose(reshape(x, {1, 4, 2, 4, 2, 3}), order), {4, 4, 4, 3});
       x = reshape(relu(net.conv(x, 5, 2)), {2, 2, 1, 3, 3, 5});
       return reshape(transpose(x, {2, 3, 0, 4, 1, 5}), {1, 6, 6, 5});
@@ -260,80 +259,79 @@ TEST(Dilation, LooksPastAnActivationAndNotAtOtherOrders) {
 }
 
 TEST(Products, TakeUpTransposes) {
-  EXPECT_EQ(simplified([](Value x) { return matmul(x, transpose(x, {0, 2, 1})); }), "MatMul");
-  EXPECT_EQ(simplified({2, 3, 4, 5},
-                       [](Net& net, Value x) {
-                         const Value flat = reshape(relu(net.onnx_conv(x, 2)), {2, 40});
-                         return matmul(flat, net.constant({40, 3}));
-                       }),
+  EXPECT_EQ(ops_for([](Value x) { return matmul(x, transpose(x, {0, 2, 1})); }), "MatMul");
+  EXPECT_EQ(ops_for({2, 3, 4, 5},
+                    [](Net& net, Value x) {
+                      const Value flat = reshape(relu(net.onnx_conv(x, 2)), {2, 40});
+                      return matmul(flat, net.constant({40, 3}));
+                    }),
             "StridedCopy Conv clamp Reshape MatMul");
 }
 
 TEST(Products, LoseTheReshapesRoundThem) {
-  EXPECT_EQ(simplified({2, 3, 4},
-                       [](Net& net, Value x) {
-                         const Value y = linear(reshape(x, {6, 4}), net.constant({5, 4}));
-                         return relu(reshape(y, {2, 3, 5}));
-                       }),
+  EXPECT_EQ(ops_for({2, 3, 4},
+                    [](Net& net, Value x) {
+                      const Value y = linear(reshape(x, {6, 4}), net.constant({5, 4}));
+                      return relu(reshape(y, {2, 3, 5}));
+                    }),
             "MatMul clamp");
 }
 
 TEST(Activations, AreRecognizedInAnyOrder) {
   const auto erf_gate = [](Value x) { return unary(UnaryKind::erf, x / std::sqrt(2)) + 1; };
   const auto tanh_gate = [](Value inner) { return unary(UnaryKind::tanh, inner) + 1; };
-  EXPECT_EQ(simplified([&](Value x) { return x * erf_gate(x) * 0.5; }), "gelu");
-  EXPECT_EQ(simplified([&](Value x) { return x * 0.5 * erf_gate(x); }), "gelu");
-  EXPECT_EQ(simplified([&](Value x) { return erf_gate(x) * 0.5 * x; }), "gelu");
-  EXPECT_EQ(simplified([&](Value x) {
+  EXPECT_EQ(ops_for([&](Value x) { return x * erf_gate(x) * 0.5; }), "gelu");
+  EXPECT_EQ(ops_for([&](Value x) { return x * 0.5 * erf_gate(x); }), "gelu");
+  EXPECT_EQ(ops_for([&](Value x) { return erf_gate(x) * 0.5 * x; }), "gelu");
+  EXPECT_EQ(ops_for([&](Value x) {
               return x * 0.5 * tanh_gate((x + power(x, 3) * 0.044715) * 0.7978845608);
             }),
             "gelu_tanh");
-  EXPECT_EQ(simplified([&](Value x) {
+  EXPECT_EQ(ops_for([&](Value x) {
               return x * 0.5 * tanh_gate(x * 0.7978845608 * (x * 0.044715 * x + 1));
             }),
             "gelu_tanh");
-  EXPECT_EQ(simplified([](Value x) { return unary(UnaryKind::sigmoid, x) * x; }), "silu");
-  EXPECT_EQ(simplified([](Value x) { return x * clamp(x + 3, 0, 6) / 6; }), "hard_swish");
-  EXPECT_EQ(simplified([](Value x) { return x * (clamp(x + 3, 0, 6) * 0.166667); }), "hard_swish");
-  EXPECT_EQ(simplified([](Value x) { return clamp(x * 4 + 0.5, 0, 1); }), "hard_sigmoid");
+  EXPECT_EQ(ops_for([](Value x) { return unary(UnaryKind::sigmoid, x) * x; }), "silu");
+  EXPECT_EQ(ops_for([](Value x) { return x * clamp(x + 3, 0, 6) / 6; }), "hard_swish");
+  EXPECT_EQ(ops_for([](Value x) { return x * (clamp(x + 3, 0, 6) * 0.166667); }), "hard_swish");
+  EXPECT_EQ(ops_for([](Value x) { return clamp(x * 4 + 0.5, 0, 1); }), "hard_sigmoid");
 }
 
 TEST(Activations, AreNotConfusedWithLookalikes) {
-  EXPECT_EQ(simplified([](Value x) { return x * (unary(UnaryKind::erf, x) + 1); }),
+  EXPECT_EQ(ops_for([](Value x) { return x * (unary(UnaryKind::erf, x) + 1); }),
             "erf add multiply");
-  EXPECT_EQ(simplified([](Value x) { return x * unary(UnaryKind::sigmoid, x * 1.702); }),
+  EXPECT_EQ(ops_for([](Value x) { return x * unary(UnaryKind::sigmoid, x * 1.702); }),
             "multiply sigmoid multiply");
-  EXPECT_EQ(simplified([](Value x) { return x * clamp(x + 2, 0, 6); }), "add clamp multiply");
+  EXPECT_EQ(ops_for([](Value x) { return x * clamp(x + 2, 0, 6); }), "add clamp multiply");
 }
 
 TEST(Normalization, IsRecognizedInEachExportersForm) {
-  EXPECT_EQ(simplified({2, 3, 8},
-                       [](Net& net, Value x) {
-                         const Value variance = mean(power(x - mean(x), 2));
-                         x = (x - mean(x)) / unary(UnaryKind::sqrt, variance + 1e-2);
-                         return x * net.constant({8}) + net.constant({8});
-                       }),
+  EXPECT_EQ(ops_for({2, 3, 8},
+                    [](Net& net, Value x) {
+                      const Value variance = mean(power(x - mean(x), 2));
+                      x = (x - mean(x)) / unary(UnaryKind::sqrt, variance + 1e-2);
+                      return x * net.constant({8}) + net.constant({8});
+                    }),
             "Normalize");
-  EXPECT_EQ(simplified({2, 3, 8},
-                       [](Net& net, Value x) {
-                         const Value variance = mean(power(x - mean(x), 2));
-                         const Value m =
-                             unary(UnaryKind::rsqrt, variance + 1e-2) * net.constant({8});
-                         return x * m + (net.constant({8}) - mean(x) * m);
-                       }),
+  EXPECT_EQ(ops_for({2, 3, 8},
+                    [](Net& net, Value x) {
+                      const Value variance = mean(power(x - mean(x), 2));
+                      const Value m = unary(UnaryKind::rsqrt, variance + 1e-2) * net.constant({8});
+                      return x * m + (net.constant({8}) - mean(x) * m);
+                    }),
             "Normalize");
-  EXPECT_EQ(simplified([](Value x) {
+  EXPECT_EQ(ops_for([](Value x) {
               return x * (scalar_like(x, 1) / unary(UnaryKind::sqrt, mean(x * x) + 1e-2));
             }),
             "Normalize");
-  EXPECT_EQ(simplified([](Value x) {
+  EXPECT_EQ(ops_for([](Value x) {
               return x * power(mean(x * x, {0, 1}) + 1e-2, -0.5);
             }),
             "Reshape Normalize Reshape");
 }
 
 TEST(Normalization, OfInstancesStaysChannelsLast) {
-  const std::string ops = simplified({2, 3, 4, 5}, [](Net& net, Value x) {
+  const std::string ops = ops_for({2, 3, 4, 5}, [](Net& net, Value x) {
     x = apply(op::Normalize{2, 1e-3F}, {reshape(net.onnx_conv(x, 4), {2, 4, 20})});
     return net.onnx_conv(reshape(x, {2, 4, 4, 5}) * net.constant({4, 1, 1}), 2);
   });
@@ -341,7 +339,7 @@ TEST(Normalization, OfInstancesStaysChannelsLast) {
 }
 
 TEST(Normalization, CentresOnlyAlongItsOwnAxis) {
-  EXPECT_EQ(simplified([](Value x) {
+  EXPECT_EQ(ops_for([](Value x) {
               const Value terms = x - mean(x, {1});
               return terms / unary(UnaryKind::sqrt, mean(terms * terms) + 1e-2);
             }),
@@ -351,7 +349,7 @@ TEST(Normalization, CentresOnlyAlongItsOwnAxis) {
 /// Attention over inputs of a shape, with the scores adjusted by a function.
 std::string attention(const Shape& shape, const std::function<Value(Net&, Value)>& adjust,
                       bool guarded = false) {
-  return test::simplified([&](Net& net) {
+  return simplified([&](Net& net) {
     const Value q = net.input(shape) * 0.7;
     const Value k = move_axis(net.input(shape), -1, -2) * 0.7;
     Value weights = softmax(adjust(net, matmul(q, k)), -1);
@@ -387,7 +385,7 @@ TEST(Attention, IsRecognizedWhereTheMaskIsAddedInAnotherShape) {
 }
 
 TEST(Attention, ReadsGroupedHeadsWithoutRepeatingThem) {
-  const std::string ops = test::simplified([](Net& net) {
+  const std::string ops = simplified([](Net& net) {
     const auto repeated = [&] {
       const Value heads = unsqueeze(net.input({2, 2, 5, 4}), {2});
       return reshape(broadcast_to(heads, {2, 2, 3, 5, 4}), {2, 6, 5, 4});
@@ -405,7 +403,7 @@ TEST(Attention, IsLeftWhereAFillIsNotLikeAnAddedMask) {
 
 TEST(Float16, IsComputedInFloat32) {
   EXPECT_EQ(
-      test::simplified([](Net& net) {
+      simplified([](Net& net) {
         return Values{net.conv(relu(net.conv(net.input({1, 3, 3, 4}, DataType::float16), 4)), 2)};
       }),
       "Cast Conv clamp Conv Cast");
@@ -413,7 +411,7 @@ TEST(Float16, IsComputedInFloat32) {
 
 TEST(Float16, StillRoundsWhereTheModelCasts) {
   EXPECT_EQ(
-      simplified([](Value x) { return cast(cast(x, DataType::float16), DataType::float32) - x; }),
+      ops_for([](Value x) { return cast(cast(x, DataType::float16), DataType::float32) - x; }),
       "Cast Cast subtract");
 }
 

@@ -6,7 +6,7 @@ namespace ulna::cpu {
 namespace {
 
 /// About what streaming an element through the second-level cache costs.
-constexpr double cycles_per_element = 0.4;
+constexpr double cycles_per_float = 0.4;
 
 class FloatUnary final : public Workload {
  public:
@@ -16,7 +16,7 @@ class FloatUnary final : public Workload {
   std::vector<MemoryInfo> memory() const override { return loop_.in_place(); }
 
   void run(const Invocation& call) const override {
-    loop_.run(call.threads, 2 * cycles_per_element, [&](const BroadcastLoop::Block& block) {
+    loop_.run(call.threads, 2 * cycles_per_float, [&](const BroadcastLoop::Block& block) {
       kernel_(call.input<float>(0) + block.output_offset,
               call.output<float>() + block.output_offset, block.rows * block.columns, op_.alpha,
               op_.beta);
@@ -36,7 +36,7 @@ class FloatBinary final : public Workload {
   std::vector<MemoryInfo> memory() const override { return loop_.in_place(); }
 
   void run(const Invocation& call) const override {
-    loop_.run(call.threads, cycles_per_element, [&](const BroadcastLoop::Block& block) {
+    loop_.run(call.threads, cycles_per_float, [&](const BroadcastLoop::Block& block) {
       const auto operand = [&](int i) {
         return BlockOperand{call.input<float>(i) + block.offsets[i], loop_.row_stride(i),
                             loop_.repeats_in_row(i)};

@@ -13,9 +13,7 @@ add_custom_command(
   DEPENDS ${schema}
   VERBATIM)
 target_sources(ulna_objects PRIVATE ${schema_folder}/schema_generated.h)
-
-file(GLOB_RECURSE tflite_sources ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
-set_source_files_properties(${tflite_sources} PROPERTIES INCLUDE_DIRECTORIES ${schema_folder})
+target_include_directories(ulna_objects SYSTEM PRIVATE ${schema_folder})
 
 # Otherwise FlexBuffers' parsing of numbers in text, which Ulna never uses, needs libflatbuffers.
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/flex_options.cpp PROPERTIES

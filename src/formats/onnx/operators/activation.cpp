@@ -101,7 +101,7 @@ Value lower_dropout(const Call& call) {
   return x;
 }
 
-constexpr Operator table[] = {
+constexpr Operator activation_table[] = {
     {"Celu", lower_celu, "alpha"},
     {"Dropout", lower_dropout, "ratio seed", "Not in training mode.", 7},
     {"Elu", lower_elu, "alpha"},
@@ -143,6 +143,6 @@ Value thresholded_relu(Value x, float threshold) {
   return select_or(less(scalar_like(x, threshold), x), x, 0);
 }
 
-Operators activation_operators() { return table; }
+Operators activation_operators() { return activation_table; }
 
 }  // namespace ulna::onnx

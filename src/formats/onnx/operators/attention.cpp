@@ -158,7 +158,7 @@ Value lower_linear_attention(const Call& call) {
               call.input(0).dtype());
 }
 
-constexpr Operator table[] = {
+constexpr Operator attention_table[] = {
     {"Attention", lower_attention,
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode=0|1|2|3 scale softcap "
      "softmax_precision=1|10|11"},
@@ -202,6 +202,6 @@ Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved) {
   return concat({rotated, slice(x, 3, 2 * half, x.dim(3) - 2 * half)}, 3);
 }
 
-Operators attention_operators() { return table; }
+Operators attention_operators() { return attention_table; }
 
 }  // namespace ulna::onnx

@@ -158,7 +158,7 @@ Value lower_scan(const Call& call) {
                                               : scan(call, layout, call.inputs()));
 }
 
-constexpr Operator table[] = {
+constexpr Operator control_flow_table[] = {
     {"If", lower_if, "else_branch then_branch"},
     {"Loop", lower_loop, "body"},
     {"Scan", lower_scan,
@@ -169,6 +169,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators control_flow_operators() { return table; }
+Operators control_flow_operators() { return control_flow_table; }
 
 }  // namespace ulna::onnx

@@ -114,7 +114,7 @@ Value lower_causal_conv(const Call& call) {
   return call.node.text("activation", "none") == "none" ? y : unary(op::UnaryKind::silu, y);
 }
 
-constexpr Operator table[] = {
+constexpr Operator convolution_table[] = {
     {"CausalConvWithState", lower_causal_conv, "activation=none|silu|swish"},
     {"Col2Im", lower_col2im, "dilations pads strides", "1 to 3 spatial axes."},
     {"Conv", lower_conv, conv_attributes, "1 to 3 spatial axes."},
@@ -135,6 +135,6 @@ Value convolve(const op::Conv& conv, Value x, Value weights, Value bias) {
   return channels_first(apply(conv, {channels_last(x), channels_last(weights), bias}));
 }
 
-Operators convolution_operators() { return table; }
+Operators convolution_operators() { return convolution_table; }
 
 }  // namespace ulna::onnx

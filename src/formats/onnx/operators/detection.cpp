@@ -53,7 +53,7 @@ Value lower_roi_align(const Call& call) {
   return channels_first(apply(align, {channels_last(call.input(0)), regions, call.input(2)}));
 }
 
-constexpr Operator table[] = {
+constexpr Operator detection_table[] = {
     {"NonMaxSuppression", lower_non_max_suppression, "center_point_box=0|1"},
     {"RoiAlign", lower_roi_align,
      "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max output_height "
@@ -62,6 +62,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators detection_operators() { return table; }
+Operators detection_operators() { return detection_table; }
 
 }  // namespace ulna::onnx

@@ -104,7 +104,7 @@ Value lower_cast_like(const Call& call) { return cast(call.input(0), call.input(
 void check_target_type(BoundNode& node, Program& /*program*/) { data_type(node.integer("to")); }
 
 // `saturate` and `round_mode` bear only on float8 types, which are refused.
-constexpr Operator table[] = {
+constexpr Operator elementwise_table[] = {
     {"Abs", lower_unary<UnaryKind::abs>},
     {"Acos", lower_unary<UnaryKind::acos>},
     {"Acosh", lower_unary<UnaryKind::acosh>},
@@ -165,6 +165,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators elementwise_operators() { return table; }
+Operators elementwise_operators() { return elementwise_table; }
 
 }  // namespace ulna::onnx

@@ -65,7 +65,7 @@ Value lower_eye_like(const Call& call) {
               call.node.dtype("dtype", x.dtype()));
 }
 
-constexpr Operator table[] = {
+constexpr Operator generator_table[] = {
     {"Constant", lower_constant, "sparse_value value value_float value_floats value_int value_ints",
      "No strings."},
     {"ConstantOfShape", lower_constant_of_shape, "value"},
@@ -75,6 +75,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators generator_operators() { return table; }
+Operators generator_operators() { return generator_table; }
 
 }  // namespace ulna::onnx

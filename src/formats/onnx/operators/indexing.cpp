@@ -111,7 +111,7 @@ Value lower_reverse_sequence(const Call& call) {
                           call.node.integer("batch_axis", 1));
 }
 
-constexpr Operator table[] = {
+constexpr Operator indexing_table[] = {
     {"Compress", lower_compress, "axis"},
     {"Gather", lower_gather, "axis"},
     {"GatherElements", lower_gather_elements, "axis"},
@@ -135,6 +135,6 @@ Value nonzero(const Call& call, Value x) {
   return slice(coordinates, 0, 0, call.known_integer(results[1]));
 }
 
-Operators indexing_operators() { return table; }
+Operators indexing_operators() { return indexing_table; }
 
 }  // namespace ulna::onnx

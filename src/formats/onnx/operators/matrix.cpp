@@ -30,7 +30,7 @@ Value lower_einsum(const Call& call) { return einsum(call.node.text("equation"),
 
 Value lower_det(const Call& call) { return apply(op::Determinant{}, {call.input(0)}); }
 
-constexpr Operator table[] = {
+constexpr Operator matrix_table[] = {
     {"Det", lower_det},
     {"Einsum", lower_einsum, "equation", "Contracted from left to right."},
     {"Gemm", lower_gemm, "alpha beta transA transB"},
@@ -54,6 +54,6 @@ Value gemm(const BoundNode& node, Value a, Value b, Value c) {
   return c ? y + c : y;
 }
 
-Operators matrix_operators() { return table; }
+Operators matrix_operators() { return matrix_table; }
 
 }  // namespace ulna::onnx

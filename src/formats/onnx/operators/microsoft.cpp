@@ -134,7 +134,7 @@ Value lower_matmul_nbits(const Call& call) {
   return linear(call.input(0), slice(weights, 1, 0, depth), call.input(5));
 }
 
-constexpr Operator table[] = {
+constexpr Operator microsoft_table[] = {
     {"com.microsoft.DequantizeLinear", lower_dequantize_linear, "axis"},
     {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_quantize_lstm, lstm_attributes,
      "Computes in float32, with only the weights quantised.", 1, check_activations},
@@ -160,6 +160,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators microsoft_operators() { return table; }
+Operators microsoft_operators() { return microsoft_table; }
 
 }  // namespace ulna::onnx

@@ -205,7 +205,7 @@ Value lower_group_query_attention(const Call& call) {
 
 constexpr std::string_view projected_limits = "No rotary embedding or shared cache buffer.";
 
-constexpr Operator table[] = {
+constexpr Operator microsoft_attention_table[] = {
     {"com.microsoft.Attention", lower_projected_attention,
      "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes scale "
      "unidirectional",
@@ -231,6 +231,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators microsoft_attention_operators() { return table; }
+Operators microsoft_attention_operators() { return microsoft_attention_table; }
 
 }  // namespace ulna::onnx

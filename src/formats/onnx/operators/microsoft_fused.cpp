@@ -68,7 +68,7 @@ Value lower_quick_gelu(const Call& call) {
   return x * unary(UnaryKind::sigmoid, x * call.node.real("alpha", 1.702F));
 }
 
-constexpr Operator table[] = {
+constexpr Operator microsoft_fused_table[] = {
     {"com.microsoft.FusedConv", lower_fused_conv,
      "activation=Clip|HardSigmoid|LeakyRelu|Relu|Sigmoid|Tanh activation_params "
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape pads strides"},
@@ -83,6 +83,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators microsoft_fused_operators() { return table; }
+Operators microsoft_fused_operators() { return microsoft_fused_table; }
 
 }  // namespace ulna::onnx

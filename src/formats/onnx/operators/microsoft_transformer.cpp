@@ -64,7 +64,7 @@ Value lower_qembed_layer_normalization(const Call& call) {
   return layer_normalization(call, sum, real(5, {}), real(6, {}));
 }
 
-constexpr Operator table[] = {
+constexpr Operator microsoft_transformer_table[] = {
     {"com.microsoft.BiasGelu", lower_biased<UnaryKind::gelu>},
     {"com.microsoft.EmbedLayerNormalization", lower_embed_layer_normalization,
      "epsilon mask_index_type=0|1"},
@@ -79,6 +79,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators microsoft_transformer_operators() { return table; }
+Operators microsoft_transformer_operators() { return microsoft_transformer_table; }
 
 }  // namespace ulna::onnx

@@ -149,7 +149,7 @@ Value lower_space_to_depth(const Call& call) {
       space_to_depth(channels_last(call.input(0)), call.node.integer("blocksize")));
 }
 
-constexpr Operator table[] = {
+constexpr Operator movement_table[] = {
     {"CenterCropPad", lower_center_crop_pad, "axes"},
     {"Concat", lower_concat, "axis"},
     {"DepthToSpace", lower_depth_to_space, "blocksize mode=DCR|CRD"},
@@ -164,6 +164,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators movement_operators() { return table; }
+Operators movement_operators() { return movement_table; }
 
 }  // namespace ulna::onnx

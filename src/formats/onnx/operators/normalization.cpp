@@ -154,7 +154,7 @@ Value lower_lrn(const Call& call) {
 }
 
 // Normalize takes its statistics in float32 or better, which is what `stash_type` = 1 asks for.
-constexpr Operator table[] = {
+constexpr Operator normalization_table[] = {
     {"BatchNormalization", lower_batch_normalization, "epsilon momentum spatial training_mode",
      "Training only in the form of opset 14 and later.", 7},
     {"GroupNormalization", lower_group_normalization, "epsilon num_groups stash_type=1"},
@@ -170,6 +170,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators normalization_operators() { return table; }
+Operators normalization_operators() { return normalization_table; }
 
 }  // namespace ulna::onnx

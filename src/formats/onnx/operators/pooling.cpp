@@ -109,7 +109,7 @@ Value lower_max_unpool(const Call& call) {
   return pad(reshape(flat, shape), filled(shape.rank(), 0), growth);
 }
 
-constexpr Operator table[] = {
+constexpr Operator pooling_table[] = {
     {"AveragePool", lower_average_pool,
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode count_include_pad dilations "
      "kernel_shape pads strides",
@@ -137,6 +137,6 @@ Value average_pool(const BoundNode& node, Value x) {
 
 Value global_average_pool(Value x) { return reduce_image(op::ReduceKind::mean, x); }
 
-Operators pooling_operators() { return table; }
+Operators pooling_operators() { return pooling_table; }
 
 }  // namespace ulna::onnx

@@ -98,7 +98,7 @@ Value lower_matmul_integer(const Call& call) {
 }
 
 // `saturate` bears only on float8 types, which are refused.
-constexpr Operator table[] = {
+constexpr Operator quantization_table[] = {
     {"ConvInteger", lower_conv_integer, conv_attributes, "1 to 3 spatial axes."},
     {"DequantizeLinear", lower_dequantize_linear, "axis block_size output_dtype",
      "2- and 4-bit integers only as constants."},
@@ -186,6 +186,6 @@ Value lower_dequantize_linear(const Call& call) {
               dtype);
 }
 
-Operators quantization_operators() { return table; }
+Operators quantization_operators() { return quantization_table; }
 
 }  // namespace ulna::onnx

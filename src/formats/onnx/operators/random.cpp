@@ -67,23 +67,23 @@ Value lower_multinomial(const Call& call) {
   return reduce(op::ReduceKind::sum, passed, {2}, false);
 }
 
-constexpr std::string_view limits = "The generator is session state, so runs take turns.";
+constexpr std::string_view random_limits = "The generator is session state, so runs take turns.";
 
-constexpr Operator table[] = {
-    {"Bernoulli", lower_bernoulli, "dtype seed", limits, 1, add_key},
-    {"Multinomial", lower_multinomial, "dtype=6|7 sample_size seed", limits, 1, add_key},
-    {"RandomNormal", lower_random<Distribution::normal>, "dtype mean scale seed shape", limits, 1,
-     add_key},
-    {"RandomNormalLike", lower_random_like<Distribution::normal>, "dtype mean scale seed", limits,
-     1, add_key},
-    {"RandomUniform", lower_random<Distribution::uniform>, "dtype high low seed shape", limits, 1,
-     add_key},
-    {"RandomUniformLike", lower_random_like<Distribution::uniform>, "dtype high low seed", limits,
-     1, add_key},
+constexpr Operator random_table[] = {
+    {"Bernoulli", lower_bernoulli, "dtype seed", random_limits, 1, add_key},
+    {"Multinomial", lower_multinomial, "dtype=6|7 sample_size seed", random_limits, 1, add_key},
+    {"RandomNormal", lower_random<Distribution::normal>, "dtype mean scale seed shape",
+     random_limits, 1, add_key},
+    {"RandomNormalLike", lower_random_like<Distribution::normal>, "dtype mean scale seed",
+     random_limits, 1, add_key},
+    {"RandomUniform", lower_random<Distribution::uniform>, "dtype high low seed shape",
+     random_limits, 1, add_key},
+    {"RandomUniformLike", lower_random_like<Distribution::uniform>, "dtype high low seed",
+     random_limits, 1, add_key},
 };
 
 }  // namespace
 
-Operators random_operators() { return table; }
+Operators random_operators() { return random_table; }
 
 }  // namespace ulna::onnx

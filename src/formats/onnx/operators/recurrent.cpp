@@ -217,18 +217,18 @@ Value lower_gru(const Call& call) {
 
 Value lower_lstm(const Call& call) { return lstm(call, call.input(1), call.input(2)); }
 
-constexpr std::string_view limits = "Unrolled, for at most 65,536 steps.";
+constexpr std::string_view recurrent_limits = "Unrolled, for at most 65,536 steps.";
 
-constexpr Operator table[] = {
+constexpr Operator recurrent_table[] = {
     {"GRU", lower_gru,
      "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional "
      "hidden_size layout=0|1 linear_before_reset",
-     limits, 7, check_activations},
-    {"LSTM", lower_lstm, lstm_attributes, limits, 7, check_activations},
+     recurrent_limits, 7, check_activations},
+    {"LSTM", lower_lstm, lstm_attributes, recurrent_limits, 7, check_activations},
     {"RNN", lower_rnn,
      "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional "
      "hidden_size layout=0|1",
-     limits, 7, check_activations},
+     recurrent_limits, 7, check_activations},
 };
 
 }  // namespace
@@ -250,6 +250,6 @@ void check_activations(BoundNode& node, Program& /*program*/) {
   }
 }
 
-Operators recurrent_operators() { return table; }
+Operators recurrent_operators() { return recurrent_table; }
 
 }  // namespace ulna::onnx

@@ -127,7 +127,7 @@ constexpr std::string_view arg_attributes = "axis keepdims select_last_index";
 constexpr std::string_view loss_attributes = "ignore_index reduction=none|sum|mean";
 constexpr std::string_view reduce_attributes = "axes keepdims noop_with_empty_axes";
 
-constexpr Operator table[] = {
+constexpr Operator reduction_table[] = {
     {"ArgMax", lower_arg<true>, arg_attributes},
     {"ArgMin", lower_arg<false>, arg_attributes},
     {"CumProd", lower_cumulative<ReduceKind::product>, "exclusive reverse"},
@@ -149,6 +149,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators reduction_operators() { return table; }
+Operators reduction_operators() { return reduction_table; }
 
 }  // namespace ulna::onnx

@@ -183,7 +183,7 @@ Value lower_resize(const Call& call) {
   return blends_integers ? cast(unary(op::UnaryKind::round, x), dtype) : x;
 }
 
-constexpr Operator table[] = {
+constexpr Operator resize_table[] = {
     {"Resize", lower_resize,
      "antialias axes coordinate_transformation_mode=half_pixel|half_pixel_symmetric|"
      "pytorch_half_pixel|align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
@@ -198,6 +198,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators resize_operators() { return table; }
+Operators resize_operators() { return resize_table; }
 
 }  // namespace ulna::onnx

@@ -189,7 +189,7 @@ Value lower_deform_conv(const Call& call) {
   return call.input(3) ? y + along_axis(call.input(3), 1, y.rank()) : y;
 }
 
-constexpr Operator table[] = {
+constexpr Operator sampling_table[] = {
     {"AffineGrid", lower_affine_grid, "align_corners"},
     {"DeformConv", lower_deform_conv, "dilations group kernel_shape offset_group pads strides",
      "1 to 3 spatial axes."},
@@ -201,6 +201,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators sampling_operators() { return table; }
+Operators sampling_operators() { return sampling_table; }
 
 }  // namespace ulna::onnx

@@ -37,16 +37,17 @@ Value lower_split_at(const Call& call) {
   return sizes || call.node.flag("keepdims", true) ? part : squeeze(part, {axis});
 }
 
-constexpr std::string_view limits = "Only as this pair, within one graph.";
+constexpr std::string_view sequence_limits = "Only as this pair, within one graph.";
 
-constexpr Operator table[] = {
-    {"SequenceConstruct+ConcatFromSequence", lower_construct_concat, "axis new_axis", limits},
-    {"SequenceConstruct+SequenceAt", lower_construct_at, "", limits},
-    {"SplitToSequence+SequenceAt", lower_split_at, "axis keepdims", limits},
+constexpr Operator sequence_table[] = {
+    {"SequenceConstruct+ConcatFromSequence", lower_construct_concat, "axis new_axis",
+     sequence_limits},
+    {"SequenceConstruct+SequenceAt", lower_construct_at, "", sequence_limits},
+    {"SplitToSequence+SequenceAt", lower_split_at, "axis keepdims", sequence_limits},
 };
 
 }  // namespace
 
-Operators sequence_operators() { return table; }
+Operators sequence_operators() { return sequence_table; }
 
 }  // namespace ulna::onnx

@@ -66,7 +66,7 @@ Value lower_optional_has_element(const Call& call) {
   return scalar(call.graph(), DataType::boolean, call.input(0) ? 1 : 0);
 }
 
-constexpr Operator table[] = {
+constexpr Operator shape_table[] = {
     {"Flatten", lower_flatten, "axis"},
     {"Identity", lower_identity},
     {"OptionalGetElement", lower_identity, "", "Only of a tensor."},
@@ -80,6 +80,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators shape_operators() { return table; }
+Operators shape_operators() { return shape_table; }
 
 }  // namespace ulna::onnx

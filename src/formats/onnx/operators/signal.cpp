@@ -111,7 +111,7 @@ Value lower_mel_weight_matrix(const Call& call) {
   return cast(relu(heights), call.node.dtype("output_datatype", DataType::float32));
 }
 
-constexpr Operator table[] = {
+constexpr Operator signal_table[] = {
     {"BlackmanWindow", lower_blackman, "output_datatype periodic"},
     {"DFT", lower_dft, "axis inverse onesided"},
     {"HammingWindow", lower_hamming, "output_datatype periodic"},
@@ -122,6 +122,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators signal_operators() { return table; }
+Operators signal_operators() { return signal_table; }
 
 }  // namespace ulna::onnx

@@ -79,7 +79,7 @@ Value lower_tf_idf(const Call& call) {
   return x.rank() == 1 ? squeeze(y, {0}) : y;
 }
 
-constexpr Operator table[] = {
+constexpr Operator text_table[] = {
     {"TfIdfVectorizer", lower_tf_idf,
      "max_gram_length max_skip_count min_gram_length mode=TF|IDF|TFIDF ngram_counts ngram_indexes "
      "pool_int64s weights",
@@ -88,6 +88,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators text_operators() { return table; }
+Operators text_operators() { return text_table; }
 
 }  // namespace ulna::onnx

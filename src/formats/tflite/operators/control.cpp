@@ -186,7 +186,7 @@ constexpr Definition control(std::string_view name, void (*lower)(const Call&),
           .takes_resource = true};
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition control_table[] = {
     control("CALL_ONCE", call_once, link_call_once,
             "Runs at load, and at each reset of the state."),
     control("IF", branch, link_if),
@@ -205,6 +205,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family control_operators() { return definitions; }
+Family control_operators() { return control_table; }
 
 }  // namespace ulna::tflite

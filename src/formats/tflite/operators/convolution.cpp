@@ -220,7 +220,7 @@ void batch_matmul(const Call& call) {
 
 constexpr std::string_view hybrid_note = "With 8-bit weights and a float input, computes in float.";
 
-constexpr Definition definitions[] = {
+constexpr Definition convolution_table[] = {
     {"AVERAGE_POOL_2D", pool_2d<op::PoolKind::average>, check_window<schema::Pool2DOptions>},
     {"BATCH_MATMUL", batch_matmul, nullptr, hybrid_note},
     {"CONV_2D", conv_2d, check_window<schema::Conv2DOptions>, hybrid_note},
@@ -252,6 +252,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family convolution_operators() { return definitions; }
+Family convolution_operators() { return convolution_table; }
 
 }  // namespace ulna::tflite

@@ -153,7 +153,7 @@ void detection_postprocess(const Call& call) {
   call.set_stored(cast(detections.count, DataType::float32), 3);
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition detection_table[] = {
     {"NON_MAX_SUPPRESSION_V4", non_max_suppression<false>},
     {"NON_MAX_SUPPRESSION_V5", non_max_suppression<true>},
     {.name = "TFLite_Detection_PostProcess",
@@ -165,6 +165,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family detection_operators() { return definitions; }
+Family detection_operators() { return detection_table; }
 
 }  // namespace ulna::tflite

@@ -130,7 +130,7 @@ void bucketize(const Call& call) {
   call.set_stored(reduce(op::ReduceKind::sum, passed, {-1}, false));
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition elementwise_table[] = {
     {"ABS", map<UnaryKind::abs>},
     {"ADD", arithmetic<BinaryKind::add, schema::AddOptions>, check_fused<schema::AddOptions>},
     {"ADD_N", add_n},
@@ -194,6 +194,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family elementwise_operators() { return definitions; }
+Family elementwise_operators() { return elementwise_table; }
 
 }  // namespace ulna::tflite

@@ -188,7 +188,7 @@ void unique(const Call& call) {
   call.set_stored(gather(places, first, 0), 1);
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition indexing_table[] = {
     {"DYNAMIC_UPDATE_SLICE", dynamic_update_slice},
     {"EMBEDDING_LOOKUP", embedding_lookup},
     {"GATHER", gather_along},
@@ -210,6 +210,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family indexing_operators() { return definitions; }
+Family indexing_operators() { return indexing_table; }
 
 }  // namespace ulna::tflite

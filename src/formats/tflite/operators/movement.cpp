@@ -221,7 +221,7 @@ void bitcast(const Call& call) {
   call.set_stored(apply(op::Bitcast{call.output_type()}, {call.stored(0)}));
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition movement_table[] = {
     {"BITCAST", bitcast},
     {"BROADCAST_ARGS", broadcast_args},
     {"BROADCAST_TO", broadcast},
@@ -248,6 +248,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family movement_operators() { return definitions; }
+Family movement_operators() { return movement_table; }
 
 }  // namespace ulna::tflite

@@ -122,7 +122,7 @@ void svdf(const Call& call) {
 
 constexpr std::string_view unrolled = "Unrolled, for up to 16,384 steps.";
 
-constexpr Definition definitions[] = {
+constexpr Definition recurrent_table[] = {
     {"BIDIRECTIONAL_SEQUENCE_LSTM", bidirectional_lstm,
      check_fused<schema::BidirectionalSequenceLSTMOptions>, unrolled},
     {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectional_rnn,
@@ -138,6 +138,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family recurrent_operators() { return definitions; }
+Family recurrent_operators() { return recurrent_table; }
 
 }  // namespace ulna::tflite

@@ -70,7 +70,7 @@ void local_response(const Call& call) {
                                                options.beta()));
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition reduction_table[] = {
     {"ARG_MAX", arg_extreme<true>},
     {"ARG_MIN", arg_extreme<false>},
     {"CUMSUM", cumsum},
@@ -90,6 +90,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family reduction_operators() { return definitions; }
+Family reduction_operators() { return reduction_table; }
 
 }  // namespace ulna::tflite

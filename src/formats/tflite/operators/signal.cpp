@@ -40,7 +40,7 @@ void check_complex(const Operator& source) {
           source.input(0).type.dtype);
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition signal_table[] = {
     {.name = "COMPLEX_ABS", .lower = complex_abs, .check = check_complex, .takes_complex = true},
     {.name = "IMAG", .lower = take_part<1>, .check = check_complex, .takes_complex = true},
     {.name = "REAL", .lower = take_part<0>, .check = check_complex, .takes_complex = true},
@@ -53,6 +53,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family signal_operators() { return definitions; }
+Family signal_operators() { return signal_table; }
 
 }  // namespace ulna::tflite

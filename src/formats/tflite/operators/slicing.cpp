@@ -165,7 +165,7 @@ void unpack(const Call& call) {
   }
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition slicing_table[] = {
     {"SLICE", slice_by_size},   {"SPLIT", split_evenly},
     {"SPLIT_V", split_by_size}, {"STRIDED_SLICE", strided_slice, check_strided_slice},
     {"UNPACK", unpack},
@@ -173,6 +173,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family slicing_operators() { return definitions; }
+Family slicing_operators() { return slicing_table; }
 
 }  // namespace ulna::tflite

@@ -138,7 +138,7 @@ void batch_to_space(const Call& call) {
   call.set_stored(pad(reshape(y, shape), blocks.before, blocks.after));
 }
 
-constexpr Definition definitions[] = {
+constexpr Definition spatial_table[] = {
     {"BATCH_TO_SPACE_ND", batch_to_space, nullptr, "Up to 3 spatial axes."},
     {"DEPTH_TO_SPACE", from_depth},
     {"RESIZE_BILINEAR", resize_bilinear},
@@ -149,6 +149,6 @@ constexpr Definition definitions[] = {
 
 }  // namespace
 
-Family spatial_operators() { return definitions; }
+Family spatial_operators() { return spatial_table; }
 
 }  // namespace ulna::tflite
