@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 scripts/setup.sh lint
 cmake --preset lint --log-level=WARNING
 # clang-tidy needs the generated headers.
-cmake --build --preset lint --target ulna
+cmake --build build/lint --target ulna
 
 git ls-files -z '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck

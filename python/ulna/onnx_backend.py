@@ -39,7 +39,9 @@ class BackendRep(base.BackendRep):
         The result is in the model's order, and can be indexed by name too.
         """
         if kwargs:
-            raise Error(f"run takes no options, but was given {', '.join(kwargs)}")
+            raise Error(
+                f"run takes no options, but was given {', '.join(kwargs)}", "invalid_option"
+            )
         if isinstance(inputs, list | tuple):
             inputs = _by_name([info.name for info in self._session.inputs], inputs)
         results = self._session.run(inputs)

@@ -96,7 +96,7 @@ Constant Constant::decoded(const TensorType& type, const SharedBytes& source, co
   return type.byte_size() <= small_bytes ? Constant(copy_of(lazy.read())) : lazy;
 }
 
-std::vector<Constant> Constant::derive(const Op& op, std::vector<Constant> inputs,
+std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>& inputs,
                                        const OutputTypes& types) {
   bool small = true;
   int64_t recipe_length = 1;

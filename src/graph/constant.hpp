@@ -43,7 +43,7 @@ class Constant {
                           std::function<void(const MutableTensorView&)> decode);
 
   /// The results of an op on constants, of which optional ones may be absent.
-  static std::vector<Constant> derive(const Op& op, std::vector<Constant> inputs,
+  static std::vector<Constant> derive(const Op& op, const std::vector<Constant>& inputs,
                                       const OutputTypes& types);
 
   explicit operator bool() const { return state_ != nullptr; }

@@ -75,7 +75,7 @@ Values Graph::add(const Op& op, Values operands) {
     for (const Value operand : operands) {
       constants.push_back(operand ? operand.constant() : Constant());
     }
-    for (const Constant& result : Constant::derive(op, std::move(constants), types)) {
+    for (const Constant& result : Constant::derive(op, constants, types)) {
       results.push_back(add_constant(result));
     }
   } else {

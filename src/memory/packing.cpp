@@ -18,6 +18,7 @@ struct Event {
   bool ends;
   int block;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it sees a null pointer in the generated code.
   auto operator<=>(const Event& other) const = default;
 };
 
