@@ -90,6 +90,23 @@ Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, op::
   return apply(op::Scatter{kind}, {x, concat(coordinates, 1), reshape(updates, rows)});
 }
 
+Value spread(Value x, const Dims& steps, Value filler) {
+  require(steps.rank() == x.rank(), "the dilations {} do not fit {}", steps, x.shape());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    require(steps[axis] > 0, "the dilations {} must be positive", steps);
+    if (steps[axis] > 1 && x.dim(axis) > 1) {
+      Dims gaps = filled(x.rank() + 1, 0);
+      gaps[axis + 1] = steps[axis] - 1;
+      Shape shape = x.shape();
+      shape[axis] = checked_multiply(shape[axis], steps[axis]);
+      x = pad(unsqueeze(x, {axis + 1}), filled(gaps.rank(), 0), gaps, op::PadMode::constant,
+              filler);
+      x = slice(reshape(x, shape), axis, 0, shape[axis] - gaps[axis + 1]);
+    }
+  }
+  return x;
+}
+
 Value one_hot(Value indices, int64_t depth, Value on, Value off, int64_t axis) {
   require(depth >= 0, "the depth is {}, but must not be negative", depth);
   const Value wanted = unsqueeze(as_int64(indices, "the index tensor"), {axis});

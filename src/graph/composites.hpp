@@ -25,6 +25,9 @@ Value reverse_sequence(Value x, Value lengths, int64_t sequence_axis, int64_t ba
 /// The int64 index of the largest or smallest element along an axis.
 Value arg_reduce(Value x, int64_t axis, bool largest, bool keep_dims, bool last_wins = false);
 
+/// Puts steps[axis] - 1 fillers between neighbours.
+Value spread(Value x, const Dims& steps, Value filler);
+
 // Images, channels last.
 
 /// How the channels of the deep tensor are laid out.

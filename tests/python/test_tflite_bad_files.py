@@ -101,7 +101,7 @@ def test_every_blocker_is_listed_at_once(signature):
     model, shape = Model(), [1, 2]
     x = model.input(shape=shape, shapeSignature=signature)
     x = model.apply("Mystery", [x], shape=shape, name="first")
-    x = model.apply("MULTINOMIAL", [x], shape=shape, name="second")
+    x = model.apply("SKIP_GRAM", [x], shape=shape, name="second")
     sign_bit = options("Add", fusedActivationFunction=5)
     x = model.apply("ADD", [x, x], sign_bit, shape=shape, name="third")
     shuffled = options("FullyConnected", weightsFormat=1)
@@ -113,7 +113,7 @@ def test_every_blocker_is_listed_at_once(signature):
     assert caught.value.kind == "unsupported"
     for text in [
         "'first' (Mystery): this custom operator is not supported",
-        "'second' (MULTINOMIAL): this builtin operator is not supported",
+        "'second' (SKIP_GRAM): this builtin operator is not supported",
         "'third' (ADD): the fused activation is SIGN_BIT",
         "'fourth' (FULLY_CONNECTED): the weights are shuffled",
         "'fifth' (CAST): tensor 'fifth': its type is STRING",

@@ -17,6 +17,7 @@ from tflite_writer import (
     assert_gives,
     options,
     quantization,
+    run,
     sparsity,
 )
 
@@ -265,3 +266,32 @@ def test_detection_drops_overlapping_boxes_and_pads_with_zeros(regular, classes)
         labels[0, row], confidences[0, row] = label, scores[0, anchor, label]
     feed = [np.zeros((1, 4, 4), np.float32), scores]
     assert_gives(model, [feed], [[boxes, labels, confidences, [count]]])
+
+
+@pytest.mark.parametrize(
+    ("op", "mean", "variance"), [("RANDOM_UNIFORM", 0.5, 1 / 12), ("RANDOM_STANDARD_NORMAL", 0, 1)]
+)
+def test_noise_is_fresh_for_each_run_and_repeats_by_its_seeds(op, mean, variance):
+    def draws(**seeds):
+        model = Model()
+        settings = options("Random", **seeds)
+        model.returns(model.apply(op, [model.integers([100, 100])], settings, shape=[100, 100]))
+        session = ulna.Session(bytes(model))
+        return np.array([run(session, [])[0].ravel() for _ in range(2)])
+
+    seeded = draws(seed=1, seed2=2)
+    np.testing.assert_allclose(seeded.mean(1), mean, atol=0.04)
+    np.testing.assert_allclose(np.cov(seeded) / variance, np.eye(2), atol=0.06)
+    np.testing.assert_array_equal(seeded, draws(seed=1, seed2=2))
+    assert not np.array_equal(seeded, draws(seed=1, seed2=3))
+    assert not np.array_equal(draws(), draws())
+
+
+def test_multinomial_follows_the_probabilities():
+    chances = np.float32([[0.1, 0.6, 0.3]])
+    model = Model()
+    operands = [model.input(shape=[1, 3]), model.integers(10000)]
+    settings = options("Random", seed=1)
+    model.returns(model.apply("MULTINOMIAL", operands, settings, np.int64, [1, 10000]))
+    (classes,) = run(ulna.Session(bytes(model)), [np.log(chances)])
+    np.testing.assert_allclose(np.bincount(classes[0]) / 10000, chances[0], atol=0.02)

@@ -103,6 +103,8 @@ def binary_cases():
     for op in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
         yield Case(f"STABLEHLO_{op}", [CUBE, CUBE], kernels=OPTIMISED_KERNELS)
     yield Case("STABLEHLO_AND", [CUBE, CUBE], forms=("int32",), kernels=OPTIMISED_KERNELS)
+    shifted = [X((4, 6), -99, 99), X((4, 6), 0, 20)]
+    yield Case("STABLEHLO_SHIFT_LEFT", shifted, forms=("int32",), kernels=OPTIMISED_KERNELS)
     yield Case("BITWISE_XOR", [X((4, 6), -99, 99), X((6,), -99, 99)], forms=("int32",))
     yield Case("RIGHT_SHIFT", [X((4, 6), -999, 999), [-1, 0, 1, 5, 31, 40]], forms=("int32",))
 

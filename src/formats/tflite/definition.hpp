@@ -32,11 +32,13 @@ Family detection_operators();
 Family elementwise_operators();
 Family indexing_operators();
 Family movement_operators();
+Family random_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family signal_operators();
 Family slicing_operators();
 Family spatial_operators();
+Family stablehlo_operators();
 
 /// Null if Ulna lacks the operator.
 const Definition* find_definition(std::string_view name, bool custom);

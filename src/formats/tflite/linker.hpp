@@ -29,6 +29,9 @@ class Linker {
   /// An empty routine that lives as long as the program.
   Routine& add_routine() { return program_.routines.emplace_back(); }
 
+  /// Returns its index in `Program::states`.
+  int add_state(const Constant& first_value);
+
   /// The state that holds a resource variable.
   int variable(std::string_view container, std::string_view name);
 
@@ -43,7 +46,6 @@ class Linker {
     std::deque<Operator> operators{};
   };
 
-  int add_state(const Constant& first_value);
   void read_tensors(Subgraph& subgraph, Routine& routine);
   Step read_step(const schema::Operator& table, const std::vector<Declaration>& tensors);
 

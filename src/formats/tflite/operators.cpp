@@ -11,8 +11,9 @@ namespace {
 auto families() {
   return std::array{control_operators(),     convolution_operators(), detection_operators(),
                     elementwise_operators(), indexing_operators(),    movement_operators(),
-                    recurrent_operators(),   reduction_operators(),   signal_operators(),
-                    slicing_operators(),     spatial_operators()};
+                    random_operators(),      recurrent_operators(),   reduction_operators(),
+                    signal_operators(),      slicing_operators(),     spatial_operators(),
+                    stablehlo_operators()};
 }
 
 }  // namespace

@@ -1,31 +1,25 @@
 #include <bit>
-#include <random>
 
-#include "core/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
-#include "ops/random.hpp"
+#include "graph/generator.hpp"
 
 namespace ulna::onnx {
 namespace {
 
 using op::Distribution;
 
-/// Gives the node a key as state. With a `seed`, each session makes the same series of draws.
 void add_key(BoundNode& node, Program& program) {
-  const uint64_t seed =
-      node.has("seed") ? std::bit_cast<uint32_t>(node.real("seed")) : std::random_device()();
-  Tensor key(DataType::int64, {});
-  // The low half counts the draws.
-  key.values<int64_t>()[0] = static_cast<int64_t>(seed << 32);
+  std::optional<uint32_t> seed;
+  if (node.has("seed")) {
+    seed = std::bit_cast<uint32_t>(node.real("seed"));
+  }
   node.state = static_cast<int>(program.states.size());
-  program.states.emplace_back(key);
+  program.states.push_back(Generator::first_state(seed));
 }
 
 Value draw(const Call& call, Distribution distribution, const Shape& shape) {
-  const Value key = call.lowering.read_state(call.node.state);
-  call.lowering.write_state(call.node.state, key + 1);
-  return apply(op::Random{distribution, shape}, {key});
+  return Generator(call.lowering, call.node.state).draw(distribution, shape);
 }
 
 Value noise(const Call& call, Distribution distribution, const TensorType& like) {
@@ -54,17 +48,10 @@ Value lower_bernoulli(const Call& call) {
               call.node.dtype("dtype", chances.dtype()));
 }
 
-/// A sample is the first class whose cumulative probability is above a uniform draw.
 Value lower_multinomial(const Call& call) {
-  const Value logits = cast(call.input(0), DataType::float32);
-  require(logits.rank() == 2, "the input {} must be a matrix", logits.type());
-  const Value bounds =
-      apply(op::Scan{op::ReduceKind::sum, 2}, {unsqueeze(softmax(logits, 1), {1})});
-  const Shape shape{logits.dim(0), call.node.integer("sample_size", 1), 1};
-  const Value draws =
-      draw(call, Distribution::uniform, shape) * slice(bounds, 2, logits.dim(1) - 1, 1);
-  const Value passed = cast(at_most(bounds, draws), call.node.dtype("dtype", DataType::int32));
-  return reduce(op::ReduceKind::sum, passed, {2}, false);
+  return Generator(call.lowering, call.node.state)
+      .draw_classes(call.input(0), call.node.integer("sample_size", 1),
+                    call.node.dtype("dtype", DataType::int32));
 }
 
 constexpr std::string_view random_limits = "The generator is session state, so runs take turns.";

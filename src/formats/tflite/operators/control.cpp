@@ -60,6 +60,22 @@ void branch(const Call& call) {
   call.lowering.call(*call.source.routines[holds ? 0 : 1], stored_inputs(call, 1));
 }
 
+void link_case(Operator& source, Linker& linker) {
+  const auto& options = source.options<schema::StablehloCaseOptions>();
+  for (const int32_t index : span_of(options.branch_subgraph_indices())) {
+    source.routines.push_back(&link_producer(source, linker, index));
+  }
+  require(!source.routines.empty(), "{} has no branches", source.layer);
+}
+
+/// An index that is out of range takes the last branch.
+void take_case(const Call& call) {
+  const std::vector<const Routine*>& branches = call.source.routines;
+  const auto index = static_cast<uint64_t>(call.integer(0));
+  call.lowering.call(index < branches.size() ? *branches[index] : *branches.back(),
+                     stored_inputs(call, 1));
+}
+
 std::vector<Slot> add_slots(Routine& routine, size_t count) {
   std::vector<Slot> slots(count);
   std::iota(slots.begin(), slots.end(), static_cast<Slot>(routine.slots.size()));
@@ -190,6 +206,7 @@ constexpr Definition control_table[] = {
     control("CALL_ONCE", call_once, link_call_once,
             "Runs at load, and at each reset of the state."),
     control("IF", branch, link_if),
+    control("STABLEHLO_CASE", take_case, link_case),
     control("STABLEHLO_COMPOSITE", call_linked, link_composite, "Runs its decomposition."),
     control("VAR_HANDLE", variable_handle, link_variable),
     control("WHILE", call_linked, link_while, "No tensor lists."),

@@ -188,6 +188,7 @@ constexpr Definition elementwise_table[] = {
     {"STABLEHLO_MAXIMUM", combine<BinaryKind::maximum>},
     {"STABLEHLO_MINIMUM", combine<BinaryKind::minimum>},
     {"STABLEHLO_MULTIPLY", combine<BinaryKind::multiply>},
+    {"STABLEHLO_SHIFT_LEFT", combine<BinaryKind::shift_left>},
     {"SUB", arithmetic<BinaryKind::subtract, schema::SubOptions>, check_fused<schema::SubOptions>},
     {"TANH", map<UnaryKind::tanh>},
 };

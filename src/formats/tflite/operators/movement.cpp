@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.hpp"
 #include "formats/tflite/definition.hpp"
+#include "graph/composites.hpp"
 #include "ops/bitcast.hpp"
 
 namespace ulna::tflite {
@@ -183,38 +184,8 @@ void mirror_pad(const Call& call) {
   set_padded(call, reflect ? op::PadMode::reflect : op::PadMode::symmetric, {});
 }
 
-/// Puts steps[axis] - 1 fillers between neighbours.
-Value spread(Value x, const Dims& steps, Value filler) {
-  require(steps.rank() == x.rank(), "the dilations {} do not fit {}", steps, x.shape());
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    require(steps[axis] > 0, "the dilations {} must be positive", steps);
-    if (steps[axis] > 1 && x.dim(axis) > 1) {
-      Dims gaps = filled(x.rank() + 1, 0);
-      gaps[axis + 1] = steps[axis] - 1;
-      Shape shape = x.shape();
-      shape[axis] = checked_multiply(shape[axis], steps[axis]);
-      x = pad(unsqueeze(x, {axis + 1}), filled(gaps.rank(), 0), gaps, op::PadMode::constant,
-              filler);
-      x = slice(reshape(x, shape), axis, 0, shape[axis] - gaps[axis + 1]);
-    }
-  }
-  return x;
-}
-
 void dilate(const Call& call) {
   call.set_stored(spread(call.stored(0), call.dims(1), reshape(call.rescaled(2), {})));
-}
-
-void stablehlo_pad(const Call& call) {
-  const auto& options = call.options<schema::StablehloPadOptions>();
-  const Value filler = reshape(call.rescaled(1), {});
-  Dims steps;
-  for (const int64_t gap : integers_in(options.interior_padding())) {
-    steps.push_back(checked_add(gap, 1));
-  }
-  call.set_stored(
-      pad(spread(call.stored(0), steps, filler), Dims(integers_in(options.edge_padding_low())),
-          Dims(integers_in(options.edge_padding_high())), op::PadMode::constant, filler));
 }
 
 void bitcast(const Call& call) {
@@ -240,7 +211,6 @@ constexpr Definition movement_table[] = {
     {"REVERSE_V2", reverse_axes},
     {.name = "SHAPE", .lower = shape_of, .takes_complex = true},
     {.name = "SQUEEZE", .lower = squeeze_dims, .takes_complex = true},
-    {"STABLEHLO_PAD", stablehlo_pad},
     {"TILE", tile_by},
     {.name = "TRANSPOSE", .lower = transpose_axes, .takes_complex = true},
     {"ZEROS_LIKE", zeros_like},
