@@ -35,7 +35,7 @@ double microseconds_of(FunctionRef<void()> action) {
 double limit_of(cpu::Isa isa, bool integer) {
   const auto& kernels = cpu::kernels<cpu::GemmKernels>(isa);
   const cpu::Dot integer_dot = has_byte_dot(isa) ? cpu::Dot::bytes : cpu::Dot::words;
-  constexpr int64_t rows = 6000;
+  constexpr int64_t rows = 1200;
   constexpr int64_t steps = 96;
   const int64_t columns = int64_t{kernels.lanes} * kernels.panel_vectors;
   Tensor zeros(DataType::int32, {steps, columns});
@@ -47,7 +47,7 @@ double limit_of(cpu::Isa isa, bool integer) {
                            {integer ? cpu::OutputForm::int32 : cpu::OutputForm::real,
                             static_cast<std::byte*>(sums.data())}};
   double best = 1e30;
-  for (int attempt = 0; attempt < 100; ++attempt) {
+  for (int attempt = 0; attempt < 1000; ++attempt) {
     best = std::min(
         best, microseconds_of([&] { kernels[integer ? integer_dot : cpu::Dot::floats](args); }));
   }
@@ -104,7 +104,7 @@ Tensor sample_input(const TensorType& type) {
   return tensor;
 }
 
-/// The lower quartile of each step's times, which other work on the machine disturbs least.
+/// The shortest of each step's times, which other work on the machine disturbs least.
 std::vector<double> time_steps(const Plan& plan, const Graph& graph, ThreadPool& threads,
                                int runs) {
   std::vector<Tensor> tensors;
@@ -120,16 +120,12 @@ std::vector<double> time_steps(const Plan& plan, const Graph& graph, ThreadPool&
   std::vector<void*> operands(plan.most_operands());
   const PlanMemory memory{inputs, outputs, static_cast<std::byte*>(arena.get()), operands.data()};
 
-  std::vector<std::vector<double>> samples(plan.step_count());
+  std::vector<double> times(plan.step_count(), 1e30);
   for (int run = 0; run < runs; ++run) {
     for (size_t step = 0; step < plan.step_count(); ++step) {
-      samples[step].push_back(microseconds_of([&] { plan.run_step(step, memory, threads); }));
+      const double time = microseconds_of([&] { plan.run_step(step, memory, threads); });
+      times[step] = std::min(times[step], time);
     }
-  }
-  std::vector<double> times;
-  for (std::vector<double>& step : samples) {
-    std::sort(step.begin(), step.end());
-    times.push_back(step[step.size() / 4]);
   }
   return times;
 }

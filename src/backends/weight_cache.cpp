@@ -16,6 +16,17 @@ std::shared_ptr<const void> WeightCache::elements(const Constant& constant) {
   return {entry, entry->bytes.begin()};
 }
 
+std::shared_ptr<const void> WeightCache::bytes(const Constant& constant) {
+  const auto entry = get<PlainElements>(Hash(constant.key()).add("unaligned"),
+                                        [&] { return PlainElements{constant.bytes()}; });
+  return {entry, entry->bytes.begin()};
+}
+
+std::shared_ptr<void> WeightCache::allocate(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  return slab_.take(bytes);
+}
+
 std::shared_ptr<const void> WeightCache::find(const Hash& key) const {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(key);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "core/slab.hpp"
 #include "graph/constant.hpp"
 
 namespace ulna {
@@ -26,6 +27,12 @@ class WeightCache {
   /// A constant's plain elements.
   std::shared_ptr<const void> elements(const Constant& constant);
 
+  /// The same at any alignment, which spares a copy of those that lie in the model's file.
+  std::shared_ptr<const void> bytes(const Constant& constant);
+
+  /// Memory for an entry that is being made.
+  std::shared_ptr<void> allocate(size_t bytes);
+
   /// Of the entries that live.
   size_t live_bytes() const;
 
@@ -43,6 +50,7 @@ class WeightCache {
 
   mutable std::mutex mutex_;
   std::unordered_map<Hash, Entry, Hash::Bucket> entries_;
+  Slab slab_;
   size_t sweep_at_ = 0;
   size_t made_bytes_ = 0;
 };

@@ -42,14 +42,15 @@ Vector zip(Vector a, Vector b, std::index_sequence<lane...>) {
 }
 
 /// Zipping line i with line i + lanes / 2, log2(lanes) times over, transposes a square.
-template <class T>
+/// Of fewer lines, the last is repeated.
+template <class T, int64_t Lines = Element<T>::lanes>
 void transpose_tile(const T* source, int64_t source_stride, T* target, int64_t target_stride) {
   using Vector = typename Element<T>::Vector;
   constexpr int64_t lanes = Element<T>::lanes;
   Vector lines[lanes];
 #pragma GCC unroll 16
   for (int64_t i = 0; i < lanes; ++i) {
-    lines[i] = load(source + i * source_stride);
+    lines[i] = load(source + std::min(i, Lines - 1) * source_stride);
   }
 #pragma GCC unroll 4
   for (int64_t round = 1; round < lanes; round *= 2) {
@@ -102,6 +103,23 @@ void fill(const T* source, T* target, int64_t count) {
   store(target + count - lanes, values);
 }
 
+template <size_t odd, class Vector, size_t... lane>
+Vector every_other(Vector a, Vector b, std::index_sequence<lane...>) {
+  return __builtin_shufflevector(a, b, (2 * lane + odd)...);
+}
+
+/// For more than a vector of elements. The last load starts one early, so as to end at the last.
+template <class T>
+void copy_every_other(const T* source, T* target, int64_t count) {
+  constexpr int64_t lanes = Element<T>::lanes;
+  constexpr auto all = std::make_index_sequence<lanes>();
+  for (int64_t i = 0; i < count - lanes; i += lanes) {
+    store(target + i, every_other<0>(load(source + 2 * i), load(source + 2 * i + lanes), all));
+  }
+  const T* last = source + 2 * (count - lanes) - 1;
+  store(target + count - lanes, every_other<1>(load(last), load(last + lanes), all));
+}
+
 template <class T>
 void copy_line(const T* source, T* target, Axis axis) {
   if (axis.source_stride == 1 && axis.target_stride == 1) {
@@ -109,6 +127,8 @@ void copy_line(const T* source, T* target, Axis axis) {
   } else if (axis.source_stride == 0 && axis.target_stride == 1 &&
              axis.count >= Element<T>::lanes) {
     fill(source, target, axis.count);
+  } else if (axis.source_stride == 2 && axis.target_stride == 1 && axis.count > Element<T>::lanes) {
+    copy_every_other(source, target, axis.count);
   } else {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < axis.count; ++i) {
@@ -143,6 +163,20 @@ void copy_narrow(const T* source, T* target, Axis rows, Axis columns) {
   }
 }
 
+/// Turns the three planes of a picture into pixels. Each store has an element too many, which the
+/// next one overwrites.
+template <class T>
+void interleave_three(const T* source, T* target, Axis rows, Axis columns) {
+  int64_t done = 0;
+  if constexpr (Element<T>::lanes == 4) {
+    for (; done + 4 < rows.count; done += 4) {
+      transpose_tile<T, 3>(source + done, columns.source_stride, target + 3 * done, 3);
+    }
+  }
+  rows.count -= done;
+  copy_narrow(source + done, target + 3 * done, rows, columns);
+}
+
 template <class T>
 void copy_plane(const T* source, T* target, Axis rows, Axis columns) {
   const bool crosses = rows.source_stride == 1 && columns.target_stride == 1;
@@ -151,6 +185,8 @@ void copy_plane(const T* source, T* target, Axis rows, Axis columns) {
   } else if (crosses && columns.count == 2 && rows.target_stride == 2 &&
              rows.count >= Element<T>::lanes) {
     interleave(source, source + columns.source_stride, target, rows.count);
+  } else if (crosses && columns.count == 3 && rows.target_stride == 3) {
+    interleave_three(source, target, rows, columns);
   } else if (columns.count <= 4 && rows.count > columns.count) {
     copy_narrow(source, target, rows, columns);
   } else {

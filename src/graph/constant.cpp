@@ -1,10 +1,9 @@
 #include "graph/constant.hpp"
 
-#include <cstring>
-
 #include "core/elements.hpp"
 #include "core/error.hpp"
 #include "core/mapped_file.hpp"
+#include "ops/movement.hpp"
 
 namespace ulna {
 namespace {
@@ -28,6 +27,13 @@ Hash content_key(const TensorType& type, const SharedBytes& bytes) {
 /// A model outlives its sessions' caches, so an address in it identifies the bytes there.
 Hash address_key(const TensorType& type, const SharedBytes& bytes) {
   return Hash().add("at").add(type).add(reinterpret_cast<uintptr_t>(bytes.begin())).add(bytes.size);
+}
+
+/// Whether the result is the input's bytes, as when a 1 x 1 kernel is put channels-last.
+bool keeps_bytes(const Op& op, const std::vector<Constant>& inputs) {
+  const auto* copy = op.as<op::StridedCopy>();
+  return op.as<op::Reshape>() != nullptr ||
+         (copy != nullptr && copy->keeps_order(inputs[0].type().shape));
 }
 
 std::vector<Tensor> evaluate(const Op& op, const std::vector<Constant>& inputs,
@@ -76,13 +82,7 @@ Constant Constant::stored(const TensorType& type, const SharedBytes& bytes) {
   if (bytes.size <= small_bytes) {
     return Constant(copy_of({type.dtype, type.shape, bytes.begin()}));
   }
-  if (reinterpret_cast<uintptr_t>(bytes.begin()) % size_of(type.dtype) == 0) {
-    return Constant(State{type, address_key(type, bytes), bytes});
-  }
-  // Protocol buffers put elements at any address.
-  return decoded(type, bytes, Hash(), [bytes](const MutableTensorView& aligned) {
-    std::memcpy(aligned.data, bytes.begin(), bytes.size);
-  });
+  return Constant(State{type, address_key(type, bytes), bytes});
 }
 
 Constant Constant::decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
@@ -123,7 +123,8 @@ std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>
   }
   for (size_t slot = 0; slot < types.size(); ++slot) {
     const auto make = [op, types, slot](const State& self) {
-      return bytes_of(evaluate(op, self.inputs, types)[slot]);
+      return keeps_bytes(op, self.inputs) ? self.inputs[0].bytes()
+                                          : bytes_of(evaluate(op, self.inputs, types)[slot]);
     };
     const Hash slot_key = Hash(key).add(slot).add(types[slot]);
     results.push_back(Constant(State{types[slot], slot_key, {}, make, inputs, recipe_length}));
@@ -135,10 +136,16 @@ const TensorType& Constant::type() const { return state_->type; }
 
 const Hash& Constant::key() const { return state_->key; }
 
+SharedBytes Constant::bytes() const { return state_->make ? state_->make(*state_) : state_->bytes; }
+
 ConstantData Constant::read() const {
-  SharedBytes bytes = state_->make ? state_->make(*state_) : state_->bytes;
-  const TensorView view(type().dtype, type().shape, bytes.begin());
-  return {view, std::move(bytes)};
+  SharedBytes elements = bytes();
+  // Protocol buffers put elements at any address.
+  if (reinterpret_cast<uintptr_t>(elements.begin()) % size_of(type().dtype) != 0) {
+    elements = bytes_of(copy_of({type().dtype, type().shape, elements.begin()}));
+  }
+  const TensorView view(type().dtype, type().shape, elements.begin());
+  return {view, std::move(elements)};
 }
 
 std::vector<int64_t> Constant::integers() const { return integers_of(read()); }

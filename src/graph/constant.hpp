@@ -55,6 +55,9 @@ class Constant {
   /// The elements, aligned for their type. This evaluates a recipe, so keep the result.
   ConstantData read() const;
 
+  /// The same bytes at any alignment, which may spare a copy.
+  SharedBytes bytes() const;
+
   std::vector<int64_t> integers() const;
   std::vector<double> reals() const;
 

@@ -94,6 +94,11 @@ bool StridedCopy::is_transpose(const Shape& input) const {
   return shape == permute(input, axes);
 }
 
+bool StridedCopy::keeps_order(const Shape& input) const {
+  const Walk walk(shape, {source_strides(input)});
+  return walk.count() == input.count() && walk.shape().rank() == 1 && walk.steps()[0] == 1;
+}
+
 StridedCopy StridedCopy::then(const StridedCopy& next) const {
   StridedCopy both = next;
   for (int e = 0; e < next.shape.rank(); ++e) {

@@ -30,6 +30,9 @@ struct StridedCopy {
   /// Whether it only permutes the axes of an input with this shape.
   bool is_transpose(const Shape& input) const;
 
+  /// Whether it gives all the elements of such an input, in their order.
+  bool keeps_order(const Shape& input) const;
+
   /// The one copy that does what this one and then `next` do.
   StridedCopy then(const StridedCopy& next) const;
 

@@ -80,11 +80,13 @@ testing::AssertionResult plan_agrees(const Plan& plan, ThreadPool& threads,
   return testing::AssertionSuccess();
 }
 
-}  // namespace
+constexpr auto any_input = [](const TensorType& type, Random& random) {
+  return random.tensor(type);
+};
 
-testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
-                                    FunctionRef<Tensor(const TensorType&, Random&)> make_input,
-                                    double tolerance) {
+testing::AssertionResult agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
+                                FunctionRef<Tensor(const TensorType&, Random&)> make_input,
+                                double tolerance, Precision precision) {
   Graph original;
   Random random(seed);
   build(original, random);
@@ -103,7 +105,7 @@ testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Rand
       const std::unique_ptr<Backend> backend = cpu::make_backend(isa);
       const Backend* backends[] = {backend.get()};
       WeightCache weights;
-      const Plan plan(graph, backends, {weights, threads});
+      const Plan plan(graph, backends, {weights, threads, precision});
       if (auto result = plan_agrees(plan, threads, inputs, expected, tolerance); !result) {
         return result << format(", with seed {} on {} and {} threads, for\n{}", seed, isa,
                                 thread_count, original);
@@ -113,10 +115,23 @@ testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Rand
   return testing::AssertionSuccess();
 }
 
+}  // namespace
+
+testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
+                                    FunctionRef<Tensor(const TensorType&, Random&)> make_input,
+                                    double tolerance) {
+  return agrees(seed, build, make_input, tolerance, Precision::fp32);
+}
+
 testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
                                     double tolerance) {
-  const auto any_input = [](const TensorType& type, Random& random) { return random.tensor(type); };
-  return cpu_agrees(seed, build, any_input, tolerance);
+  return agrees(seed, build, any_input, tolerance, Precision::fp32);
+}
+
+testing::AssertionResult cpu_agrees_in_halves(unsigned seed,
+                                              FunctionRef<void(Graph&, Random&)> build) {
+  // A few times the rounding of one half, which is 5e-4.
+  return agrees(seed, build, any_input, 4e-3, Precision::fp16);
 }
 
 }  // namespace ulna::test

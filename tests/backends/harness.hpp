@@ -19,4 +19,8 @@ testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Rand
                                     FunctionRef<Tensor(const TensorType&, Random&)> make_input,
                                     double tolerance = 1e-5);
 
+/// The same at `Precision::fp16`.
+testing::AssertionResult cpu_agrees_in_halves(unsigned seed,
+                                              FunctionRef<void(Graph&, Random&)> build);
+
 }  // namespace ulna::test

@@ -110,6 +110,13 @@ TEST(CpuMovement, StridedCopies) {
   });
 }
 
+TEST(CpuMovement, PlanesBecomePixels) {
+  check_seeds(40, [](Graph& graph, Random& random) {
+    const Shape shape{random.integer(1, 2), 3, random.integer(1, 200), random.integer(1, 200)};
+    graph.outputs = {channels_last(graph.add_input({type_of_any_size(random), shape}))};
+  });
+}
+
 TEST(CpuMovement, ConcatAndPad) {
   check_seeds(100, [](Graph& graph, Random& random) {
     const Value x = graph.add_input({type_of_any_size(random), any_shape(random)});

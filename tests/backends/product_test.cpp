@@ -1,9 +1,11 @@
 #include <cmath>
 
+#include "backends/cpu/isa.hpp"
 #include "backends/harness.hpp"
 #include "graph/builder.hpp"
 #include "ops/attention.hpp"
 #include "ops/integer.hpp"
+#include "ops/pool.hpp"
 #include "ops/quantize.hpp"
 
 namespace ulna::test {
@@ -219,6 +221,32 @@ TEST_P(CpuProducts, MatrixProducts) {
   });
 }
 
+TEST_P(CpuProducts, LoneRows) {
+  check(30, [](Layers& layers, Random& random) {
+    const Value x = layers.input({1, random.pick({4, 16, 37, 48, 128})});
+    return layers.tail(layers.matmul(x, random.integer(1, 400)));
+  });
+}
+
+TEST_P(CpuProducts, WriteStraightIntoAConcat) {
+  check(40, [](Layers& layers, Random& random) {
+    const Shape shape{random.integer(1, 2), random.integer(1, 25), random.integer(1, 25),
+                      random.integer(2, 40)};
+    const auto any_part = [&] {
+      const Value x = layers.input(shape);
+      if (random.chance(0.3)) {
+        return slice_between(x, 3, random.integer(0, 1), INT64_MAX, random.integer(1, 2));
+      }
+      const int64_t groups = random.chance(0.2) ? x.dim(3) : 1;
+      const op::Conv conv{same_window(x, random.pick({1, 3})), groups};
+      return layers.tail(layers.conv(x, conv, groups > 1 ? groups : random.integer(1, 70)));
+    };
+    const Value twice = any_part();
+    const Value inner = concat({any_part(), twice}, 3);
+    return concat({any_part(), inner, twice, any_part()}, 3);
+  });
+}
+
 INSTANTIATE_TEST_SUITE_P(, CpuProducts,
                          testing::Values(f32, DataType::int8, DataType::uint8, DataType::int16),
                          [](const auto& info) { return std::string(to_string(info.param)); });
@@ -234,6 +262,66 @@ TEST(CpuConv, WinogradOverOddSizes) {
       window.pad_before = {random.integer(0, 2), random.integer(0, 2)};
       window.pad_after = {random.integer(0, 2), random.integer(0, 2)};
       graph.outputs = {layers.tail(layers.conv(x, {window}, random.integer(20, 100)))};
+    }));
+  }
+}
+
+TEST(CpuConv, ScalesItsOwnInput) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
+      Layers layers(graph, random, f32);
+      Shape shape{random.integer(1, 3), random.integer(1, 20), random.integer(1, 20), 1};
+      Values parts;
+      for (int64_t count = random.integer(1, 3); count > 0; --count) {
+        shape[3] = random.integer(1, 60);
+        parts.push_back(layers.input(shape));
+      }
+      Value x = concat(parts, 3);
+      const auto any_vectors = [&] {
+        return graph.add_input({f32, {random.chance() ? x.dim(0) : 1, 1, 1, x.dim(3)}});
+      };
+      x = random.chance() ? x * any_vectors() : any_vectors() * x;
+      x = random.chance() ? x + any_vectors() : x;
+      x = random.chance() ? clamp(x, -0.2F, 0.5F) : x;
+      x = layers.tail(layers.conv(x, {same_window(x, 1)}, random.integer(2, 150)));
+      graph.outputs = {random.chance() ? x
+                                       : layers.conv(x, {same_window(x, 3), x.dim(3)}, x.dim(3))};
+    }));
+  }
+}
+
+TEST(CpuConv, PoolsAFirstLayerInStrips) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
+      Layers layers(graph, random, f32);
+      Value x =
+          layers.input({random.integer(1, 2), random.integer(4, 90), random.integer(4, 60), 3});
+      const op::Conv conv{same_window(x, random.pick({1, 3, 7}), random.integer(1, 2))};
+      x = layers.tail(layers.conv(x, conv, random.integer(1, 40)));
+      op::Window window = any_window(random, op::spatial_dims(x.shape()), 3);
+      window.dilations = {1, 1};
+      for (int axis = 0; axis < 2; ++axis) {
+        window.pad_before[axis] %= window.size[axis];
+        window.pad_after[axis] = window.size[axis] - 1;
+      }
+      graph.outputs = {ulna::apply(op::Pool{op::PoolKind::max, window, random.chance()}, {x})};
+    }));
+  }
+}
+
+TEST(CpuConv, HalfArithmeticStaysNearFloats) {
+  if (!cpu::has_half_arithmetic(cpu::available_isas().back())) {
+    GTEST_SKIP() << "this processor has no half arithmetic";
+  }
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    ASSERT_TRUE(cpu_agrees_in_halves(seed, [](Graph& graph, Random& random) {
+      Layers layers(graph, random, f32);
+      const Dims size{random.integer(1, 9), random.integer(1, 9)};
+      const Value x = layers.input({1, size[0], size[1], random.pick({1, 3, 8, 21, 301})});
+      const int64_t channels = random.integer(1, 50);
+      const Value y = random.chance(0.2) ? layers.matmul(x, channels)
+                                         : layers.conv(x, {any_window(random, size, 3)}, channels);
+      graph.outputs = {layers.tail(y)};
     }));
   }
 }

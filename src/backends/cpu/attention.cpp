@@ -1,6 +1,7 @@
 #include "ops/attention.hpp"
 
 #include "backends/cpu/kernels/attention.hpp"
+#include "backends/cpu/kernels/elementwise.hpp"
 #include "backends/cpu/matrices.hpp"
 #include "backends/cpu/panels.hpp"
 #include "core/arithmetic.hpp"
@@ -18,6 +19,7 @@ class FusedAttention final : public Workload {
   FusedAttention(const Node& node, const Neighbours& neighbours, const Target& target, Fused& fused)
       : gemm_(target.kernels<GemmKernels>()),
         weigh_(target.kernels<AttentionKernels>().weigh),
+        multiply_(target.kernels<ElementwiseKernels>().binary(op::BinaryKind::multiply)),
         scale_(node.op.as<op::Attention>()->scale),
         heads_(subrange(node.input(0).shape(), 0, 2)),
         key_heads_(subrange(node.input(1).shape(), 0, 2)),
@@ -84,18 +86,23 @@ class FusedAttention final : public Workload {
       gemm_[Dot::floats](
           {float_rows(q + first * q_.row_stride(), count, q_.row_stride(), keys_.steps()),
            keys_.view(keys, {0, keys_.columns()}), float_output(scores, width)});
+      float factors[queries_at_once];
       for (int64_t row = 0; row < count; ++row) {
-        weigh_(scores + row * width, keys_.columns(), scale_,
-               mask_ ? mask + (first + row) * mask_->row_stride() : nullptr);
+        factors[row] = weigh_(scores + row * width, keys_.columns(), scale_,
+                              mask_ ? mask + (first + row) * mask_->row_stride() : nullptr);
       }
+      float* results = y + first * y_.row_stride();
       gemm_[Dot::floats]({float_rows(scores, count, width, values_.steps()),
                           values_.view(values, {0, values_.columns()}),
-                          float_output(y + first * y_.row_stride(), y_.row_stride())});
+                          float_output(results, y_.row_stride())});
+      multiply_({results, y_.row_stride()}, {factors, 1, true}, results, y_.row_stride(), count,
+                values_.columns());
     }
   }
 
   const GemmKernels& gemm_;
   decltype(AttentionKernels::weigh) weigh_;
+  ElementwiseKernels::Binary multiply_;
   float scale_;
   /// [batch, heads]
   Shape heads_;

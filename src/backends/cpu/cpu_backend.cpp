@@ -23,7 +23,11 @@ class CpuBackend final : public Backend {
               .device = processor_name(),
               .instruction_set = std::string(to_string(isa)),
               .precisions = {Precision::fp32},
-              .memory_bytes = physical_memory_bytes()} {}
+              .memory_bytes = physical_memory_bytes()} {
+    if (has_half_arithmetic(isa)) {
+      info_.precisions.push_back(Precision::fp16);
+    }
+  }
 
   const BackendInfo& info() const override { return info_; }
 
@@ -51,7 +55,8 @@ class CpuBackend final : public Backend {
 
  private:
   Target target_for(const CompileContext& context) const {
-    return {isa_, context.threads.size(), cache_bytes_, context.weights};
+    const bool in_halves = context.precision == Precision::fp16 && has_half_arithmetic(isa_);
+    return {isa_, context.threads.size(), cache_bytes_, context.weights, in_halves};
   }
 
   Isa isa_;

@@ -1,9 +1,12 @@
 #include "backends/cpu/fusion.hpp"
 
+#include "ops/movement.hpp"
+
 namespace ulna::cpu {
 namespace {
 
-constexpr decltype(&fuse_products) fusions[] = {fuse_products, fuse_attention, fuse_matmul};
+constexpr decltype(&fuse_products) fusions[] = {fuse_products, fuse_attention, fuse_matmul,
+                                                fuse_lookup};
 
 SubgraphAnswer::Substitution as_substitution(Fused fused) {
   op::PreCompiled compiled{{}, {fused.output.type()}, std::move(fused.workload)};
@@ -31,11 +34,11 @@ Neighbours::Neighbours(const Subgraph& subgraph)
 
 const Node* Neighbours::sole_reader(Value value) const {
   const Node* reader = readers_[value.id()];
-  return reader_counts_[value.id()] == 1 && is_free(reader) ? reader : nullptr;
+  return has_one_reader(value) && is_free(reader) ? reader : nullptr;
 }
 
 const Node* Neighbours::private_producer(Value value) const {
-  return reader_counts_[value.id()] == 1 && is_free(value.producer()) ? value.producer() : nullptr;
+  return has_one_reader(value) && is_free(value.producer()) ? value.producer() : nullptr;
 }
 
 void Neighbours::take(const std::vector<const Node*>& nodes) {
@@ -45,8 +48,8 @@ void Neighbours::take(const std::vector<const Node*>& nodes) {
 }
 
 SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
-  SubgraphAnswer answer;
   Neighbours neighbours(subgraph);
+  std::vector<Fused> parts;
   for (const Node* node : subgraph.nodes) {
     for (const auto fusion : fusions) {
       if (!neighbours.is_free(node)) {
@@ -54,9 +57,22 @@ SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
       }
       if (std::optional<Fused> fused = fusion(*node, neighbours, target)) {
         neighbours.take(fused->nodes);
-        answer.substitutions.push_back(as_substitution(*std::move(fused)));
+        parts.push_back(*std::move(fused));
       }
     }
+  }
+  // Backwards, so that a Concat comes before those inside it.
+  for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
+    if ((*node)->op.as<op::Concat>() != nullptr && neighbours.is_free(*node)) {
+      Fused fused = fuse_concat(**node, neighbours, parts);
+      neighbours.take(fused.nodes);
+      parts.push_back(std::move(fused));
+    }
+  }
+
+  SubgraphAnswer answer;
+  for (Fused& part : parts) {
+    answer.substitutions.push_back(as_substitution(std::move(part)));
   }
   for (const Node* node : subgraph.nodes) {
     if (neighbours.is_free(node)) {

@@ -15,6 +15,12 @@ struct Fused {
   WorkloadPtr workload{};
 };
 
+/// Appends an input of a compiled node, and returns its slot.
+inline int add_input(Values& inputs, Value value) {
+  inputs.push_back(value);
+  return static_cast<int>(inputs.size()) - 1;
+}
+
 /// What a fusion may take from around the node that it starts at.
 class Neighbours {
  public:
@@ -26,6 +32,7 @@ class Neighbours {
   /// The free node that makes a value which has only one reader. Null if there is none.
   const Node* private_producer(Value value) const;
 
+  bool has_one_reader(Value value) const { return reader_counts_[value.id()] == 1; }
   bool is_free(const Node* node) const { return node != nullptr && free_[node->id]; }
   void take(const std::vector<const Node*>& nodes);
 
@@ -48,6 +55,13 @@ std::optional<Fused> fuse_attention(const Node& node, const Neighbours& neighbou
                                     const Target& target);
 std::optional<Fused> fuse_matmul(const Node& node, const Neighbours& neighbours,
                                  const Target& target);
+
+/// A Gather from a constant, which is read where it lies in the model's file.
+std::optional<Fused> fuse_lookup(const Node& node, const Neighbours& neighbours,
+                                 const Target& target);
+
+/// A Concat, with the copies that make its parts, and any of the earlier fusions that do.
+Fused fuse_concat(const Node& concat, const Neighbours& neighbours, std::vector<Fused>& earlier);
 
 /// Substitutes all that can be fused, and leaves the rest untouched.
 SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target);

@@ -2,7 +2,9 @@
 
 #include <cstdlib>
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
@@ -11,8 +13,8 @@
 namespace ulna::cpu {
 
 std::string_view to_string(Isa isa) {
-  constexpr std::string_view names[] = {"portable",   "avx2", "avx512",
-                                        "avx512vnni", "neon", "neondot"};
+  constexpr std::string_view names[] = {"portable",   "avx2", "avx2vnni", "avx512",
+                                        "avx512vnni", "neon", "neondot",  "neoni8mm"};
   return names[static_cast<int>(isa)];
 }
 
@@ -23,6 +25,9 @@ std::vector<Isa> available_isas() {
     return isas;
   }
   isas.push_back(Isa::avx2);
+  if (unsigned a, b, c, d; __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVXVNNI) != 0) {
+    isas.push_back(Isa::avx2_vnni);
+  }
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
       !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
     return isas;
@@ -33,8 +38,13 @@ std::vector<Isa> available_isas() {
   }
 #elif defined(__aarch64__)
   isas.push_back(Isa::neon);
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
-    isas.push_back(Isa::neon_dot);
+  constexpr auto dot_and_halves = HWCAP_ASIMDDP | HWCAP_ASIMDHP;
+  if ((getauxval(AT_HWCAP) & dot_and_halves) != dot_and_halves) {
+    return isas;
+  }
+  isas.push_back(Isa::neon_dot);
+  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) {
+    isas.push_back(Isa::neon_i8mm);
   }
 #endif
   return isas;

@@ -5,9 +5,9 @@
 
 namespace ulna::cpu {
 
-/// The instruction sets that kernels exist for. The last of each architecture adds only an 8-bit
-/// dot product, and shares every other kernel with the one before it.
-enum class Isa { portable, avx2, avx512, avx512_vnni, neon, neon_dot };
+/// The instruction sets that kernels exist for. Those with a suffix add only forms of GEMM, and
+/// share every other kernel with their base.
+enum class Isa { portable, avx2, avx2_vnni, avx512, avx512_vnni, neon, neon_dot, neon_i8mm };
 
 /// Its name in ULNA_CPU_ISA.
 std::string_view to_string(Isa isa);
@@ -18,7 +18,10 @@ std::vector<Isa> available_isas();
 /// The one that ULNA_CPU_ISA names, or else the best. Refuses one that is not available.
 Isa chosen_isa();
 
-inline bool has_byte_dot(Isa isa) { return isa == Isa::avx512_vnni || isa == Isa::neon_dot; }
+inline bool has_half_arithmetic(Isa isa) { return isa == Isa::neon_dot || isa == Isa::neon_i8mm; }
+inline bool has_byte_dot(Isa isa) {
+  return isa == Isa::avx2_vnni || isa == Isa::avx512_vnni || has_half_arithmetic(isa);
+}
 
 /// A family of kernels is a struct of function pointers. Its file in kernels/ is compiled once for
 /// each instruction set, and each time defines `Family::of<that set>()`.
@@ -27,6 +30,7 @@ const Family& kernels(Isa isa) {
   switch (isa) {
 #if defined(__x86_64__)
     case Isa::avx2:
+    case Isa::avx2_vnni:
       return Family::template of<Isa::avx2>();
     case Isa::avx512:
     case Isa::avx512_vnni:
@@ -34,6 +38,7 @@ const Family& kernels(Isa isa) {
 #elif defined(__aarch64__)
     case Isa::neon:
     case Isa::neon_dot:
+    case Isa::neon_i8mm:
       return Family::template of<Isa::neon>();
 #endif
     default:

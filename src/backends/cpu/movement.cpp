@@ -2,65 +2,16 @@
 
 #include <cstring>
 
+#include "backends/cpu/copies.hpp"
 #include "backends/cpu/function_workload.hpp"
+#include "backends/cpu/fusion.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/workloads.hpp"
-#include "core/strided_copy.hpp"
 #include "ops/checks.hpp"
 #include "ops/gather.hpp"
 
 namespace ulna::cpu {
 namespace {
-
-/// About what a copy through the second-level cache costs.
-constexpr double cycles_per_byte = 0.1;
-
-/// Fills the output with blocks that do not overlap, each copied from an operand.
-class Copies final : public Workload {
- public:
-  explicit Copies(Value output)
-      : element_size_(static_cast<int64_t>(size_of(output.dtype()))),
-        strides_(strides_of(output.shape())),
-        cycles_(cycles_per_byte * static_cast<double>(output.type().byte_size())) {}
-
-  /// Offsets count elements. An absent operand reads as one zero.
-  void add(size_t slot, int64_t source_offset, const Dims& source_strides, const Shape& shape,
-           int64_t target_offset) {
-    if (shape.count() > 0) {
-      blocks_.push_back({slot, source_offset * element_size_, target_offset * element_size_,
-                         StridedCopier(shape, element_size_, source_strides, strides_)});
-    }
-  }
-
-  void run(const Invocation& call) const override {
-    // Each task takes its share of every block, and so writes one region of the output.
-    const int64_t tasks = task_count(cycles_, call.threads.size());
-    call.threads.run(tasks, [&](int64_t task, int) {
-      static constexpr uint64_t zero = 0;
-      for (const Block& block : blocks_) {
-        const bool is_absent = block.slot >= call.inputs.size() || !call.inputs[block.slot];
-        const void* source = &zero;
-        if (!is_absent) {
-          source = call.input(block.slot) + block.source_offset;
-        }
-        block.copier(source, call.output() + block.target_offset, task, tasks);
-      }
-    });
-  }
-
- private:
-  struct Block {
-    size_t slot;
-    int64_t source_offset;
-    int64_t target_offset;
-    StridedCopier copier;
-  };
-
-  int64_t element_size_;
-  Dims strides_;
-  double cycles_;
-  std::vector<Block> blocks_;
-};
 
 /// The other modes copy from the output itself, in order. Their evaluation does just that.
 WorkloadPtr make_repeating_pad(const Node& node) {
@@ -99,7 +50,7 @@ class Gathering final : public Workload {
       find_offsets(call.input<int32_t>(1), offsets);
     }
     const int64_t block_bytes = sizes_.count() * inner_bytes_;
-    const double cycles = 1 + cycles_per_byte * static_cast<double>(inner_bytes_);
+    const double cycles = 1 + copy_cycles_per_byte * static_cast<double>(inner_bytes_);
     parallel_for(call.threads, batches_ * outer_ * picks_, cycles, [&](Range range, int) {
       for_each_row(range, picks_, [&](int64_t block, Range picks) {
         copy_picks(
@@ -176,25 +127,11 @@ WorkloadPtr make_view(const Node& node, const Target&) {
 WorkloadPtr make_strided_copy(const Node& node, const Target& target) {
   const auto& copy = *node.op.as<op::StridedCopy>();
   const Shape& x = node.input(0).shape();
-  const Dims strides = copy.source_strides(x);
-  const Walk walk(copy.shape, {strides});
-  if (walk.count() == x.count() && walk.shape().rank() == 1 && walk.steps()[0] == 1) {
+  if (copy.keeps_order(x)) {
     return make_view(node, target);
   }
   auto copies = std::make_shared<Copies>(node.output());
-  copies->add(0, copy.source_offset(x), strides, copy.shape, 0);
-  return copies;
-}
-
-WorkloadPtr make_concat(const Node& node, const Target&) {
-  const int axis = node.op.as<op::Concat>()->axis;
-  auto copies = std::make_shared<Copies>(node.output());
-  int64_t offset = 0;
-  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-    const Shape& part = node.inputs[slot].shape();
-    copies->add(slot, 0, strides_of(part), part, offset);
-    offset += count_between(part, axis, part.rank());
-  }
+  copies->add(0, copy.source_offset(x), copy.source_strides(x), copy.shape, 0);
   return copies;
 }
 
@@ -225,6 +162,24 @@ WorkloadPtr make_pad(const Node& node, const Target&) {
 WorkloadPtr make_gather(const Node& node, const Target&) {
   const auto& gather = *node.op.as<op::Gather>();
   return make_gathering(node, gather.batch_dims, gather.axis, 1);
+}
+
+std::optional<Fused> fuse_lookup(const Node& node, const Neighbours&, const Target& target) {
+  if (node.op.as<op::Gather>() == nullptr || !node.input(0).constant()) {
+    return std::nullopt;
+  }
+  const WorkloadPtr gather = make_gather(node, target);
+  if (!gather) {
+    return std::nullopt;
+  }
+  const auto run =
+      [gather, table = target.weights.bytes(node.input(0).constant())](const Invocation& call) {
+        void* const inputs[] = {const_cast<void*>(table.get()), call.inputs[0]};
+        Invocation with_table = call;
+        with_table.inputs = inputs;
+        gather->run(with_table);
+      };
+  return Fused{{&node}, {node.input(1)}, node.output(), workload_of(run, gather->memory())};
 }
 
 WorkloadPtr make_gather_nd(const Node& node, const Target&) {

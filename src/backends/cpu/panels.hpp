@@ -20,6 +20,11 @@ class PanelLayout {
   /// Of the panel that starts at this column.
   int64_t offset_of(int64_t column) const { return column * steps_ * step_bytes; }
 
+  /// The padded columns of the panel that starts at this column.
+  int64_t width_at(int64_t column) const {
+    return std::min(panel_columns_, padded_columns_ - column);
+  }
+
   /// Packs the panels of some columns. `source` is at the first of them, and the strides are as for
   /// `OperandKernels::pack_panel`.
   void pack(const std::byte* source, int64_t step_stride, int64_t column_stride, Range columns,

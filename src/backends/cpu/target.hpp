@@ -12,6 +12,8 @@ struct Target {
   /// The cache that one core has to itself.
   int64_t cache_bytes;
   WeightCache& weights;
+  /// Whether float products are to use half arithmetic.
+  bool in_halves = false;
 
   template <class Family>
   const Family& kernels() const {

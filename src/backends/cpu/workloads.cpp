@@ -14,7 +14,6 @@ constexpr Factory factories[] = {
     {"ArgReduce", make_arg_reduce},
     {"Binary", make_mask_or_index_binary},
     {"Cast", make_cast},
-    {"Concat", make_concat},
     {"Dequantize", make_dequantize},
     {"Gather", make_gather},
     {"GatherNd", make_gather_nd},

@@ -29,7 +29,6 @@ WorkloadPtr make_scatter(const Node& node, const Target& target);
 
 WorkloadPtr make_view(const Node& node, const Target& target);
 WorkloadPtr make_strided_copy(const Node& node, const Target& target);
-WorkloadPtr make_concat(const Node& node, const Target& target);
 WorkloadPtr make_pad(const Node& node, const Target& target);
 WorkloadPtr make_gather(const Node& node, const Target& target);
 WorkloadPtr make_gather_nd(const Node& node, const Target& target);

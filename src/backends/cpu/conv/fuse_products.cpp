@@ -1,5 +1,6 @@
 #include "backends/cpu/conv/pipeline.hpp"
 #include "backends/cpu/fusion.hpp"
+#include "ops/pool.hpp"
 
 namespace ulna::cpu {
 namespace {
@@ -11,20 +12,37 @@ class Chain {
       : neighbours_(neighbours), target_(target) {}
 
   void add(const Node& node, const Product& product) {
-    if (specs_.empty()) {
-      fused_.inputs.push_back(product.input);
-    }
     LayerSpec& spec = specs_.emplace_back(LayerSpec{product, Tail(node.output())});
-    if (product.is_integer() && !product.input_zero.constant()) {
-      spec.input_zero_slot = static_cast<int>(fused_.inputs.size());
-      fused_.inputs.push_back(product.input_zero);
+    fused_.nodes.push_back(&node);
+    if (specs_.size() == 1) {
+      take_input(spec);
     }
-    const Node* next = &node;
-    do {
+    if (product.is_integer() && !product.input_zero.constant()) {
+      spec.input_zero_slot = add_input(fused_.inputs, product.input_zero);
+    }
+    const Node* next = neighbours_.sole_reader(node.output());
+    while (next != nullptr && spec.tail.absorb(*next, target_, fused_.inputs)) {
       fused_.nodes.push_back(next);
-      fused_.output = next->output();
-      next = neighbours_.sole_reader(fused_.output);
-    } while (next != nullptr && spec.tail.absorb(*next, target_, fused_.inputs));
+      next = neighbours_.sole_reader(next->output());
+    }
+    fused_.output = spec.tail.result();
+  }
+
+  /// Ends the chain with the max pool that reads its result, if there is one.
+  void add_pool() {
+    const Node* reader = neighbours_.sole_reader(fused_.output);
+    const auto* pool = reader != nullptr ? reader->op.as<op::Pool>() : nullptr;
+    if (pool == nullptr || pool->kind != op::PoolKind::max || pool->window.rank() != 2 ||
+        pool->window.dilations.count() != 1 || specs_.back().product.is_integer()) {
+      return;
+    }
+    const Geometry shape = geometry_under(pool->window, *reader);
+    const int64_t last_start = shape.x.reach({shape.x.output - 1, shape.x.output}).begin;
+    if (sees_result(shape) && shape.x.pad < shape.x.window && last_start < shape.x.input) {
+      pool_ = shape;
+      fused_.nodes.push_back(reader);
+      fused_.output = reader->output();
+    }
   }
 
   /// Adds the product that reads the chain's result, if there is one that `suits`.
@@ -42,7 +60,7 @@ class Chain {
 
   /// Nothing if a layer has no kernel that is exact.
   std::optional<Fused> compile() {
-    if (specs_.size() == 1 && last_geometry().is_pointwise()) {
+    if (is_alone() && last_geometry().is_pointwise()) {
       specs_[0].product.geometry.flatten();
     }
     std::vector<LayerPtr> layers;
@@ -60,18 +78,35 @@ class Chain {
         layers.insert(layers.begin(), make_recoding_layer(spec.natural_input(), added, target_));
       }
     }
-    fused_.workload =
-        std::make_shared<Pipeline>(std::move(layers), specs_.back().tail.residual_slot(), target_);
+    if (pool_) {
+      layers.push_back(make_max_pool_layer(*pool_, target_));
+    }
+    const int in_place_slot = pool_ ? -1 : specs_.back().tail.residual_slot();
+    fused_.workload = std::make_shared<Pipeline>(std::move(layers), in_place_slot, target_);
     return std::move(fused_);
   }
 
  private:
-  /// Whether the next product sees the same images as the last one wrote.
-  bool continues(const Product& next) const {
+  bool is_alone() const { return specs_.size() == 1 && !pool_; }
+
+  void take_input(LayerSpec& spec) {
+    const Product& product = spec.product;
+    if (product.geometry.is_pointwise() && !product.is_integer() && !target_.in_halves) {
+      spec.head = Head::take(product.input, neighbours_, target_, fused_);
+    }
+    if (!spec.head) {
+      fused_.inputs.push_back(product.input);
+    }
+  }
+
+  /// Whether the next layer sees the same images as the last one wrote.
+  bool sees_result(const Geometry& to) const {
     const Geometry& from = last_geometry();
-    const Geometry& to = next.geometry;
-    return from.batch == to.batch && from.y.output == to.y.input && from.x.output == to.x.input &&
-           (!next.is_integer() || next.input_zero.constant());
+    return from.batch == to.batch && from.y.output == to.y.input && from.x.output == to.x.input;
+  }
+
+  bool continues(const Product& next) const {
+    return sees_result(next.geometry) && (!next.is_integer() || next.input_zero.constant());
   }
 
   static bool writes_any_encoding(const LayerSpec& writer, const LayerSpec& reader) {
@@ -82,7 +117,7 @@ class Chain {
 
   LayerPtr make_layer(const LayerSpec& spec, bool is_first) const {
     const Geometry& geometry = spec.product.geometry;
-    const bool alone = specs_.size() == 1;
+    const bool alone = is_alone();
     LayerPtr layer = make_depthwise_layer(spec, target_);
     if (!layer && alone) {
       layer = make_winograd_layer(spec, target_);
@@ -97,6 +132,7 @@ class Chain {
   const Neighbours& neighbours_;
   const Target& target_;
   std::vector<LayerSpec> specs_;
+  std::optional<Geometry> pool_;
   Fused fused_;
 };
 
@@ -126,6 +162,10 @@ std::optional<Fused> fuse_products(const Node& node, const Neighbours& neighbour
       chain.last_geometry().is_depthwise() && chain.extend([&](const Geometry& next) {
         return projects_in_strips(chain.last_geometry(), next, target);
       });
+  // A network's first layer has the largest result, and is too thin for Winograd.
+  if (!expands && product->geometry.groups == 1 && product->geometry.input_channels <= 4) {
+    chain.add_pool();
+  }
   if (std::optional<Fused> fused = chain.compile(); fused || !(expands || projects)) {
     return fused;
   }

@@ -6,6 +6,9 @@
 namespace ulna::cpu {
 namespace {
 
+/// How far a kernel may read past the end of a run.
+constexpr int64_t overrun_bytes = 2 * step_bytes;
+
 /// Any convolution or matrix product, as a GEMM that reads windows where they lie.
 ///
 /// Where there is padding, or the kernel wants another encoding, a strip's input is first staged in
@@ -16,6 +19,7 @@ class GemmLayer final : public StripLayer {
   GemmLayer(const LayerSpec& spec, std::shared_ptr<const GemmWeights> weights, const Target& target)
       : kernels_(target.kernels<GemmKernels>()),
         weights_(std::move(weights)),
+        head_(spec.head),
         output_(spec),
         runs_(spec.product.geometry),
         zero_slot_(spec.input_zero_slot),
@@ -28,11 +32,14 @@ class GemmLayer final : public StripLayer {
 
     // A run that does not fill its last step is read a little past its end, where weights are zero.
     // That is harmless in scratch, but not in a caller's tensor.
-    const bool reads_past_end = run_bytes() % step_bytes != 0 && !spec.may_choose_input;
+    const bool reads_past_end = run_bytes() != run_steps() * step_bytes && !spec.may_choose_input;
     staged_ = geometry.y.is_padded() || geometry.x.is_padded() || facts_.input != operand_ ||
-              reads_past_end;
-    if (spec.product.is_integer()) {
+              reads_past_end || head_;
+    if (weights_->dot != Dot::floats) {
       recode_ = target.kernels<OperandKernels>().recode(facts_.input.dtype, operand_.dtype);
+    }
+    if (weights_->narrowing_offset) {
+      widen_ = target.kernels<OperandKernels>().recode(DataType::int8, DataType::int16);
     }
     pixel_bytes_ = geometry.input_channels * operand_.element_bytes();
     line_bytes_ =
@@ -49,20 +56,24 @@ class GemmLayer final : public StripLayer {
   int64_t scratch_bytes(int64_t lines) const override {
     const int64_t by_row = lines * geometry().x.output * step_bytes;
     const int64_t by_column = std::ssize(weights_->column_sums) * step_bytes;
-    return staging_bytes(lines) + (weights_->row_sum_factor != 0 ? by_row : 0) + by_column;
+    return widening_bytes() + staging_bytes(lines) + (weights_->row_sum_factor != 0 ? by_row : 0) +
+           by_column;
   }
 
   void compute(const Strip& strip) const override {
     const Geometry& shape = geometry();
     const int32_t zero_shift = zero_slot_ < 0 ? 0 : *strip.call.input<int32_t>(zero_slot_);
     const Range lines = shape.y.reach(strip.lines);
-    if (staged_) {
-      stage(strip.input, lines, zero_shift, strip.scratch);
+    std::byte* staged = strip.scratch + widening_bytes();
+    if (head_) {
+      head_->compute(strip.output.rows, reinterpret_cast<float*>(staged), strip.call);
+    } else if (staged_) {
+      stage(strip.input, lines, zero_shift, staged);
     }
-    GemmArgs args{.rows = rows_of(staged_ ? strip.scratch : strip.input[lines.begin], strip),
+    GemmArgs args{.rows = rows_of(staged_ ? staged : strip.input[lines.begin], strip),
                   .panels = {},
                   .epilogue = {}};
-    auto* spare = reinterpret_cast<int32_t*>(strip.scratch + staging_bytes(strip.lines.size()));
+    auto* spare = reinterpret_cast<int32_t*>(staged + staging_bytes(strip.lines.size()));
     const int32_t* bias = bias_for(zero_shift, spare);
 
     const std::byte* first_group = args.rows.data;
@@ -87,11 +98,18 @@ class GemmLayer final : public StripLayer {
  private:
   const Geometry& geometry() const { return facts_.geometry; }
   int64_t run_bytes() const { return runs_.elements * operand_.element_bytes(); }
+  int64_t run_steps() const { return weights_->layout.steps() / runs_.count; }
   Range staged_columns() const { return geometry().x.reach({0, geometry().x.output}); }
 
-  /// Deeper panels than this would crowd the next panel and the rows out of the cache.
-  int64_t most_steps() const {
-    return cache_bytes_ / 6 / (weights_->layout.panel_columns() * step_bytes);
+  /// How deep a kernel may go before its sums are stored, as floats. Halves lose too much in longer
+  /// sums. Deeper panels of floats would crowd the next panel and the rows out of the cache.
+  int64_t most_steps(int64_t rows) const {
+    if (weights_->dot == Dot::halves) {
+      return 128;
+    }
+    const bool reuses_panels = weights_->dot == Dot::floats && rows > kernels_.tile_rows;
+    return reuses_panels ? cache_bytes_ / 6 / (weights_->layout.panel_columns() * step_bytes)
+                         : INT64_MAX;
   }
 
   void describe_work() {
@@ -108,6 +126,9 @@ class GemmLayer final : public StripLayer {
         static_cast<double>(layout.steps()) * (weights_->dot == Dot::words ? 1.4 : 1);
     facts_.cycles = static_cast<double>(shape.output_pixels() * vectors) * (steps / 2 + 3) +
                     static_cast<double>(facts_.weight_bytes) / 32;
+    if (staged_) {
+      facts_.input_cycles = static_cast<double>(shape.y.input * line_bytes_) / 16;
+    }
 
     // A strip's input is read once for each panel, so it should stay in the cache. But the weights
     // are read once for each strip, so heavy ones call for tall strips all the same.
@@ -120,15 +141,20 @@ class GemmLayer final : public StripLayer {
     facts_.best_lines = std::max(cached, ceil_div(heavy ? 128 : 48, shape.x.output));
   }
 
+  int64_t widening_bytes() const {
+    const int64_t panel_bytes = weights_->layout.offset_of(weights_->layout.panel_columns());
+    return widen_ != nullptr ? round_up(panel_bytes, int64_t{default_alignment}) : 0;
+  }
+
   int64_t staging_bytes(int64_t lines) const {
     const int64_t bytes = checked_multiply(geometry().y.reach({0, lines}).size(), line_bytes_);
-    return staged_ ? round_up(checked_add(bytes, step_bytes), int64_t{default_alignment}) : 0;
+    return staged_ ? round_up(checked_add(bytes, overrun_bytes), int64_t{default_alignment}) : 0;
   }
 
   /// Copies input lines into scratch, padded and in the kernel's encoding. `zero_shift` is the
   /// input's zero point if that is known only now.
   void stage(const ImageLines& input, Range lines, int32_t zero_shift, std::byte* staged) const {
-    const bool bytes = weights_->dot == Dot::bytes;
+    const bool bytes = takes_bytes(weights_->dot);
     const int32_t operand_zero = operand_.zero_point + (bytes ? zero_shift : 0);
     const int32_t offset = facts_.input.zero_point + zero_shift - operand_zero;
     const auto pad = [&](int64_t size) {
@@ -148,7 +174,7 @@ class GemmLayer final : public StripLayer {
     const Range columns = staged_columns();
     const Range real_columns = geometry().x.inside(columns);
     if (real_lines.size() == 0 || real_columns.size() == 0) {
-      return pad(lines.size() * line_bytes_);
+      return pad(lines.size() * line_bytes_ + overrun_bytes);
     }
     pad((real_lines.begin - lines.begin) * line_bytes_);
     if (columns.begin == 0 && columns.end == geometry().x.input) {
@@ -160,7 +186,7 @@ class GemmLayer final : public StripLayer {
         pad((columns.end - real_columns.end) * pixel_bytes_);
       }
     }
-    pad((lines.end - real_lines.end) * line_bytes_);
+    pad((lines.end - real_lines.end) * line_bytes_ + overrun_bytes);
   }
 
   GemmRows rows_of(const std::byte* data, const Strip& strip) const {
@@ -172,7 +198,7 @@ class GemmLayer final : public StripLayer {
                   .line_stride = shape.y.stride * line_bytes_,
                   .run_offsets = run_offsets_.data(),
                   .run_count = runs_.count,
-                  .run_steps = weights_->layout.steps() / runs_.count};
+                  .run_steps = run_steps()};
     if (rows.width == 1) {
       rows.pixel_stride = rows.line_stride;
     }
@@ -205,26 +231,48 @@ class GemmLayer final : public StripLayer {
 
     const int64_t first = channels.begin - group * layout.columns();
     const int64_t padded_first = group * layout.padded_columns() + first;
-    args.panels = layout.view(weights_->group(group), {first, first + channels.size()});
     args.epilogue = output_.epilogue(block, strip.call);
     args.epilogue.bias = bias + padded_first;
     if (!weights_->multipliers.empty()) {
       args.epilogue.multipliers = &weights_->multipliers[padded_first];
     }
-    if (weights_->dot == Dot::floats && layout.steps() > most_steps() &&
-        args.rows.count > kernels_.tile_rows) {
-      multiply_in_parts(args);
+    if (widen_ != nullptr) {
+      multiply_widening(args, group, {first, first + channels.size()}, strip.scratch);
     } else {
-      kernels_[weights_->dot](args);
+      args.panels = layout.view(weights_->panel(group, 0), {first, first + channels.size()});
+      multiply_in_parts(args);
     }
     output_.tail().apply(block, strip.call);
   }
 
-  /// Cuts the depth into parts, each of which adds to what the one before it stored.
+  void multiply_widening(GemmArgs args, int64_t group, Range columns, std::byte* words) const {
+    const PanelLayout& layout = weights_->layout;
+    for (int64_t first = columns.begin; first < columns.end; first += layout.panel_columns()) {
+      const int64_t width = layout.width_at(first);
+      widen_(weights_->panel(group, first), words, weights_->stored(layout.offset_of(width)),
+             -*weights_->narrowing_offset);
+      args.panels = {.data = words,
+                     .columns = std::min(width, columns.end - first),
+                     .panel_columns = width,
+                     .steps = layout.steps(),
+                     .next = weights_->panel(group, first + width)};
+      kernels_[Dot::words](args);
+      args.epilogue.output += width * facts_.output.element_bytes();
+      args.epilogue.bias = static_cast<const int32_t*>(args.epilogue.bias) + width;
+      args.epilogue.multipliers += args.epilogue.multipliers != nullptr ? width : 0;
+    }
+  }
+
+  /// Cuts a great depth into parts, each of which adds to what the one before it stored.
   void multiply_in_parts(const GemmArgs& whole) const {
+    const GemmKernels::Gemm gemm = kernels_[weights_->dot];
+    const int64_t most = most_steps(whole.rows.count);
+    if (whole.panels.steps <= most) {
+      return gemm(whole);
+    }
     const int64_t run_steps = whole.rows.run_steps;
-    const int64_t steps = ceil_div(run_steps, ceil_div(run_steps, most_steps()));
-    const int64_t runs = std::max<int64_t>(1, most_steps() / run_steps);
+    const int64_t steps = ceil_div(run_steps, ceil_div(run_steps, most));
+    const int64_t runs = std::max<int64_t>(1, most / run_steps);
     const int64_t first_panel_step = weights_->layout.panel_columns() * step_bytes;
     GemmArgs part = whole;
     for (int64_t run = 0; run < runs_.count; run += runs) {
@@ -239,7 +287,7 @@ class GemmLayer final : public StripLayer {
         part.panels.next = is_last ? whole.panels.next : whole.panels.data + end * first_panel_step;
         part.epilogue.low = is_last ? whole.epilogue.low : Epilogue().low;
         part.epilogue.high = is_last ? whole.epilogue.high : Epilogue().high;
-        kernels_[Dot::floats](part);
+        gemm(part);
         part.epilogue.bias = nullptr;
         part.epilogue.residual = reinterpret_cast<const float*>(whole.epilogue.output);
         part.epilogue.residual_stride = whole.epilogue.output_stride / step_bytes;
@@ -249,6 +297,7 @@ class GemmLayer final : public StripLayer {
 
   const GemmKernels& kernels_;
   std::shared_ptr<const GemmWeights> weights_;
+  std::optional<Head> head_;
   LayerOutput output_;
   WindowRuns runs_;
   int zero_slot_;
@@ -257,6 +306,7 @@ class GemmLayer final : public StripLayer {
   Encoding operand_;
   bool staged_ = false;
   OperandKernels::Recode recode_ = nullptr;
+  OperandKernels::Recode widen_ = nullptr;
   int64_t pixel_bytes_ = 0;
   int64_t line_bytes_ = 0;
   std::vector<int64_t> run_offsets_;

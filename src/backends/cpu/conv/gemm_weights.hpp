@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstring>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/conv/layer.hpp"
@@ -21,28 +23,57 @@ struct WindowRuns {
 /// A product's weights, packed for GEMM. The arrays by column have `layout.padded_columns()`
 /// entries for each group.
 struct GemmWeights {
+  /// Has no panels yet.
+  GemmWeights(Dot dot, const Geometry& geometry, const Target& target);
+
+  /// Packs columns whose runs `write_run` puts in the kernel's encoding.
+  using RunWriter = FunctionRef<void(int64_t channel, int64_t run, std::byte* target)>;
+  void pack_runs(int64_t runs, const Target& target, RunWriter write_run);
+
+  /// Spreads one value for each output channel over the padded columns. Null gives zeros.
+  template <class T>
+  std::vector<T> by_padded_column(const T* values) const {
+    std::vector<T> padded(groups * layout.padded_columns());
+    for (int64_t group = 0; values != nullptr && group < groups; ++group) {
+      std::memcpy(&padded[group * layout.padded_columns()], values + group * layout.columns(),
+                  layout.columns() * sizeof(T));
+    }
+    return padded;
+  }
+
+  /// The room that some bytes of the layout take.
+  int64_t stored(int64_t bytes) const { return narrowing_offset ? bytes / 2 : bytes; }
+
+  const std::byte* panel(int64_t group, int64_t column) const {
+    const int64_t offset = group * layout.bytes() + layout.offset_of(column);
+    return static_cast<const std::byte*>(panels.get()) + stored(offset);
+  }
+
+  size_t byte_size() const;
+
   Dot dot;
   /// For one group. Each run is padded with zeros to whole steps.
   PanelLayout layout;
+  int64_t groups;
   /// Null if int32 might not hold the sums.
-  std::shared_ptr<void> panels{};
+  std::shared_ptr<void> panels;
+  /// For words that are kept as int8 until they are used, in half the memory: what was taken off.
+  std::optional<int32_t> narrowing_offset;
   /// The bits of floats, or integers. For bytes it has a constant input zero point folded in.
-  std::vector<int32_t> bias{};
-  std::vector<float> multipliers{};
+  std::vector<int32_t> bias;
+  std::vector<float> multipliers;
   /// For bytes: the sum of each column's weights, with their zero point taken off.
-  std::vector<int32_t> column_sums{};
+  std::vector<int32_t> column_sums;
   /// For bytes whose stored weights are not centred: what to add for each unit of a row's sum.
   int32_t row_sum_factor = 0;
-  int64_t groups = 1;
-
-  const std::byte* group(int64_t index) const {
-    return static_cast<const std::byte*>(panels.get()) + index * layout.bytes();
-  }
-  size_t byte_size() const;
 };
+
+inline bool takes_bytes(Dot dot) { return dot == Dot::bytes || dot == Dot::byte_squares; }
 
 /// From the cache, or packed now.
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target);
+
+GemmWeights pack_integer_weights(const LayerSpec& spec, const Target& target);
 
 /// The encoding in which the kernel reads an input that is stored as `natural`.
 Encoding operand_encoding(Dot dot, const Encoding& natural, const GemmKernels& kernels);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backends/cpu/conv/head.hpp"
 #include "backends/cpu/conv/product.hpp"
 #include "backends/cpu/conv/tail.hpp"
 
@@ -48,6 +49,7 @@ struct Strip {
 struct LayerSpec {
   Product product;
   Tail tail;
+  std::optional<Head> head{};
   /// Where the compiled node has the input's zero point, if that is not constant.
   int input_zero_slot = -1;
   /// Whether the input comes from a layer that will write any encoding.
@@ -74,8 +76,9 @@ class StripLayer {
     /// How many lines to compute at once when the layer runs alone.
     int64_t best_lines = INT64_MAX;
     int64_t weight_bytes = 0;
-    /// A rough cost of one image.
+    /// A rough cost of one image, and of preparing its input, which each range of channels repeats.
     double cycles = 0;
+    double input_cycles = 0;
   };
 
   virtual ~StripLayer() = default;
@@ -113,6 +116,9 @@ class LayerOutput {
 LayerPtr make_gemm_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_depthwise_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target);
+
+/// For float32, where every window has a column inside the image.
+LayerPtr make_max_pool_layer(const Geometry& geometry, const Target& target);
 
 /// Passes the input of `reader` on in the encoding that it wants.
 LayerPtr make_recoding_layer(const Encoding& from, const StripLayer& reader, const Target& target);

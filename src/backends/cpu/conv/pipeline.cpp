@@ -28,9 +28,8 @@ int64_t image_bytes(const WindowAxis& y, const WindowAxis& x, int64_t pixel_byte
 /// One walk down a band, for one range of channels.
 class Pipeline::Pass {
  public:
-  Pass(const Pipeline& pipeline, int64_t image, Range band, Range channels, std::byte* scratch,
-       const Invocation& call)
-      : pipeline_(pipeline), image_(image), scratch_(scratch), call_(call) {
+  Pass(const Pipeline& pipeline, int64_t image, Range band, Range channels, const Workspace& space)
+      : pipeline_(pipeline), image_(image), scratch_(space.scratch), call_(space.call) {
     const int last = static_cast<int>(pipeline.layers_.size()) - 1;
     int64_t first_line = band.begin;
     for (int i = last; i >= 0; --i) {
@@ -39,14 +38,14 @@ class Pipeline::Pass {
       const int64_t element = facts.output.element_bytes();
       channels_[i] =
           pipeline.splits_channels_ || i == last ? channels : Range{0, shape.output_channels};
-      const int64_t pixel = (i == last ? shape.output_channels : channels_[i].size()) * element;
+      const int64_t pixel = i == last ? space.output_pixel_bytes : channels_[i].size() * element;
       ImageLines& output = images_[i + 1];
       output = {nullptr, pixel, shape.x.output * pixel};
       if (i == last) {
         output.data =
-            call.output() + image * shape.output_pixels() * pixel + channels.begin * element;
+            call_.output() + image * shape.output_pixels() * pixel + channels.begin * element;
       } else {
-        output.data = scratch + pipeline.rings_[i].offset;
+        output.data = scratch_ + pipeline.rings_[i].offset;
         output.origin = first_line;
         output.slots = pipeline.rings_[i].slots;
       }
@@ -58,7 +57,7 @@ class Pipeline::Pass {
     const int64_t pixel = first.geometry.input_channels * element;
     const int64_t offset = image * image_bytes(first.geometry.y, first.geometry.x, pixel) +
                            (first.channelwise ? channels_[0].begin * element : 0);
-    images_[0] = {const_cast<std::byte*>(call.input(0)) + offset, pixel,
+    images_[0] = {const_cast<std::byte*>(call_.input(0)) + offset, pixel,
                   first.geometry.x.input * pixel};
   }
 
@@ -126,12 +125,15 @@ void Pipeline::share_out(const Target& target) {
   const int64_t cheap_bands = fused ? output.y.output / least_fused_band : line_granules;
   const int64_t most_parts =
       splits_channels_ ? ceil_div(output.output_channels, first().channel_granule) : 1;
+  const double cheap_parts = cycles / 16 / std::max(1.0, first().input_cycles);
+  const auto parts = static_cast<int64_t>(
+      std::min<double>(per_image, std::max<double>(cheap_parts, target.threads)));
 
   const auto whole_rounds = [&](int64_t tasks) {
     return tasks < target.threads ? std::max<int64_t>(1, tasks) : tasks - tasks % target.threads;
   };
   if (weight_bytes > input_bytes || cheap_bands < std::min<int64_t>(per_image, target.threads)) {
-    channel_parts_ = most_parts <= per_image ? most_parts : whole_rounds(per_image);
+    channel_parts_ = most_parts <= parts ? most_parts : whole_rounds(parts);
   }
   if (channel_parts_ == 1) {
     const int64_t bands = std::min(per_image, std::max<int64_t>(cheap_bands, target.threads));
@@ -191,9 +193,10 @@ int64_t Pipeline::lay_out(int64_t lines, int64_t channels) {
   return offset;
 }
 
+size_t Pipeline::scratch_bytes() const { return checked_multiply(threads_, thread_scratch_bytes_); }
+
 std::vector<MemoryInfo> Pipeline::memory() const {
-  const auto scratch = static_cast<size_t>(checked_multiply(threads_, thread_scratch_bytes_));
-  std::vector<MemoryInfo> needs{{MemoryInfo::scratch, scratch}};
+  std::vector<MemoryInfo> needs{{MemoryInfo::scratch, scratch_bytes()}};
   if (in_place_slot_ >= 0 && in_place_slot_ < 32) {
     needs.push_back({0, 0, default_alignment, Sharing::in_place, 1U << in_place_slot_});
   }
@@ -201,24 +204,27 @@ std::vector<MemoryInfo> Pipeline::memory() const {
 }
 
 void Pipeline::run(const Invocation& call) const {
+  run_as_part(call, last().geometry.output_channels * last().output.element_bytes());
+}
+
+void Pipeline::run_as_part(const Invocation& call, int64_t pixel_bytes) const {
   const int64_t tasks = last().geometry.batch * channel_parts_ * bands_;
   call.threads.run(jobs_, [&](int64_t job, int thread) {
     const Range lot = part_of(tasks, job, jobs_);
     for (int64_t task = lot.begin; task < lot.end; ++task) {
-      run_task(task, call.scratch + thread * thread_scratch_bytes_, call);
+      run_task(task, {call, call.scratch + thread * thread_scratch_bytes_, pixel_bytes});
     }
   });
 }
 
-void Pipeline::run_task(int64_t task, std::byte* scratch, const Invocation& call) const {
+void Pipeline::run_task(int64_t task, const Workspace& space) const {
   const Geometry& output = last().geometry;
   const int64_t image = task / bands_ / channel_parts_;
   const Range band = granular_part(output.y.output, last().line_granule, task % bands_, bands_);
   const Range part = granular_part(output.output_channels, first().channel_granule,
                                    task / bands_ % channel_parts_, channel_parts_);
   for (int64_t channel = part.begin; channel < part.end; channel += strip_channels_) {
-    Pass pass(*this, image, band, {channel, std::min(part.end, channel + strip_channels_)}, scratch,
-              call);
+    Pass pass(*this, image, band, {channel, std::min(part.end, channel + strip_channels_)}, space);
     for (int64_t line = band.begin; line < band.end; line += strip_lines_) {
       pass.produce(static_cast<int>(layers_.size()) - 1,
                    {line, std::min(band.end, line + strip_lines_)});

@@ -24,8 +24,19 @@ class Pipeline final : public Workload {
   std::vector<MemoryInfo> memory() const override;
   void run(const Invocation& call) const override;
 
+  /// Writes the result as some of the channels of a tensor whose pixels are this far apart.
+  void run_as_part(const Invocation& call, int64_t pixel_bytes) const;
+  size_t scratch_bytes() const;
+
  private:
   class Pass;
+
+  /// Where one thread works.
+  struct Workspace {
+    const Invocation& call;
+    std::byte* scratch;
+    int64_t output_pixel_bytes;
+  };
 
   /// Where a layer's output is kept for the next one.
   struct Ring {
@@ -40,7 +51,7 @@ class Pipeline final : public Workload {
   void size_strips(const Target& target);
   /// Lays a thread's scratch out for strips of this size, and returns the bytes of its rings.
   int64_t lay_out(int64_t lines, int64_t channels);
-  void run_task(int64_t task, std::byte* scratch, const Invocation& call) const;
+  void run_task(int64_t task, const Workspace& space) const;
 
   std::vector<LayerPtr> layers_;
   int in_place_slot_;

@@ -1,5 +1,7 @@
 #include "backends/cpu/conv/product.hpp"
 
+#include "ops/movement.hpp"
+
 namespace ulna::cpu {
 namespace {
 
@@ -15,18 +17,11 @@ WindowAxis axis_of(const Node& node, const op::Window& window, int axis) {
 }
 
 std::optional<Geometry> geometry_of(const Node& node, const op::Conv& conv) {
-  Geometry geometry{.batch = node.input(0).dim(0),
-                    .y = axis_of(node, conv.window, 0),
-                    .x = {},
-                    .input_channels = node.input(0).dim(-1),
-                    .output_channels = node.output().dim(-1),
-                    .groups = conv.groups};
   if (conv.window.rank() > 2) {
     return std::nullopt;
   }
-  if (conv.window.rank() == 2) {
-    geometry.x = axis_of(node, conv.window, 1);
-  }
+  Geometry geometry = geometry_under(conv.window, node);
+  geometry.groups = conv.groups;
   // A signal can lie either way. GEMM shares out lines, and depthwise tiles run along them.
   const WindowAxis& across = geometry.is_depthwise() ? geometry.x : geometry.y;
   if (across.input == 1 && across.is_identity()) {
@@ -94,6 +89,27 @@ void Geometry::flatten() {
   batch = 1;
   y = {pixels, pixels};
   x = {};
+}
+
+Geometry geometry_under(const op::Window& window, const Node& node) {
+  return {.batch = node.input(0).dim(0),
+          .y = axis_of(node, window, 0),
+          .x = window.rank() == 2 ? axis_of(node, window, 1) : WindowAxis(),
+          .input_channels = node.input(0).dim(-1),
+          .output_channels = node.output().dim(-1)};
+}
+
+ConstantData Product::weights_by_channel() const {
+  if (!depth_major) {
+    return weights.read();
+  }
+  const int rank = weights.type().shape.rank();
+  Dims axes = all_axes(rank);
+  std::swap(axes[rank - 2], axes[rank - 1]);
+  const TensorType type{weights.type().dtype, permute(weights.type().shape, axes)};
+  op::StridedCopy transpose = op::StridedCopy::identity(type.shape);
+  transpose.axes = axes;
+  return Constant::derive(transpose, {weights}, {type})[0].read();
 }
 
 Hash Product::key() const {

@@ -67,9 +67,15 @@ struct Product {
 
   bool is_integer() const { return static_cast<bool>(input_zero); }
 
+  /// [output channel][depth], whichever way they are stored.
+  ConstantData weights_by_channel() const;
+
   /// Covers all that packed weights are made from.
   Hash key() const;
 };
+
+/// The window of a convolution or pool with one or two spatial axes, as it lies in the node.
+Geometry geometry_under(const op::Window& window, const Node& node);
 
 /// Nothing for any other node, or one of a type or rank that there are no kernels for.
 std::optional<Product> product_of(const Node& node);

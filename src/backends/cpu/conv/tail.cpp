@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/cpu/fusion.hpp"
 #include "backends/cpu/kernels/dense.hpp"
 #include "backends/cpu/kernels/elementwise.hpp"
 #include "ops/integer.hpp"
@@ -10,11 +11,6 @@
 
 namespace ulna::cpu {
 namespace {
-
-int add_input(Values& inputs, Value value) {
-  inputs.push_back(value);
-  return static_cast<int>(inputs.size()) - 1;
-}
 
 /// Calls `body(data, offset in the whole tensor, size)` on each contiguous stretch of a block.
 template <class T, class Body>

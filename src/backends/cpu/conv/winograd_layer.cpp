@@ -10,6 +10,16 @@ constexpr int64_t float_bytes = sizeof(float);
 
 constexpr int64_t points_of(int64_t tile) { return (tile + 2) * (tile + 2); }
 
+int64_t tiles_of(const Geometry& shape, int64_t tile) {
+  return ceil_div(shape.y.output, tile) * ceil_div(shape.x.output, tile);
+}
+
+double transform_cycles(const Geometry& shape, int64_t tile, int64_t channels, int lanes) {
+  constexpr double cycles_per_vector = 5;
+  const int64_t points = tiles_of(shape, tile) * points_of(tile);
+  return cycles_per_vector * static_cast<double>(points * ceil_div(channels, lanes));
+}
+
 const WinogradKernels::Transforms& transforms_for(int64_t tile, const Target& target) {
   const auto& kernels = target.kernels<WinogradKernels>();
   return tile == 2 ? kernels.tile2 : kernels.tile4;
@@ -19,17 +29,17 @@ const WinogradKernels::Transforms& transforms_for(int64_t tile, const Target& ta
 struct WinogradWeights {
   /// Its steps are the input channels of every point in turn.
   PanelLayout layout;
-  Tensor points;
+  std::shared_ptr<void> points;
   std::vector<float> bias;
 
-  size_t byte_size() const { return points.byte_size() + bias.size() * sizeof(float); }
+  size_t byte_size() const { return layout.bytes() + bias.size() * sizeof(float); }
 };
 
 WinogradWeights pack(const Product& product, int64_t tile, const Target& target) {
   const int64_t depth = product.geometry.input_channels;
   const int64_t columns = product.geometry.output_channels;
   const PanelLayout layout(points_of(tile) * depth, columns, target.isa);
-  WinogradWeights packed{layout, Tensor(DataType::float32, {layout.bytes() / float_bytes}), {}};
+  WinogradWeights packed{layout, target.weights.allocate(layout.bytes()), {}};
 
   const ConstantData weights = product.weights.read();
   const int64_t kernel_size = product.geometry.taps() * depth;
@@ -39,11 +49,10 @@ WinogradWeights pack(const Product& product, int64_t tile, const Target& target)
         weights.as<std::byte>() + column * kernel_size * float_bytes, float_bytes,
         kernel_size * float_bytes, kernel_size, std::min(layout.panel_columns(), columns - column),
         static_cast<std::byte*>(taps.data()));
-    const int64_t plane =
-        depth * std::min(layout.panel_columns(), layout.padded_columns() - column);
-    transforms_for(tile, target)
-        .weights(taps.values<float>().data(), plane, plane,
-                 &packed.points.values<float>()[layout.offset_of(column) / float_bytes], plane);
+    const int64_t plane = depth * layout.width_at(column);
+    float* points =
+        static_cast<float*>(packed.points.get()) + layout.offset_of(column) / float_bytes;
+    transforms_for(tile, target).weights(taps.values<float>().data(), plane, plane, points, plane);
   }
   if (product.bias) {
     const std::vector<double> bias = product.bias.reals();
@@ -81,7 +90,8 @@ class WinogradLayer final : public StripLayer {
               .channel_granule = panel_columns(),
               .best_lines = std::max<int64_t>(1, most_tiles / tiles_across_) * tile,
               .weight_bytes = weight_bytes,
-              .cycles = cycles};
+              .cycles = cycles,
+              .input_cycles = transform_cycles(shape, tile, shape.input_channels, gemm_.lanes)};
     batch_tiles_ = ceil_div(tiles_across_, ceil_div(tiles_across_, most_tiles));
     batch_tiles_ = tiles_across_ > most_tiles ? batch_tiles_ : most_tiles;
   }
@@ -122,7 +132,7 @@ class WinogradLayer final : public StripLayer {
     const Range channels = strip.output.columns;
     for (int64_t column = channels.begin; column < channels.end; column += panel_columns()) {
       const Range panel{column, std::min(channels.end, column + panel_columns())};
-      const auto* packed = static_cast<const std::byte*>(weights_->points.data());
+      const auto* packed = static_cast<const std::byte*>(weights_->points.get());
       GemmPanels weights = weights_->layout.view(packed, panel);
       const int64_t point_bytes = depth * round_up(panel.size(), gemm_.lanes) * float_bytes;
       for (int64_t point = 0; point < points_of(tile_); ++point) {
@@ -188,17 +198,15 @@ class WinogradLayer final : public StripLayer {
 /// memory, which prefetching overlaps with the arithmetic only in part.
 double estimate_cycles(const Geometry& shape, int64_t tile, int lanes) {
   constexpr double bytes_per_cycle = 4;
-  constexpr double cycles_per_transformed_vector = 5;
   const auto points = static_cast<double>(tile == 1 ? 9 : points_of(tile));
-  const auto tiles =
-      static_cast<double>(ceil_div(shape.y.output, tile) * ceil_div(shape.x.output, tile));
+  const auto tiles = static_cast<double>(tiles_of(shape, tile));
   const auto depth = static_cast<double>(shape.input_channels);
   const auto vectors = static_cast<double>(ceil_div(shape.output_channels, lanes));
   const double arithmetic = tiles * points * depth * vectors / 2;
   const double fetching = points * depth * vectors * lanes * float_bytes / bytes_per_cycle;
-  const double transformed = tile == 1 ? 0 : tiles * points * (depth / lanes + vectors);
+  const int64_t channels = tile == 1 ? 0 : shape.input_channels + shape.output_channels;
   return std::max(arithmetic, fetching) + std::min(arithmetic, fetching) / 4 +
-         transformed * cycles_per_transformed_vector;
+         transform_cycles(shape, tile, channels, lanes);
 }
 
 }  // namespace

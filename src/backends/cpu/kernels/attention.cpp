@@ -5,7 +5,7 @@
 namespace ulna::cpu {
 namespace {
 
-void weigh(float* scores, int64_t size, float scale, const float* mask) {
+float weigh(float* scores, int64_t size, float scale, const float* mask) {
   constexpr float minus_infinity = -__builtin_inff();
   F32 largest = splat(minus_infinity);
   for_each_vector(size, [&](int64_t i, auto count) ULNA_LAMBDA {
@@ -30,10 +30,7 @@ void weigh(float* scores, int64_t size, float scale, const float* mask) {
   }
 
   const float sum = sum_of_lanes(sums);
-  const float inverse = sum == 0 ? 0 : 1 / sum;
-  for (int64_t i = 0; i < size; i += lanes) {
-    store(scores + i, load(scores + i) * inverse);
-  }
+  return sum == 0 ? 0 : 1 / sum;
 }
 
 }  // namespace

@@ -167,11 +167,25 @@ ElementwiseKernels::Binary binary_kernel(BinaryKind kind) {
   }
 }
 
+void affine(AffineBlock block) {
+  const F32 low = splat(block.low);
+  const F32 high = splat(block.high);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const float* x = block.x.data + row * block.x.row_stride;
+    float* y = block.y + row * block.y_row_stride;
+    for_each_vector(block.columns, [&](int64_t i, auto count) ULNA_LAMBDA {
+      const F32 shift = block.shift == nullptr ? F32{} : load(block.shift + i, count);
+      const F32 result = fma(load(x + i, count), load(block.scale + i, count), shift);
+      store(y + i, clamp(result, low, high), count);
+    });
+  }
+}
+
 }  // namespace
 
 template <Isa>
 const ElementwiseKernels& ElementwiseKernels::of() {
-  static constexpr ElementwiseKernels kernels{unary_kernel, binary_kernel};
+  static constexpr ElementwiseKernels kernels{unary_kernel, binary_kernel, cpu::affine};
   return kernels;
 }
 

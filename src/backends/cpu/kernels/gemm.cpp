@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/gemm.hpp"
 
+#include "backends/cpu/kernels/simd_dots.hpp"
 #include "backends/cpu/kernels/simd_epilogue.hpp"
 
 namespace ulna::cpu {
@@ -9,25 +10,15 @@ namespace {
 constexpr int panel_vectors = register_count / 8;
 
 /// Narrow tiles stop at eight rows: enough sums to cover the latency, and few enough row pointers
-/// to stay in registers.
-constexpr int tile_rows(int vectors) { return vectors == panel_vectors ? 6 : 8; }
+/// to stay in registers. NEON keeps a vector for each row too.
+constexpr int tile_rows(int vectors) {
+  return vectors >= (this_isa == Isa::neon ? 3 : panel_vectors) ? 6 : 8;
+}
 
-struct FloatDot {
-  using Element = float;
-  ULNA_INLINE static F32 step(F32 sum, F32 a, F32 b) { return fma(a, b, sum); }
+template <class Dot>
+constexpr bool needs_settling = requires(typename Dot::Sum (&sums)[2][1]) {
+  Dot::settle(sums);
 };
-
-struct WordDot {
-  using Element = int32_t;
-  ULNA_INLINE static I32 step(I32 sum, I32 a, I32 b) { return dot_words(sum, a, b); }
-};
-
-#ifdef ULNA_HAS_BYTE_DOT
-struct ByteDot {
-  using Element = int32_t;
-  ULNA_INLINE static I32 step(I32 sum, I32 a, I32 b) { return dot_bytes(sum, a, b); }
-};
-#endif
 
 /// Yields the rows' addresses in turn.
 class RowWalker {
@@ -59,34 +50,17 @@ struct PanelCursor {
   int64_t prefetch_stride;
 };
 
-template <class Dot, int Rows, int Vectors, class Sum>
-ULNA_INLINE void multiply_step(Sum (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows],
-                               int64_t offset, const std::byte* weights) {
-  Sum columns[Vectors];
-  ULNA_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    columns[v] = read<Sum>(weights + v * vector_bytes);
-  }
-  ULNA_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    const Sum element = splat(read<typename Dot::Element>(rows[r] + offset));
-    ULNA_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      sums[r][v] = Dot::step(sums[r][v], element, columns[v]);
-    }
-  }
-}
-
-template <int Rows, int Vectors, class Sum>
-ULNA_INLINE void start_sums(Sum (&sums)[Rows][Vectors], const GemmArgs& args,
-                            const TilePlace& place) {
+/// Calls `take(sum, start)` with the bias, and any term for the row, that each sum starts from.
+template <int Rows, int Vectors, class Sum, class Take>
+ULNA_INLINE void take_starts(Sum (&sums)[Rows][Vectors], const GemmArgs& args,
+                             const TilePlace& place, const Take& take) {
   const auto* bias = static_cast<const int32_t*>(args.epilogue.bias);
   ULNA_UNROLL
   for (int v = 0; v < Vectors; ++v) {
-    const Sum first = bias == nullptr ? Sum{} : read<Sum>(bias + place.column + v * lanes);
+    const Sum start = bias == nullptr ? Sum{} : read<Sum>(bias + place.column + v * lanes);
     ULNA_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      sums[r][v] = first;
+      take(sums[r][v], start);
     }
   }
   if constexpr (std::is_same_v<Sum, I32>) {
@@ -101,6 +75,37 @@ ULNA_INLINE void start_sums(Sum (&sums)[Rows][Vectors], const GemmArgs& args,
       }
     }
   }
+}
+
+template <class Dot, int Rows, int Vectors>
+ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows,
+                           const GemmRows& depth, PanelCursor& cursor) {
+  const std::byte* weights = cursor.weights;
+  const std::byte* prefetch = cursor.prefetch;
+  const int64_t prefetch_stride = cursor.prefetch_stride;
+  for (int64_t run = 0; run < depth.run_count; ++run) {
+    int64_t offset = depth.run_offsets == nullptr ? 0 : depth.run_offsets[run];
+    const int64_t end = offset + depth.run_steps * step_bytes;
+    const auto add = [&]<int Steps>(std::integral_constant<int, Steps>) ULNA_LAMBDA {
+      __builtin_prefetch(prefetch, 0, 2);
+      prefetch += Steps * prefetch_stride;
+      Dot::template add<Steps>(sums, rows, offset, weights);
+      weights += Steps * Vectors * vector_bytes;
+      offset += Steps * step_bytes;
+    };
+    if constexpr (Dot::most_steps > Dot::least_steps) {
+      while (offset <= end - Dot::most_steps * step_bytes) {
+        add(std::integral_constant<int, Dot::most_steps>());
+      }
+      if (offset == end) {
+        continue;
+      }
+    }
+    do {
+      add(std::integral_constant<int, Dot::least_steps>());
+    } while (offset != end);
+  }
+  cursor.prefetch = prefetch;
 }
 
 template <int Rows, int Vectors>
@@ -126,8 +131,7 @@ ULNA_INLINE void finish(const I32 (&sums)[Rows][Vectors], const Epilogue& epilog
 /// Computes `tiles` tiles down a panel. Rows past `place.rows` repeat the first and are dropped.
 template <class Dot, int Rows, int Vectors>
 [[gnu::noinline]] void multiply_tiles(const GemmArgs& args, PanelCursor& cursor, int64_t tiles) {
-  using Sum = VectorOf<typename Dot::Element>;
-  constexpr int64_t weight_step = Vectors * vector_bytes;
+  using Sum = typename Dot::Sum;
   for (; tiles > 0; --tiles) {
     const TilePlace place = cursor.place;
     const std::byte* rows[Rows];
@@ -138,30 +142,53 @@ template <class Dot, int Rows, int Vectors>
     }
     cursor.walker = walker;
 
-    Sum sums[Rows][Vectors];
-    start_sums(sums, args, place);
-    const std::byte* weights = cursor.weights;
-    const std::byte* prefetch = cursor.prefetch;
-    const int64_t prefetch_stride = cursor.prefetch_stride;
-    for (int64_t run = 0; run < args.rows.run_count; ++run) {
-      int64_t offset = args.rows.run_offsets == nullptr ? 0 : args.rows.run_offsets[run];
-      const int64_t end = offset + args.rows.run_steps * step_bytes;
-      do {
-        __builtin_prefetch(prefetch, 0, 2);
-        prefetch += prefetch_stride;
-        multiply_step<Dot>(sums, rows, offset, weights);
-        weights += weight_step;
-        offset += step_bytes;
-      } while (offset != end);
+    Sum sums[Rows][Vectors] = {};
+    if constexpr (needs_settling<Dot>) {
+      add_depth<Dot>(sums, rows, args.rows, cursor);
+      Dot::settle(sums);
+      take_starts(sums, args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum += start; });
+    } else {
+      take_starts(sums, args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
+      add_depth<Dot>(sums, rows, args.rows, cursor);
     }
-    cursor.prefetch = prefetch;
     finish(sums, args.epilogue, place);
     cursor.place.row += Rows;
   }
 }
 
+/// A lone row has too few sums to cover the latency, so its steps are dealt out to four sets.
+template <class Dot, int Vectors>
+[[gnu::noinline]] void multiply_row(const GemmArgs& args, const PanelCursor& cursor) {
+  using Sum = typename Dot::Sum;
+  constexpr int sets = 4;
+  constexpr int64_t weight_step = Vectors * vector_bytes;
+  const TilePlace place{0, cursor.place.column, 1, cursor.place.last_lanes};
+  const std::byte* const row[] = {args.rows.data};
+  Sum sums[sets][1][Vectors] = {};
+  take_starts(sums[0], args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
+  const std::byte* weights = cursor.weights;
+  for (int64_t step = 0; step < args.rows.run_steps; step += sets) {
+    ULNA_UNROLL
+    for (int set = 0; set < sets; ++set, weights += weight_step) {
+      Dot::template add<1>(sums[set], row, (step + set) * step_bytes, weights);
+    }
+  }
+  ULNA_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    sums[0][0][v] += sums[1][0][v] + (sums[2][0][v] + sums[3][0][v]);
+  }
+  finish(sums[0], args.epilogue, place);
+}
+
 template <class Dot, int Vectors>
 void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
+  if constexpr (!needs_settling<Dot> && Vectors == panel_vectors) {
+    const GemmRows& left = args.rows;
+    const bool is_plain = left.run_count == 1 && (!left.run_offsets || *left.run_offsets == 0);
+    if (left.count == 1 && is_plain && left.run_steps % 4 == 0) {
+      return multiply_row<Dot, Vectors>(args, cursor);
+    }
+  }
   constexpr int rows = tile_rows(Vectors);
   cursor.place.rows = rows;
   multiply_tiles<Dot, rows, Vectors>(args, cursor, args.rows.count / rows);
@@ -234,6 +261,15 @@ void sum_rows(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* 
 }
 #endif
 
+template <class Dot>
+constexpr GemmKernels::Form form_of() {
+  GemmKernels::Form form{.gemm = gemm<Dot>, .step_granule = Dot::least_steps};
+  if constexpr (requires { &Dot::arrange; }) {
+    form.arrange = Dot::arrange;
+  }
+  return form;
+}
+
 }  // namespace
 
 template <Isa>
@@ -242,12 +278,22 @@ const GemmKernels& GemmKernels::of() {
       .lanes = cpu::lanes,
       .panel_vectors = cpu::panel_vectors,
       .tile_rows = cpu::tile_rows(cpu::panel_vectors),
+      .forms =
+          {
+              form_of<FloatDot>(),
+              form_of<WordDot>(),
 #ifdef ULNA_HAS_BYTE_DOT
-      .gemm = {cpu::gemm<FloatDot>, cpu::gemm<WordDot>, cpu::gemm<ByteDot>},
+              form_of<ByteDot>(),
+#endif
+#ifdef ULNA_ISA_NEON
+              form_of<ByteSquareDot>(),
+              form_of<HalfDot>(),
+#endif
+          },
+#ifdef ULNA_HAS_BYTE_DOT
       .signed_bytes = std::is_signed_v<DotByte>,
       .sum_rows = cpu::sum_rows,
 #else
-      .gemm = {cpu::gemm<FloatDot>, cpu::gemm<WordDot>, nullptr},
       .signed_bytes = false,
       .sum_rows = nullptr,
 #endif

@@ -8,9 +8,10 @@
 
 namespace ulna::cpu {
 
-/// A GEMM advances along its depth in steps of four bytes: one float, two int16 words or four
-/// bytes. So one micro-kernel and one packed layout serve all three.
-enum class Dot { floats, words, bytes };
+/// A GEMM advances along its depth in steps of four bytes: one float, two halves, two int16 words
+/// or four bytes. So one micro-kernel and one packed layout serve them all. `byte_squares` are
+/// bytes that Arm's matrix instruction takes two steps at a time.
+enum class Dot { floats, words, bytes, byte_squares, halves };
 constexpr int64_t step_bytes = 4;
 
 /// The left operand, read where it lies. A row is an output pixel, and its depth is some runs of
@@ -53,19 +54,28 @@ struct GemmArgs {
 struct GemmKernels {
   using Gemm = void (*)(const GemmArgs& args);
 
+  struct Form {
+    Gemm gemm = nullptr;
+    /// Optional: reorders a panel in place, once it is packed.
+    void (*arrange)(std::byte* panel, int64_t steps, int64_t vectors) = nullptr;
+    /// A run is a multiple of this many steps.
+    int step_granule = 1;
+  };
+
   int lanes;
   /// The widest panel, and the rows of the tile for it.
   int panel_vectors;
   int tile_rows;
-  /// By Dot. Bytes need `has_byte_dot`.
-  Gemm gemm[3];
+  /// By Dot. All after words need what `Isa` says of the processor.
+  Form forms[5];
   /// Whether the left operand's bytes are int8 or uint8. The right one's are int8.
   bool signed_bytes;
 
   /// terms[r] = factor * the sum of row r's bytes, of which each run has `run_bytes` real ones.
   void (*sum_rows)(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms);
 
-  Gemm operator[](Dot dot) const { return gemm[static_cast<int>(dot)]; }
+  const Form& form(Dot dot) const { return forms[static_cast<int>(dot)]; }
+  Gemm operator[](Dot dot) const { return form(dot).gemm; }
 
   template <Isa>
   static const GemmKernels& of();

@@ -19,5 +19,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   ulna_add_kernels(avx2 -mavx2 -mfma)
   ulna_add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  ulna_add_kernels(neon)
+  # Scheduling before registers are allocated hoists loads until the tiles spill.
+  ulna_add_kernels(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()

@@ -10,7 +10,7 @@ void recode(const void* source, void* target, int64_t size, int32_t offset) {
   const auto* x = static_cast<const From*>(source);
   auto* y = static_cast<To*>(target);
   int64_t done = 0;
-  if constexpr (sizeof(To) == 1) {
+  if constexpr (sizeof(From) == 1 && sizeof(To) == 1) {
     // Whole vectors of bytes, in which wrapping round gives the same result.
     using Bytes = uint8_t __attribute__((vector_size(vector_bytes)));
     for (; done + vector_bytes <= size; done += vector_bytes) {
@@ -19,6 +19,12 @@ void recode(const void* source, void* target, int64_t size, int32_t offset) {
   } else if constexpr (sizeof(From) == 1 && sizeof(To) == 2) {
     for (; done + 2 * lanes <= size; done += 2 * lanes) {
       write(y + done, widen_to_words(x + done) - static_cast<int16_t>(offset));
+    }
+  } else if constexpr (sizeof(From) == 2 && sizeof(To) == 1) {
+    using HalfOfBytes = int8_t __attribute__((vector_size(vector_bytes / 2)));
+    for (; done + 2 * lanes <= size; done += 2 * lanes) {
+      const I16 words = read<I16>(x + done) - static_cast<int16_t>(offset);
+      write(y + done, __builtin_convertvector(words, HalfOfBytes));
     }
   }
   for_each_vector(size - done, [&](int64_t i, auto count) ULNA_LAMBDA {
@@ -36,15 +42,28 @@ OperandKernels::Recode recode_from(DataType to) {
   if (to == DataType::float32) {
     return recode<From, float>;
   }
-  if constexpr (sizeof(From) == 1) {
-    if (to != DataType::int16) {
-      return to == DataType::int8 ? recode<From, int8_t> : recode<From, uint8_t>;
-    }
+  if (to == DataType::int16) {
+    return recode<From, int16_t>;
   }
-  return recode<From, int16_t>;
+  return to == DataType::int8 ? recode<From, int8_t> : recode<From, uint8_t>;
 }
 
+#ifdef ULNA_ISA_NEON
+void round_to_halves(const void* source, void* target, int64_t size, int32_t) {
+  for_each_vector(size, [&](int64_t i, auto count) ULNA_LAMBDA {
+    const float16x4_t halves = vcvt_f16_f32(load(static_cast<const float*>(source) + i, count));
+    const auto twice = bits_as<I32>(vcombine_f16(halves, halves));
+    store_bytes(static_cast<int16_t*>(target) + i, twice, 2 * count);
+  });
+}
+#endif
+
 OperandKernels::Recode recode_kernel(DataType from, DataType to) {
+#ifdef ULNA_ISA_NEON
+  if (to == DataType::float16) {
+    return round_to_halves;
+  }
+#endif
   if (from == DataType::int16) {
     return recode_from<int16_t>(to);
   }
@@ -77,6 +96,12 @@ ULNA_INLINE void transpose(I32 (&square)[lanes]) {
   }
 }
 
+/// From an address of any alignment.
+ULNA_INLINE I32 load_steps(const std::byte* source, int64_t first, int count) {
+  source += first * sizeof(int32_t);
+  return count == lanes ? read<I32>(source) : load_bytes(source, count * int{sizeof(int32_t)});
+}
+
 /// One vector's columns, each of which lies contiguously in the source.
 void pack_transposed(const std::byte* source, int64_t column_stride, int64_t steps, int columns,
                      int32_t* panel, int64_t panel_width) {
@@ -84,8 +109,7 @@ void pack_transposed(const std::byte* source, int64_t column_stride, int64_t ste
     I32 square[lanes];
     ULNA_UNROLL
     for (int i = 0; i < lanes; ++i) {
-      const auto* column = reinterpret_cast<const int32_t*>(source + i * column_stride);
-      square[i] = i < columns ? load(column + step, count) : I32{};
+      square[i] = i < columns ? load_steps(source + i * column_stride, step, count) : I32{};
     }
     transpose(square);
     ULNA_UNROLL
@@ -109,9 +133,8 @@ void pack_panel(const std::byte* source, int64_t step_stride, int64_t column_str
     return;
   }
   for (int64_t step = 0; step < steps; ++step) {
-    const auto* row = reinterpret_cast<const int32_t*>(source + step * step_stride);
     for_each_vector(columns, [&](int64_t column, auto count) ULNA_LAMBDA {
-      store(panel + step * width + column, load(row + column, count));
+      store(panel + step * width + column, load_steps(source + step * step_stride, column, count));
     });
   }
 }

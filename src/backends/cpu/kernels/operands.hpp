@@ -13,7 +13,8 @@ struct OperandKernels {
   /// y = x - offset, for `size` elements whose results fit the target type.
   using Recode = void (*)(const void* x, void* y, int64_t size, int32_t offset);
 
-  /// From int8, uint8 or int16 to one of those or to float32.
+  /// From int8, uint8 or int16 to one of those or to float32. Where there is half arithmetic, also
+  /// from float32 to float16, with no offset.
   Recode (*recode)(DataType from, DataType to);
 
   /// Packs one panel of `columns` columns and `steps` steps, with zeros up to a whole vector. A

@@ -71,7 +71,7 @@ ULNA_INLINE void write(void* address, T value) {
 //   narrow(T*, I32)            stores lanes that are within T's range
 //   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
 //   store_bytes(p, v, count)
-//   dot_words(sum, a, b)       adds the products of each lane's two int16 pairs
+//   dot_words(sum, a, b)       adds the products of each lane's two int16 pairs (not on NEON)
 // and, where `ULNA_HAS_BYTE_DOT` is set:
 //   dot_bytes(sum, a, b)       the same for four bytes: a is `DotByte`, and b is int8
 #if defined(ULNA_ISA_AVX512)

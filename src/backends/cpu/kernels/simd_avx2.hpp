@@ -4,6 +4,8 @@
 
 #include "backends/cpu/kernels/simd_partial.hpp"
 
+#define ULNA_HAS_BYTE_DOT
+
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
@@ -60,6 +62,14 @@ ULNA_INLINE I32 load_bytes(const void* source, int count) {
 ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
   const __m256i products = _mm256_madd_epi16(bits_as<__m256i>(a), bits_as<__m256i>(b));
   asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(products));
+  return sum;
+}
+
+using DotByte = uint8_t;
+
+/// AVX-VNNI, in assembly so that nothing else in the file can come to need it.
+ULNA_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
   return sum;
 }
 

@@ -23,16 +23,26 @@ ULNA_INLINE F32 with_sign_of(F32 magnitude, F32 sign) {
   return bits_as<F32>(bits_as<I32>(magnitude) | (bits_as<I32>(sign) & INT32_MIN));
 }
 
-/// 2^x for x <= 127, within 2e-7 of it. Results that would be subnormal, and so slow, are zero.
+/// 2^x as a power of two and a factor near one, within 2e-7 of it. For x <= 128, whose power is
+/// infinite. Powers that would be subnormal, and so slow, are zero.
+struct Exp2 {
+  ULNA_INLINE explicit Exp2(F32 x) {
+    // Adding this rounds to an integer, and leaves that plus the exponent's bias in the low bits.
+    constexpr float rounder = 0x1.8p23F + 127;
+    const F32 bounded = max(splat(-127.0F), x);
+    const F32 shifted = bounded + rounder;
+    power = bits_as<F32>(bits_as<I32>(shifted) << 23);
+    factor = polynomial(bounded - (shifted - rounder), 1.0F, 0.693147004F, 0.240222424F,
+                        0.0555073358F, 0.00967151299F, 0.00132647273F);
+  }
+
+  F32 power;
+  F32 factor;
+};
+
 ULNA_INLINE F32 exp2_bounded(F32 x) {
-  // Adding this rounds to an integer, and leaves that plus the exponent's bias in the low bits.
-  constexpr float rounder = 0x1.8p23F + 127;
-  const F32 bounded = max(splat(-127.0F), x);
-  const F32 shifted = bounded + rounder;
-  const F32 fraction = bounded - (shifted - rounder);
-  const F32 power = bits_as<F32>(bits_as<I32>(shifted) << 23);
-  return power * polynomial(fraction, 1.0F, 0.693147004F, 0.240222424F, 0.0555073358F,
-                            0.00967151299F, 0.00132647273F);
+  const Exp2 parts(x);
+  return parts.power * parts.factor;
 }
 
 /// For x <= 0, as in a softmax.
@@ -50,11 +60,9 @@ ULNA_INLINE F32 exp_minus_one(F32 x) {
   return x > -0.125F ? series : exp_of_negative(x) - 1.0F;
 }
 
-/// x / (1 + 2^exponent), where a huge denominator gives zero and not a subnormal.
 ULNA_INLINE F32 over_one_plus_exp2(F32 x, F32 exponent) {
-  constexpr float huge = 100;
-  const F32 denominator = 1.0F + exp2_bounded(min(splat(huge), exponent));
-  return exponent > huge ? F32{} : x / denominator;
+  const Exp2 parts(min(splat(128.0F), exponent));
+  return x / fma(parts.power, parts.factor, splat(1.0F));
 }
 
 ULNA_INLINE F32 sigmoid(F32 x) { return over_one_plus_exp2(splat(1.0F), x * -log2_e); }

@@ -6,6 +6,9 @@
 
 #define ULNA_HAS_BYTE_DOT
 
+/// Lets the assembler, but not the compiler, use instructions that are chosen at run time.
+#define ULNA_LATER_ARM ".arch armv8.2-a+dotprod+fp16+i8mm\n\t"
+
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
@@ -44,17 +47,10 @@ ULNA_INLINE I32 load_bytes(const void* source, int count) {
   return load_bytes_in_pieces(source, count);
 }
 
-ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
-  const auto x = bits_as<int16x8_t>(a);
-  const auto y = bits_as<int16x8_t>(b);
-  return sum + vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
-}
-
 using DotByte = int8_t;
 
-/// In assembly, so that nothing else in the file can come to need ARMv8.2.
 ULNA_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
-  asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+  asm(ULNA_LATER_ARM "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
   return sum;
 }
 
