@@ -19,6 +19,7 @@ from typing import Any
 import catalog
 import report
 import shapes
+import sharing
 import speed
 import startup
 import timing
@@ -26,7 +27,7 @@ import ulna
 from engines import ENGINES
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
-PARTS = ("speed", "startup", "shapes")
+PARTS = ("speed", "startup", "threads", "shapes")
 
 Models = Mapping[catalog.Benchmark, Path]
 Results = dict[str, Any]
@@ -35,7 +36,7 @@ Results = dict[str, Any]
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
     add = parser.add_argument
-    add("--part", nargs="+", choices=PARTS, default=PARTS, help="what to measure (default: all)")
+    add("--part", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     add("--suite", nargs="+", choices=catalog.SUITES, default=catalog.SUITES, help="default: all")
     add("--model", nargs="+", default=["*"], help="names, or patterns like 'mobilenet*'")
     add("--threads", nargs="+", type=int, default=[1, 2], help="default: 1 2")
@@ -130,6 +131,16 @@ def measure_startup(models: Models, arguments: argparse.Namespace) -> Results:
     return {"startup": [asdict(row) for row in rows]}
 
 
+def measure_threads(models: Models, arguments: argparse.Namespace) -> Results:
+    rows = []
+    for path in models.values():
+        progress(f"{path.stem}: sharing cores")
+        [inputs] = catalog.make_inputs(path, count=1)
+        rows.append(sharing.measure(path, inputs, arguments.effort))
+    show(report.threads_section(rows))
+    return {"threads": [asdict(row) for row in rows]}
+
+
 def measure_shapes(arguments: argparse.Namespace) -> Results:
     encoder, classifier = catalog.export([shapes.ENCODER, shapes.CLASSIFIER], arguments.exports)
     progress("changing shapes")
@@ -146,11 +157,13 @@ def main() -> None:
     if arguments.avx2:
         restart_on_avx2()
     results = describe_machine(arguments)
-    models = find_models(arguments) if {"speed", "startup"} & set(arguments.part) else {}
+    models = find_models(arguments) if set(arguments.part) - {"shapes"} else {}
     if "speed" in arguments.part:
         results |= measure_speed(models, arguments)
     if "startup" in arguments.part:
         results |= measure_startup(models, arguments)
+    if "threads" in arguments.part:
+        results |= measure_threads(models, arguments)
     if "shapes" in arguments.part:
         results |= measure_shapes(arguments)
     if arguments.json:

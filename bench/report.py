@@ -5,6 +5,7 @@ from statistics import geometric_mean
 
 from catalog import SUITES
 from shapes import Planning
+from sharing import Sharing
 from speed import Race
 from startup import Startup
 
@@ -79,6 +80,24 @@ def startup_section(startups: Sequence[Startup]) -> Iterator[str]:
     yield "## File to first result, and peak memory"
     yield table(header, rows)
     yield f"Geometric means: **{ratio(speed)}** the speed, in **{ratio(memory)}** the memory."
+
+
+def threads_section(rows: Sequence[Sharing]) -> Iterator[str]:
+    yield "## Threads"
+    yield "Ulna's time on two threads over its time on one, and the load of an idle session."
+    yield table(
+        ["Model", "ms on one", "Quiet", "One core taken", "Idle"],
+        (
+            [
+                row.model,
+                figure(row.one_thread_ms),
+                ratio(row.quiet),
+                ratio(row.crowded),
+                f"{row.idle_load:.1%}",
+            ]
+            for row in rows
+        ),
+    )
 
 
 def shapes_section(planning: Planning, growth: Mapping[int, float]) -> Iterator[str]:

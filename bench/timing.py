@@ -25,19 +25,23 @@ def milliseconds(call: Callable[[], object]) -> float:
     return (time.perf_counter_ns() - start) / 1e6
 
 
-def burst_median(call: Callable[[], object], seconds: float) -> float:
+def burst(call: Callable[[], object], seconds: float) -> list[float]:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < deadline:
         times.append(milliseconds(call))
-    return statistics.median(times)
+    return times
 
 
-def interleave(calls: Mapping[str, Callable[[], object]], effort: Effort) -> dict[str, float]:
-    """The best burst median of each, in ms. They take turns, so drift falls on all alike."""
-    medians: dict[str, list[float]] = {name: [] for name in calls}
+def interleave(
+    calls: Mapping[str, Callable[[], object]],
+    effort: Effort,
+    average: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, float]:
+    """The best burst average of each, in ms. They take turns, so drift falls on all alike."""
+    averages: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(effort.bursts):
         for name, call in calls.items():
             time.sleep(effort.pause_seconds)
-            medians[name].append(burst_median(call, effort.burst_seconds))
-    return {name: min(times) for name, times in medians.items()}
+            averages[name].append(average(burst(call, effort.burst_seconds)))
+    return {name: min(times) for name, times in averages.items()}

@@ -1,10 +1,11 @@
 #!/bin/bash
 # Installs what this machine lacks, on Debian 12 or a relative: scripts/setup.sh [PURPOSE]
 #
-#   build  the library, the command and `pip install .` (the default)
-#   test   also the tests, with their Python packages in .venv
-#   bench  also the engines that bench/ races against
-#   lint   as for the tests, and the linters
+#   build    the library, the command and `pip install .` (the default)
+#   test     also the tests, with their Python packages in .venv
+#   bench    also the engines that bench/ races against
+#   emulate  as for the tests, and qemu and a compiler for Arm
+#   lint     as for the tests, and the linters
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,6 +16,7 @@ packages=(
   python3-dev python3-venv
 )
 test_packages=(ca-certificates ccache libgmock-dev libgtest-dev)
+emulation_packages=(g++-aarch64-linux-gnu qemu-user)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
 fail() {
@@ -68,11 +70,15 @@ case ${1:-build} in
     install_packages "${packages[@]}" "${test_packages[@]}"
     install_requirements bench/requirements.txt
     ;;
+  emulate)
+    install_packages "${packages[@]}" "${test_packages[@]}" "${emulation_packages[@]}"
+    install_requirements scripts/requirements.txt
+    ;;
   lint)
     install_packages "${packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     install_requirements scripts/requirements.txt
     ;;
   *)
-    fail "the purpose is build, test, bench or lint, not '$1'"
+    fail "the purpose is build, test, bench, emulate or lint, not '$1'"
     ;;
 esac

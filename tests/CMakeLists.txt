@@ -1,6 +1,14 @@
 # One test program for each folder, which mirror src/. tests/support is shared by all of them.
 
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian's libraries are for this machine, but it ships their sources too.
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+  target_compile_options(gtest PRIVATE -O0)
+  target_compile_options(gmock PRIVATE -O0)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(ulna_test_support STATIC ${support_sources})

@@ -10,7 +10,7 @@ namespace ulna::test {
 /// `build` adds inputs and nodes to an empty graph and sets its outputs. It is called once for each
 /// plan, each time with a Random in the same state. Inputs and outputs end just before an
 /// inaccessible page, guard bytes lie before them and round the arena, and the arena starts as
-/// NaNs.
+/// NaNs. With ULNA_TEST_SEED_STEP=N, only every Nth seed is run.
 testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
                                     double tolerance = 1e-5);
 

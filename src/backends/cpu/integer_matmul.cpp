@@ -92,6 +92,7 @@ class IntegerBatchMatMul final : public Workload {
       centre(recode_b_, lines + i * depth_, zeros[columns.begin + i], spare + i * line_bytes());
     }
     layout_.pack(spare, step_bytes, line_bytes(), {0, columns.size()}, panel);
+    gemm_.arrange(Dot::words, panel, layout_.steps(), columns.size());
   }
 
   /// The kernel reads whole vectors of these, so they are copied to where there is room.

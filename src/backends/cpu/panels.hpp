@@ -6,6 +6,8 @@
 
 namespace ulna::cpu {
 
+constexpr int64_t float_bytes = sizeof(float);
+
 /// The packed layout of a GEMM's right operand.
 class PanelLayout {
  public:

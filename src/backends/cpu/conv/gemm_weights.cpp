@@ -5,8 +5,6 @@
 namespace ulna::cpu {
 namespace {
 
-constexpr int64_t float_bytes = sizeof(float);
-
 PanelLayout layout_for(Dot dot, const Geometry& geometry, const Target& target) {
   const WindowRuns runs(geometry);
   const int64_t element_bytes = dot == Dot::floats ? float_bytes : (takes_bytes(dot) ? 1 : 2);
@@ -65,7 +63,6 @@ GemmWeights::GemmWeights(Dot dot, const Geometry& geometry, const Target& target
 
 void GemmWeights::pack_runs(int64_t runs, const Target& target, RunWriter write_run) {
   const auto& kernels = target.kernels<OperandKernels>();
-  const auto arrange = target.kernels<GemmKernels>().form(dot).arrange;
   const int64_t column_bytes = layout.steps() * step_bytes;
   const int64_t panel_bytes = layout.panel_columns() * column_bytes;
   std::vector<std::byte> columns(panel_bytes);
@@ -81,14 +78,11 @@ void GemmWeights::pack_runs(int64_t runs, const Target& target, RunWriter write_
       }
       auto* place = const_cast<std::byte*>(panel(group, first));
       auto* packed = narrowing_offset ? static_cast<std::byte*>(wide.get()) : place;
-      const int64_t width = layout.width_at(first);
       kernels.pack_panel(columns.data(), step_bytes, column_bytes, layout.steps(), count, packed);
-      if (arrange != nullptr) {
-        arrange(packed, layout.steps(), width / target.kernels<GemmKernels>().lanes);
-      }
+      target.kernels<GemmKernels>().arrange(dot, packed, layout.steps(), count);
       if (narrowing_offset) {
         const auto narrow = kernels.recode(DataType::int16, DataType::int8);
-        narrow(packed, place, stored(width * column_bytes), *narrowing_offset);
+        narrow(packed, place, stored(layout.width_at(first) * column_bytes), *narrowing_offset);
       }
     }
   }

@@ -6,8 +6,6 @@
 namespace ulna::cpu {
 namespace {
 
-constexpr int64_t float_bytes = sizeof(float);
-
 constexpr int64_t points_of(int64_t tile) { return (tile + 2) * (tile + 2); }
 
 int64_t tiles_of(const Geometry& shape, int64_t tile) {

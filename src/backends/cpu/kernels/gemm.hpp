@@ -75,6 +75,11 @@ struct GemmKernels {
   void (*sum_rows)(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms);
 
   const Form& form(Dot dot) const { return forms[static_cast<int>(dot)]; }
+  void arrange(Dot dot, std::byte* panel, int64_t steps, int64_t columns) const {
+    if (form(dot).arrange != nullptr) {
+      form(dot).arrange(panel, steps, (columns + lanes - 1) / lanes);
+    }
+  }
   Gemm operator[](Dot dot) const { return form(dot).gemm; }
 
   template <Isa>

@@ -1,8 +1,8 @@
 #pragma once
 
 // NEON multiplies by one lane of a register for free, while a broadcast would take a slot in the
-// same pipes. So a load brings in four steps of a row. Instructions beyond ARMv8.0 are in assembly,
-// so that nothing else in the file can come to need them.
+// same pipes. So a load brings in four steps of a row. The multiplies are in assembly: g++ copies
+// registers around the intrinsics, and nothing else in the file can come to need more than ARMv8.0.
 
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
@@ -49,7 +49,7 @@ struct LaneDot {
 struct FloatDot : LaneDot<FloatDot, F32> {
   template <int Lane>
   ULNA_INLINE static void step(F32& sum, I32 columns, I32 row, int, int) {
-    sum = vfmaq_laneq_f32(sum, bits_as<F32>(columns), bits_as<F32>(row), Lane);
+    asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(columns), "w"(row), "i"(Lane));
   }
 };
 
