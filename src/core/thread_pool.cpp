@@ -1,78 +1,77 @@
 #include "core/thread_pool.hpp"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
+#include <sched.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <chrono>
-#include <climits>
+#include <algorithm>
+#include <ctime>
 #include <system_error>
 #include <thread>
 #include <vector>
 
-#include "core/allocation.hpp"
+#include "core/signal.hpp"
 
 namespace ulna {
 namespace {
 
-/// Longer than the serial stretches within a run and the gap between back-to-back runs, since
-/// waking a sleeper costs tens of microseconds; short enough that an idle session uses no CPU.
-constexpr std::chrono::microseconds spin_time(300);
+using namespace std::chrono_literals;
 
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");  // `yield` does nothing on most cores.
-#endif
+/// Moves this thread off a core, if it is there. Returns false if it may run nowhere else.
+///
+/// Linux tends to wake a thread on the core of the one that woke it, all the more in a virtual
+/// machine, and is slow to part the two.
+bool keep_off(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+    return true;
+  }
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  return sched_setaffinity(0, sizeof others, &others) == 0 &&
+         sched_setaffinity(0, sizeof allowed, &allowed) == 0;
 }
 
-/// A counter that threads can wait on. They spin briefly, then sleep.
-class alignas(default_alignment) Signal {
+/// Tells a worker when it has to share its core. It would then lose the core in the middle of a
+/// task and hold everybody up for a whole time slice, so it helps more by resting.
+class CoreWatch {
  public:
-  uint32_t value() const { return value_.load(); }
-
-  void add(uint32_t amount) {
-    value_.fetch_add(amount);
-    if (sleepers_.load() > 0) {
-      syscall(SYS_futex, &value_, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
-    }
+  /// To be called after a sleep, which is not time lost.
+  void restart() {
+    since_ = Clock::now();
+    cpu_time_ = cpu_time();
   }
 
-  /// Returns the new value.
-  uint32_t wait_for_change(uint32_t old) {
-    spin_while(old);
-    while (value() == old) {
-      sleepers_.fetch_add(1);
-      syscall(SYS_futex, &value_, FUTEX_WAIT_PRIVATE, old, nullptr, nullptr, 0);
-      sleepers_.fetch_sub(1);
+  bool has_lost_time() {
+    const Clock::duration passed = Clock::now() - since_;
+    if (passed < 2ms) {
+      return false;
     }
-    return value();
+    const Clock::duration before = cpu_time_;
+    restart();
+    return (cpu_time_ - before) * 3 < passed * 2;
+  }
+
+  /// Short the first time, and longer for as long as the trouble comes straight back.
+  std::chrono::milliseconds next_rest() {
+    const Clock::time_point now = Clock::now();
+    rest_ = now < last_trouble_ + rest_ + 20ms ? std::min(rest_ * 4, 64ms) : 1ms;
+    last_trouble_ = now;
+    return rest_;
   }
 
  private:
-  void spin_while(uint32_t old) const {
-    constexpr int polls_per_clock_reading = 64;
-    std::chrono::steady_clock::time_point deadline;
-    for (int round = 0;; ++round) {
-      for (int poll = 0; poll < polls_per_clock_reading; ++poll) {
-        if (value() != old) {
-          return;
-        }
-        relax();
-      }
-      const auto now = std::chrono::steady_clock::now();
-      if (round == 0) {
-        deadline = now + spin_time;
-      } else if (now > deadline) {
-        return;
-      }
-    }
+  using Clock = std::chrono::steady_clock;
+
+  static Clock::duration cpu_time() {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
   }
 
-  std::atomic<uint32_t> value_ = 0;
-  std::atomic<int> sleepers_ = 0;
+  Clock::time_point since_ = Clock::now();
+  Clock::duration cpu_time_ = cpu_time();
+  Clock::time_point last_trouble_;
+  std::chrono::milliseconds rest_ = 1ms;
 };
 
 /// One thread's tasks. It takes them from the front, and the other threads from the back.
@@ -119,7 +118,7 @@ class ThreadPool::Workers {
   }
 
   ~Workers() {
-    stopping_ = true;
+    stop_.add(1);
     jobs_.add(1);
     for (std::thread& thread : threads_) {
       thread.join();
@@ -133,6 +132,7 @@ class ThreadPool::Workers {
       return false;
     }
     task_ = &task;
+    callers_core_.store(sched_getcpu(), std::memory_order_relaxed);
     const uint32_t all_done = finished_.value() + task_count;
     const uint64_t size = shares_.size();
     for (uint64_t thread = 0; thread < size; ++thread) {
@@ -140,8 +140,10 @@ class ThreadPool::Workers {
     }
     jobs_.add(1);
     work(0);
-    for (uint32_t done = finished_.value(); done != all_done;) {
-      done = finished_.wait_for_change(done);
+    for (uint32_t done = finished_.value(); done != all_done; done = finished_.value()) {
+      if (!finished_.spin_while(done)) {
+        finished_.sleep_while(done);
+      }
     }
     busy_.store(false, std::memory_order_release);
     return true;
@@ -149,8 +151,19 @@ class ThreadPool::Workers {
 
  private:
   void serve(int thread) {
-    for (uint32_t job = jobs_.wait_for_change(0); !stopping_; job = jobs_.wait_for_change(job)) {
-      work(thread);
+    CoreWatch watch;
+    for (uint32_t job = 0; stop_.value() == 0;) {
+      if (!jobs_.spin_while(job)) {
+        jobs_.sleep_while(job);
+        watch.restart();
+      }
+      job = jobs_.value();
+      if (keep_off(callers_core_.load(std::memory_order_relaxed)) && !watch.has_lost_time()) {
+        work(thread);
+      } else {
+        stop_.sleep_while(0, watch.next_rest());
+        watch.restart();
+      }
     }
   }
 
@@ -171,12 +184,13 @@ class ThreadPool::Workers {
 
   Signal jobs_;
   Signal finished_;
+  Signal stop_;
   std::vector<Share> shares_;
   std::vector<std::thread> threads_;
   const pid_t process_ = getpid();
-  std::atomic<bool> stopping_ = false;
   alignas(default_alignment) std::atomic<bool> busy_ = false;
   const Task* task_ = nullptr;
+  std::atomic<int> callers_core_ = -1;
 };
 
 ThreadPool::ThreadPool(int size)

@@ -11,7 +11,8 @@ namespace ulna {
 ///
 /// Each thread starts on its own share of the tasks, so that it meets the same data layer after
 /// layer, and then takes what the others have left. The caller waits for tasks and never for
-/// threads: a worker that is asleep, descheduled or lost in a fork only costs its share.
+/// threads: a worker that is asleep, descheduled or lost in a fork only costs its share. One that
+/// has no core to itself stays out of the way.
 class ThreadPool {
  public:
   /// Gets the task's index and the thread's, which is below `size()`. It must not throw.
