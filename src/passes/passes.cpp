@@ -26,6 +26,7 @@ std::span<const Pass> passes() {
       {"affine", fold_affine},
       {"transposed convolutions", split_conv_transposes},
       {"rare convolutions", rewrite_rare_convolutions},
+      {"broadcasts", spell_out_broadcasts},
       {"products", tidy_products},
   };
   return list;

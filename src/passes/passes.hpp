@@ -76,6 +76,9 @@ void split_quantized_conv_transposes(Graph& graph);
 /// Makes common ops of 3-D convolutions, depth multipliers, and weights that come at run time.
 void rewrite_rare_convolutions(Graph& graph);
 
+/// Widens an attention mask to all keys, and parts a lone channel's scale from its Normalize.
+void spell_out_broadcasts(Graph& graph);
+
 /// Folds transposes into matrix products, and moves reshapes out from behind them.
 void tidy_products(Graph& graph);
 

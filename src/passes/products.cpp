@@ -1,7 +1,6 @@
 // Takes copies and reshapes away from matrix products and convolutions, so that there is less to
 // move and a backend finds each product next to what it can fuse.
 
-#include "ops/attention.hpp"
 #include "ops/integer.hpp"
 #include "passes/copies.hpp"
 #include "passes/matching.hpp"
@@ -86,24 +85,10 @@ Value activate_first(const Rewriter& rewriter, const Node& node) {
   return reshape(apply_to(node, y), node.output().shape());
 }
 
-/// Kernels read a mask along the keys.
-Value widen_mask(const Node& attention) {
-  const Value mask = attention.input(3);
-  if (!mask) {
-    return {};
-  }
-  Values operands = attention.inputs;
-  operands[3] = broadcast_to(mask, broadcast_shapes(mask.shape(), {attention.input(1).dim(2)}));
-  return operands[3] == mask ? Value() : ulna::apply(attention.op, std::move(operands));
-}
-
 Value tidy(const Rewriter& rewriter, const Node& node) {
   if (const op::MatMul* matmul = as_matmul(node)) {
     const Value result = absorb_transpose(rewriter, node, *matmul);
     return result ? result : absorb_flattening(rewriter, node, *matmul);
-  }
-  if (is_any<op::Attention>(node.op)) {
-    return widen_mask(node);
   }
   if (is_any<op::Unary>(node.op)) {
     return activate_first(rewriter, node);
@@ -118,7 +103,7 @@ Value tidy(const Rewriter& rewriter, const Node& node) {
 }  // namespace
 
 void tidy_products(Graph& graph) {
-  if (has_any<op::Reshape, op::StridedCopy, op::Attention>(graph)) {
+  if (has_any<op::Reshape, op::StridedCopy>(graph)) {
     Rewriter rewriter(graph);
     rewriter.sweep([&](const Node& node) { return tidy(rewriter, node); });
   }

@@ -3,10 +3,20 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import parser
+from onnx import helper, parser
 
 import ulna
-from onnx_case import BACKENDS, assert_same, floats, ints, load, onnx_runtime
+from onnx_case import (
+    BACKENDS,
+    assert_same,
+    check,
+    declare,
+    floats,
+    ints,
+    load,
+    make_model,
+    onnx_runtime,
+)
 
 HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
@@ -209,3 +219,44 @@ def test_inputs_without_a_rank_and_with_negative_dimensions():
     assert [info.shape for info in session.inputs] == [None, (None, None)]
     for x, w in [(floats(3), floats(2, 3)), (floats(4, 1, 1), floats(1, 5))]:
         assert_same(session.run({"x": x, "w": w}), [x + w])
+
+
+@pytest.mark.parametrize(("axis", "new_axis"), [(0, 1), (-1, 1), (0, 0), (1, 0)])
+def test_a_loop_appends_to_a_sequence(axis, new_axis):
+    """As TorchScript writes a Python list."""
+    scalars = {"i": np.array(0), "going": np.array(True)}
+    lists = [helper.make_tensor_sequence_value_info(name, 1, None) for name in ("old", "new")]
+    body = helper.make_graph(
+        [
+            helper.make_node("SequenceAt", ["rows", "i"], ["row"]),
+            helper.make_node("Tanh", ["row"], ["result"]),
+            helper.make_node("SequenceInsert", ["old", "result"], ["new"]),
+            helper.make_node("Identity", ["going"], ["still"]),
+        ],
+        "body",
+        [*(declare(*item) for item in scalars.items()), lists[0]],
+        [declare("still", scalars["going"]), lists[1]],
+    )
+    nodes = [
+        helper.make_node("SplitToSequence", ["x"], ["rows"], axis=1, keepdims=0),
+        helper.make_node("SequenceLength", ["rows"], ["count"]),
+        helper.make_node("SequenceEmpty", [], ["empty"]),
+        helper.make_node("Loop", ["count", "true", "empty"], ["all"], body=body),
+        helper.make_node("SequenceErase", ["all", "one"], ["fewer"]),
+        helper.make_node("SequenceAt", ["rows", "one"], ["second"]),
+        helper.make_node("SequenceInsert", ["fewer", "second", "back"], ["edited"]),
+        helper.make_node("ConcatFromSequence", ["edited"], ["y"], axis=axis, new_axis=new_axis),
+    ]
+    inputs = {"x": floats(2, 5, 3)}
+    constants = {"true": True, "one": 1, "back": -1}
+    check(make_model(nodes, inputs, ["y"], constants), inputs)
+
+
+def test_a_sequence_of_unlike_elements_is_refused():
+    nodes = [
+        helper.make_node("SequenceConstruct", ["x"], ["one"]),
+        helper.make_node("SequenceInsert", ["one", "c"], ["two"]),
+        helper.make_node("ConcatFromSequence", ["two"], ["y"], axis=0),
+    ]
+    with pytest.raises(ulna.Error, match=r"both float32\[2\] and float32\[3\]"):
+        load(make_model(nodes, {"x": floats(2)}, ["y"], {"c": floats(3)}))

@@ -16,6 +16,8 @@ from onnx_case import (
     make_model,
     node_model,
     onnx_reference,
+    onnx_runtime,
+    relative_error,
 )
 
 IMAGE = floats(2, 4, 7, 6)
@@ -347,3 +349,31 @@ def test_indices_that_are_expanded_over_rows(axis):
     ]
     constants = {"shape": ints(*shape), "u": floats(*shape)}
     check(make_model(nodes, inputs, ["picked", "set", "sum"], constants), inputs)
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "operands", "attributes"),
+    [
+        ("InstanceNormalization", floats(2, 1, 9), [floats(1), floats(1, seed=1)], {}),
+        ("Conv", floats(1, 4, 3, 5, 5), [floats(8, 1, 2, 3, 3)], {"group": 4}),
+        ("ConvTranspose", floats(2, 2, 3, 3, 3), [floats(2, 3, 2, 3, 2)], {"strides": [2] * 3}),
+        ("DFT", floats(8, 400, 1), [], {"opset": 17}),
+    ],
+)
+def test_rare_forms_need_no_fallback(op, x, operands, attributes):
+    model, inputs = node_model(op, x, *operands, **attributes)
+    (result,) = load(model, fallback=False).run(inputs).values()
+    assert relative_error(result, onnx_runtime(model, inputs)[0]) < 1e-4
+
+
+def test_a_mask_for_each_query_needs_no_fallback():
+    nodes = [
+        helper.make_node("MatMul", ["q", "k"], ["scores"]),
+        helper.make_node("Add", ["scores", "mask"], ["masked"]),
+        helper.make_node("Softmax", ["masked"], ["weights"]),
+        helper.make_node("MatMul", ["weights", "v"], ["y"]),
+    ]
+    inputs = {"q": floats(3, 4), "k": floats(4, 5), "v": floats(5, 2), "mask": floats(3, 1)}
+    model = make_model(nodes, inputs, ["y"])
+    (result,) = load(model, fallback=False).run(inputs).values()
+    assert relative_error(result, onnx_runtime(model, inputs)[0]) < 1e-4

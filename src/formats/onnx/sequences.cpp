@@ -52,7 +52,7 @@ void merge_sequences(std::vector<NodeProto>& nodes, const Names& outputs) {
   if (makers.empty()) {
     return;
   }
-  // A maker that is still read stays, and is refused.
+  // A maker that is still read stays.
   std::unordered_set<std::string_view> read(outputs.begin(), outputs.end());
   for (const NodeProto& node : nodes) {
     const Names names = names_read(node);

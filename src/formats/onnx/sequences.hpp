@@ -4,7 +4,7 @@
 
 namespace ulna::onnx {
 
-/// Ulna has no sequence values, but exporters use them mostly to split or join tensors at once.
+/// Exporters use sequences mostly to split or join tensors at once, and then of unlike shapes too.
 /// This merges the node that makes such a sequence into each node that reads it, as an operator
 /// named "Maker+Reader". That has the attributes of both, and the reader's other inputs followed by
 /// the maker's. `outputs` are the names that are read after the nodes.
