@@ -223,7 +223,7 @@ TEST_P(CpuProducts, MatrixProducts) {
 
 TEST_P(CpuProducts, LoneRows) {
   check(30, [](Layers& layers, Random& random) {
-    const Value x = layers.input({1, random.pick({4, 16, 37, 48, 128})});
+    const Value x = layers.input({1, random.pick({4, 37, 48, 128, 149})});
     return layers.tail(layers.matmul(x, random.integer(1, 400)));
   });
 }

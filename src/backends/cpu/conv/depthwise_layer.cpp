@@ -1,4 +1,5 @@
-#include "backends/cpu/conv/window_layer.hpp"
+#include "backends/cpu/conv/layer.hpp"
+#include "backends/cpu/kernels/depthwise.hpp"
 #include "core/arithmetic.hpp"
 
 namespace ulna::cpu {
@@ -81,7 +82,7 @@ bool is_exact_in_floats(const LayerSpec& spec) {
          within(product.weights.type().dtype, *low) && within(product.weights.type().dtype, *high);
 }
 
-class DepthwiseLayer final : public WindowLayer {
+class DepthwiseLayer final : public StripLayer {
  public:
   DepthwiseLayer(const LayerSpec& spec, const Target& target)
       : kernels_(target.kernels<DepthwiseKernels>()),
@@ -102,16 +103,41 @@ class DepthwiseLayer final : public WindowLayer {
               .cycles = static_cast<double>(vectors) * (static_cast<double>(shape.taps()) + 3)};
   }
 
+  int64_t scratch_bytes(int64_t lines) const override {
+    return checked_multiply(facts_.geometry.y.reach({0, lines}).size(), sizeof(float*));
+  }
+
   void compute(const Strip& strip) const override {
+    const WindowAxis& y = facts_.geometry.y;
+    const WindowAxis& x = facts_.geometry.x;
+    const Range reach = y.reach(strip.lines);
+    auto* lines = reinterpret_cast<const float**>(strip.scratch);
+    for (int64_t line = reach.begin; line < reach.end; ++line) {
+      const bool real = line >= 0 && line < y.input;
+      lines[line - reach.begin] =
+          real ? reinterpret_cast<const float*>(strip.input[line]) : nullptr;
+    }
     const int64_t first = strip.output.columns.begin;
     const auto from_first = [first](const std::vector<float>& values) {
       return values.empty() ? nullptr : &values[first];
     };
-    DepthwiseArgs args = args_for(strip);
-    args.weights =
-        static_cast<const float*>(weights_->taps.data()) + first * facts_.geometry.taps();
-    args.late_bias = from_first(weights_->late_bias);
-    args.epilogue = output_.epilogue(strip.output, strip.call);
+    DepthwiseArgs args{.input_lines = lines,
+                       .input_width = x.input,
+                       .pixel_stride = strip.input.pixel_stride / int64_t{sizeof(float)},
+                       .channels = strip.output.columns.size(),
+                       .output_lines = strip.lines.size(),
+                       .output_width = x.output,
+                       .window_height = y.window,
+                       .window_width = x.window,
+                       .stride_y = y.stride,
+                       .stride_x = x.stride,
+                       .dilation_y = y.dilation,
+                       .dilation_x = x.dilation,
+                       .pad_left = x.pad,
+                       .weights = static_cast<const float*>(weights_->taps.data()) +
+                                  first * facts_.geometry.taps(),
+                       .late_bias = from_first(weights_->late_bias),
+                       .epilogue = output_.epilogue(strip.output, strip.call)};
     args.epilogue.bias = from_first(weights_->bias);
     args.epilogue.multipliers = from_first(weights_->multipliers);
     kernels_.convolve(args);

@@ -37,8 +37,7 @@ class Chain {
       return;
     }
     const Geometry shape = geometry_under(pool->window, *reader);
-    const int64_t last_start = shape.x.reach({shape.x.output - 1, shape.x.output}).begin;
-    if (sees_result(shape) && shape.x.pad < shape.x.window && last_start < shape.x.input) {
+    if (sees_result(shape) && shape.y.always_meets_input() && shape.x.always_meets_input()) {
       pool_ = shape;
       fused_.nodes.push_back(reader);
       fused_.output = reader->output();

@@ -245,8 +245,18 @@ class GemmLayer final : public StripLayer {
     output_.tail().apply(block, strip.call);
   }
 
+  /// Several rows share the cost of widening a panel into scratch. One row widens as it goes.
   void multiply_widening(GemmArgs args, int64_t group, Range columns, std::byte* words) const {
     const PanelLayout& layout = weights_->layout;
+    if (args.rows.is_lone_run()) {
+      args.panels = {.data = weights_->panel(group, columns.begin),
+                     .columns = columns.size(),
+                     .panel_columns = layout.panel_columns(),
+                     .steps = layout.steps(),
+                     .is_narrow = true,
+                     .narrowing_offset = static_cast<int16_t>(*weights_->narrowing_offset)};
+      return kernels_[Dot::words](args);
+    }
     for (int64_t first = columns.begin; first < columns.end; first += layout.panel_columns()) {
       const int64_t width = layout.width_at(first);
       widen_(weights_->panel(group, first), words, weights_->stored(layout.offset_of(width)),

@@ -117,7 +117,7 @@ LayerPtr make_gemm_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_depthwise_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target);
 
-/// For float32, where every window has a column inside the image.
+/// For float32, where every window meets the image.
 LayerPtr make_max_pool_layer(const Geometry& geometry, const Target& target);
 
 /// Passes the input of `reader` on in the encoding that it wants.

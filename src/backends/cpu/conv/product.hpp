@@ -26,6 +26,8 @@ struct WindowAxis {
     return {std::clamp<int64_t>(inputs.begin, 0, input), std::clamp<int64_t>(inputs.end, 0, input)};
   }
   bool is_padded() const { return pad > 0 || reach({0, output}).end > input; }
+  /// Whether no window lies wholly in the padding, for one that is not dilated.
+  bool always_meets_input() const { return pad < window && (output - 1) * stride - pad < input; }
   bool is_identity() const { return window == 1 && stride == 1 && !is_padded(); }
 };
 

@@ -1,7 +1,6 @@
 #include "backends/cpu/kernels/depthwise.hpp"
 
 #include "backends/cpu/kernels/simd_epilogue.hpp"
-#include "backends/cpu/kernels/simd_typed.hpp"
 
 namespace ulna::cpu {
 namespace {
@@ -151,44 +150,11 @@ void convolve(const DepthwiseArgs& args) {
   }
 }
 
-ULNA_INLINE F32 max_across(const float* first, const float* last, int64_t stride, int count) {
-  F32 largest = load(first, count);
-  for (; last != first; last -= stride) {
-    largest = max_or_nan(largest, load(last, count));
-  }
-  return largest;
-}
-
-void max_pool(const DepthwiseArgs& arguments) {
-  const DepthwiseArgs args = arguments;
-  std::byte* output = args.epilogue.output;
-  for (int64_t y = 0; y < args.output_lines; ++y) {
-    const float* const* lines = args.input_lines + y * args.stride_y;
-    for (int64_t x = 0; x < args.output_width; ++x, output += args.epilogue.output_stride) {
-      const int64_t left = x * args.stride_x - args.pad_left;
-      const int64_t right = left + args.window_width;
-      const int64_t first = (left < 0 ? 0 : left) * args.pixel_stride;
-      const int64_t last =
-          ((right < args.input_width ? right : args.input_width) - 1) * args.pixel_stride;
-      for_each_vector(args.channels, [&](int64_t channel, auto count) ULNA_LAMBDA {
-        F32 largest = splat(-__builtin_inff());
-        for (int64_t k = 0; k < args.window_height; ++k) {
-          if (const float* line = lines[k]; line != nullptr) {
-            largest = max_or_nan(largest, max_across(line + channel + first, line + channel + last,
-                                                     args.pixel_stride, count));
-          }
-        }
-        store(reinterpret_cast<float*>(output) + channel, largest, count);
-      });
-    }
-  }
-}
-
 }  // namespace
 
 template <Isa>
 const DepthwiseKernels& DepthwiseKernels::of() {
-  static constexpr DepthwiseKernels kernels{cpu::lanes, cpu::convolve, cpu::max_pool};
+  static constexpr DepthwiseKernels kernels{cpu::lanes, cpu::convolve};
   return kernels;
 }
 

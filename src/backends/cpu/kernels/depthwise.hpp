@@ -29,18 +29,16 @@ struct DepthwiseArgs {
   int64_t pad_left;
 
   /// [vector of channels][window_height][window_width][lanes]
-  const float* weights = nullptr;
+  const float* weights;
   /// Optional: added after the sum, for the part of an integer bias that would make it inexact.
-  const float* late_bias = nullptr;
+  const float* late_bias;
   /// Its rows are the output's pixels.
-  Epilogue epilogue{};
+  Epilogue epilogue;
 };
 
 struct DepthwiseKernels {
   int lanes;
   void (*convolve)(const DepthwiseArgs& args);
-  /// The largest input in each window. It needs no weights, and of the epilogue only the output.
-  void (*max_pool)(const DepthwiseArgs& args);
 
   template <Isa>
   static const DepthwiseKernels& of();

@@ -157,21 +157,38 @@ template <class Dot, int Rows, int Vectors>
 }
 
 /// A lone row has too few sums to cover the latency, so its steps are dealt out to four sets.
-template <class Dot, int Vectors>
+template <class Dot, int Vectors, bool Narrow>
 [[gnu::noinline]] void multiply_row(const GemmArgs& args, const PanelCursor& cursor) {
   using Sum = typename Dot::Sum;
   constexpr int sets = 4;
-  constexpr int64_t weight_step = Vectors * vector_bytes;
   const TilePlace place{0, cursor.place.column, 1, cursor.place.last_lanes};
   const std::byte* const row[] = {args.rows.data};
   Sum sums[sets][1][Vectors] = {};
   take_starts(sums[0], args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
-  const std::byte* weights = cursor.weights;
-  for (int64_t step = 0; step < args.rows.run_steps; step += sets) {
-    ULNA_UNROLL
-    for (int set = 0; set < sets; ++set, weights += weight_step) {
-      Dot::template add<1>(sums[set], row, (step + set) * step_bytes, weights);
+  const auto add = [&](auto& set, int64_t step) ULNA_LAMBDA {
+    if constexpr (Narrow) {
+      const auto* bytes = reinterpret_cast<const int8_t*>(cursor.weights);
+      I16 words[Vectors];
+      ULNA_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        words[v] =
+            widen_to_words(bytes + (step * Vectors + v) * 2 * lanes) + args.panels.narrowing_offset;
+      }
+      Dot::template add<1>(set, row, step * step_bytes, reinterpret_cast<const std::byte*>(words));
+    } else {
+      Dot::template add<1>(set, row, step * step_bytes,
+                           cursor.weights + step * Vectors * vector_bytes);
     }
+  };
+  int64_t step = 0;
+  while (step + sets <= args.rows.run_steps) {
+    ULNA_UNROLL
+    for (auto& set : sums) {
+      add(set, step++);
+    }
+  }
+  while (step < args.rows.run_steps) {
+    add(sums[0], step++);
   }
   ULNA_UNROLL
   for (int v = 0; v < Vectors; ++v) {
@@ -182,11 +199,14 @@ template <class Dot, int Vectors>
 
 template <class Dot, int Vectors>
 void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
+  if constexpr (std::is_same_v<Dot, WordDot>) {
+    if (args.panels.is_narrow) {
+      return multiply_row<Dot, Vectors, true>(args, cursor);
+    }
+  }
   if constexpr (!needs_settling<Dot> && Vectors == panel_vectors) {
-    const GemmRows& left = args.rows;
-    const bool is_plain = left.run_count == 1 && (!left.run_offsets || *left.run_offsets == 0);
-    if (left.count == 1 && is_plain && left.run_steps % 4 == 0) {
-      return multiply_row<Dot, Vectors>(args, cursor);
+    if (args.rows.is_lone_run()) {
+      return multiply_row<Dot, Vectors, false>(args, cursor);
     }
   }
   constexpr int rows = tile_rows(Vectors);
@@ -216,7 +236,8 @@ template <class Dot>
 void gemm(const GemmArgs& args) {
   constexpr int64_t cache_line = 64;
   const GemmPanels& panels = args.panels;
-  const int64_t panel_bytes = panels.steps * panels.panel_columns * step_bytes;
+  const int64_t panel_bytes =
+      panels.steps * panels.panel_columns * step_bytes / (panels.is_narrow ? 2 : 1);
   const std::byte* panel = panels.data;
   for (int64_t column = 0; column < panels.columns; column += panels.panel_columns) {
     const int64_t left = panels.columns - column;

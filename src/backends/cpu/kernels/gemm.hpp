@@ -27,6 +27,10 @@ struct GemmRows {
   const int64_t* run_offsets = nullptr;
   int64_t run_count = 1;
   int64_t run_steps = 0;
+
+  bool is_lone_run() const {
+    return count == 1 && run_count == 1 && (run_offsets == nullptr || *run_offsets == 0);
+  }
 };
 
 /// The right operand, packed as panels of columns. A panel is [step][column], and the last one is
@@ -41,6 +45,9 @@ struct GemmPanels {
   /// Optional: the panel that is needed after the last of these. While one panel is in use the next
   /// is prefetched, which hides most of the time that weights take to come from memory.
   const std::byte* next = nullptr;
+  /// Whether words are stored as int8, less an offset. Only for a lone run.
+  bool is_narrow = false;
+  int16_t narrowing_offset = 0;
 };
 
 struct GemmArgs {
