@@ -4,3 +4,6 @@ endif()
 
 add_executable(ulna_layers layers.cpp)
 target_link_libraries(ulna_layers PRIVATE ulna_internal)
+
+add_executable(ulna_gpu gpu.cpp)
+target_link_libraries(ulna_gpu PRIVATE ulna_internal)

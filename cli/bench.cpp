@@ -11,6 +11,7 @@
 #include "files.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
+#include "session.hpp"
 #include "text.hpp"
 
 namespace ulna::cli {
@@ -123,7 +124,7 @@ void bench(const BenchOptions& options) {
   const ModelJob& job = options.job;
   Measurements measured;
   const Stopwatch loading;
-  Session session = Runtime().load(Model::from_file(job.model), job.session);
+  Session session = load_session(job);
   measured.load_ms = loading.ms();
 
   const Inputs inputs(session.inputs(), job.inputs, Missing::make_up);

@@ -25,6 +25,9 @@ void print_backend(const BackendInfo& backend) {
   print(format("  precisions       {}", join(precision_names(backend))));
   print(format("  memory           {}", bytes_text(backend.memory_bytes)));
   print(format("  alignment        {} bytes", backend.alignment));
+  for (size_t i = 0; i < backend.device_choices.size(); ++i) {
+    print(format("  --device {:<8}{}", i, backend.device_choices[i]));
+  }
 }
 
 Json to_json(const BackendInfo& backend) {
@@ -33,7 +36,8 @@ Json to_json(const BackendInfo& backend) {
           {"instruction_set", backend.instruction_set},
           {"precisions", precision_names(backend)},
           {"memory_bytes", backend.memory_bytes},
-          {"alignment", backend.alignment}};
+          {"alignment", backend.alignment},
+          {"device_choices", backend.device_choices}};
 }
 
 }  // namespace

@@ -88,6 +88,19 @@ void add_session_flags(CLI::App& command, SessionOptions& session) {
       ->check(CLI::IsMember({"fp32", "fp16"}).description(""));
 }
 
+void add_gpu_flags(CLI::App& command, ModelJob& job) {
+  command
+      .add_option("--device", job.runtime.opencl_device,
+                  "The opencl device, by number or a part of its name (default: the first GPU)")
+      ->type_name("D");
+  command.add_flag("--tune", job.session.tune, "Time the GPU's kernels, and keep the fastest");
+  const auto set_cache = [&job](const std::string& folder) { job.session.cache_dir = folder; };
+  command
+      .add_option_function<std::string>(
+          "--cache", set_cache, "Keep GPU programs and tuning here (default: ~/.cache/ulna)")
+      ->type_name("DIR");
+}
+
 void add_input_flags(CLI::App& command, InputOptions& inputs) {
   command.add_option("inputs", inputs.files, ".npy arrays, or JPEG, PNG or BMP pictures")
       ->type_name("[NAME=]FILE");
@@ -113,6 +126,7 @@ void add_job_flags(CLI::App& command, ModelJob& job) {
   command.add_option("model", job.model, "A .tflite or .onnx model")->type_name("FILE")->required();
   add_input_flags(command, job.inputs);
   add_session_flags(command, job.session);
+  add_gpu_flags(command, job);
   add_json_flag(command, job.json);
 }
 

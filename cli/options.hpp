@@ -35,6 +35,7 @@ struct InputOptions {
 /// What every command that runs a model takes.
 struct ModelJob {
   std::string model;
+  RuntimeOptions runtime;
   SessionOptions session;
   InputOptions inputs;
   bool json = false;

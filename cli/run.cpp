@@ -9,6 +9,7 @@
 #include "inputs.hpp"
 #include "json.hpp"
 #include "npy.hpp"
+#include "session.hpp"
 #include "summary.hpp"
 #include "text.hpp"
 #include "values.hpp"
@@ -162,7 +163,7 @@ void report(const std::vector<OutputReport>& outputs, bool as_json) {
 
 void run(const RunOptions& options) {
   const ModelJob& job = options.job;
-  Session session = Runtime().load(Model::from_file(job.model), job.session);
+  Session session = load_session(job);
   const Labels labels = options.labels ? read_labels(*options.labels) : Labels{};
   const Inputs inputs(session.inputs(), job.inputs, Missing::refuse);
   const Results results = session.run(inputs.list());

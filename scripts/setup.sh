@@ -11,12 +11,12 @@ cd "$(dirname "$0")/.."
 
 packages=(
   cmake g++ ninja-build
-  flatbuffers-compiler libflatbuffers-dev libfmt-dev libprotozero-dev
+  flatbuffers-compiler libflatbuffers-dev libfmt-dev libprotozero-dev opencl-c-headers
   libcli11-dev libexif-dev libstb-dev nlohmann-json3-dev
   python3-dev python3-venv
 )
-test_packages=(ca-certificates ccache libgmock-dev libgtest-dev)
 emulation_packages=(g++-aarch64-linux-gnu qemu-user)
+test_packages=(ca-certificates ccache libgmock-dev libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
 fail() {

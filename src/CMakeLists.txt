@@ -17,16 +17,17 @@ set(objects $<TARGET_OBJECTS:ulna_objects>)
 
 include(formats/tflite/schema.cmake OPTIONAL)
 include(backends/cpu/kernels/kernels.cmake)
+include(backends/opencl/kernels/kernels.cmake)
 
 find_package(Threads REQUIRED)
 
 add_library(ulna_internal STATIC EXCLUDE_FROM_ALL ${objects})
 target_include_directories(ulna_internal PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(ulna_internal PUBLIC Threads::Threads)
+target_link_libraries(ulna_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(ulna SHARED ${objects})
 add_library(ulna::ulna ALIAS ulna)
 target_compile_features(ulna PUBLIC cxx_std_20)
 target_include_directories(ulna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(ulna PRIVATE Threads::Threads)
+target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -27,4 +27,20 @@ foreach(area core ops graph passes memory backends runtime)
   endif()
 endforeach()
 
+# It spends its time in the driver's compiler, so only a quick part runs here, and no part under the
+# sanitizers. scripts/test_opencl.sh runs all of it.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  file(GLOB sources CONFIGURE_DEPENDS opencl/*.cpp)
+  add_executable(opencl_test ${sources})
+  target_link_libraries(opencl_test PRIVATE ulna_test_support GTest::gtest_main)
+  target_compile_definitions(opencl_test PRIVATE ULNA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+  ulna_compile_by_folder(opencl_test)
+  target_compile_options(opencl_test PRIVATE -O0)
+  add_test(NAME opencl COMMAND opencl_test)
+endif()
+
 target_compile_definitions(runtime_test PRIVATE ULNA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  # An OpenCL driver's leaks are not Ulna's, so the loader is shown none.
+  set_tests_properties(runtime PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR})
+endif()

@@ -23,6 +23,8 @@ struct BackendInfo {
   size_t memory_bytes = 0;
   /// The alignment, in bytes, that the device wants of a tensor.
   size_t alignment = 64;
+  /// All the devices that the backend could be started on, where there is a choice.
+  std::vector<std::string> device_choices{};
 };
 
 /// What this machine offers: the backends that really started on it.

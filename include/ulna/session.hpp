@@ -21,15 +21,41 @@ class ListView : public std::span<const T> {
   ListView(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
 };
 
+class DeviceMemory;
+
+/// A tensor in a device's memory, such as an `opencl::Tensor`.
+class DeviceTensor {
+ protected:
+  explicit DeviceTensor(std::shared_ptr<DeviceMemory> memory) : memory_(std::move(memory)) {}
+
+  std::shared_ptr<DeviceMemory> memory_;
+
+  friend struct Input;
+  friend struct Output;
+};
+
 struct Input {
+  Input() = default;
+  Input(std::string_view name, const TensorView& tensor) : name(name), tensor(tensor) {}
+  Input(std::string_view name, const DeviceTensor& tensor)
+      : name(name), device(tensor.memory_.get()) {}
+
   std::string_view name;
   TensorView tensor;
+  /// Where it is set, it stands in for `tensor`.
+  DeviceMemory* device = nullptr;
 };
 
 /// Memory of the caller's that a run writes a result into.
 struct Output {
+  Output() = default;
+  Output(std::string_view name, const MutableTensorView& tensor) : name(name), tensor(tensor) {}
+  Output(std::string_view name, DeviceTensor& tensor) : name(name), device(tensor.memory_.get()) {}
+
   std::string_view name;
   MutableTensorView tensor;
+  /// Where it is set, it stands in for `tensor`.
+  DeviceMemory* device = nullptr;
 };
 
 /// The results of a run, in the model's order.
@@ -59,7 +85,7 @@ struct Placement {
 };
 
 struct MemoryUsage {
-  /// The working memory of one run.
+  /// The working memory of one run, on the host and on devices together.
   size_t arena_bytes = 0;
   /// The most bytes live at one step: no arena could be smaller.
   size_t lower_bound_bytes = 0;

@@ -2,6 +2,7 @@
 // checking of argument types, are in ulna/_session.py.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -40,12 +41,16 @@ Model read_model(const nb::bytes& source, bool is_path, const nb::bytes& signatu
 }
 
 Runner load(const Runtime& runtime, const Model& model, const std::vector<nb::bytes>& backends,
-            int threads, bool fp16, bool fallback, int64_t max_loop_iterations) {
-  SessionOptions options{.backends = {},
-                         .threads = threads,
-                         .precision = fp16 ? Precision::fp16 : Precision::fp32,
-                         .fallback = fallback,
-                         .max_loop_iterations = max_loop_iterations};
+            int threads, bool fp16, bool fallback, int64_t max_loop_iterations,
+            const std::optional<nb::bytes>& cache_dir, bool tune) {
+  SessionOptions options{
+      .backends = {},
+      .threads = threads,
+      .precision = fp16 ? Precision::fp16 : Precision::fp32,
+      .fallback = fallback,
+      .max_loop_iterations = max_loop_iterations,
+      .cache_dir = cache_dir ? std::optional(to_string(*cache_dir)) : std::nullopt,
+      .tune = tune};
   for (const nb::bytes& backend : backends) {
     options.backends.push_back(to_string(backend));
   }
@@ -76,11 +81,14 @@ void bind_runtime(nb::module_& module) {
       .def_static("read", read_model, "source"_a, "is_path"_a, "signature"_a,
                   "external_data_dir"_a);
   nb::class_<Runtime>(module, "Runtime")
-      .def(nb::init<>())
+      .def("__init__",
+           [](Runtime* self, const nb::bytes& device) {
+             new (self) Runtime({.opencl_device = to_string(device)});
+           })
       .def("devices",
            [](const Runtime& self) { return to_records(self.device_spec().supported_backends()); })
       .def("load", load, "model"_a, "backends"_a, "threads"_a, "fp16"_a, "fallback"_a,
-           "max_loop_iterations"_a);
+           "max_loop_iterations"_a, "cache_dir"_a.none(), "tune"_a);
 }
 
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {

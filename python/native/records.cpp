@@ -74,9 +74,9 @@ nb::object to_record(const BackendInfo& backend) {
   const nb::tuple precisions = to_tuple(backend.precisions, [](Precision precision) {
     return precision == Precision::fp16 ? "fp16" : "fp32";
   });
-  return record_type("BackendInfo")(to_text(backend.name), to_text(backend.device),
-                                    to_text(backend.instruction_set), precisions,
-                                    backend.memory_bytes, backend.alignment);
+  return record_type("BackendInfo")(
+      to_text(backend.name), to_text(backend.device), to_text(backend.instruction_set), precisions,
+      backend.memory_bytes, backend.alignment, to_tuple(backend.device_choices, to_text));
 }
 
 void set_python_error(const Error& error) {

@@ -20,6 +20,7 @@ class Session:
     def memory(self) -> MemoryUsage: ...
 
 class Runtime:
+    def __init__(self, device: bytes) -> None: ...
     def devices(self) -> list[BackendInfo]: ...
     def load(
         self,
@@ -29,6 +30,8 @@ class Runtime:
         fp16: bool,
         fallback: bool,
         max_loop_iterations: int,
+        cache_dir: bytes | None,
+        tune: bool,
     ) -> Session: ...
 
 def version() -> str: ...

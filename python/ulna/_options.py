@@ -47,6 +47,15 @@ def texts(name: str, value: object) -> list[bytes]:
     return [text(name, item) for item in items]
 
 
+def device(name: str, value: object) -> bytes:
+    """An index or a part of a name, as text."""
+    if isinstance(value, int | np.integer):
+        return str(count(name, value, bits=32)).encode()
+    if not isinstance(value, str | None):
+        refuse(name, value, "an index or a part of a name")
+    return text(name, value or "")
+
+
 def path(name: str, value: object, accepted: str = "a path") -> bytes:
     if not isinstance(value, str | os.PathLike) or b"\0" in os.fsencode(value):
         refuse(name, value, accepted)

@@ -65,6 +65,7 @@ class BackendInfo:
 
     Attributes:
         alignment: In bytes, what the device wants of a tensor.
+        device_choices: All the devices that the backend could use, where there is a choice.
     """
 
     name: str
@@ -73,3 +74,4 @@ class BackendInfo:
     precisions: tuple[str, ...]
     memory_bytes: int
     alignment: int
+    device_choices: tuple[str, ...]

@@ -11,13 +11,13 @@ from ulna._records import BackendInfo, MemoryUsage, Placement, TensorInfo
 
 
 @functools.cache
-def _runtime() -> _native.Runtime:
-    return _native.Runtime()
+def _runtime(device: bytes) -> _native.Runtime:
+    return _native.Runtime(device)
 
 
 def devices() -> list[BackendInfo]:
     """The backends that start on this machine, each with what its device offers."""
-    return _runtime().devices()
+    return _runtime(b"").devices()
 
 
 class Session:
@@ -35,6 +35,11 @@ class Session:
         signature: The TFLite signature to run. Inputs and outputs then go by their names in it.
         external_data_dir: The folder with an ONNX model's external data, if not the model's own.
         max_loop_iterations: A loop in the model that would go on for longer is an error.
+        device: The device of "opencl": an index into its `device_choices`, or a part of a name.
+            By default the first GPU, or else the first device.
+        cache_dir: Where GPU programs and tuning results are kept; "" for nowhere. By default
+            $ULNA_CACHE_DIR, or else $XDG_CACHE_HOME/ulna, or else ~/.cache/ulna.
+        tune: Whether to time the ways of running each GPU layer that the cache has no result for.
 
     Raises:
         Error: The model, an option or a device is refused.
@@ -53,13 +58,18 @@ class Session:
         signature: str | None = None,
         external_data_dir: str | os.PathLike[str] | None = None,
         max_loop_iterations: int = 1_000_000,
+        device: int | str | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        tune: bool = False,
     ) -> None:
-        self._native = _runtime().load(
+        self._native = _runtime(_options.device("device", device)).load(
             backends=_options.texts("backends", backends),
             threads=_options.count("threads", threads, bits=32),
             fp16=_options.choice("precision", precision, ("fp32", "fp16")) == "fp16",
             fallback=_options.flag("fallback", fallback),
             max_loop_iterations=_options.count("max_loop_iterations", max_loop_iterations, bits=64),
+            cache_dir=None if cache_dir is None else _options.path("cache_dir", cache_dir),
+            tune=_options.flag("tune", tune),
             model=_read_model(path_or_bytes, signature, external_data_dir),
         )
 

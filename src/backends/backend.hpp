@@ -14,12 +14,17 @@
 
 namespace ulna {
 
+class MemoryManager;
+struct SessionOptions;
+
 /// What a session lends a backend while it compiles.
 struct CompileContext {
   WeightCache& weights;
   /// The pool that the workloads will run on.
   ThreadPool& threads;
   Precision precision = Precision::fp32;
+  /// For the cache folder and tuning. Null for neither.
+  const SessionOptions* options = nullptr;
 };
 
 /// Nodes that are offered to one backend. No path leaves them and comes back.
@@ -28,6 +33,14 @@ struct Subgraph {
   std::span<const Node* const> nodes;
   /// By value id, over the whole graph, its outputs included.
   std::span<const int> readers;
+};
+
+/// What a subgraph reads from outside, constants aside, and what is read outside it.
+struct Boundary {
+  explicit Boundary(const Subgraph& subgraph);
+
+  Values inputs;
+  Values outputs;
 };
 
 /// A backend's answer. Every node of the subgraph is in exactly one of its parts.
@@ -67,6 +80,13 @@ class Backend {
 
   /// For an untouched node or one of its own PreCompiled nodes. An Error fails the node.
   virtual WorkloadPtr create_workload(const Node& node, const CompileContext& context) const = 0;
+
+  /// Stands for the memory that its workloads compute in; see `DeviceMemory::device`. Null for the
+  /// host's.
+  virtual const void* device() const { return nullptr; }
+
+  /// A manager of that memory. Each run that is in flight has one.
+  virtual std::unique_ptr<MemoryManager> create_memory_manager() const;
 };
 
 }  // namespace ulna

@@ -9,6 +9,18 @@
 
 namespace ulna {
 
+class DeviceMemory;
+
+/// What a workload gets if its backend has memory of its own.
+struct DeviceInvocation {
+  /// What that backend's MemoryManager has acquired. It holds nothing from one workload to the
+  /// next.
+  std::byte* arena;
+  /// For each input and then each output, the caller's tensor on this device. Where it is null, the
+  /// operand is in host memory, and the workload copies it.
+  std::span<DeviceMemory* const> operands;
+};
+
 /// The memory and threads that a workload has for one run. A tensor may be the caller's, so it is
 /// aligned only for its type and nothing past its end may be touched.
 struct Invocation {
@@ -17,6 +29,7 @@ struct Invocation {
   std::span<void* const> outputs;
   std::byte* scratch;
   ThreadPool& threads;
+  const DeviceInvocation* device = nullptr;
 
   template <class T = std::byte>
   const T* input(size_t slot) const {
@@ -36,6 +49,9 @@ class Workload {
 
   /// What it needs beyond plain outputs: scratch, more room, another alignment, or sharing.
   virtual std::vector<MemoryInfo> memory() const { return {}; }
+
+  /// What it needs of its backend's own memory.
+  virtual DeviceNeed device_memory() const { return {}; }
 
   virtual void run(const Invocation& call) const = 0;
 };

@@ -28,4 +28,12 @@ struct MemoryInfo {
   uint32_t shared_inputs = 0;
 };
 
+/// The arena that a workload needs on its device.
+struct DeviceNeed {
+  size_t size = 0;
+  size_t alignment = default_alignment;
+  /// The most bytes in it that are live at once.
+  size_t lower_bound = 0;
+};
+
 }  // namespace ulna

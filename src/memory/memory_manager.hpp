@@ -16,7 +16,8 @@ class MemoryManager {
   /// is too small.
   virtual void reserve(size_t bytes, size_t alignment) = 0;
 
-  /// Takes the largest arena reserved so far, unless it is held already, and returns it.
+  /// Takes the largest arena reserved so far, unless it is held already, and returns it. Only a
+  /// device's own workloads know what its address stands for.
   virtual std::byte* acquire() = 0;
 
   /// Gives the arena back, and forgets the reservations.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "memory/device_memory.hpp"
 
 namespace ulna {
 namespace {
@@ -61,7 +62,20 @@ const void* checked_address(const TensorView& tensor, std::string_view side,
   return tensor.data;
 }
 
-bool overlap(const TensorView& a, const TensorView& b) {
+/// A view with a device tensor's type. Its address only says that the operand is there.
+TensorView checked_view(const DeviceMemory& memory, std::string_view side, std::string_view name) {
+  if (const std::optional<std::string> obstacle = memory.obstacle()) {
+    refuse("{} '{}' {}", side, name, *obstacle);
+  }
+  const TensorType type = memory.type();
+  return {type.dtype, type.shape, &memory};
+}
+
+bool overlap(const Output& output, const TensorView& b, const DeviceMemory* b_device) {
+  if (output.device != nullptr || b_device != nullptr) {
+    return output.device != nullptr && b_device != nullptr && output.device->overlaps(*b_device);
+  }
+  const TensorView a = output.tensor;
   const auto a_begin = reinterpret_cast<uintptr_t>(a.data);
   const auto b_begin = reinterpret_cast<uintptr_t>(b.data);
   return std::max(a_begin, b_begin) <
@@ -96,7 +110,8 @@ void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input>
                  Registers& registers) {
   registers.assign(declared.size(), {});
   for (size_t i = 0; i < given.size(); ++i) {
-    const auto& [name, tensor] = given[i];
+    const auto& [name, on_host, device] = given[i];
+    const TensorView tensor = device != nullptr ? checked_view(*device, "input", name) : on_host;
     const size_t index = position_of(name, i, declared, "input");
     const TensorInfo& info = declared[index];
     if (registers[index].view.data != nullptr) {
@@ -108,6 +123,7 @@ void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input>
              shape_fits ? "" : hint_for(tensor.shape, info));
     }
     registers[index].view = {tensor.dtype, tensor.shape, checked_address(tensor, "input", name)};
+    registers[index].device = device;
   }
   for (size_t i = 0; i < declared.size(); ++i) {
     if (registers[i].view.data == nullptr) {
@@ -117,22 +133,22 @@ void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input>
 }
 
 void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Output> given,
-                  const Registers& inputs, std::vector<const MutableTensorView*>& ordered) {
+                  const Registers& inputs, std::vector<const Output*>& ordered) {
   ordered.assign(declared.size(), nullptr);
   for (size_t i = 0; i < given.size(); ++i) {
-    const auto& [name, tensor] = given[i];
+    const std::string_view name = given[i].name;
     const size_t index = position_of(name, i, declared, "output");
     if (ordered[index] != nullptr) {
       refuse("output '{}' is given twice", name);
     }
-    ordered[index] = &tensor;
+    ordered[index] = &given[i];
     for (const Register& input : inputs) {
-      if (overlap(tensor, input.view)) {
+      if (overlap(given[i], input.view, input.device)) {
         refuse("output '{}' overlaps an input", name);
       }
     }
     for (const Output& earlier : given.first(i)) {
-      if (overlap(tensor, earlier.tensor)) {
+      if (overlap(given[i], earlier.tensor, earlier.device)) {
         refuse("output '{}' overlaps output '{}'", name, earlier.name);
       }
     }
@@ -144,12 +160,18 @@ void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Outpu
   }
 }
 
-void* checked_destination(const TensorInfo& declared, const MutableTensorView& given,
-                          const TensorType& result) {
-  if (type_of(given) != result) {
-    refuse("output '{}' is {}, but the result is {}", declared.name, type_of(given), result);
+Destination checked_destination(const TensorInfo& declared, const Output& given,
+                                const TensorType& result) {
+  if (given.device != nullptr) {
+    given.device->adopt(declared, result);
   }
-  return const_cast<void*>(checked_address(given, "output", declared.name));
+  const TensorView tensor = given.device != nullptr
+                                ? checked_view(*given.device, "output", declared.name)
+                                : TensorView(given.tensor);
+  if (type_of(tensor) != result) {
+    refuse("output '{}' is {}, but the result is {}", declared.name, type_of(tensor), result);
+  }
+  return {const_cast<void*>(checked_address(tensor, "output", declared.name)), given.device};
 }
 
 }  // namespace ulna

@@ -16,11 +16,11 @@ void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input>
 
 /// Puts the outputs in the model's order. None may overlap another, or an input.
 void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Output> given,
-                  const Registers& inputs, std::vector<const MutableTensorView*>& ordered);
+                  const Registers& inputs, std::vector<const Output*>& ordered);
 
-/// The address to write a result to, if the caller's tensor has the result's type.
-void* checked_destination(const TensorInfo& declared, const MutableTensorView& given,
-                          const TensorType& result);
+/// Where to write a result, if the caller's tensor has the result's type.
+Destination checked_destination(const TensorInfo& declared, const Output& given,
+                                const TensorType& result);
 
 /// The position of a name. The error lists the names that there are.
 size_t index_of(std::string_view name, const std::vector<TensorInfo>& declared,

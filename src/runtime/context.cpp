@@ -31,6 +31,14 @@ std::vector<Argument> as_arguments(std::span<const Register> registers) {
   return arguments;
 }
 
+void bring_to_host(Register& item) {
+  if (item.device != nullptr) {
+    Tensor copy(item.view.dtype, item.view.shape);
+    item.device->read(copy.data());
+    item = Register(copy);
+  }
+}
+
 class DepthGuard {
  public:
   explicit DepthGuard(int& depth) : depth_(depth) {
@@ -70,6 +78,7 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
 }
 
 StagePtr Context::next_stage(const Stage& stage, Registers& registers) {
+  std::for_each(registers.begin(), registers.end(), bring_to_host);
   Registers answer;
   if (const auto* need = std::get_if<NeedValue>(&stage.links.exit)) {
     answer.emplace_back(Constant(copy_of(registers[need->register_index].view)));
@@ -89,8 +98,16 @@ StagePtr Context::next_stage(const Stage& stage, Registers& registers) {
 }
 
 std::byte* Context::acquire(const Plan& plan) {
+  if (!plan.device_arenas().empty()) {
+    devices_.acquire(plan);
+  }
   memory_.reserve(plan.arena_bytes(), plan.arena_alignment());
   return memory_.acquire();
+}
+
+void Context::release() {
+  memory_.release();
+  devices_.release();
 }
 
 void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink sink) {
@@ -101,21 +118,29 @@ void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink 
     visited.push_back(stage);
   }
 
+  devices_.start(plan, links.sources.size());
   inputs_.clear();
   for (const auto& [is_state, index] : links.sources) {
+    if (!is_state && registers[index].device != nullptr &&
+        !devices_.use_in_place(plan, inputs_.size(), *registers[index].device)) {
+      bring_to_host(registers[index]);
+    }
     inputs_.push_back(is_state ? state_.data(index) : registers[index].view.data);
   }
   outputs_.clear();
   const size_t result_count = plan.output_types().size() - links.written_states.size();
   for (const TensorType& type : plan.output_types()) {
     const size_t index = outputs_.size();
-    outputs_.push_back(index < result_count
-                           ? sink(index, type)
-                           : state_.prepare(links.written_states[index - result_count], type));
+    const Destination to = index < result_count
+                               ? sink(index, type)
+                               : state_.prepare(links.written_states[index - result_count], type);
+    outputs_.push_back(to.device == nullptr ? to.data : devices_.receive(plan, index, *to.device));
   }
   operands_.resize(std::max(operands_.size(), plan.most_operands()));
 
-  plan.run({inputs_, outputs_, acquire(plan), operands_.data()}, engine_.threads());
+  plan.run({inputs_, outputs_, acquire(plan), operands_.data(), devices_.memory()},
+           engine_.threads());
+  devices_.deliver();
   for (const int index : links.written_states) {
     state_.commit(index);
   }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "memory/memory_manager.hpp"
+#include "runtime/device_run.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/state.hpp"
 
@@ -21,12 +22,22 @@ struct Register {
   TensorView view;
   Tensor owner;
   Constant constant;
+  /// A caller's tensor that holds the elements. `view` then gives only their type.
+  DeviceMemory* device = nullptr;
 };
 
 using Registers = std::vector<Register>;
 
+/// Host memory, or else a caller's tensor on a device.
+struct Destination {
+  Destination(void* data, DeviceMemory* device = nullptr) : data(data), device(device) {}
+
+  void* data;
+  DeviceMemory* device;
+};
+
 /// Says where a routine's result of this index and type is to be written.
-using ResultSink = FunctionRef<void*(size_t index, const TensorType& type)>;
+using ResultSink = FunctionRef<Destination(size_t index, const TensorType& type)>;
 
 /// The working memory of one run, and the walk from segment to segment. It keeps its buffers, so a
 /// warm run of a single segment allocates nothing.
@@ -41,7 +52,7 @@ class Context {
 
   /// Takes enough working memory for a plan.
   std::byte* acquire(const Plan& plan);
-  void release() { memory_.release(); }
+  void release();
 
   const Engine& engine() const { return engine_; }
 
@@ -49,7 +60,7 @@ class Context {
   std::vector<StagePtr> visited;
   /// Kept here only so that a run need not allocate them.
   Registers main_registers;
-  std::vector<const MutableTensorView*> caller_outputs;
+  std::vector<const Output*> caller_outputs;
 
  private:
   void run_stage(const StagePtr& stage, Registers& registers, ResultSink sink);
@@ -58,6 +69,7 @@ class Context {
   Engine& engine_;
   State& state_;
   HostMemoryManager memory_;
+  DeviceRun devices_;
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;
   std::vector<void*> operands_;

@@ -50,7 +50,7 @@ StagePtr Engine::stage(const Hash& key, FunctionRef<Segment()> lower) {
   const size_t weights_before = weights_.made_bytes();
   auto stage = std::make_shared<const Stage>(
       Stage{key, std::move(segment.links),
-            Plan(*segment.graph, backends_, {weights_, *threads_, options_.precision})});
+            Plan(*segment.graph, backends_, {weights_, *threads_, options_.precision, &options_})});
   remember({stage, charge_for(*stage, *segment.graph, weights_.made_bytes() - weights_before)});
   return stage;
 }

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "graph/blockers.hpp"
 #include "runtime/answer_check.hpp"
+#include "runtime/islands.hpp"
 #include "runtime/partition.hpp"
 
 namespace ulna {
@@ -32,6 +33,7 @@ class Optimizer {
     Optimized result;
     for (const Node* node : graph_.nodes) {
       result.workloads.push_back(states_[node->id].workload);
+      result.backends.push_back(backends_[states_[node->id].backend]);
     }
     for (const Node* node : original) {
       NodeState& state = states_[node->id];
@@ -90,10 +92,26 @@ class Optimizer {
     }
     const std::vector<Node*> before = graph_.nodes;
     for (const std::vector<const Node*>& part : partition(graph_, owners)) {
-      offer({part, readers_}, *backends_[owners[part[0]->id]]);
+      const int owner = owners[part[0]->id];
+      if (can_leave_device(part, owner) && is_small_island({part, readers_})) {
+        pass_on(part, "copying to the device and back would cost more than it saves");
+      } else {
+        offer({part, readers_}, *backends_[owner]);
+      }
     }
     reorder(before);
     return true;
+  }
+
+  /// Whether the part is on a device, and the next backend would take all of it on the host.
+  bool can_leave_device(std::span<const Node* const> part, int owner) const {
+    if (backends_[owner]->device() == nullptr || owner + 1 == std::ssize(backends_)) {
+      return false;
+    }
+    const Backend& next = *backends_[owner + 1];
+    return next.device() == nullptr &&
+           std::none_of(part.begin(), part.end(),
+                        [&](const Node* node) { return next.objection(*node).has_value(); });
   }
 
   void offer(const Subgraph& subgraph, const Backend& backend) {
@@ -143,7 +161,8 @@ class Optimizer {
     }
     graph_.layer = candidate.layer;
     Node* node = graph_.add_producer(candidate.op, candidate.inputs, candidate.outputs);
-    states_.push_back({.workload = std::move(workload)});
+    states_.push_back(
+        {.backend = states_[part.nodes[0]->id].backend, .workload = std::move(workload)});
     for (const Node* replaced : part.nodes) {
       states_[replaced->id].replacement = node;
     }

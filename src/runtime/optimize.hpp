@@ -19,6 +19,7 @@ struct NodePlacement {
 struct Optimized {
   /// One for each of the graph's nodes as they are now, in order.
   std::vector<WorkloadPtr> workloads;
+  std::vector<const Backend*> backends;
   /// One for each of the graph's nodes as they were.
   std::vector<NodePlacement> placements;
 };

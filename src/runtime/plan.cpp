@@ -40,8 +40,10 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
   steps_.reserve(graph.nodes.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = *graph.nodes[i];
+    const int device_arena =
+        reserve_on_device(*optimized.backends[i], optimized.workloads[i]->device_memory());
     steps_.push_back({std::move(optimized.workloads[i]), node.layer, operands_.size(),
-                      node.inputs.size(), node.outputs.size(), layout.scratch[i]});
+                      node.inputs.size(), node.outputs.size(), layout.scratch[i], device_arena});
     std::transform(node.inputs.begin(), node.inputs.end(), std::back_inserter(operands_), locate);
     std::transform(node.outputs.begin(), node.outputs.end(), std::back_inserter(operands_), locate);
     most_operands_ = std::max(most_operands_, node.inputs.size() + node.outputs.size());
@@ -53,6 +55,56 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
       final_copies_.push_back({location, i, type.byte_size()});
     }
   }
+  find_edge_devices(graph.inputs.size());
+}
+
+int Plan::reserve_on_device(const Backend& backend, const DeviceNeed& need) {
+  if (backend.device() == nullptr) {
+    return -1;
+  }
+  auto arena = std::find_if(device_arenas_.begin(), device_arenas_.end(),
+                            [&](const DeviceArena& other) { return other.backend == &backend; });
+  if (arena == device_arenas_.end()) {
+    arena = device_arenas_.insert(arena, {&backend, need});
+  }
+  arena->need = {std::max(arena->need.size, need.size),
+                 std::max(arena->need.alignment, need.alignment),
+                 std::max(arena->need.lower_bound, need.lower_bound)};
+  return static_cast<int>(arena - device_arenas_.begin());
+}
+
+void Plan::find_edge_devices(size_t input_count) {
+  std::vector<std::optional<const void*>> users(input_count + output_types_.size());
+  const auto note = [&](const Location& location, const void* device) {
+    if (location.space == Space::input || location.space == Space::output) {
+      auto& user = users[location.position + (location.space == Space::input ? 0 : input_count)];
+      user = user.value_or(device) == device ? device : nullptr;
+    }
+  };
+  for (const Step& step : steps_) {
+    const void* device =
+        step.device_arena < 0 ? nullptr : device_arenas_[step.device_arena].backend->device();
+    for (size_t i = 0; i < step.input_count + step.output_count; ++i) {
+      note(operands_[step.first_operand + i], device);
+    }
+  }
+  for (const FinalCopy& copy : final_copies_) {
+    note(copy.from, nullptr);
+  }
+  for (size_t i = 0; i < users.size(); ++i) {
+    (i < input_count ? input_devices_ : output_devices_).push_back(users[i].value_or(nullptr));
+  }
+}
+
+DeviceInvocation Plan::device_invocation(const Step& step, PlanDevices& devices) const {
+  devices.operands.assign(step.input_count + step.output_count, nullptr);
+  for (size_t i = 0; i < devices.operands.size(); ++i) {
+    const auto& [space, position] = operands_[step.first_operand + i];
+    if (space == Space::input || space == Space::output) {
+      devices.operands[i] = (space == Space::input ? devices.inputs : devices.outputs)[position];
+    }
+  }
+  return {devices.arenas[step.device_arena], devices.operands};
 }
 
 void* Plan::address_of(const Location& location, const PlanMemory& memory) const {
@@ -77,11 +129,14 @@ void Plan::run_step(size_t index, const PlanMemory& memory, ThreadPool& threads)
   for (size_t i = 0; i < step.input_count + step.output_count; ++i) {
     memory.operands[i] = address_of(operands_[step.first_operand + i], memory);
   }
+  const bool on_device = step.device_arena >= 0;
+  const auto device = on_device ? device_invocation(step, *memory.devices) : DeviceInvocation{};
   try {
     step.workload->run({{memory.operands, step.input_count},
                         {memory.operands + step.input_count, step.output_count},
                         static_cast<std::byte*>(address_of(step.scratch, memory)),
-                        threads});
+                        threads,
+                        on_device ? &device : nullptr});
   } catch (const Error& error) {
     // The model passed every check that needs no data, so it is the data that is at fault.
     const bool bad_data = error.kind() == ErrorKind::invalid_model;

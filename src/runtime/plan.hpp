@@ -9,6 +9,17 @@
 
 namespace ulna {
 
+/// What a plan with workloads on devices runs on besides.
+struct PlanDevices {
+  /// One for each of `Plan::device_arenas()`.
+  std::vector<std::byte*> arenas;
+  /// The caller's tensors that are used where they are. Null for those in host memory.
+  std::vector<DeviceMemory*> inputs;
+  std::vector<DeviceMemory*> outputs;
+  /// Only room to work in.
+  std::vector<DeviceMemory*> operands;
+};
+
 /// What a plan runs on. The addresses of tensors are never null.
 struct PlanMemory {
   std::span<const void* const> inputs;
@@ -16,6 +27,7 @@ struct PlanMemory {
   std::byte* arena;
   /// Room for `Plan::most_operands()` addresses.
   void** operands;
+  PlanDevices* devices = nullptr;
 };
 
 /// Workloads in order, with every tensor at a fixed place. It is immutable and holds no working
@@ -38,6 +50,17 @@ class Plan {
   size_t lower_bound_bytes() const { return lower_bound_bytes_; }
   size_t most_operands() const { return most_operands_; }
 
+  struct DeviceArena {
+    const Backend* backend;
+    DeviceNeed need;
+  };
+  const std::vector<DeviceArena>& device_arenas() const { return device_arenas_; }
+
+  /// The device whose workloads are the only ones to touch an input or an output, which therefore
+  /// need not be in host memory. Null if there is none.
+  const void* input_device(size_t index) const { return input_devices_[index]; }
+  const void* output_device(size_t index) const { return output_devices_[index]; }
+
  private:
   struct Step {
     WorkloadPtr workload;
@@ -47,6 +70,8 @@ class Plan {
     size_t input_count;
     size_t output_count;
     Location scratch;
+    /// In `device_arenas_`, or -1 on the host.
+    int device_arena;
   };
   /// For an output that could not be written in place.
   struct FinalCopy {
@@ -55,7 +80,10 @@ class Plan {
     size_t bytes;
   };
 
+  int reserve_on_device(const Backend& backend, const DeviceNeed& need);
+  void find_edge_devices(size_t input_count);
   void* address_of(const Location& location, const PlanMemory& memory) const;
+  DeviceInvocation device_invocation(const Step& step, PlanDevices& devices) const;
 
   std::vector<Step> steps_;
   std::vector<Location> operands_;
@@ -63,6 +91,9 @@ class Plan {
   std::vector<std::shared_ptr<const void>> constants_;
   std::vector<TensorType> output_types_;
   std::vector<NodePlacement> placements_;
+  std::vector<DeviceArena> device_arenas_;
+  std::vector<const void*> input_devices_;
+  std::vector<const void*> output_devices_;
   size_t arena_bytes_ = 0;
   size_t arena_alignment_ = 0;
   size_t lower_bound_bytes_ = 0;

@@ -1,17 +1,21 @@
 #include <ulna/runtime.hpp>
 
 #include "backends/cpu/cpu_backend.hpp"
+#include "backends/opencl/opencl_backend.hpp"
 #include "backends/reference/reference_backend.hpp"
 #include "core/error_context.hpp"
 #include "runtime/session_impl.hpp"
 
 namespace ulna {
 
-Runtime::Runtime() {
+Runtime::Runtime() : Runtime(RuntimeOptions()) {}
+
+Runtime::Runtime(const RuntimeOptions& options) {
   std::vector<std::unique_ptr<Backend>> backends;
   backends.push_back(cpu::make_backend());
   backends.push_back(make_reference_backend());
-  devices_ = std::make_shared<Devices>(std::move(backends));
+  devices_ = std::make_shared<Devices>(
+      std::move(backends), std::vector<LateBackend>{{"opencl", opencl::starter(options)}});
 }
 
 const DeviceSpec& Runtime::device_spec() const { return devices_->spec(); }

@@ -77,8 +77,14 @@ MemoryUsage Session::memory() const {
   const auto stages = with_context(impl_->program().name, [&] { return impl_->current_stages(); });
   MemoryUsage usage{.weight_bytes = impl_->engine()->weights().live_bytes()};
   for (const StagePtr& stage : stages) {
-    usage.arena_bytes = std::max(usage.arena_bytes, stage->plan.arena_bytes());
-    usage.lower_bound_bytes = std::max(usage.lower_bound_bytes, stage->plan.lower_bound_bytes());
+    size_t arena = stage->plan.arena_bytes();
+    size_t lower_bound = stage->plan.lower_bound_bytes();
+    for (const Plan::DeviceArena& on_device : stage->plan.device_arenas()) {
+      arena += on_device.need.size;
+      lower_bound += on_device.need.lower_bound;
+    }
+    usage.arena_bytes = std::max(usage.arena_bytes, arena);
+    usage.lower_bound_bytes = std::max(usage.lower_bound_bytes, lower_bound);
   }
   return usage;
 }

@@ -1,0 +1,186 @@
+// Times a model on the opencl backend, with its tensors on the device. gpu_race.py drives it.
+//
+//   ulna_gpu MODEL [--fp16] [--tune] [--kernels] [--tensors PREFIX]
+//
+// The model's shapes must be fixed. With --tensors, input i is read from the raw file PREFIX.in<i>,
+// and output i is written to PREFIX.out<i>; otherwise the inputs are zeros. It prints its times as
+// JSON, or with --kernels each kernel's time on the device.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+
+#include <ulna/opencl.hpp>
+#include <ulna/ulna.hpp>
+
+#include "backends/opencl/opencl_backend.hpp"
+#include "backends/opencl/storage.hpp"
+#include "formats/formats.hpp"
+#include "runtime/binding.hpp"
+
+namespace ulna {
+namespace {
+
+struct Job {
+  std::string model;
+  std::string tensors;
+  bool by_kernel = false;
+  SessionOptions options{.backends = {"opencl"}, .threads = 1, .fallback = false};
+};
+
+double milliseconds_of(FunctionRef<void()> action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
+/// A model's inputs and outputs, on the device.
+class Tensors {
+ public:
+  Tensors(const opencl::Context& context, const Model& model, std::string prefix)
+      : prefix_(std::move(prefix)) {
+    for (const TensorInfo& info : model.inputs()) {
+      opencl::Tensor& tensor = held_.emplace_back(context, info);
+      tensor.allocator().allocate();
+      const opencl::ScopedMapping mapping(tensor);
+      const auto bytes = static_cast<std::streamsize>(type_of(mapping.view()).byte_size());
+      std::memset(mapping.view().data, 0, bytes);
+      const std::string path = format("{}.in{}", prefix_, inputs.size());
+      if (!prefix_.empty() &&
+          !std::ifstream(path).read(static_cast<char*>(mapping.view().data), bytes)) {
+        fail(ErrorKind::file, "cannot read {} bytes from {}", bytes, path);
+      }
+      inputs.emplace_back(info.name, tensor);
+    }
+    for (const TensorInfo& info : model.outputs()) {
+      outputs.emplace_back(info.name, held_.emplace_back(context));
+    }
+  }
+
+  void save_outputs() {
+    for (size_t i = 0; i < outputs.size() && !prefix_.empty(); ++i) {
+      const opencl::ScopedMapping mapping(held_[inputs.size() + i]);
+      const auto bytes = static_cast<std::streamsize>(type_of(mapping.view()).byte_size());
+      std::ofstream(format("{}.out{}", prefix_, i))
+          .write(static_cast<char*>(mapping.view().data), bytes);
+    }
+  }
+
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+
+ private:
+  std::string prefix_;
+  std::vector<opencl::Tensor> held_;
+};
+
+void time_runs(const Job& job) {
+  std::optional<opencl::Context> context;
+  const double driver = milliseconds_of([&] { context.emplace(); });
+  const Runtime runtime({.opencl_context = &*context});
+  std::optional<Session> session;
+  std::optional<Model> model;
+  std::optional<Tensors> tensors;
+  const double first_result = milliseconds_of([&] {
+    model = Model::from_file(job.model);
+    session = runtime.load(*model, job.options);
+    tensors.emplace(*context, *model, job.tensors);
+    session->run(tensors->inputs, tensors->outputs);
+  });
+
+  // The first half of a second warms the device's clocks up.
+  std::vector<double> times;
+  for (double total = 0; total < 1000; total += times.back()) {
+    times.push_back(milliseconds_of([&] { session->run(tensors->inputs, tensors->outputs); }));
+  }
+  times.erase(times.begin(), times.begin() + std::ssize(times) / 2);
+  tensors->save_outputs();
+  std::printf(R"({"device": "%s", "driver_ms": %.1f, "first_result_ms": %.1f, "ms": %.4f})"
+              "\n",
+              runtime.device_spec().find("opencl")->device.c_str(), driver, first_result,
+              median(times));
+}
+
+void time_each_kernel(const Job& job) {
+  constexpr int runs = 15;
+  std::vector<std::pair<std::string, std::vector<double>>> kernels;
+  size_t next = 0;
+  const auto observer = [&](const std::string& label, double microseconds) {
+    if (next == kernels.size()) {
+      kernels.push_back({label, {}});
+    }
+    kernels[next++].second.push_back(microseconds);
+  };
+  const opencl::Context device_context;
+  const std::shared_ptr<opencl::Device> device = device_of(device_context);
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(opencl::make_backend(device, device->traits(), observer));
+  Engine engine(read_model_file(job.model, {}), std::make_shared<Devices>(std::move(backends)),
+                job.options);
+  const Model model = Model::from_file(job.model);
+  const Tensors tensors(device_context, model, job.tensors);
+  State state;
+  state.reset(engine.program()->states);
+  Context context(engine, state);
+  for (int run = 0; run < runs; ++run) {
+    next = 0;
+    bind_inputs(model.inputs(), tensors.inputs, context.main_registers);
+    context.run(*engine.program()->main, context.main_registers,
+                [&](size_t i, const TensorType& type) {
+                  return checked_destination(model.outputs()[i], tensors.outputs[i], type);
+                });
+  }
+  double total = 0;
+  for (const auto& [label, times] : kernels) {
+    std::printf("%8.1f  %s\n", median(times), label.c_str());
+    total += median(times);
+  }
+  std::printf("%8.1f  us in %zu kernels\n", total, kernels.size());
+}
+
+std::optional<Job> parse(std::span<char*> arguments) {
+  Job job;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string_view argument = arguments[i];
+    if (argument == "--fp16") {
+      job.options.precision = Precision::fp16;
+    } else if (argument == "--tune") {
+      job.options.tune = true;
+    } else if (argument == "--kernels") {
+      job.by_kernel = true;
+    } else if (argument == "--tensors" && i + 1 < arguments.size()) {
+      job.tensors = arguments[++i];
+    } else if (job.model.empty() && !argument.starts_with('-')) {
+      job.model = argument;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return job.model.empty() ? std::nullopt : std::optional(job);
+}
+
+}  // namespace
+}  // namespace ulna
+
+int main(int argc, char** argv) {
+  try {
+    const std::optional<ulna::Job> job = ulna::parse({argv + 1, argv + argc});
+    if (!job) {
+      std::fputs("usage: ulna_gpu MODEL [--fp16] [--tune] [--kernels] [--tensors PREFIX]\n",
+                 stderr);
+      return 2;
+    }
+    (job->by_kernel ? ulna::time_each_kernel : ulna::time_runs)(*job);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

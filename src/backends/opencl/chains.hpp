@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backends/backend.hpp"
+
+namespace ulna::opencl {
+
+/// The nodes that one kernel does.
+struct Chain {
+  const Node* head;
+  /// A transpose that the head does as it writes.
+  const Node* transpose = nullptr;
+  /// Elementwise nodes, each the only reader of the one before.
+  std::vector<const Node*> followers{};
+
+  /// Products of the same input that run in the same launch, as a transformer's three do. Like this
+  /// chain, they have only reshapes for followers.
+  std::vector<Chain> siblings{};
+
+  /// What the first follower reads.
+  Value head_output() const { return (transpose != nullptr ? transpose : head)->output(); }
+  Value output() const { return followers.empty() ? head_output() : followers.back()->output(); }
+};
+
+/// In an order in which they can run. A StridedCopy that its reader does as it reads is in none.
+std::vector<Chain> find_chains(const Subgraph& subgraph, const Values& outputs);
+
+}  // namespace ulna::opencl

@@ -1,0 +1,223 @@
+#include "backends/opencl/device.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <mutex>
+
+#include "core/allocation.hpp"
+#include "core/error.hpp"
+
+namespace ulna::opencl {
+namespace {
+
+// From cl_ext.h, which older headers lack.
+constexpr cl_int platform_not_found = -1001;
+constexpr cl_device_info nvidia_compute_capability = 0x4000;
+
+constexpr cl_uint arm_vendor = 0x13b5;
+constexpr cl_uint qualcomm_vendor = 0x5143;
+
+/// Larger groups gain nothing, and NVIDIA's driver promises no more for any kernel.
+constexpr size_t largest_group = 256;
+
+template <class T>
+T info(cl_device_id device, cl_device_info what) {
+  return ULNA_CL_INFO(T, clGetDeviceInfo, device, what);
+}
+
+template <class T>
+std::vector<T> list_info(cl_device_id device, cl_device_info what) {
+  size_t bytes = 0;
+  ULNA_CL(clGetDeviceInfo, device, what, 0, nullptr, &bytes);
+  std::vector<T> items(bytes / sizeof(T) + 1);
+  ULNA_CL(clGetDeviceInfo, device, what, bytes, items.data(), nullptr);
+  return items;
+}
+
+std::string text_info(cl_device_id device, cl_device_info what) {
+  return list_info<char>(device, what).data();
+}
+
+bool is_gpu(cl_device_id device) {
+  return (info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+}
+
+/// Those that can build programs. One broken driver does not hide the others' devices.
+std::vector<cl_device_id> all_devices() {
+  // Some drivers give a second thread no device while the first is still starting them.
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+
+  cl_uint count = 0;
+  const cl_int status = api().clGetPlatformIDs(0, nullptr, &count);
+  if (status == platform_not_found || (status == CL_SUCCESS && count == 0)) {
+    return {};
+  }
+  check(status, "clGetPlatformIDs");
+  std::vector<cl_platform_id> platforms(count);
+  ULNA_CL(clGetPlatformIDs, count, platforms.data(), nullptr);
+
+  std::vector<cl_device_id> devices;
+  for (cl_platform_id platform : platforms) {
+    if (api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS) {
+      devices.resize(devices.size() + count);
+      ULNA_CL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, count,
+              devices.data() + devices.size() - count, nullptr);
+    }
+  }
+  std::erase_if(devices, [](cl_device_id device) {
+    return info<cl_bool>(device, CL_DEVICE_AVAILABLE) == CL_FALSE ||
+           info<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE;
+  });
+  return devices;
+}
+
+bool contains_ignoring_case(std::string_view text, std::string_view part) {
+  const auto same = [](unsigned char a, unsigned char b) { return tolower(a) == tolower(b); };
+  return std::search(text.begin(), text.end(), part.begin(), part.end(), same) != text.end();
+}
+
+cl_device_id choose_device(std::string_view choice) {
+  const std::vector<cl_device_id> devices = all_devices();
+  if (devices.empty()) {
+    fail(ErrorKind::device, "no OpenCL driver offers a device");
+  }
+  if (choice.empty()) {
+    const auto gpu = std::find_if(devices.begin(), devices.end(), is_gpu);
+    return gpu != devices.end() ? *gpu : devices[0];
+  }
+  size_t index = 0;
+  const auto [end, error] = std::from_chars(choice.begin(), choice.end(), index);
+  const bool is_number = error == std::errc() && end == choice.end();
+  if (is_number && index < devices.size()) {
+    return devices[index];
+  }
+  std::vector<std::string> listed;
+  for (cl_device_id device : devices) {
+    const std::string name = text_info(device, CL_DEVICE_NAME);
+    // A long number may be a part of a name, as in "4090".
+    if ((!is_number || choice.size() > 2) && contains_ignoring_case(name, choice)) {
+      return device;
+    }
+    listed.push_back(format("{} ({})", listed.size(), name));
+  }
+  fail(ErrorKind::invalid_option, "there is no OpenCL device '{}'; there are: {}", choice,
+       join(listed));
+}
+
+Traits traits_of(cl_device_id device) {
+  const std::string name = text_info(device, CL_DEVICE_NAME);
+  const std::string version = text_info(device, CL_DEVICE_VERSION);
+  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1")) {
+    fail(ErrorKind::device, "{} has {}; version 1.2 is needed", name, version);
+  }
+  const size_t group_size =
+      std::min({largest_group, info<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+                list_info<size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)[0]});
+  const auto vendor = info<cl_uint>(device, CL_DEVICE_VENDOR_ID);
+  const bool has_own_local =
+      info<cl_device_local_mem_type>(device, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL;
+  const bool is_nvidia =
+      version.find("CUDA") != std::string::npos &&
+      text_info(device, CL_DEVICE_EXTENSIONS).find("cl_nv_device_attribute_query") !=
+          std::string::npos;
+  return {
+      .name = name,
+      .version = version.substr(0, version.find(' ', sizeof("OpenCL"))),
+      .identity = format("{}; {}; {}", name, version, text_info(device, CL_DRIVER_VERSION)),
+      .memory_bytes = info<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+      .largest_buffer = info<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      .alignment = std::max<size_t>(info<cl_uint>(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8,
+                                    default_alignment),
+      .local_bytes = info<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
+      .group_size = static_cast<int>(std::bit_floor(group_size)),
+      .compute_units = static_cast<int>(info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .is_gpu = is_gpu(device),
+      .has_fast_local =
+          is_gpu(device) && has_own_local && vendor != arm_vendor && vendor != qualcomm_vendor,
+      .has_inline_ptx = is_nvidia && info<cl_uint>(device, nvidia_compute_capability) >= 8,
+  };
+}
+
+cl_device_id checked_device_of(cl_context context, cl_command_queue queue) {
+  if (context == nullptr || queue == nullptr) {
+    fail(ErrorKind::invalid_option, "the OpenCL context and queue may not be null");
+  }
+  if (ULNA_CL_INFO(cl_context, clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT) != context) {
+    fail(ErrorKind::invalid_option, "the OpenCL queue belongs to another context");
+  }
+  const auto properties =
+      ULNA_CL_INFO(cl_command_queue_properties, clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+    fail(ErrorKind::invalid_option, "the OpenCL queue runs out of order; it must run in order");
+  }
+  return ULNA_CL_INFO(cl_device_id, clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE);
+}
+
+}  // namespace
+
+std::vector<std::string> device_names() {
+  std::vector<std::string> names;
+  for (cl_device_id device : all_devices()) {
+    names.push_back(text_info(device, CL_DEVICE_NAME));
+  }
+  return names;
+}
+
+Device::Device(std::string_view choice) : id_(choose_device(choice)), traits_(traits_of(id_)) {
+  const cl_context_properties properties[] = {
+      CL_CONTEXT_PLATFORM,
+      reinterpret_cast<cl_context_properties>(info<cl_platform_id>(id_, CL_DEVICE_PLATFORM)), 0};
+  context_ = ULNA_CL_CREATE(clCreateContext, properties, 1, &id_, nullptr, nullptr);
+  queue_ = ULNA_CL_CREATE(clCreateCommandQueue, context(), id_, 0);
+}
+
+Device::Device(cl_context context, cl_command_queue queue)
+    : id_(checked_device_of(context, queue)), traits_(traits_of(id_)) {
+  ULNA_CL(clRetainContext, context);
+  context_ = own(context);
+  ULNA_CL(clRetainCommandQueue, queue);
+  queue_ = own(queue);
+}
+
+Buffer Device::allocate(size_t bytes, const void* data) const {
+  if (bytes > traits_.largest_buffer) {
+    fail(ErrorKind::device, "{} bytes are needed in one buffer, and the device allows {}", bytes,
+         traits_.largest_buffer);
+  }
+  // OpenCL has no empty buffers.
+  void* copied = bytes > 0 ? const_cast<void*>(data) : nullptr;
+  const cl_mem_flags flags = CL_MEM_READ_WRITE | (copied != nullptr ? CL_MEM_COPY_HOST_PTR : 0);
+  return {ULNA_CL_CREATE(clCreateBuffer, context(), flags, std::max<size_t>(bytes, 1), copied),
+          bytes};
+}
+
+void Device::fill_with_zeros(const Buffer& buffer) const {
+  const cl_uchar zero = 0;
+  ULNA_CL(clEnqueueFillBuffer, queue(), buffer.get(), &zero, 1, 0, buffer.size, 0, nullptr,
+          nullptr);
+}
+
+void Device::read(const Buffer& buffer, size_t offset, size_t bytes, void* to, bool wait) const {
+  if (bytes > 0) {
+    ULNA_CL(clEnqueueReadBuffer, queue(), buffer.get(), wait, offset, bytes, to, 0, nullptr,
+            nullptr);
+  }
+}
+
+void Device::write(const Buffer& buffer, size_t offset, size_t bytes, const void* from,
+                   bool wait) const {
+  if (bytes > 0) {
+    ULNA_CL(clEnqueueWriteBuffer, queue(), buffer.get(), wait, offset, bytes, from, 0, nullptr,
+            nullptr);
+  }
+}
+
+void Device::finish() const { ULNA_CL(clFinish, queue()); }
+
+Handle<cl_command_queue> Device::create_timing_queue() const {
+  return ULNA_CL_CREATE(clCreateCommandQueue, context(), id_, CL_QUEUE_PROFILING_ENABLE);
+}
+
+}  // namespace ulna::opencl

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/opencl/api.hpp"
+
+namespace ulna::opencl {
+
+/// All that kernels and plans are chosen by.
+struct Traits {
+  std::string name;
+  std::string version;
+  /// Changes whenever a compiled program might no longer fit.
+  std::string identity;
+  size_t memory_bytes;
+  size_t largest_buffer;
+  size_t alignment;
+  size_t local_bytes;
+  /// The most work-items in a group: a power of two.
+  int group_size;
+  int compute_units;
+  bool is_gpu;
+  /// Whether staging tiles in local memory pays.
+  bool has_fast_local;
+  /// NVIDIA from Ampere on: tensor cores and asynchronous copies.
+  bool has_inline_ptx;
+};
+
+struct Buffer {
+  Handle<cl_mem> memory;
+  size_t size = 0;
+
+  cl_mem get() const { return memory.get(); }
+  size_t byte_size() const { return size; }
+};
+
+/// The names of the devices of all platforms.
+std::vector<std::string> device_names();
+
+/// A context, and an in-order queue on one of its devices. It is safe from many threads.
+class Device {
+ public:
+  /// `choice` is as `RuntimeOptions::opencl_device`.
+  explicit Device(std::string_view choice);
+  Device(cl_context context, cl_command_queue queue);
+
+  cl_device_id id() const { return id_; }
+  cl_context context() const { return context_.get(); }
+  cl_command_queue queue() const { return queue_.get(); }
+  const Traits& traits() const { return traits_; }
+
+  /// Copies `data`, unless that is null.
+  Buffer allocate(size_t bytes, const void* data = nullptr) const;
+  void fill_with_zeros(const Buffer& buffer) const;
+
+  /// Unless they wait, the host memory is in use until `finish`.
+  void read(const Buffer& buffer, size_t offset, size_t bytes, void* to, bool wait) const;
+  void write(const Buffer& buffer, size_t offset, size_t bytes, const void* from, bool wait) const;
+  void finish() const;
+
+  /// Another queue, whose events have times.
+  Handle<cl_command_queue> create_timing_queue() const;
+
+ private:
+  cl_device_id id_;
+  Traits traits_;
+  Handle<cl_context> context_;
+  Handle<cl_command_queue> queue_;
+};
+
+}  // namespace ulna::opencl

@@ -1,0 +1,99 @@
+#include "backends/opencl/kernel.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "core/arithmetic.hpp"
+
+namespace ulna::opencl {
+namespace {
+
+Kernel make_delay(const Device& device, Programs& programs, const DiskCache& cache) {
+  // About 60 microseconds on a desktop GPU.
+  constexpr int steps = 25000;
+  Launch launch("delay", {"delay"}, 1, 1);
+  launch.writes("y", {DataType::uint32, -1, std::make_shared<Buffer>(device.allocate(4))})
+      .size("steps", steps);
+  return {launch, programs.build({&launch, 1}, device.traits(), cache)[0], device};
+}
+
+}  // namespace
+
+GroupTooLarge::GroupTooLarge(const Launch& launch, size_t allowed)
+    : Error(ErrorKind::device, format("the kernel {} needs groups of {}, and the device allows {}",
+                                      launch.kernel, launch.group_size, allowed)) {}
+
+Kernel::Kernel(const Launch& launch, const Built& built, const Device& device)
+    : global_size_(launch.groups * launch.group_size), group_size_(launch.group_size) {
+  if (!built.program) {
+    fail(ErrorKind::device, "{}", built.failure);
+  }
+  kernel_ = ULNA_CL_CREATE(clCreateKernel, built.program.get(), launch.kernel.c_str());
+  const auto allowed = ULNA_CL_INFO(size_t, clGetKernelWorkGroupInfo, kernel_.get(), device.id(),
+                                    CL_KERNEL_WORK_GROUP_SIZE);
+  if (allowed < group_size_) {
+    throw GroupTooLarge(launch, allowed);
+  }
+  for (const Operand& operand : launch.tensors()) {
+    bindings_.push_back({operand});
+  }
+  const std::vector<uint32_t>& words = launch.words();
+  numbers_.resize(bindings_.size() + ceil_div(words.size(), 2));
+  std::memcpy(&numbers_[bindings_.size()], words.data(), words.size() * sizeof(uint32_t));
+}
+
+void Kernel::bind(std::span<const Place> places) {
+  cl_uint index = 0;
+  for (auto& [operand, bound] : bindings_) {
+    const Place place = operand.buffer ? Place{operand.buffer.get()} : places[operand.tensor];
+    const Handle<cl_mem>& memory = place.buffer->memory;
+    if (bound.owner_before(memory) || memory.owner_before(bound)) {
+      cl_mem handle = memory.get();
+      ULNA_CL(clSetKernelArg, kernel_.get(), index, sizeof(void*), &handle);
+      bound = memory;
+    }
+    const cl_ulong offset = place.offset / size_of(operand.storage) + operand.start;
+    numbers_are_set_ &= std::exchange(numbers_[index++], offset) == offset;
+  }
+  if (!numbers_are_set_) {
+    ULNA_CL(clSetKernelArg, kernel_.get(), index, numbers_.size() * sizeof(cl_ulong),
+            numbers_.data());
+    numbers_are_set_ = true;
+  }
+}
+
+void Kernel::enqueue(cl_command_queue queue, cl_event* event) const {
+  ULNA_CL(clEnqueueNDRangeKernel, queue, kernel_.get(), 1, nullptr, &global_size_, &group_size_, 0,
+          nullptr, event);
+}
+
+Stopwatch::Stopwatch(const Device& device, Programs& programs, const DiskCache& cache)
+    : queue_(device.create_timing_queue()), delay_(make_delay(device, programs, cache)) {
+  delay_.bind({});
+}
+
+std::vector<double> Stopwatch::time(std::span<const Kernel> kernels) const {
+  cl_command_queue queue = queue_.get();
+  // On an idle device, a kernel's time would include the host's time for launching it.
+  for (size_t i = 0; i < kernels.size(); i += 2) {
+    delay_.enqueue(queue);
+  }
+  std::vector<Handle<cl_event>> events;
+  for (const Kernel& kernel : kernels) {
+    cl_event event = nullptr;
+    kernel.enqueue(queue, &event);
+    events.push_back(own(event));
+  }
+  ULNA_CL(clFinish, queue);
+  std::vector<double> times;
+  for (const Handle<cl_event>& event : events) {
+    const auto nanoseconds_at = [&](cl_profiling_info moment) {
+      return ULNA_CL_INFO(cl_ulong, clGetEventProfilingInfo, event.get(), moment);
+    };
+    const cl_ulong start = nanoseconds_at(CL_PROFILING_COMMAND_START);
+    times.push_back(static_cast<double>(nanoseconds_at(CL_PROFILING_COMMAND_END) - start) / 1e3);
+  }
+  return times;
+}
+
+}  // namespace ulna::opencl

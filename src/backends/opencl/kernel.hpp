@@ -1,0 +1,58 @@
+#pragma once
+
+#include "backends/opencl/programs.hpp"
+
+namespace ulna::opencl {
+
+/// Where one of a part's tensors lies during a run.
+struct Place {
+  const Buffer* buffer = nullptr;
+  size_t offset = 0;
+};
+
+/// The device cannot run a kernel in groups as large as its own limit promised.
+class GroupTooLarge : public Error {
+ public:
+  GroupTooLarge(const Launch& launch, size_t allowed);
+};
+
+/// A launch with its arguments bound. One thread may use it at a time.
+class Kernel {
+ public:
+  Kernel(const Launch& launch, const Built& built, const Device& device);
+
+  /// Sets only the arguments whose tensors have moved. `places` is by tensor.
+  void bind(std::span<const Place> places);
+
+  void enqueue(cl_command_queue queue, cl_event* event = nullptr) const;
+
+ private:
+  struct Binding {
+    Operand operand;
+    /// It keeps no memory alive, and yet is never mistaken for a later buffer.
+    std::weak_ptr<_cl_mem> memory{};
+  };
+
+  Handle<cl_kernel> kernel_;
+  size_t global_size_;
+  size_t group_size_;
+  std::vector<Binding> bindings_;
+  /// The last argument; see `Parameters::words`.
+  std::vector<cl_ulong> numbers_;
+  bool numbers_are_set_ = false;
+};
+
+/// Times kernels on the device, through a queue of its own.
+class Stopwatch {
+ public:
+  Stopwatch(const Device& device, Programs& programs, const DiskCache& cache);
+
+  /// Runs the kernels once, and gives each one's microseconds.
+  std::vector<double> time(std::span<const Kernel> kernels) const;
+
+ private:
+  Handle<cl_command_queue> queue_;
+  Kernel delay_;
+};
+
+}  // namespace ulna::opencl

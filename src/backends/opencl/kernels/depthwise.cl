@@ -1,0 +1,66 @@
+// Depthwise convolution of images. w is [WINDOW_Y, WINDOW_X, w_stride]. A work-item computes a
+// patch of PATCH_Y x PATCH_X pixels for WIDTH channels, and loads each pixel under it once.
+//
+// Only a patch of one pixel may be dilated. With MULTIPLIED, `multiplier` channels of the result
+// share one of x.
+
+#define SPAN_Y ((PATCH_Y - 1) * STRIDE_Y + WINDOW_Y)
+#define SPAN_X ((PATCH_X - 1) * STRIDE_X + WINDOW_X)
+
+#if SPAN_Y * SPAN_X <= 128
+#define UNROLL_SPAN UNROLL
+#else
+#define UNROLL_SPAN
+#endif
+
+KERNEL(depthwise) {
+  UNPACK_NUMBERS
+  int image = get_global_id(0);
+  if (image >= count) {
+    return;
+  }
+  const int channel = take(&image, channel_groups) * WIDTH;
+  const int left = take(&image, patches_x) * PATCH_X;
+  const int top = take(&image, patches_y) * PATCH_Y;
+#ifdef MULTIPLIED
+  const int x_channel = quotient(channel, multiplier);
+#else
+  const int x_channel = channel;
+#endif
+  const SUM zero = X_ZERO;
+
+  SUM sums[PATCH_Y][PATCH_X][WIDTH] = {{{0}}};
+  UNROLL_SPAN for (int i = 0; i < SPAN_Y; ++i) {
+    const int row = top * STRIDE_Y - pad_y + i * dilation_y;
+    const int row_start = (image * height + clamp(row, 0, height - 1)) * width;
+    UNROLL_SPAN for (int j = 0; j < SPAN_X; ++j) {
+      const int column = left * STRIDE_X - pad_x + j * dilation_x;
+      // Loading the padding's nearest pixel spares a branch, so that the loads can overlap.
+      SUM values[WIDTH];
+      LOAD(WIDTH, x, (row_start + clamp(column, 0, width - 1)) * x_stride + x_channel, values);
+      const bool inside = (uint)row < (uint)height && (uint)column < (uint)width;
+      EACH_LANE { values[lane] = inside ? values[lane] - zero : 0; }
+
+      UNROLL for (int p = 0; p < PATCH_Y * PATCH_X; ++p) {
+        const int tap_y = i - p / PATCH_X * STRIDE_Y;
+        const int tap_x = j - p % PATCH_X * STRIDE_X;
+        if (tap_y >= 0 && tap_y < WINDOW_Y && tap_x >= 0 && tap_x < WINDOW_X) {
+          SUM weights[WIDTH];
+          LOAD(WIDTH, w, (tap_y * WINDOW_X + tap_x) * w_stride + channel, weights);
+          SUM* sum = sums[p / PATCH_X][p % PATCH_X];
+          EACH_LANE { sum[lane] = MULTIPLY_ADD(values[lane], weights[lane], sum[lane]); }
+        }
+      }
+    }
+  }
+
+  UNROLL for (int p = 0; p < PATCH_Y * PATCH_X; ++p) {
+    const int row = top + p / PATCH_X;
+    const int column = left + p % PATCH_X;
+    if (row < new_height && column < new_width) {
+      const int pixel = (image * new_height + row) * new_width + column;
+      finish(sums[p / PATCH_X][p % PATCH_X], pixel * channel_groups.value * WIDTH + channel,
+             channel, ARGUMENTS);
+    }
+  }
+}

@@ -1,0 +1,56 @@
+// GEMM through local memory. A work-item has ITEM_M x ITEM_N results, spread over the tile. SLICES
+// sets of items share out the depth of each stage, which lets small tiles have large groups.
+// See gemm.cl and gemm_stages.cl.
+
+#define ITEMS_M (TILE_M / ITEM_M)
+#define ITEMS_N (TILE_N / ITEM_N)
+
+// Each pair of items has one column, and each second item the same row. NVIDIA's local memory then
+// serves a warp's 16-byte loads in two cycles, not four.
+#define OWN_SLICE ((uint)get_local_id(0) / (ITEMS_M * ITEMS_N))
+#define OWN_ROW \
+  ((uint)get_local_id(0) % (ITEMS_M * ITEMS_N) / (2 * ITEMS_N) * 2 + (uint)get_local_id(0) % 2)
+#define OWN_COLUMN ((uint)get_local_id(0) / 2 % ITEMS_N * 4)
+
+INLINE void multiply_stage(const local SUM* stage, Sum4 sums[ITEM_M][ITEM_N / 4]) {
+  const int first = SLICES == 1 ? 0 : OWN_SLICE * 4;
+  const local SUM* own_x = stage + X_PLACE(OWN_ROW, first);
+  const local SUM* own_w = stage + W_PLACE(first, OWN_COLUMN);
+  UNROLL for (int k = 0; k < TILE_K; k += 4 * SLICES) {
+    SUM left[ITEM_M][4];
+    UNROLL for (int i = 0; i < ITEM_M; ++i) {
+      SPREAD(SUM, *(const local Sum4*)(own_x + X_PLACE(i * ITEMS_M, k)), left[i]);
+    }
+    UNROLL for (int step = 0; step < 4; ++step) {
+      UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
+        const Sum4 right = *(const local Sum4*)(own_w + (k + step) * TILE_N + j * ITEMS_N * 4);
+        UNROLL for (int i = 0; i < ITEM_M; ++i) {
+          sums[i][j] = MULTIPLY_ADD((Sum4)left[i][step], right, sums[i][j]);
+        }
+      }
+    }
+  }
+}
+
+KERNEL(gemm_tiled) {
+  UNPACK_NUMBERS
+  local Sum4 room[MOST(STAGES * STAGE_SIZE, EXIT_SIZE) / 4];
+  const Tile tile = own_tile(ARGUMENTS);
+  Sum4 sums[ITEM_M][ITEM_N / 4];
+  UNROLL for (int i = 0; i < ITEM_M; ++i) {
+    UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { sums[i][j] = 0; }
+  }
+  FOR_EACH_STAGE((local SUM*)room, tile, multiply_stage, sums);
+
+  local Sum4* own_exit = room + ((OWN_SLICE * EXIT_ROWS + OWN_ROW) * EXIT_STRIDE + OWN_COLUMN) / 4;
+  UNROLL for (int band = 0; band < ITEM_M / BAND; ++band) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int i = 0; i < BAND; ++i) {
+      UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
+        own_exit[i * ITEMS_M * EXIT_STRIDE / 4 + j * ITEMS_N] = sums[band * BAND + i][j];
+      }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    emit_band(room, band, tile, ARGUMENTS);
+  }
+}

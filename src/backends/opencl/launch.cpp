@@ -1,0 +1,158 @@
+#include "backends/opencl/launch.hpp"
+
+#include <bit>
+#include <limits>
+
+namespace ulna::opencl {
+namespace {
+
+constexpr std::pair<std::string_view, std::string_view> kernel_files[] = {
+#include "kernel_files.inc"
+};
+
+std::string_view text_of(std::string_view file) {
+  for (const auto& [name, text] : kernel_files) {
+    if (name == file) {
+      return text;
+    }
+  }
+  fail(ErrorKind::internal, "there is no kernel file '{}'", file);
+}
+
+uint32_t as_int(int64_t value) {
+  if (value < std::numeric_limits<int32_t>::min() || value > std::numeric_limits<int32_t>::max()) {
+    unsupported("its kernels count in 32 bits, which do not hold {}", value);
+  }
+  return static_cast<uint32_t>(value);
+}
+
+template <class T>
+void extend(std::vector<T>& items, const std::vector<T>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+std::string_view type_name(DataType dtype) {
+  constexpr std::string_view names[] = {"uchar", "char", "uchar", "short", "ushort", "int",
+                                        "uint",  "long", "ulong", "float", "float",  "double"};
+  static_assert(std::size(names) == static_cast<size_t>(DataType::float64) + 1);
+  return names[static_cast<size_t>(dtype)];
+}
+
+Parameters& Parameters::tensor(std::string_view qualifier, std::string_view name,
+                               const Operand& operand) {
+  const bool is_half = operand.storage == DataType::float16;
+  const std::string_view type = type_name(operand.storage);
+  define(format("{}_TYPE", name), type);
+  define(format("{}_FORM", name), is_half ? "half" : "plain");
+  buffers_.push_back(
+      {format("{}global {}* restrict", qualifier, is_half ? "half" : type), std::string(name)});
+  tensors_.push_back(operand);
+  return *this;
+}
+
+Parameters& Parameters::reads(std::string_view name, const Operand& operand) {
+  return tensor("const ", name, operand);
+}
+
+Parameters& Parameters::writes(std::string_view name, const Operand& operand) {
+  return tensor("", name, operand);
+}
+
+Parameters& Parameters::size(std::string_view name, int64_t value) {
+  numbers_.push_back({"int", std::string(name)});
+  words_.push_back(as_int(value));
+  return *this;
+}
+
+Parameters& Parameters::sizes(std::string_view name, const Dims& values) {
+  numbers_.push_back({format("Sizes{}", values.rank()), std::string(name)});
+  for (const int64_t value : values) {
+    words_.push_back(as_int(value));
+  }
+  return *this;
+}
+
+/// Granlund and Montgomery's: n / d = (mul_hi(n, multiplier) + n) >> shift.
+void Parameters::add_divisor(int64_t value) {
+  const uint64_t divisor = as_int(value);
+  const auto shift = static_cast<uint32_t>(std::bit_width(divisor - 1));
+  const uint64_t multiplier = (((uint64_t{1} << shift) - divisor) << 32) / divisor + 1;
+  extend(words_, {as_int(value), static_cast<uint32_t>(multiplier), shift});
+}
+
+Parameters& Parameters::divisor(std::string_view name, int64_t value) {
+  numbers_.push_back({"Divisor", std::string(name)});
+  add_divisor(value);
+  return *this;
+}
+
+Parameters& Parameters::divisors(std::string_view name, const Dims& values) {
+  numbers_.push_back({format("Divisors{}", values.rank()), std::string(name)});
+  for (const int64_t value : values) {
+    add_divisor(value);
+  }
+  return *this;
+}
+
+Parameters& Parameters::real(std::string_view name, float value) {
+  numbers_.push_back({"float", std::string(name)});
+  words_.push_back(std::bit_cast<uint32_t>(value));
+  return *this;
+}
+
+Parameters& Parameters::append(const Parameters& other) {
+  macros_ += other.macros_;
+  extend(buffers_, other.buffers_);
+  extend(numbers_, other.numbers_);
+  extend(tensors_, other.tensors_);
+  extend(words_, other.words_);
+  return *this;
+}
+
+std::string Parameters::prelude() const {
+  std::vector<std::string> declarations;
+  std::vector<std::string> names;
+  std::vector<Variable> fields;
+  for (const auto& [type, name] : buffers_) {
+    declarations.push_back(format("{} {}", type, name));
+    names.push_back(name);
+    fields.push_back({"ulong", name + "_offset"});
+  }
+  const std::string buffers = join(declarations);
+  extend(fields, numbers_);
+  std::string numbers;
+  std::string unpacking;
+  for (const auto& [type, name] : fields) {
+    declarations.push_back(format("const {} {}", type, name));
+    names.push_back(name);
+    numbers += format("{} {}; ", type, name);
+    unpacking += format("const {0} {1} = numbers.{1}; ", type, name);
+  }
+  return Parameters(*this)
+      .define("BUFFERS", buffers)
+      .define("NUMBERS", numbers)
+      .define("UNPACK_NUMBERS", unpacking)
+      .define("PARAMETERS", join(declarations))
+      .define("ARGUMENTS", join(names))
+      .macros_;
+}
+
+Launch::Launch(std::string_view kernel, std::vector<std::string_view> files, int64_t groups,
+               int group_size)
+    : kernel(kernel), files(std::move(files)), groups(groups), group_size(group_size) {
+  as_int(groups * group_size);
+  define("GROUP", group_size);
+}
+
+std::string Launch::source(const Traits& traits) const {
+  std::string text =
+      format("#define INLINE_PTX {}\n{}{}", +traits.has_inline_ptx, prelude(), text_of("common"));
+  for (const std::string_view file : files) {
+    text += text_of(file);
+  }
+  return text;
+}
+
+}  // namespace ulna::opencl

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/opencl/device.hpp"
+#include "core/error.hpp"
+#include "core/shape.hpp"
+#include "core/tensor.hpp"
+
+namespace ulna::opencl {
+
+/// Elements on the device: a tensor of the part, whose place comes later, or a fixed buffer.
+struct Operand {
+  /// In fp16, it is float16 for many tensors that the graph has as float32.
+  DataType storage = DataType::float32;
+  int tensor = -1;
+  std::shared_ptr<const Buffer> buffer{};
+  /// In elements, where several share a tensor.
+  int64_t start = 0;
+
+  explicit operator bool() const { return tensor >= 0 || buffer; }
+};
+
+/// The type in OpenCL C that elements of this type are computed in.
+std::string_view type_name(DataType dtype);
+
+/// A kernel's macros, and its parameters with their arguments; see kernels/common.cl. All the text
+/// is Ulna's own: a model contributes only numbers.
+class Parameters {
+ public:
+  template <class T>
+  Parameters& define(std::string_view name, const T& value) {
+    macros_ += format("#define {} {}\n", name, value);
+    return *this;
+  }
+  Parameters& define(std::string_view name, bool value = true) { return define(name, +value); }
+
+  Parameters& reads(std::string_view name, const Operand& tensor);
+  Parameters& writes(std::string_view name, const Operand& tensor);
+  Parameters& size(std::string_view name, int64_t value);
+  Parameters& sizes(std::string_view name, const Dims& values);
+  Parameters& divisor(std::string_view name, int64_t value);
+  Parameters& divisors(std::string_view name, const Dims& values);
+  Parameters& real(std::string_view name, float value);
+  Parameters& append(const Parameters& other);
+
+  /// The kernel takes each tensor's buffer, and then one struct: each one's offset, and the words.
+  const std::vector<Operand>& tensors() const { return tensors_; }
+  const std::vector<uint32_t>& words() const { return words_; }
+  std::string prelude() const;
+
+ private:
+  struct Variable {
+    std::string type;
+    std::string name;
+  };
+
+  Parameters& tensor(std::string_view qualifier, std::string_view name, const Operand& operand);
+  void add_divisor(int64_t value);
+
+  std::string macros_;
+  std::vector<Variable> buffers_;
+  std::vector<Variable> numbers_;
+  std::vector<Operand> tensors_;
+  std::vector<uint32_t> words_;
+};
+
+/// One run of a kernel, as text and numbers.
+struct Launch : Parameters {
+  /// `files` are those of kernels/, without the extension; common.cl goes without saying.
+  Launch(std::string_view kernel, std::vector<std::string_view> files, int64_t groups,
+         int group_size);
+
+  std::string source(const Traits& traits) const;
+
+  std::string kernel;
+  std::vector<std::string_view> files;
+  int64_t groups;
+  int group_size;
+};
+
+using Launches = std::vector<Launch>;
+
+}  // namespace ulna::opencl

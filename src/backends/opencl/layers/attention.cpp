@@ -1,0 +1,152 @@
+#include "ops/attention.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/opencl/layers/layers.hpp"
+#include "core/arithmetic.hpp"
+
+namespace ulna::opencl {
+namespace {
+
+struct AttentionProblem {
+  Shape queries;
+  int64_t value_depth;
+  Parameters parameters{};
+
+  int64_t groups(int queries_per_group) const {
+    return queries[0] * queries[1] * ceil_div(queries[2], queries_per_group);
+  }
+};
+
+void add_view(Parameters& parameters, std::string_view name, const View& view) {
+  parameters.size(format("{}_start", name), view.start)
+      .sizes(format("{}_strides", name), view.strides);
+}
+
+bool has_vectors(const View& view, int64_t depth, int width = 4) {
+  const Dims& strides = view.strides;
+  return strides[3] == 1 &&
+         (view.start | strides[0] | strides[1] | strides[2] | depth) % width == 0;
+}
+
+/// Nothing, if it needs more local memory than there is.
+std::optional<Variant> variant_for(const AttentionProblem& problem, int queries, int group_size,
+                                   const Traits& traits) {
+  constexpr int64_t vector_bytes = 16;
+  constexpr int64_t keys_per_step = 4;
+  // More would leave room for too few groups on a compute unit.
+  constexpr int64_t staging_bytes = 16 << 10;
+  const int64_t value_vectors = ceil_div(problem.value_depth, 4);
+  const int64_t key_bytes = (ceil_div(problem.queries[3], 4) + value_vectors) * vector_bytes;
+  const int64_t keys =
+      std::max<int64_t>(group_size / queries * keys_per_step,
+                        std::bit_floor(std::min<uint64_t>({64, staging_bytes / uint64_t(key_bytes),
+                                                           traits.local_bytes / 2 / key_bytes})));
+  const int64_t bytes = std::max(keys * key_bytes, group_size * (value_vectors + 1) * vector_bytes);
+  if (group_size > traits.group_size || bytes >= static_cast<int64_t>(traits.local_bytes)) {
+    return std::nullopt;
+  }
+  const auto launches = [=](const Tail& tail) {
+    Launch launch("attention", {"heads", "attention"}, problem.groups(queries), group_size);
+    launch.append(problem.parameters)
+        .define("QUERIES", queries)
+        .define("KEYS", keys)
+        .divisor("query_tiles", ceil_div(problem.queries[2], queries));
+    tail.attach_to(launch);
+    return Launches{launch};
+  };
+  return Variant{format("{} queries in {}", queries, group_size), launches};
+}
+
+/// In order of preference: few items for a query, unless the device would be left half idle.
+std::vector<Variant> variants_for(const AttentionProblem& problem, const Traits& traits) {
+  std::vector<Variant> variants;
+  std::vector<Variant> wasteful;
+  for (const int group_size : {128, 256, 64, 16, 4}) {
+    for (const int parts : {1, 2, 4, 8, 16}) {
+      const int queries = group_size / parts;
+      const auto variant =
+          queries > 0 ? variant_for(problem, queries, group_size, traits) : std::nullopt;
+      if (!variant || (group_size < 64 && variants.size() + wasteful.size() >= 5)) {
+        continue;
+      }
+      const bool fills = problem.groups(queries) >= 2 * traits.compute_units;
+      const bool suits = parts == 16 || (fills && queries < 2 * problem.queries[2]);
+      (suits ? variants : wasteful).push_back(*variant);
+    }
+  }
+  variants.insert(variants.end(), wasteful.begin(), wasteful.end());
+  return variants;
+}
+
+bool suits_tensor_cores(const View& view, int64_t depth) {
+  // Deeper heads would not fit in the registers.
+  return view.operand.storage == DataType::float16 && has_vectors(view, depth, 8) &&
+         depth % 16 == 0 && depth <= 128;
+}
+
+std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const Traits& traits) {
+  std::vector<Variant> variants;
+  for (const int warps : {4, 8, 2, 1}) {
+    const int queries = 16 * warps;
+    const auto launches = [=](const Tail& tail) {
+      Launch launch("attention_tensor", {"heads", "tensor_cores", "attention_tensor"},
+                    problem.groups(queries), 32 * warps);
+      launch.append(problem.parameters)
+          .divisor("query_tiles", ceil_div(problem.queries[2], queries));
+      tail.attach_to(launch);
+      return Launches{launch};
+    };
+    if (32 * warps <= traits.group_size) {
+      variants.push_back({format("{} warps", warps), launches});
+    }
+  }
+  return variants;
+}
+
+}  // namespace
+
+void lower_attention(const Node& node, Lowering& lowering) {
+  const Shape& y = node.output().shape();
+  const Shape& keys = node.input(1).shape();
+  AttentionProblem problem{node.input(0).shape(), y[3]};
+  Parameters& parameters = problem.parameters;
+
+  View result{Operand(), 0, strides_of(y)};
+  if (const Node* transpose = lowering.chain().transpose) {
+    const op::StridedCopy& copy = *transpose->op.as<op::StridedCopy>();
+    result.strides = permute(strides_of(copy.shape), inverse_permutation(copy.axes));
+  }
+  add_view(parameters, "y", result);
+  bool is_wide = has_vectors(result, y[3]);
+  bool on_tensor_cores = is_wide && lowering.traits().has_inline_ptx;
+  for (const auto& [slot, name] : {std::pair(0, "q"), {1, "k"}, {2, "v"}}) {
+    const View view = lowering.view(node.input(slot));
+    add_view(parameters.reads(name, view.operand), name, view);
+    is_wide = is_wide && has_vectors(view, node.input(slot).dim(3));
+    on_tensor_cores = on_tensor_cores && suits_tensor_cores(view, node.input(slot).dim(3));
+  }
+  if (const Value mask = node.input(3)) {
+    View view = lowering.view(mask);
+    for (int axis = 0; axis < mask.rank(); ++axis) {
+      view.strides[axis] *= mask.dim(axis) > 1 ? 1 : 0;
+    }
+    view.strides = concatenate(filled(4 - mask.rank(), 0), view.strides);
+    add_view(parameters.define("MASKED").reads("mask", view.operand), "mask", view);
+  }
+  parameters.define("DEPTH", keys[3])
+      .define("VALUE_DEPTH", y[3])
+      .size("query_count", y[2])
+      .size("key_count", keys[2])
+      .divisor("heads", y[1])
+      .divisor("heads_per_key", y[1] / keys[1])
+      .real("scale", node.op.as<op::Attention>()->scale);
+
+  Tail tail(DataType::float32, is_wide ? 4 : 1);
+  lowering.complete(tail);
+  lowering.add(format("attention {} on {}", y, keys), tail,
+               (on_tensor_cores ? tensor_core_variants : variants_for)(problem, lowering.traits()));
+}
+
+}  // namespace ulna::opencl

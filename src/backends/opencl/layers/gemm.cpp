@@ -1,0 +1,266 @@
+#include <algorithm>
+#include <cmath>
+
+#include "backends/opencl/layers/product.hpp"
+#include "core/arithmetic.hpp"
+
+// The tiles that a GEMM can have, and the choice among them.
+
+namespace ulna::opencl {
+namespace {
+
+enum class Family { direct, tiled, tensor };
+
+/// The names are those of the kernels' macros. For the tensor cores, an item is a warp.
+struct Tiling {
+  Family family;
+  int tile_m, tile_n, tile_k;
+  int item_m, item_n;
+  int slices, stages;
+  /// Only these are used untuned. They are few, because each costs programs to compile.
+  bool is_default = false;
+
+  int group_size() const {
+    return tile_m / item_m * (tile_n / item_n) * slices * (family == Family::tensor ? 32 : 1);
+  }
+
+  size_t local_bytes(size_t sum_size) const {
+    if (family == Family::tensor) {
+      return std::max(stages * (tile_m + tile_n) * tile_k * 2,
+                      slices * (tile_m / item_m * 16) * (tile_n + 8) * 4);
+    }
+    const int staged = stages * (tile_m * (tile_k + 4) + tile_k * tile_n);
+    return family == Family::direct ? 0
+                                    : sum_size * std::max(staged, slices * tile_m / item_m *
+                                                                      std::min(item_m, 4) * tile_n);
+  }
+};
+
+using enum Family;
+
+// clang-format off
+constexpr Tiling tilings[] = {
+    // family  m    n    k   item    slices, stages
+    {direct,  32,  64,   4,  4,  8,  1, 0, true},
+    {direct,  64,  16,   4,  4,  4,  1, 0, true},
+    {direct,   1, 256,   4,  1,  4,  1, 0, true},
+    {direct,  16,  16,   4,  4,  4,  1, 0, true},
+    {direct,   4,   4,   4,  4,  4,  1, 0, true},
+    {direct,  32,  32,   4,  4,  4,  1, 0},
+    {direct,  64,  32,   4,  8,  4,  1, 0},
+    {direct,  32,  32,   4,  2,  4,  1, 0},
+
+    {tiled,  128, 128,  16,  8,  8,  1, 2},
+    {tiled,  128, 128,   8,  8,  8,  1, 4},
+    {tiled,  128,  64,  16,  8,  8,  1, 3, true},
+    {tiled,   64, 128,  16,  8,  8,  1, 3},
+    {tiled,   64,  64,  16,  8,  8,  1, 2},
+    {tiled,   64,  64,  16,  8,  4,  1, 3},
+    {tiled,   64,  64,  32,  8,  8,  2, 2},
+    {tiled,   64,  64,  16,  4,  4,  1, 4},
+    {tiled,  128,  32,  16,  8,  4,  1, 2},
+    {tiled,   64,  32,  16,  4,  4,  1, 3, true},
+    {tiled,  128,  16,  16,  4,  4,  1, 2},
+    {tiled,   64,  32,  32,  8,  4,  4, 3},
+    {tiled,   32,  64,  32,  8,  4,  4, 3},
+    {tiled,   32,  32,  32,  4,  4,  2, 4},
+    {tiled,   32,  32,  32,  4,  4,  4, 4, true},
+    {tiled,   16,  32,  64,  4,  4,  8, 3},
+    {tiled,   32,  16,  64,  4,  4,  8, 3},
+    {tiled,   16,  16,  64,  4,  4, 16, 4},
+    {tiled,    4,  16, 128,  2,  4, 32, 4},
+
+    {tensor, 128, 128,  32, 64, 64,  1, 3},
+    {tensor, 128, 128,  32, 64, 64,  1, 2},
+    {tensor, 128, 128,  32, 64, 32,  1, 3},
+    {tensor, 128, 128,  32, 64, 32,  1, 2},
+    {tensor, 256,  64,  32, 64, 64,  1, 2},
+    {tensor, 128,  64,  32, 64, 32,  1, 3, true},
+    {tensor, 128,  64,  64, 64, 32,  1, 2},
+    {tensor,  64, 128,  32, 32, 64,  1, 3},
+    {tensor,  64, 128,  64, 32, 64,  1, 2},
+    {tensor,  64,  64,  32, 32, 32,  1, 4},
+    {tensor,  64,  64,  64, 32, 32,  1, 2},
+    {tensor,  64,  64,  64, 32, 32,  2, 3},
+    {tensor, 128,  32,  32, 32, 32,  1, 2},
+    {tensor, 128,  16,  32, 32, 16,  1, 2},
+    {tensor,  64,  32,  32, 16, 32,  1, 3, true},
+    {tensor,  64,  32,  64, 32, 16,  2, 3},
+    {tensor,  32,  64,  64, 32, 16,  2, 3},
+    {tensor,  32,  32,  64, 16, 16,  2, 5, true},
+    {tensor,  16,  32, 128, 16, 16,  4, 3},
+    {tensor,  16,  16, 128, 16, 16,  8, 5},
+};
+// clang-format on
+
+constexpr int split_counts[] = {1, 2, 3, 4, 6, 8, 16};
+constexpr int64_t least_split_depth = 128;
+
+struct GemmProblem : Gemm {
+  DataType sum;
+  Parameters product;
+  Lowering* lowering;
+
+  int64_t tiles(const Tiling& tiling) const {
+    return batches * ceil_div(rows, tiling.tile_m) * ceil_div(columns, tiling.tile_n);
+  }
+  int64_t split_depth(const Tiling& tiling, int splits) const {
+    return round_up(ceil_div(depth, splits), tiling.tile_k);
+  }
+};
+
+/// What both the product and the joining of its splits take.
+Parameters result_parameters(const GemmProblem& gemm) {
+  return Parameters()
+      .append(gemm.product)
+      .size("rows", gemm.rows)
+      .size("columns", gemm.columns)
+      .size("y_stride", gemm.columns * (gemm.is_grouped ? gemm.batches : 1))
+      .size("y_batch", gemm.columns * (gemm.is_grouped ? 1 : gemm.rows))
+      .size("channel_batch", gemm.channel_batch);
+}
+
+Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits) {
+  Launch launch("gemm_direct", {"sums", "window", "gemm"}, gemm.tiles(tiling) * splits,
+                tiling.group_size());
+  if (tiling.family == direct) {
+    launch.files.emplace_back("gemm_direct");
+  } else if (tiling.family == tiled) {
+    launch.kernel = "gemm_tiled";
+    launch.files.insert(launch.files.end(), {"gemm_tiled_layout", "gemm_stages", "gemm_tiled"});
+    launch.define("ASYNC", gemm.lowering->traits().has_inline_ptx &&
+                               gemm.x.storage == DataType::float32 &&
+                               gemm.w.storage == DataType::float32);
+  } else {
+    launch.kernel = "gemm_tensor";
+    launch.files.insert(launch.files.end(),
+                        {"tensor_cores", "gemm_tensor_layout", "gemm_stages", "gemm_tensor"});
+    launch.define("ASYNC").define("X_VECTOR", gemm.run % 8 == 0 ? 8 : 4);
+  }
+  launch.append(result_parameters(gemm))
+      .append(gemm.window)
+      .define("TILE_M", tiling.tile_m)
+      .define("TILE_N", tiling.tile_n)
+      .define("TILE_K", tiling.tile_k)
+      .define("ITEM_M", tiling.item_m)
+      .define("ITEM_N", tiling.item_n)
+      .define("SLICES", tiling.slices)
+      .define("STAGES", tiling.stages)
+      .reads("x", gemm.x)
+      .reads("w", gemm.w)
+      .size("depth", gemm.depth)
+      .size("w_stride", gemm.w_stride())
+      .size("x_batch", gemm.x_batch)
+      .size("w_batch", gemm.w_batch)
+      .size("split_depth", gemm.split_depth(tiling, splits))
+      .divisor("splits", splits)
+      .divisor("row_tiles", ceil_div(gemm.rows, tiling.tile_m))
+      .divisor("column_tiles", ceil_div(gemm.columns, tiling.tile_n));
+  return launch;
+}
+
+Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits, const Tail& tail) {
+  Launch product = product_launch(gemm, tiling, splits);
+  if (splits == 1) {
+    tail.attach_to(product);
+    return {product};
+  }
+  const int64_t count = gemm.batches * gemm.rows * gemm.w_stride();
+  const Operand partial = gemm.lowering->scratch(gemm.sum, splits * count);
+  product.writes("partial", partial).size("batches", gemm.batches);
+
+  const int group_size = std::min(128, gemm.lowering->traits().group_size);
+  Launch join("gemm_join", {"sums", "gemm", "gemm_join"}, ceil_div(count / 4, group_size),
+              group_size);
+  join.append(result_parameters(gemm))
+      .reads("partial", partial)
+      .size("count", count)
+      .size("split_count", splits)
+      .divisor("partial_rows", gemm.rows)
+      .divisor("partial_columns", gemm.w_stride());
+  tail.attach_to(join);
+  return {product, join};
+}
+
+/// A rough count of cycles, good only for ranking the default tilings.
+double estimate(const GemmProblem& gemm, const Tiling& tiling, int splits, const Traits& traits) {
+  constexpr double launch_cycles = 6000;
+  constexpr double step_latency = 250;
+  const double multiplies_per_cycle = tiling.family == tensor ? 1024 : 128;
+  const double loads_per_cycle = tiling.family == tensor ? 16 : 8;
+  const auto depth = static_cast<double>(gemm.split_depth(tiling, splits));
+  const auto rounds =
+      static_cast<double>(ceil_div(gemm.tiles(tiling) * splits, traits.compute_units));
+  // Small items spend their time on loading operands, and small groups leave lanes idle.
+  const double waste =
+      (1 + 4.0 / tiling.item_m + 4.0 / tiling.item_n) * std::max(1.0, 64.0 / tiling.group_size());
+  const double work = rounds * depth *
+                      std::max(waste * tiling.tile_m * tiling.tile_n / multiplies_per_cycle,
+                               (tiling.tile_m + tiling.tile_n) / loads_per_cycle);
+  return std::max(work, step_latency * depth / tiling.tile_k) +
+         (splits > 1 ? launch_cycles + 50 * splits : 0);
+}
+
+bool suits(const GemmProblem& gemm, const Tiling& tiling, int splits, const Traits& traits) {
+  if (splits > 1) {
+    const bool has_empty_split = gemm.split_depth(tiling, splits) * (splits - 1) >= gemm.depth;
+    if (has_empty_split || gemm.depth < least_split_depth * splits ||
+        gemm.tiles(tiling) * splits > 12 * traits.compute_units) {
+      return false;
+    }
+  }
+  return tiling.group_size() <= traits.group_size &&
+         tiling.local_bytes(size_of(gemm.sum)) <= traits.local_bytes &&
+         gemm.tiles(tiling) * tiling.group_size() <= largest_tensor;
+}
+
+}  // namespace
+
+void add_gemm(const Gemm& gemm, const Product& product, Lowering& lowering) {
+  struct Candidate {
+    const Tiling* tiling;
+    int splits;
+    double cycles;
+  };
+  const Traits& traits = lowering.traits();
+  const auto problem = std::make_shared<const GemmProblem>(
+      GemmProblem{gemm, product.sum(), product.parameters(), &lowering});
+  const Family best =
+      product.uses_tensor_cores() ? tensor : (traits.has_fast_local ? tiled : direct);
+
+  std::vector<Candidate> candidates;
+  const auto add_family = [&](Family family) {
+    for (const Tiling& tiling : tilings) {
+      for (const int splits : split_counts) {
+        if (tiling.family == family && suits(*problem, tiling, splits, traits)) {
+          candidates.push_back({&tiling, splits, estimate(*problem, tiling, splits, traits)});
+        }
+      }
+    }
+  };
+  add_family(best);
+  if (candidates.empty()) {
+    add_family(direct);
+  }
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [](const Candidate& a, const Candidate& b) {
+                     return std::pair(!a.tiling->is_default, a.cycles) <
+                            std::pair(!b.tiling->is_default, b.cycles);
+                   });
+
+  std::vector<Variant> variants;
+  for (const Candidate& candidate : candidates) {
+    const Tiling& tiling = *candidate.tiling;
+    const int splits = candidate.splits;
+    variants.push_back(
+        {format("{}x{}x{} items {}x{} slices {} stages {} splits {}", tiling.tile_m, tiling.tile_n,
+                tiling.tile_k, tiling.item_m, tiling.item_n, tiling.slices, tiling.stages, splits),
+         [=](const Tail& tail) { return launches_for(*problem, tiling, splits, tail); }});
+  }
+  const Tail tail = product.complete_tail(width_for(gemm.columns));
+  lowering.add(format("gemm {} {}x[{}x{}x{}]{}", gemm.x.storage, gemm.batches, gemm.rows,
+                      gemm.columns, gemm.depth, gemm.window_description),
+               tail, std::move(variants));
+}
+
+}  // namespace ulna::opencl

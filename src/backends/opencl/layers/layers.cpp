@@ -1,0 +1,130 @@
+#include "backends/opencl/layers/layers.hpp"
+
+#include <algorithm>
+
+#include "backends/opencl/elementwise.hpp"
+#include "ops/attention.hpp"
+#include "ops/gather.hpp"
+#include "ops/normalize.hpp"
+#include "ops/resize.hpp"
+
+namespace ulna::opencl {
+namespace {
+
+constexpr std::pair<std::string_view, Lowerer> lowerers[] = {
+    {op::Conv::name, lower_conv},
+    {op::IntegerConv::name, lower_conv},
+    {op::ConvTranspose::name, lower_conv},
+    {op::MatMul::name, lower_matmul},
+    {op::IntegerMatMul::name, lower_matmul},
+    {op::Attention::name, lower_attention},
+    {op::Pool::name, lower_pool},
+    {op::IntegerPool::name, lower_pool},
+    {op::Resize::name, lower_resize},
+    {op::IntegerResize::name, lower_integer_resize},
+    {op::Reduce::name, lower_reduce},
+    {op::IntegerReduce::name, lower_reduce},
+    {op::ArgReduce::name, lower_arg_reduce},
+    {op::Normalize::name, lower_normalize},
+    {op::Softmax::name, lower_normalize},
+    {op::IntegerSoftmax::name, lower_normalize},
+    {op::StridedCopy::name, lower_strided_copy},
+    {op::Concat::name, lower_concat},
+    {op::Pad::name, lower_pad},
+    {op::Gather::name, lower_gather},
+    {op::GatherNd::name, lower_gather},
+};
+
+/// A work-item of attention keeps a query and its result in registers.
+constexpr int64_t deepest_head = 256;
+
+std::optional<std::string> objection_to(Value value, const Traits& traits) {
+  if (value.dtype() == DataType::float64) {
+    return "its kernels take no float64";
+  }
+  if (value.count() == 0) {
+    return "its kernels take no empty tensors";
+  }
+  if (value.count() > largest_tensor || value.type().byte_size() > traits.largest_buffer) {
+    return format("{} is too large for the device", value.type());
+  }
+  return std::nullopt;
+}
+
+bool is_constant_within(Value indices, int64_t size) {
+  if (!indices.constant()) {
+    return false;
+  }
+  const std::vector<int64_t> values = indices.constant().integers();
+  return std::all_of(values.begin(), values.end(), [&](int64_t i) { return i >= 0 && i < size; });
+}
+
+bool has_kernel(const Node& node) {
+  const Op& op = node.op;
+  if (is_elementwise(node)) {
+    return has_formula(node);
+  }
+  if (lowerer_for(op) == nullptr) {
+    return false;
+  }
+  const Value x = node.input(0);
+  if (op.as<op::MatMul>()) {
+    return is_float(x.dtype());
+  }
+  if (op.as<op::Attention>()) {
+    return std::max(x.dim(3), node.output().dim(3)) <= deepest_head;
+  }
+  if (const auto* resize = op.as<op::Resize>()) {
+    return is_constant_within(node.input(1), x.dim(resize->axis));
+  }
+  if (op.as<op::IntegerResize>()) {
+    return is_constant_within(node.input(1), x.dim(1)) &&
+           is_constant_within(node.input(3), x.dim(2));
+  }
+  if (op.as<op::Gather>() || op.as<op::GatherNd>()) {
+    return node.input(1).dtype() != DataType::uint64;
+  }
+  return true;
+}
+
+}  // namespace
+
+Lowerer lowerer_for(const Op& op) {
+  for (const auto& [name, lowerer] : lowerers) {
+    if (name == op.name()) {
+      return lowerer;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<std::string> find_objection(const Node& node, const Traits& traits) {
+  for (const Values* values : {&node.inputs, &node.outputs}) {
+    for (const Value value : *values) {
+      if (auto objection = value ? objection_to(value, traits) : std::nullopt) {
+        return objection;
+      }
+    }
+  }
+  if (!has_kernel(node)) {
+    const Value x = node.input(0);
+    return format("it has no kernel for {}{}", node.op, x ? format(" on {}", x.type()) : "");
+  }
+  return std::nullopt;
+}
+
+std::string bottom_of(DataType dtype) {
+  if (is_float(dtype)) {
+    return "-INFINITY";
+  }
+  return dtype == DataType::int64 ? "LONG_MIN" : std::to_string(lowest(dtype));
+}
+
+std::string top_of(DataType dtype) {
+  if (is_float(dtype)) {
+    return "INFINITY";
+  }
+  return dtype == DataType::uint64 ? "ULONG_MAX" : std::to_string(highest(dtype));
+}
+
+}  // namespace ulna::opencl

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "backends/opencl/layers/layers.hpp"
+
+namespace ulna::opencl {
+
+/// The types that a Conv or MatMul works in, and the steps that end it.
+class Product {
+ public:
+  /// `depth` is the number of terms in each sum.
+  Product(const Node& node, int64_t depth, Lowering& lowering);
+
+  bool is_integer() const { return output_ != nullptr; }
+  DataType sum() const { return sum_; }
+  DataType weight_storage() const { return weight_storage_; }
+  bool uses_tensor_cores() const;
+
+  /// What kernels/sums.cl takes.
+  Parameters parameters() const;
+
+  /// Brings the weights into a layout, less their zero points.
+  Operand pack_weights(const Copy& layout, DataType storage) const;
+
+  /// The bias, the requantisation, and the chain's followers.
+  Tail complete_tail(int width) const;
+
+ private:
+  const Node& node_;
+  Lowering& lowering_;
+  /// Those of the chain's siblings follow the node's own.
+  Value weights_;
+  Value bias_;
+  const op::Requantize* output_ = nullptr;
+  DataType sum_ = DataType::float32;
+  DataType weight_storage_ = DataType::float32;
+};
+
+/// A job for kernels/gemm.cl.
+struct Gemm {
+  int64_t batches;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  /// The elements of x that lie side by side.
+  int64_t run;
+  Operand x{};
+  Operand w{};
+  /// From one batch to the next.
+  int64_t x_batch = 0;
+  int64_t w_batch = 0;
+  int64_t channel_batch = 0;
+  /// Whether the batches are groups of channels, side by side in the result.
+  bool is_grouped = false;
+  /// For kernels/window.cl.
+  Parameters window{};
+  std::string window_description{};
+
+  int64_t w_stride() const;
+};
+
+void add_gemm(const Gemm& gemm, const Product& product, Lowering& lowering);
+
+/// For a convolution over one or two axes, with one input channel in each group.
+void add_depthwise(const Node& node, const op::Window& window, Lowering& lowering);
+
+}  // namespace ulna::opencl

@@ -1,0 +1,190 @@
+#include <algorithm>
+
+#include "backends/opencl/layers/layers.hpp"
+#include "core/arithmetic.hpp"
+#include "core/walk.hpp"
+#include "ops/normalize.hpp"
+
+// Reductions, softmax and normalisation, whose lines are shared among teams; see kernels/team.cl.
+
+namespace ulna::opencl {
+namespace {
+
+struct Lines {
+  std::string_view kernel;
+  std::string_view file;
+  int64_t count;
+  /// The loads in one line.
+  int64_t length;
+  bool across;
+  Parameters parameters{};
+};
+
+/// Each size is another program, so there are few.
+constexpr int team_sizes[] = {1, 8, 32, 128};
+
+/// Large enough to fill the device and, along a line, to load whole cache lines.
+int default_team_size(const Lines& lines, const Traits& traits) {
+  const int64_t wanted_items = int64_t{traits.compute_units} * 512;
+  int chosen = 1;
+  for (const int size : team_sizes) {
+    const bool helps = lines.count * chosen < wanted_items || (!lines.across && size <= 32);
+    if (traits.is_gpu && helps && size <= traits.group_size && 2 * size <= lines.length) {
+      chosen = size;
+    }
+  }
+  return chosen;
+}
+
+void add_lines(const Lines& lines, const Tail& tail, Lowering& lowering) {
+  const int group_size = std::min(128, lowering.traits().group_size);
+  const int preferred = default_team_size(lines, lowering.traits());
+  std::vector<Variant> variants;
+  for (const int parts : team_sizes) {
+    if (parts > group_size || (parts > 1 && parts >= 2 * lines.length)) {
+      continue;
+    }
+    const auto launches = [=](const Tail& end) {
+      Launch launch(lines.kernel, {"team", lines.file}, ceil_div(lines.count, group_size / parts),
+                    group_size);
+      launch.append(lines.parameters)
+          .define("PARTS", parts)
+          .define("ACROSS", lines.across)
+          .size("lines", lines.count);
+      end.attach_to(launch);
+      return Launches{launch};
+    };
+    variants.insert(parts == preferred ? variants.begin() : variants.end(),
+                    {format("teams of {}", parts), launches});
+  }
+  lowering.add(format("{} {} x {}{}", lines.kernel, lines.count, lines.length,
+                      lines.across ? " across" : ""),
+               tail, std::move(variants));
+}
+
+/// The axes of x that are among `axes`, or else those that are not, merged where they adjoin.
+Walk walk_of(const Shape& x, const Dims& axes, bool among) {
+  Shape shape = x;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    shape[axis] = contains(axes, axis) == among ? x[axis] : 1;
+  }
+  return Walk(shape, {strides_of(x)});
+}
+
+void define_combination(Parameters& parameters, op::ReduceKind kind, DataType dtype) {
+  switch (kind) {
+    case op::ReduceKind::max:
+      parameters.define("COMBINE", "LARGER").define("IDENTITY", bottom_of(dtype));
+      break;
+    case op::ReduceKind::min:
+      parameters.define("COMBINE", "SMALLER").define("IDENTITY", top_of(dtype));
+      break;
+    case op::ReduceKind::product:
+      parameters.define("COMBINE", "TIMES").define("IDENTITY", 1);
+      break;
+    default:
+      parameters.define("COMBINE", "PLUS").define("IDENTITY", 0);
+  }
+}
+
+}  // namespace
+
+void add_reduction(const Node& node, op::ReduceKind kind, const Dims& axes,
+                   const op::IntegerReduce* integer, Lowering& lowering) {
+  const Value x = node.input(0);
+  const Walk kept = walk_of(x.shape(), axes, false);
+  const Walk reduced = walk_of(x.shape(), axes, true);
+  const int64_t size = reduced.count();
+  const bool across = last(kept.strides(0)) == 1;
+
+  // Integer sums and products wrap round in 64 bits.
+  const bool selects = kind == op::ReduceKind::min || kind == op::ReduceKind::max;
+  const DataType head = selects || is_float(x.dtype()) ? x.dtype() : DataType::uint64;
+  Tail tail(head, across ? width_for(last(kept.shape())) : 1);
+  if (integer != nullptr) {
+    const std::string zero = tail.integer(integer->input_zero);
+    const std::string multiplier = tail.real(integer->multiplier);
+    tail.requantize(
+        format("(float)((long){} - (long){} * size) * {}", tail.value(), zero, multiplier),
+        integer->output);
+  } else if (kind == op::ReduceKind::mean && is_float(head)) {
+    tail.step(head, format("exact_divide({}, size)", tail.value()));
+  } else if (!is_float(head)) {
+    const std::string_view type = x.dtype() == DataType::uint64 ? "ulong" : "long";
+    tail.step(x.dtype(), format("({}){}{}", type, tail.value(),
+                                kind == op::ReduceKind::mean ? " / size" : ""));
+  }
+  lowering.complete(tail);
+
+  Lines lines{"reduce", "reduce", kept.count() / tail.width(), size, across};
+  define_combination(lines.parameters, kind, x.dtype());
+  lines.parameters.define("KEPT", kept.shape().rank())
+      .define("REDUCED", reduced.shape().rank())
+      .reads("x", lowering.operand(x))
+      .size("size", size)
+      .divisors("kept", kept.shape())
+      .sizes("kept_strides", kept.strides(0))
+      .divisors("reduced", reduced.shape())
+      .sizes("reduced_strides", reduced.strides(0));
+  add_lines(lines, tail, lowering);
+}
+
+void lower_reduce(const Node& node, Lowering& lowering) {
+  if (const auto* integer = node.op.as<op::IntegerReduce>()) {
+    return add_reduction(node, op::ReduceKind::sum, integer->axes, integer, lowering);
+  }
+  const op::Reduce& reduce = *node.op.as<op::Reduce>();
+  add_reduction(node, reduce.kind, reduce.axes, nullptr, lowering);
+}
+
+void lower_arg_reduce(const Node& node, Lowering& lowering) {
+  const op::ArgReduce& reduce = *node.op.as<op::ArgReduce>();
+  const Lanes lanes(node.input(0).shape(), reduce.axis);
+  Tail tail(DataType::int64, 1);
+  lowering.complete(tail);
+  Launch launch = launch_over(lanes.count(), "arg_reduce", {"arg_reduce"}, tail, lowering.traits());
+  launch.define("LARGEST", reduce.largest)
+      .define("LAST_WINS", reduce.last_wins)
+      .reads("x", lowering.operand(node.input(0)))
+      .size("size", lanes.size)
+      .divisor("inner", lanes.inner);
+  lowering.add(std::move(launch));
+}
+
+void lower_normalize(const Node& node, Lowering& lowering) {
+  const auto* normalize = node.op.as<op::Normalize>();
+  const auto* softmax = node.op.as<op::Softmax>();
+  const Value x = node.input(0);
+  const Lanes lanes(x.shape(),
+                    normalize ? normalize->axis : (softmax ? softmax->axis : x.rank() - 1));
+  const bool across = lanes.inner > 1;
+  Tail tail(DataType::float32, across ? 1 : width_for(lanes.size), across ? 0 : lanes.size);
+
+  Lines lines{"softmax", "normalize", lanes.count(), lanes.size / tail.width(), across};
+  lines.parameters.reads("x", lowering.operand(x))
+      .size("size", lanes.size)
+      .divisor("inner", lanes.inner);
+  if (normalize != nullptr) {
+    lines.kernel = "normalize_lines";
+    lines.parameters.define("CENTRED", normalize->centred).real("epsilon", normalize->epsilon);
+    for (const auto& [factor, sign] : {std::pair(node.input(1), '*'), {node.input(2), '+'}}) {
+      if (factor) {
+        const std::string element =
+            tail.element(lowering.operand(factor), factor.shape(), x.shape());
+        tail.step(DataType::float32, format("{} {} {}", tail.value(), sign, element));
+      }
+    }
+  } else if (softmax != nullptr) {
+    lines.parameters.define("LOGARITHM", softmax->logarithm);
+  } else {
+    const op::IntegerSoftmax& integer = *node.op.as<op::IntegerSoftmax>();
+    lines.kernel = "integer_softmax";
+    lines.parameters.reads("table", lowering.operand(node.input(1)))
+        .real("multiplier", integer.multiplier);
+    tail.requantize(tail.value(), integer.output);
+  }
+  lowering.complete(tail);
+  add_lines(lines, tail, lowering);
+}
+
+}  // namespace ulna::opencl

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "backends/opencl/chains.hpp"
+#include "backends/opencl/copy.hpp"
+#include "backends/opencl/programs.hpp"
+
+namespace ulna::opencl {
+
+/// What a part is compiled with.
+struct Target {
+  const Device& device;
+  /// The device's, or less.
+  Traits traits;
+  Programs& programs;
+  DiskCache cache;
+  WeightCache& weights;
+  Precision precision;
+};
+
+/// One way to do a job.
+struct Variant {
+  std::string name;
+  std::function<Launches(const Tail& tail)> launches;
+};
+
+/// Work that can be done in one way or several, of which the first is the default.
+struct Job {
+  /// Jobs that are described alike run alike.
+  std::string description;
+  Layer layer;
+  Tail tail;
+  std::vector<Variant> variants;
+};
+
+/// Turns a subgraph into jobs on numbered tensors. Constants go to the device as they are met.
+class Lowering {
+ public:
+  Lowering(const Subgraph& subgraph, const Boundary& boundary, const Target& target);
+  Lowering(const Lowering&) = delete;
+
+  const Target& target() const { return target_; }
+  const Traits& traits() const { return target_.traits; }
+  const Chain& chain() const { return *chain_; }
+
+  Operand operand(Value value);
+  /// Looks through a StridedCopy that is in no chain.
+  View view(Value value);
+  Operand scratch(DataType storage, int64_t count);
+
+  /// Copies a tensor into another layout and type: once if it is constant, or else in each run.
+  /// `zeros`, if it is there, is subtracted.
+  Operand repack(Value source, Copy layout, DataType storage, Value zeros = {});
+
+  /// Adds the current chain's followers to the head's tail, and gives it its output.
+  void complete(Tail& tail);
+
+  void add(Launch launch);
+  void add(std::string description, const Tail& tail, std::vector<Variant> variants);
+
+  /// Lets a kernel report an index that is out of range; see kernels/gather.cl.
+  void add_index_check(Launch& launch);
+
+  std::vector<Job> jobs;
+  /// By tensor.
+  std::vector<size_t> tensor_bytes;
+  /// Null unless there are checks.
+  std::shared_ptr<const Buffer> status;
+  std::vector<Layer> checked_layers;
+
+ private:
+  void lower(const Chain& chain);
+  Buffer upload(const Constant& constant) const;
+  bool stores_halves(const Chain& chain) const;
+
+  const Target& target_;
+  const Chain* chain_ = nullptr;
+  /// By value id.
+  std::unordered_map<int, Operand> operands_;
+  std::unordered_set<int> outputs_;
+  std::unordered_set<int> softmax_inputs_;
+};
+
+}  // namespace ulna::opencl

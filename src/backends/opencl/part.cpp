@@ -1,0 +1,163 @@
+#include "backends/opencl/part.hpp"
+
+#include <bit>
+
+#include "backends/opencl/storage.hpp"
+#include "core/arithmetic.hpp"
+#include "core/error_context.hpp"
+#include "memory/packing.hpp"
+#include "ops/checks.hpp"
+
+namespace ulna::opencl {
+
+Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary,
+           KernelObserver observer)
+    : device_(lowering.target().device),
+      input_count_(boundary.inputs.size()),
+      status_(lowering.status),
+      checked_layers_(lowering.checked_layers),
+      observer_(std::move(observer)) {
+  for (const Values* values : {&boundary.inputs, &boundary.outputs}) {
+    for (const Value value : *values) {
+      edges_.push_back({lowering.operand(value).tensor, value.type().byte_size()});
+    }
+  }
+  Launches launches;
+  for (size_t i = 0; i < choices.size(); ++i) {
+    const Job& job = lowering.jobs[i];
+    const Variant& variant = job.variants[choices[i]];
+    for (Launch& launch : variant.launches(job.tail)) {
+      if (observer_) {
+        labels_.push_back(format("{}: {} | {} | {}", launch.kernel, job.description, variant.name,
+                                 job.layer.name));
+      }
+      launches.push_back(std::move(launch));
+    }
+  }
+  plan_memory(launches, lowering);
+
+  const Target& target = lowering.target();
+  const std::vector<Built> programs = target.programs.build(launches, target.traits, target.cache);
+  kernels_.reserve(launches.size());
+  for (size_t i = 0; i < launches.size(); ++i) {
+    kernels_.emplace_back(launches[i], programs[i], device_);
+  }
+  if (observer_) {
+    stopwatch_ = std::make_unique<Stopwatch>(device_, target.programs, target.cache);
+  }
+}
+
+void Part::plan_memory(const Launches& launches, const Lowering& lowering) {
+  const Traits& traits = lowering.traits();
+  std::vector<Block> blocks;
+  std::vector<int> block_of(lowering.tensor_bytes.size(), -1);
+  const auto use = [&](int tensor, int step) {
+    if (block_of[tensor] < 0) {
+      block_of[tensor] = static_cast<int>(blocks.size());
+      blocks.push_back({round_up(lowering.tensor_bytes[tensor], traits.alignment), traits.alignment,
+                        step, step});
+    }
+    blocks[block_of[tensor]].last_step = step;
+  };
+  int step = 0;
+  for (const Edge& input : std::span(edges_).first(input_count_)) {
+    use(input.tensor, step);
+  }
+  for (const Launch& launch : launches) {
+    for (const Operand& operand : launch.tensors()) {
+      if (!operand.buffer) {
+        use(operand.tensor, step);
+      }
+    }
+    ++step;
+  }
+  for (const Edge& output : std::span(edges_).subspan(input_count_)) {
+    use(output.tensor, step);
+  }
+
+  const std::vector<size_t> offsets = GreedyPacking().pack(blocks);
+  validate_packing(blocks, offsets);
+  for (const int block : block_of) {
+    offsets_.push_back(block < 0 ? 0 : offsets[block]);
+  }
+  places_.resize(offsets_.size());
+  need_ = {arena_size(blocks, offsets), traits.alignment, peak_live_bytes(blocks)};
+
+  const size_t weights = lowering.target().weights.live_bytes();
+  if (need_.size > traits.largest_buffer || need_.size + weights > traits.memory_bytes) {
+    fail(ErrorKind::device,
+         "the device has too little memory: {} bytes, and {} in one buffer, for {} of weights and "
+         "{} to work in",
+         traits.memory_bytes, traits.largest_buffer, weights, need_.size);
+  }
+}
+
+void Part::run(const Invocation& call) const {
+  const std::lock_guard lock(mutex_);
+  try {
+    enqueue(call);
+  } catch (...) {
+    // What is queued may still use the caller's memory. The first error is the one to report.
+    api().clFinish(device_.queue());
+    throw;
+  }
+  device_.finish();
+  if (status_words_[0] != 0) {
+    report_bad_index();
+  }
+}
+
+void Part::enqueue(const Invocation& call) const {
+  const auto& arena = *reinterpret_cast<const Buffer*>(call.device->arena);
+  for (size_t tensor = 0; tensor < places_.size(); ++tensor) {
+    places_[tensor] = {&arena, offsets_[tensor]};
+  }
+  for (size_t i = 0; i < edges_.size(); ++i) {
+    const auto [tensor, bytes] = edges_[i];
+    if (const DeviceMemory* given = call.device->operands[i]) {
+      places_[tensor] = {&static_cast<const Storage*>(given)->buffer()};
+    } else if (i < input_count_) {
+      device_.write(arena, offsets_[tensor], bytes, call.inputs[i], false);
+    }
+  }
+  for (size_t i = 0; i < kernels_.size(); ++i) {
+    kernels_[i].bind(places_);
+    if (!observer_) {
+      kernels_[i].enqueue(device_.queue());
+    }
+    // Some drivers start nothing until a flush. Few are needed to keep the device busy.
+    if (i > 2 && std::has_single_bit(i)) {
+      ULNA_CL(clFlush, device_.queue());
+    }
+  }
+  if (observer_) {
+    observe();
+  }
+  for (size_t i = input_count_; i < edges_.size(); ++i) {
+    if (call.device->operands[i] == nullptr) {
+      device_.read(arena, offsets_[edges_[i].tensor], edges_[i].bytes,
+                   call.outputs[i - input_count_], false);
+    }
+  }
+  if (status_) {
+    device_.read(*status_, 0, sizeof(status_words_), status_words_.data(), false);
+  }
+}
+
+void Part::observe() const {
+  device_.finish();
+  const std::vector<double> times = stopwatch_->time(kernels_);
+  for (size_t i = 0; i < times.size(); ++i) {
+    observer_(labels_[i], times[i]);
+  }
+}
+
+void Part::report_bad_index() const {
+  const std::array<int32_t, 4> words = std::exchange(status_words_, {});
+  device_.fill_with_zeros(*status_);
+  const auto index = std::bit_cast<int64_t>(std::array{words[2], words[3]});
+  with_context(to_string(checked_layers_.at(words[0] - 1)),
+               [&] { op::index_out_of_range(index, words[1]); });
+}
+
+}  // namespace ulna::opencl

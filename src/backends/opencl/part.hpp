@@ -1,0 +1,55 @@
+#pragma once
+
+#include <mutex>
+
+#include "backends/opencl/kernel.hpp"
+#include "backends/opencl/lowering.hpp"
+#include "backends/opencl/opencl_backend.hpp"
+
+namespace ulna::opencl {
+
+/// A subgraph as kernels in order, with its tensors at fixed offsets in one device arena. Only its
+/// inputs and outputs ever leave the device.
+class Part final : public Workload {
+ public:
+  /// `choices` has a variant for each job.
+  Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary,
+       KernelObserver observer);
+
+  DeviceNeed device_memory() const override { return need_; }
+  void run(const Invocation& call) const override;
+
+ private:
+  /// An input or an output.
+  struct Edge {
+    int tensor;
+    size_t bytes;
+  };
+
+  void plan_memory(const Launches& launches, const Lowering& lowering);
+  void enqueue(const Invocation& call) const;
+  void observe() const;
+  void report_bad_index() const;
+
+  const Device& device_;
+  /// The inputs, and then the outputs.
+  std::vector<Edge> edges_;
+  size_t input_count_;
+  /// By tensor.
+  std::vector<size_t> offsets_;
+  DeviceNeed need_;
+  std::shared_ptr<const Buffer> status_;
+  std::vector<Layer> checked_layers_;
+  KernelObserver observer_;
+  std::unique_ptr<Stopwatch> stopwatch_;
+  std::vector<std::string> labels_;
+
+  /// Kernels hold their arguments, so runs take turns, as they would on the queue anyway.
+  mutable std::mutex mutex_;
+  mutable std::vector<Kernel> kernels_;
+  mutable std::vector<Place> places_;
+  /// See kernels/gather.cl.
+  mutable std::array<int32_t, 4> status_words_{};
+};
+
+}  // namespace ulna::opencl

@@ -1,0 +1,125 @@
+#include "backends/opencl/programs.hpp"
+
+#include <algorithm>
+
+#include "core/host.hpp"
+#include "core/thread_pool.hpp"
+
+namespace ulna::opencl {
+namespace {
+
+constexpr const char* build_options = "-cl-std=CL1.2 -w";
+constexpr size_t longest_log = 1000;
+
+/// Each compiler takes a few hundred megabytes.
+constexpr int most_compilers = 16;
+
+}  // namespace
+
+std::vector<Built> Programs::build(std::span<const Launch> launches, const Traits& traits,
+                                   const DiskCache& cache) {
+  struct Missing {
+    Hash key;
+    std::string source;
+    Built built{};
+  };
+  const std::lock_guard lock(mutex_);
+  std::vector<Hash> keys;
+  std::vector<Missing> missing;
+  for (const Launch& launch : launches) {
+    std::string source = launch.source(traits);
+    const Hash key = keys.emplace_back(Hash().add(traits.identity).add(build_options).add(source));
+    const auto is_same = [&](const Missing& other) { return other.key == key; };
+    if (!built_.contains(key) && std::none_of(missing.begin(), missing.end(), is_same)) {
+      missing.push_back({key, std::move(source)});
+    }
+  }
+  if (!missing.empty()) {
+    // The session's threads are for running, and it may have asked for just one.
+    ThreadPool compilers(std::min({usable_threads(), most_compilers, int(missing.size())}));
+    compilers.run(std::ssize(missing), [&](int64_t i, int) {
+      missing[i].built = load_or_compile(missing[i].source, missing[i].key, cache);
+    });
+  }
+  for (Missing& item : missing) {
+    built_[item.key] = std::move(item.built);
+  }
+  std::vector<Built> programs;
+  programs.reserve(keys.size());
+  for (const Hash& key : keys) {
+    programs.push_back(built_[key]);
+  }
+  // A failure may have been for want of memory, so the next plan tries again.
+  std::erase_if(built_, [](const auto& entry) { return !entry.second.program; });
+  return programs;
+}
+
+Built Programs::load_or_compile(const std::string& source, const Hash& key,
+                                const DiskCache& cache) const {
+  Built built;
+  try {
+    if (const std::optional<std::string> binary = cache.read(key)) {
+      built.program = load(*binary);
+    }
+    if (!built.program) {
+      built.program = compile(source);
+      if (cache.is_on()) {
+        cache.write(key, binary_of(built.program.get()));
+      }
+    }
+  } catch (const std::exception& error) {
+    built.failure = error.what();
+  }
+  return built;
+}
+
+/// Null if the driver will not have it.
+Handle<cl_program> Programs::load(const std::string& binary) const {
+  cl_device_id id = device_.id();
+  const size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  try {
+    Handle<cl_program> program = ULNA_CL_CREATE(clCreateProgramWithBinary, device_.context(), 1,
+                                                &id, &size, &bytes, nullptr);
+    ULNA_CL(clBuildProgram, program.get(), 1, &id, build_options, nullptr, nullptr);
+    return program;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+Handle<cl_program> Programs::compile(const std::string& source) const {
+  cl_device_id id = device_.id();
+  const char* text = source.c_str();
+  Handle<cl_program> program =
+      ULNA_CL_CREATE(clCreateProgramWithSource, device_.context(), 1, &text, nullptr);
+  const cl_int status =
+      api().clBuildProgram(program.get(), 1, &id, build_options, nullptr, nullptr);
+  if (status != CL_SUCCESS) {
+    size_t size = 0;
+    ULNA_CL(clGetProgramBuildInfo, program.get(), id, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+    std::vector<char> log(size + 1);
+    ULNA_CL(clGetProgramBuildInfo, program.get(), id, CL_PROGRAM_BUILD_LOG, size, log.data(),
+            nullptr);
+    fail(ErrorKind::device, "a kernel does not build (error {}): {}", status,
+         std::string_view(log.data()).substr(0, longest_log));
+  }
+  return program;
+}
+
+/// A program has a slot for each device of its context, and only ours is filled.
+std::string Programs::binary_of(cl_program program) const {
+  const auto count = ULNA_CL_INFO(cl_uint, clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES);
+  std::vector<size_t> sizes(count);
+  ULNA_CL(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES, count * sizeof(size_t), sizes.data(),
+          nullptr);
+  const auto own_size = std::max_element(sizes.begin(), sizes.end());
+  std::string binary(*own_size, '\0');
+  std::vector<char*> targets(count);
+  targets[own_size - sizes.begin()] = binary.data();
+  ULNA_CL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, count * sizeof(char*), targets.data(),
+          nullptr);
+  return binary;
+}
+
+}  // namespace ulna::opencl

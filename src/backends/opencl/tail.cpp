@@ -1,0 +1,90 @@
+#include "backends/opencl/tail.hpp"
+
+#include "core/walk.hpp"
+
+namespace ulna::opencl {
+
+Tail::Tail(DataType head, int width, int64_t channels)
+    : head_(head), width_(width), channels_(channels) {}
+
+std::string Tail::fresh_name(char kind) { return format("{}{}", kind, names_++); }
+
+std::string Tail::real(float number) {
+  std::string name = fresh_name('p');
+  parameters_.real(name, number);
+  return name;
+}
+
+std::string Tail::integer(int64_t number) {
+  std::string name = fresh_name('p');
+  parameters_.size(name, number);
+  return name;
+}
+
+std::string Tail::element(const Operand& tensor, const Shape& shape, const Shape& result) {
+  const std::string name = fresh_name('t');
+  parameters_.reads(name, tensor);
+  const auto load_lanes = [&](std::string_view offset) {
+    loads_ += format("{0}_TYPE {0}_lanes[WIDTH]; LOAD(WIDTH, {0}, {1}, {0}_lanes); ", name, offset);
+    return format("{}_lanes[lane]", name);
+  };
+  if (shape.count() == 1) {
+    return format("READ({}, 0)", name);
+  }
+  if (shape.count() == channels_ && last(shape) == channels_) {
+    return load_lanes("channel");
+  }
+  if (shape.count() == result.count()) {
+    return load_lanes("index");
+  }
+
+  const Walk walk = Walk::broadcast(result, {shape});
+  const Dims strides = walk.strides(1);
+  parameters_.divisors(name + "_extents", walk.shape()).sizes(name + "_strides", strides);
+  const auto offset_of = [&](std::string_view index) {
+    return format("offset_of({1}, {2}, {0}_extents.at, {0}_strides.at)", name, index,
+                  strides.rank());
+  };
+  const bool lanes_stay_in_a_run = last(walk.shape()) % width_ == 0;
+  if (lanes_stay_in_a_run && last(strides) == 1) {
+    return load_lanes(offset_of("index"));
+  }
+  return format("READ({}, {})", name, offset_of(lanes_stay_in_a_run ? "index" : "index + lane"));
+}
+
+std::string Tail::look_up(const Operand& table, std::string_view index) {
+  const std::string name = fresh_name('t');
+  parameters_.reads(name, table);
+  return format("READ({}, {})", name, index);
+}
+
+void Tail::step(DataType dtype, std::string_view expression) {
+  const std::string name = fresh_name('v');
+  steps_ += format("const {} {} = {}; ", type_name(dtype), name, expression);
+  value_ = name;
+}
+
+void Tail::requantize(std::string_view expression, const op::Requantize& output) {
+  const std::string low = real(static_cast<float>(output.min - output.zero_point));
+  const std::string high = real(static_cast<float>(output.max - output.zero_point));
+  const std::string zero = integer(output.zero_point);
+  step(output.dtype, format("requantize({}, {}, {}, {})", expression, low, high, zero));
+}
+
+Tail Tail::bare() const {
+  Tail tail(head_, width_, channels_);
+  tail.store_in(output_);
+  return tail;
+}
+
+void Tail::attach_to(Launch& launch) const {
+  launch.files.insert(launch.files.begin(), "tail");
+  launch.append(parameters_)
+      .writes("y", output_)
+      .define("WIDTH", width_)
+      .define("HEAD", type_name(head_))
+      .define("TAIL_LOADS", loads_)
+      .define("TAIL_STEPS", format("{}result[lane] = {};", steps_, value_));
+}
+
+}  // namespace ulna::opencl

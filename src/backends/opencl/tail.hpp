@@ -1,0 +1,56 @@
+#pragma once
+
+#include "backends/opencl/launch.hpp"
+#include "ops/integer.hpp"
+
+namespace ulna::opencl {
+
+/// Four where that divides the count, or else one.
+inline int width_for(int64_t count) { return count % 4 == 0 ? 4 : 1; }
+
+/// Writes the elementwise steps at the end of a kernel; see kernels/tail.cl. Its functions that
+/// give a string give an expression, to be used in a step.
+class Tail {
+ public:
+  /// `channels` is the length of the last axis, if the kernel passes on the place along it.
+  Tail(DataType head, int width, int64_t channels = 0);
+
+  int width() const { return width_; }
+
+  /// What the steps so far have made of the kernel's result.
+  const std::string& value() const { return value_; }
+
+  std::string real(float number);
+  std::string integer(int64_t number);
+
+  /// The element of a tensor of `shape` that meets this one of a tensor of `result`.
+  std::string element(const Operand& tensor, const Shape& shape, const Shape& result);
+  std::string look_up(const Operand& table, std::string_view index);
+
+  void step(DataType dtype, std::string_view expression);
+  void requantize(std::string_view expression, const op::Requantize& output);
+
+  void store_in(const Operand& output) { output_ = output; }
+  const Operand& output() const { return output_; }
+
+  /// The same store with no steps. Tuning uses it, and so needs far fewer programs.
+  Tail bare() const;
+
+  /// Makes it the end of the launch's kernel.
+  void attach_to(Launch& launch) const;
+
+ private:
+  std::string fresh_name(char kind);
+
+  DataType head_;
+  int width_;
+  int64_t channels_;
+  Parameters parameters_;
+  std::string loads_;
+  std::string steps_;
+  std::string value_ = "head[lane]";
+  int names_ = 0;
+  Operand output_;
+};
+
+}  // namespace ulna::opencl

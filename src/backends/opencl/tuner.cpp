@@ -1,0 +1,169 @@
+#include "backends/opencl/tuner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/opencl/kernel.hpp"
+#include "core/arithmetic.hpp"
+
+namespace ulna::opencl {
+namespace {
+
+/// What a launch costs beyond its time on the device.
+constexpr double launch_microseconds = 2;
+constexpr int rounds = 6;
+/// A variant that is this many times slower than the best is not run again.
+constexpr double hopeless = 1.5;
+
+/// The variants are a part of it, so that a result lapses when the choice changes.
+Hash key_of(const Job& job, const Traits& traits) {
+  Hash key = Hash().add("tuning").add(traits.identity).add(job.description);
+  for (const Variant& variant : job.variants) {
+    key.add(variant.name);
+  }
+  return key;
+}
+
+/// One variant, ready to be timed.
+struct Trial {
+  Launches launches;
+  std::vector<Kernel> kernels{};
+  double microseconds = HUGE_VAL;
+};
+
+/// Lays the trial's tensors end to end, and gives the bytes that they take.
+size_t place_tensors(const Trial& trial, const Lowering& lowering, const Buffer& arena,
+                     std::vector<Place>& places) {
+  places.assign(lowering.tensor_bytes.size(), {});
+  size_t end = 0;
+  for (const Launch& launch : trial.launches) {
+    for (const Operand& operand : launch.tensors()) {
+      if (!operand.buffer && places[operand.tensor].buffer == nullptr) {
+        places[operand.tensor] = {&arena, end};
+        end += round_up(lowering.tensor_bytes[operand.tensor], lowering.traits().alignment);
+      }
+    }
+  }
+  return end;
+}
+
+/// A variant that does not build, or that the device refuses, is left without kernels.
+void prepare(std::vector<Trial>& trials, const Lowering& lowering, Buffer& arena) {
+  const Target& target = lowering.target();
+  Launches all;
+  std::vector<Place> places;
+  size_t bytes = 0;
+  for (const Trial& trial : trials) {
+    all.insert(all.end(), trial.launches.begin(), trial.launches.end());
+    bytes = std::max(bytes, place_tensors(trial, lowering, arena, places));
+  }
+  arena = target.device.allocate(bytes);
+  target.device.fill_with_zeros(arena);
+  target.device.finish();
+
+  const std::vector<Built> programs = target.programs.build(all, target.traits, target.cache);
+  size_t first = 0;
+  for (Trial& trial : trials) {
+    place_tensors(trial, lowering, arena, places);
+    try {
+      for (size_t i = 0; i < trial.launches.size(); ++i) {
+        trial.kernels.emplace_back(trial.launches[i], programs[first + i], target.device)
+            .bind(places);
+      }
+    } catch (const Error&) {
+      trial.kernels.clear();
+    }
+    first += trial.launches.size();
+  }
+}
+
+size_t find_fastest(const Job& job, const Lowering& lowering, const Stopwatch& stopwatch) {
+  std::vector<Trial> trials;
+  trials.reserve(job.variants.size());
+  for (const Variant& variant : job.variants) {
+    trials.push_back({variant.launches(job.tail.bare())});
+  }
+  Buffer arena;
+  prepare(trials, lowering, arena);
+
+  // Taking turns spreads any drift of the clock over all of them.
+  size_t best = 0;
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < trials.size(); ++i) {
+      Trial& trial = trials[i];
+      if (trial.kernels.empty() ||
+          (round > 1 && trial.microseconds > hopeless * trials[best].microseconds)) {
+        continue;
+      }
+      try {
+        const std::vector<double> times = stopwatch.time(trial.kernels);
+        const double launching = launch_microseconds * static_cast<double>(times.size());
+        trial.microseconds =
+            std::min(trial.microseconds, std::reduce(times.begin(), times.end(), launching));
+      } catch (const Error&) {
+        trial.kernels.clear();
+      }
+      best = trial.microseconds < trials[best].microseconds ? i : best;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::optional<size_t> Tuner::recall(const Job& job, const Target& target) {
+  if (job.variants.size() == 1) {
+    return 0;
+  }
+  const Hash key = key_of(job, target.traits);
+  const std::lock_guard lock(mutex_);
+  const auto known = winners_.find(key);
+  const std::optional<std::string> name =
+      known != winners_.end() ? known->second : target.cache.read(key);
+  for (size_t i = 0; i < job.variants.size(); ++i) {
+    if (job.variants[i].name == name) {
+      return i;
+    }
+  }
+  return std::nullopt;
+}
+
+void Tuner::remember(const Job& job, size_t variant, const Target& target) {
+  const Hash key = key_of(job, target.traits);
+  target.cache.write(key, job.variants[variant].name);
+  const std::lock_guard lock(mutex_);
+  winners_[key] = job.variants[variant].name;
+}
+
+std::vector<size_t> Tuner::choose(const Lowering& lowering, const SessionOptions* options) {
+  const Target& target = lowering.target();
+  std::vector<const Job*> untuned;
+  if (options != nullptr && options->tune) {
+    std::unordered_set<std::string_view> described;
+    for (const Job& job : lowering.jobs) {
+      if (!recall(job, target) && described.insert(job.description).second) {
+        untuned.push_back(&job);
+      }
+    }
+  }
+  if (!untuned.empty()) {
+    const Stopwatch stopwatch(target.device, target.programs, target.cache);
+    for (size_t done = 0; done <= untuned.size(); ++done) {
+      if (options->tuning_progress) {
+        options->tuning_progress(done, untuned.size());
+      }
+      if (done < untuned.size()) {
+        remember(*untuned[done], find_fastest(*untuned[done], lowering, stopwatch), target);
+      }
+    }
+  }
+  std::vector<size_t> choices;
+  choices.reserve(lowering.jobs.size());
+  for (const Job& job : lowering.jobs) {
+    choices.push_back(recall(job, target).value_or(0));
+  }
+  return choices;
+}
+
+}  // namespace ulna::opencl

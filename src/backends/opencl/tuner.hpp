@@ -1,0 +1,24 @@
+#pragma once
+
+#include <ulna/runtime.hpp>
+
+#include "backends/opencl/lowering.hpp"
+
+namespace ulna::opencl {
+
+/// Finds and remembers the fastest variant of each job. It is safe from many threads.
+class Tuner {
+ public:
+  /// The index of a variant for each job: the one that is remembered, or else the default. If the
+  /// options ask for tuning, the jobs with nothing remembered are timed first.
+  std::vector<size_t> choose(const Lowering& lowering, const SessionOptions* options);
+
+ private:
+  std::optional<size_t> recall(const Job& job, const Target& target);
+  void remember(const Job& job, size_t variant, const Target& target);
+
+  std::mutex mutex_;
+  std::unordered_map<Hash, std::string, Hash::Bucket> winners_;
+};
+
+}  // namespace ulna::opencl

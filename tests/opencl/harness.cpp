@@ -1,0 +1,154 @@
+#include "opencl/harness.hpp"
+
+#include <cstdlib>
+
+#include "backends/opencl/layers/layers.hpp"
+#include "backends/opencl/part.hpp"
+#include "backends/opencl/storage.hpp"
+#include "core/elements.hpp"
+
+namespace ulna::test {
+namespace {
+
+using opencl::Traits;
+
+/// Halves have 11 bits, and a few layers round in turn.
+constexpr double half_tolerance = 2e-3;
+
+Traits desktop_traits(Traits traits) {
+  traits.is_gpu = traits.has_fast_local = true;
+  traits.compute_units = 64;
+  traits.local_bytes = std::min<size_t>(traits.local_bytes, 48 << 10);
+  return traits;
+}
+
+Traits phone_traits(Traits traits) {
+  traits.is_gpu = true;
+  traits.has_fast_local = traits.has_inline_ptx = false;
+  traits.compute_units = 4;
+  traits.group_size = std::min(traits.group_size, 64);
+  traits.local_bytes = std::min<size_t>(traits.local_bytes, 16 << 10);
+  return traits;
+}
+
+Tensor input_for(const TensorType& type, const KernelCheck& check, Random& random) {
+  Tensor tensor = random.tensor(type);
+  for (int64_t i = 0; i < type.shape.count() && is_float(type.dtype) && !check.rare.empty(); ++i) {
+    if (random.chance(0.02)) {
+      set_real(tensor, i, check.rare[random.integer(0, std::ssize(check.rare) - 1)]);
+    }
+  }
+  return tensor;
+}
+
+Tensor run_part(const opencl::Part& part, const std::vector<Tensor>& inputs,
+                const TensorType& result) {
+  const opencl::Device& device = *device_of(test_context());
+  const std::vector<uint8_t> poison(std::max(part.device_memory().size, result.byte_size()), 0xff);
+  std::vector<std::unique_ptr<opencl::Storage>> held;
+  std::vector<DeviceMemory*> operands;
+  const auto add_operand = [&](const TensorType& type, const void* elements) {
+    held.push_back(std::make_unique<opencl::Storage>(
+        test_context(), TensorInfo{"", type.dtype, type.shape, true, {}}));
+    held.back()->bind(device.allocate(type.byte_size(), elements));
+    operands.push_back(held.back().get());
+  };
+  for (const Tensor& input : inputs) {
+    add_operand(type_of(input), input.data());
+  }
+  add_operand(result, poison.data());
+
+  opencl::Buffer arena = device.allocate(part.device_memory().size, poison.data());
+  const DeviceInvocation on_device{reinterpret_cast<std::byte*>(&arena), operands};
+  ThreadPool threads(1);
+  part.run({{}, {}, nullptr, threads, &on_device});
+  Tensor output(result.dtype, result.shape);
+  held.back()->read(output.data());
+  return output;
+}
+
+void check_seed(unsigned seed, const KernelCheck& check,
+                FunctionRef<Value(Graph&, Random&)> build) {
+  const opencl::Device& device = *device_of(test_context());
+  static opencl::Programs programs(device);
+  Graph graph;
+  Random random(seed);
+  graph.outputs = {build(graph, random)};
+  if (graph.outputs[0].producer() == nullptr) {
+    graph.outputs = graph.add(op::Reshape{graph.outputs[0].shape()}, {graph.inputs[0]});
+  }
+  const bool for_phone = seed % 2 == 1;
+  const bool in_halves = seed % 4 == 1 || seed % 4 == 2;
+  SCOPED_TRACE(format("seed {} for a {} in {}:\n{}", seed, for_phone ? "phone" : "desktop",
+                      in_halves ? "fp16" : "fp32", graph));
+
+  std::vector<Tensor> all_inputs;
+  for (const Value input : graph.inputs) {
+    all_inputs.push_back(input_for(input.type(), check, random));
+  }
+  const Tensor expected = evaluate(graph, all_inputs)[0];
+
+  WeightCache weights;
+  const opencl::Target target{
+      device,   (for_phone ? phone_traits : desktop_traits)(device.traits()),
+      programs, {},
+      weights,  in_halves ? Precision::fp16 : Precision::fp32};
+  const std::vector<const Node*> nodes(graph.nodes.begin(), graph.nodes.end());
+  for (const Node* node : nodes) {
+    ASSERT_EQ(find_objection(*node, target.traits), std::nullopt);
+  }
+  const std::vector<int> readers = count_readers(graph);
+  const Boundary boundary({nodes, readers});
+  std::vector<Tensor> inputs;
+  for (const Value input : boundary.inputs) {
+    inputs.push_back(all_inputs[std::find(graph.inputs.begin(), graph.inputs.end(), input) -
+                                graph.inputs.begin()]);
+  }
+
+  opencl::Lowering lowering({nodes, readers}, boundary, target);
+  size_t rounds = 1;
+  for (const opencl::Job& job : lowering.jobs) {
+    rounds = std::max(rounds, check.every_variant && runs_all() ? job.variants.size() : 1);
+  }
+  for (size_t round = 0; round < rounds; ++round) {
+    std::vector<size_t> choices;
+    std::vector<std::string> names;
+    for (const opencl::Job& job : lowering.jobs) {
+      choices.push_back((rounds > 1 ? round : random.integer(0, 999)) % job.variants.size());
+      names.push_back(job.variants[choices.back()].name);
+    }
+    const opencl::Part part(lowering, choices, boundary, {});
+    ASSERT_TRUE(agree(run_part(part, inputs, type_of(expected)), expected,
+                      in_halves ? half_tolerance : check.tolerance))
+        << "with " << join(names);
+  }
+}
+
+}  // namespace
+
+const opencl::Context& test_context() {
+  static const opencl::Context context = [] {
+    const char* choice = std::getenv("ULNA_TEST_DEVICE");
+    opencl::Context made(choice != nullptr ? choice : "");
+    std::puts(format("The device is {}", device_of(made)->traits().identity).c_str());
+    return made;
+  }();
+  return context;
+}
+
+bool runs_all() {
+  const char* amount = std::getenv("ULNA_TEST_OPENCL");
+  return amount != nullptr && std::string_view(amount) == "all";
+}
+
+void check_kernels(const KernelCheck& check, FunctionRef<Value(Graph&, Random&)> build) {
+  const unsigned seeds = runs_all() ? check.all : check.quick;
+  if (seeds == 0) {
+    GTEST_SKIP() << "runs with ULNA_TEST_OPENCL=all";
+  }
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    ASSERT_NO_FATAL_FAILURE(check_seed(seed, check, build));
+  }
+}
+
+}  // namespace ulna::test

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <ulna/opencl.hpp>
+
+#include "support/testing.hpp"
+
+// ULNA_TEST_OPENCL says how much runs: unset for a few cases of each kind, "all" for many cases and
+// every variant of each kernel. ULNA_TEST_DEVICE picks the device.
+
+namespace ulna::test {
+
+const opencl::Context& test_context();
+
+bool runs_all();
+
+struct KernelCheck {
+  /// The number of seeds, as a rule and with "all".
+  unsigned quick = 1;
+  unsigned all = 12;
+  /// Whether to try each variant that the tuner could choose. Otherwise the seed picks one.
+  bool every_variant = false;
+  double tolerance = 1e-5;
+  /// Elements that float inputs have here and there.
+  std::vector<double> rare{};
+};
+
+/// Runs seeded graphs wholly on the device, and compares them with the plain evaluation: integers
+/// exactly, floats by relative L2 error. `build` adds the inputs and nodes, and gives the output.
+///
+/// The seeds take turns at planning for a desktop GPU and for a small phone GPU, in fp32 and fp16.
+/// Inputs and outputs have buffers of their exact size, and all memory starts as NaNs.
+void check_kernels(const KernelCheck& check, FunctionRef<Value(Graph&, Random&)> build);
+
+}  // namespace ulna::test

@@ -1,0 +1,270 @@
+#include <cmath>
+
+#include "core/arithmetic.hpp"
+#include "graph/builder.hpp"
+#include "opencl/harness.hpp"
+#include "ops/attention.hpp"
+#include "ops/integer.hpp"
+#include "ops/quantize.hpp"
+
+namespace ulna::test {
+namespace {
+
+constexpr DataType f32 = DataType::float32;
+constexpr DataType i32 = DataType::int32;
+
+/// Makes float or integer products, with weights that keep the results in range.
+class Products {
+ public:
+  Products(Graph& graph, Random& random, DataType dtype)
+      : graph_(graph), random_(random), dtype_(dtype) {}
+
+  Value input(const Shape& shape) { return graph_.add_input({dtype_, shape}); }
+
+  Value conv(Value x, const op::Conv& conv, int64_t channels) {
+    const Shape shape =
+        concatenate(concatenate({channels}, conv.window.size), {x.dim(-1) / conv.groups});
+    const Values in = operands(x, shape, channels, shape.count() / channels);
+    return dtype_ == f32 ? ulna::apply(conv, in) : ulna::apply(op::IntegerConv{conv, output()}, in);
+  }
+
+  Value matmul(Value x, int64_t columns, const Shape& batch = {}) {
+    const op::MatMul matmul{random_.chance()};
+    const int64_t depth = x.dim(-1);
+    const Shape matrix = matmul.transpose_b ? Shape{columns, depth} : Shape{depth, columns};
+    const Values in = operands(x, concatenate(batch, matrix), columns, depth);
+    return dtype_ == f32 ? ulna::apply(matmul, in)
+                         : ulna::apply(op::IntegerMatMul{matmul, output()}, in);
+  }
+
+  /// A residual and an activation, or nothing.
+  Value tail(Value x) {
+    if (random_.chance()) {
+      return x;
+    }
+    const Value other = graph_.add_input(x.type());
+    return dtype_ == f32
+               ? clamp(other + x, -0.5F, 6)
+               : ulna::apply(op::IntegerAdd{zero(), 0.6F, zero(), 0.3F, output()}, {x, other});
+  }
+
+  op::Window any_window(const Dims& input) {
+    op::Window window = op::Window::of_size(filled(input.rank(), 1));
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      window.size[axis] = random_.pick({1, 2, 3, 3, 5});
+      window.strides[axis] = random_.pick({1, 1, 2, 3});
+      window.dilations[axis] = random_.pick({1, 1, 1, 2});
+      window.pad_before[axis] = random_.integer(0, 3);
+      const int64_t missing = window.extent(axis) - input[axis] - window.pad_before[axis];
+      window.pad_after[axis] = std::max(missing, random_.integer(0, 3));
+    }
+    return window;
+  }
+
+ private:
+  int32_t zero() { return is_8_bit(dtype_) ? random_.integer(lowest(dtype_), highest(dtype_)) : 0; }
+
+  op::Requantize output() {
+    return {dtype_, zero(), static_cast<int32_t>(lowest(dtype_)),
+            static_cast<int32_t>(highest(dtype_))};
+  }
+
+  Value constant(const TensorType& type, double low, double high) {
+    return graph_.add_constant(Constant(random_.tensor(type, low, high)));
+  }
+
+  /// Now and then the weights come at run time.
+  Values operands(Value x, const Shape& shape, int64_t channels, int64_t depth) {
+    const TensorType type{dtype_ == f32 ? f32 : random_.pick({DataType::int8, DataType::uint8}),
+                          shape};
+    const Value w = random_.chance(0.3) ? graph_.add_input(type)
+                                        : graph_.add_constant(Constant(random_.tensor(type)));
+    if (dtype_ == f32) {
+      return {x, w, random_.chance(0.8) ? constant({f32, {channels}}, -1, 1) : Value()};
+    }
+    const double middle = type.dtype == DataType::int8 ? 0 : 128;
+    const DataType bias = dtype_ == DataType::int16 ? DataType::int64 : i32;
+    return {x,
+            w,
+            scalar(graph_, i32, zero()),
+            constant({i32, {channels}}, middle - 5, middle + 5),
+            constant({bias, {channels}}, -1e4, 1e4),
+            constant({f32, {channels}}, 0, 0.01 / std::sqrt(static_cast<double>(depth)))};
+  }
+
+  Graph& graph_;
+  Random& random_;
+  DataType dtype_;
+};
+
+class OpenclProducts : public testing::TestWithParam<DataType> {
+ protected:
+  static void check(KernelCheck how, FunctionRef<Value(Products&, Random&)> build) {
+    how.quick = GetParam() == f32 ? how.quick : std::min(how.quick, 1U);
+    how.all = GetParam() == f32 ? how.all : ceil_div(how.all, 3);
+    check_kernels(how, [&](Graph& graph, Random& random) {
+      Products products(graph, random, GetParam());
+      return build(products, random);
+    });
+  }
+};
+
+TEST_P(OpenclProducts, ConvolutionsOfAnyForm) {
+  check({.quick = 2, .all = 24}, [](Products& make, Random& random) {
+    Dims size;
+    for (const int rank = random.pick({1, 2, 2, 2, 3}); size.rank() < rank;) {
+      size.push_back(random.integer(1, rank == 3 ? 4 : 11));
+    }
+    const int64_t groups = random.pick({1, 1, 2, 3});
+    const Value x = make.input(concatenate(concatenate({random.integer(1, 2)}, size),
+                                           {groups * random.pick({1, 3, 4, 8, 10})}));
+    const op::Conv conv{
+        random.chance(0.2) ? op::Window::of_size(filled(size.rank(), 1)) : make.any_window(size),
+        groups};
+    return make.tail(make.conv(x, conv, groups * random.pick({1, 4, 7, 24, 37})));
+  });
+}
+
+TEST_P(OpenclProducts, EveryTileOfAConvolution) {
+  check({.quick = 0, .all = 4, .every_variant = true}, [](Products& make, Random&) {
+    op::Window window = op::Window::of_size({3, 3});
+    window.pad_to_same({9, 15});
+    return make.conv(make.input({1, 9, 15, 32}), {window, 1}, 68);
+  });
+}
+
+TEST_P(OpenclProducts, AChannelsFirstImageAndTwoLayers) {
+  check({.quick = 0, .all = 6}, [](Products& make, Random& random) {
+    const Value x = channels_last(make.input({2, 3, 12, 10}));
+    const Value wide = make.conv(x, {make.any_window({12, 10}), 1}, random.pick({12, 16}));
+    return make.tail(make.conv(wide, {op::Window::of_size({1, 1}), 1}, 8));
+  });
+}
+
+TEST_P(OpenclProducts, DepthwiseConvolutions) {
+  check({.quick = 2, .all = 18}, [](Products& make, Random& random) {
+    const Dims size =
+        random.chance(0.8) ? Dims{random.integer(1, 12), random.integer(1, 12)} : Dims{40};
+    const int64_t channels = random.pick({2, 7, 8, 20});
+    const Value x = make.input(concatenate(concatenate({random.integer(1, 2)}, size), {channels}));
+    return make.tail(
+        make.conv(x, {make.any_window(size), channels}, channels * random.pick({1, 1, 2})));
+  });
+}
+
+TEST_P(OpenclProducts, EveryPatchOfADepthwiseConvolution) {
+  check({.quick = 0, .all = 3, .every_variant = true}, [](Products& make, Random& random) {
+    op::Window window = op::Window::of_size({3, 3});
+    window.strides = filled(2, random.integer(1, 2));
+    window.pad_to_same({9, 11});
+    return make.conv(make.input({2, 9, 11, 8}), {window, 8}, 8);
+  });
+}
+
+TEST_P(OpenclProducts, MatricesWithBroadcastBatches) {
+  check({.quick = 2, .all = 18}, [](Products& make, Random& random) {
+    const auto batch = [&] { return random.pick<Shape>({{}, {3}, {2, 1}, {2, 3}}); };
+    const Shape matrix{random.pick({1, 5, 33}), random.pick({1, 7, 16, 300})};
+    const Value x = make.input(concatenate(batch(), matrix));
+    const Shape other_batch = batch();
+    return make.tail(make.matmul(x, random.pick({1, 8, 10, 40}), other_batch));
+  });
+}
+
+std::vector<DataType> product_types() {
+  using enum DataType;
+  return runs_all() ? std::vector{f32, uint8, int8, int16} : std::vector{f32, uint8};
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, OpenclProducts, testing::ValuesIn(product_types()),
+                         [](const auto& type) { return std::string(to_string(type.param)); });
+
+TEST(OpenclKernels, ExtremeBytesSumPast32Bits) {
+  constexpr int64_t depth = 40000;
+  check_kernels({.quick = 1, .all = 2}, [](Graph& graph, Random&) {
+    const Value x = maximum(graph.add_input({DataType::uint8, {1, depth}}),
+                            scalar(graph, DataType::uint8, 255));
+    const op::IntegerMatMul matmul{{}, {DataType::int16, 0, -32768, 32767}};
+    return ulna::apply(matmul, {x,
+                                full(graph, {DataType::uint8, {depth, 2}}, 255),
+                                scalar(graph, i32, 0),
+                                full(graph, {i32, {2}}, 0),
+                                {},
+                                full(graph, {f32, {2}}, 1e-5)});
+  });
+}
+
+TEST(OpenclKernels, ProductsOfOneInputShareALaunch) {
+  check_kernels({.quick = 1, .all = 6}, [](Graph& graph, Random& random) {
+    const Value x = graph.add_input({f32, {2, 4, random.pick({6, 16})}});
+    const int64_t columns = random.pick({1, 12});
+    const auto constant = [&](const Shape& shape) {
+      return graph.add_constant(Constant(random.tensor({f32, shape})));
+    };
+    Values products;
+    for (int i = 0; i < 6; ++i) {
+      const Value weights = constant({columns, x.dim(-1)});
+      products.push_back(
+          reshape(linear(x, weights, i == 1 ? Value() : constant({columns})), {8, -1}));
+    }
+    return concat(products, 1);
+  });
+}
+
+TEST(OpenclKernels, TransposedConvolutions) {
+  check_kernels({.quick = 1, .all = 8}, [](Graph& graph, Random& random) {
+    const Dims size = random.pick<Dims>({{9}, {5, 6}, {3, 4, 3}});
+    op::Window window = Products(graph, random, f32).any_window(size);
+    for (int axis = 0; axis < size.rank(); ++axis) {
+      window.pad_before[axis] = random.integer(-1, 1);
+      window.pad_after[axis] = random.integer(-1, 1);
+    }
+    const int64_t groups = random.integer(1, 2);
+    const int64_t channels = random.pick({1, 3, 8});
+    const Value x =
+        graph.add_input({f32, concatenate(concatenate({2}, size), {groups * channels})});
+    const Value w =
+        graph.add_input({f32, concatenate(concatenate({groups * 5}, window.size), {channels})});
+    return ulna::apply(op::ConvTranspose{window, groups},
+                       {x, w, graph.add_input({f32, {groups * 5}})});
+  });
+}
+
+/// In fp16, the heads come as halves from a product, as they do in a model.
+Value attention(Graph& graph, Random& random, int64_t queries, int64_t keys, int64_t depth,
+                int64_t value_depth) {
+  const int64_t key_heads = random.integer(1, 2);
+  const auto heads = [&](int64_t count, int64_t rows, int64_t length) {
+    const Value weights =
+        graph.add_constant(Constant(random.tensor({f32, {8, count * length}}, -0.6, 0.6)));
+    const Value flat = matmul(graph.add_input({f32, {2, rows, 8}}), weights);
+    return transpose(reshape(flat, {2, rows, count, length}), {0, 2, 1, 3});
+  };
+  Values in{heads(2, queries, depth), heads(key_heads, keys, depth),
+            heads(key_heads, keys, value_depth)};
+  if (random.chance(0.7)) {
+    const Value bias = graph.add_input(
+        {f32, random.pick<Shape>({{2, 1, 1, keys}, {queries, keys}, {queries, 1}})});
+    in.push_back(select(less(bias, scalar_like(bias, -0.5)), scalar_like(bias, -HUGE_VAL), bias));
+  }
+  const Value y = ulna::apply(op::Attention{0.3F}, in);
+  return random.chance(0.7) ? reshape(transpose(y, {0, 2, 1, 3}), {2, queries, -1}) : y;
+}
+
+TEST(OpenclKernels, Attention) {
+  check_kernels({.quick = 1, .all = 28}, [](Graph& graph, Random& random) {
+    const int64_t queries = random.pick({1, 9, 40});
+    const int64_t keys = random.pick({1, 13, 70});
+    const int64_t depth = random.pick({3, 8, 16, 32, 48, 64});
+    return attention(graph, random, queries, keys, depth, random.chance(0.7) ? depth : 5);
+  });
+}
+
+TEST(OpenclKernels, EveryGroupOfAttention) {
+  check_kernels({.quick = 0, .all = 3, .every_variant = true}, [](Graph& graph, Random& random) {
+    return attention(graph, random, 35, 70, 16, 16);
+  });
+}
+
+}  // namespace
+}  // namespace ulna::test

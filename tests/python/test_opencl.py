@@ -1,0 +1,184 @@
+"""The opencl backend from Python and the command. Its kernels are tested in tests/opencl."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
+
+import ulna
+from tiny_models import onnx_bytes, sum_and_difference
+
+RUNS_ALL = os.environ.get("ULNA_TEST_OPENCL") == "all"
+
+QUICK_MODELS = ["micro_kws_m_qdq.onnx"]
+WHOLLY_ON_THE_DEVICE = [
+    *QUICK_MODELS,
+    "blazeface_short_range_fp16.tflite",
+    "fastestdet_coco_float.onnx",
+    "mlperf_tiny_anomaly_toycar_float.tflite",
+    "mlperf_tiny_anomaly_toycar_int8.tflite",
+    "mlperf_tiny_kws_dscnn_int8.tflite",
+    "mlperf_tiny_resnet8_cifar10_float.tflite",
+    "mlperf_tiny_resnet8_cifar10_int8.tflite",
+    "mlperf_tiny_vww_96_float.tflite",
+    "mlperf_tiny_vww_96_int8.tflite",
+    "mnist_cnn_float.onnx",
+    "mobilenet_v1_025_128_uint8.tflite",
+    "mobilenet_v1_025_224_float.tflite",
+    "mobilenet_v2_100_224_int8.tflite",
+    "mobilenet_v2_100_224_uint8.tflite",
+    "yunet_n_dynamic_float.onnx",
+]
+# The shapes of inputs with open dimensions, where ones will not do.
+SHAPES = {
+    "yunet_n_dynamic_float.onnx": [{"input": (1, 3, 96, 128)}, {"input": (1, 3, 160, 64)}],
+    "silero_vad_float.onnx": [{"input": (1, 576), "state": (2, 1, 128), "sr": ()}] * 2,
+}
+
+
+def pytest_generate_tests(metafunc):
+    if "model_name" in metafunc.fixturenames:
+        folder = Path(os.environ.get("ULNA_TEST_DATA", ".")) / "models"
+        found = [path.name for path in folder.glob("*") if path.suffix in (".onnx", ".tflite")]
+        metafunc.parametrize("model_name", sorted(found) if RUNS_ALL and found else QUICK_MODELS)
+
+
+def on_device(model, **options):
+    return ulna.Session(model, backends=["opencl"], cache_dir="", **options)
+
+
+def sample(info, shape, random, photo):
+    if info.dtype.kind == "f" and len(shape) == 4 and shape[3] == 3:
+        return (np.asarray(photo.resize((shape[2], shape[1])))[None] / 255).astype(info.dtype)
+    if info.name == "sr":
+        return np.array(16000, info.dtype)
+    if info.dtype.kind == "f":
+        return random.random(shape).astype(info.dtype)
+    limits = np.iinfo(info.dtype)
+    low, high = (limits.min, limits.max) if info.dtype.itemsize <= 2 else (0, 999)
+    return random.integers(low, high, shape, info.dtype, endpoint=True)
+
+
+def test_a_real_model_agrees_with_cpu(test_data, model_name):
+    """Two runs, so that a model with state has to carry it."""
+    path = test_data / "models" / model_name
+    session = on_device(path, fallback=model_name not in WHOLLY_ON_THE_DEVICE)
+    oracle = ulna.Session(path)
+    random = np.random.default_rng(0)
+    photo = Image.open(test_data / "inputs/photos/grace_hopper.bmp").convert("RGB")
+    for shapes in SHAPES.get(model_name, [{}, {}]):
+        feed = {}
+        for info in session.inputs:
+            shape = shapes.get(info.name, [dim or 1 for dim in info.shape])
+            feed[info.name] = sample(info, shape, random, photo)
+        results = session.run(feed)
+        for name, expected in oracle.run(feed).items():
+            if expected.dtype.kind == "f":
+                tolerance = 1e-3 if expected.dtype == np.float16 else 1e-4
+                error = np.linalg.norm(results[name].astype(float) - expected)
+                assert error <= tolerance * np.linalg.norm(expected.astype(float)), name
+            else:
+                np.testing.assert_array_equal(results[name], expected)
+    assert any(item.backend == "opencl" for item in session.placement())
+    assert not [item.reason for item in session.placement() if "error" in item.reason]
+
+
+def test_a_small_island_stays_on_cpu():
+    axis = helper.make_node("Constant", [], ["axis"], value_int=0)
+    nodes = [
+        axis,
+        helper.make_node("Neg", ["x"], ["a"], name="first"),
+        helper.make_node("CumSum", ["a", "axis"], ["b"], name="scan"),
+        helper.make_node("Add", ["b", "a"], ["c"], name="island"),
+        helper.make_node("CumSum", ["c", "axis"], ["d"], name="second scan"),
+        helper.make_node("Add", ["d", "x"], ["y"], name="last"),
+    ]
+    model = onnx_bytes(nodes, ["x"], ["y", "a"], (4,), "float32")
+    session = on_device(model)
+    x = np.arange(4, dtype=np.float32)
+    np.testing.assert_array_equal(session.run(x)["y"], np.cumsum(np.cumsum(-x) - x) + x)
+    placed = {item.layer: item for item in session.placement()}
+    assert [name for name, item in placed.items() if item.backend == "opencl"] == ["first", "last"]
+    assert "opencl: it has no kernel for Scan" in placed["scan"].reason
+    assert "would cost more than it saves" in placed["island"].reason
+    with pytest.raises(ulna.Error, match=r"'scan', 'second scan'.*no kernel"):
+        on_device(model, fallback=False)
+
+
+def test_an_index_out_of_range_is_an_error_and_the_next_run_works():
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["table", "x"], ["y"], name="look up")],
+        "gather",
+        [helper.make_tensor_value_info("x", TensorProto.INT64, [2])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [2])],
+        [numpy_helper.from_array(np.float32([5, 6, 7]), "table")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    session = on_device(model.SerializeToString(), fallback=False)
+    with pytest.raises(ulna.Error, match=f"'look up'.* {-(2**40)}") as raised:
+        session.run(np.array([0, -(2**40)]))
+    assert raised.value.kind == "invalid_input"
+    np.testing.assert_array_equal(session.run(np.array([-1, 0]))["y"], [7, 5])
+
+
+def test_a_device_is_picked_by_number_or_by_name():
+    (info,) = (device for device in ulna.devices() if device.name == "opencl")
+    assert info.precisions == ("fp32", "fp16")
+    for device in (info.device_choices.index(info.device), info.device[1:].upper()):
+        session = on_device(sum_and_difference(), device=device)
+        assert {item.backend for item in session.placement()} == {"opencl"}
+    with pytest.raises(ulna.Error, match=r"no OpenCL device 'abacus'; there are: 0 \("):
+        on_device(sum_and_difference(), device="abacus")
+
+
+def test_without_a_driver_it_falls_back_and_says_why(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(sum_and_difference())
+    script = """if True:
+        import ulna
+        print([device.name for device in ulna.devices()])
+        print(ulna.Session("model.onnx", backends=["opencl"]).placement()[0])
+        ulna.Session("model.onnx", backends=["opencl"], fallback=False)
+    """
+    no_driver = os.environ | {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
+    no_driver["PYTHONPATH"] = str(Path(ulna.__file__).parents[1])
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=no_driver, capture_output=True, text=True
+    )
+    assert "['cpu', 'reference']" in result.stdout
+    assert "backend='cpu', reason='opencl: no OpenCL driver offers a device'" in result.stdout
+    assert "the backend 'opencl' does not start: no OpenCL driver" in result.stderr
+
+
+def test_programs_and_tuning_are_cached(command, tmp_path):
+    softmax = [helper.make_node("Softmax", ["x"], ["y"])]
+    (tmp_path / "model.onnx").write_bytes(onnx_bytes(softmax, ["x"], ["y"], (3, 32), "float32"))
+
+    def bench(cache="cache"):
+        flags = ("--backend", "opencl", "--tune", "--cache", cache, "--runs", 1, "--json")
+        result = command("bench", "model.onnx", *flags)
+        assert json.loads(result.stdout)["layers"] == {"opencl": 1}
+        return result.stderr
+
+    def listing():
+        return {path: path.stat().st_ino for path in (tmp_path / "cache").iterdir()}
+
+    with ThreadPoolExecutor() as pool:
+        side_by_side = [pool.submit(bench) for _ in range(2)]
+    assert "#] 1/1" in "".join(job.result() for job in side_by_side)
+    files = listing()
+    assert len(files) > 1
+    assert "tuning" not in bench()
+    assert listing() == files
+
+    for path in files:
+        path.write_bytes(path.read_bytes()[:-1] + b"?")
+    assert "tuning" in bench()
+    assert listing().keys() == files.keys()
+    assert "tuning" in bench(cache="model.onnx/no folder can be here")
