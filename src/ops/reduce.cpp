@@ -146,7 +146,13 @@ void TopK::evaluate(Inputs in, Outputs out) const {
         values[i] = element<T>(in[0], from.at(lane, i));
       }
       std::iota(order.begin(), order.end(), 0);
-      std::partial_sort(order.begin(), order.begin() + k, order.end(), comes_first);
+      // The heap of a partial sort is quicker only for a few.
+      if (k <= 32) {
+        std::partial_sort(order.begin(), order.begin() + k, order.end(), comes_first);
+      } else {
+        std::nth_element(order.begin(), order.begin() + k, order.end(), comes_first);
+        std::sort(order.begin(), order.begin() + k, comes_first);
+      }
       for (int64_t i = 0; i < k; ++i) {
         set_element(out[0], to.at(lane, i), values[order[i]]);
         set_integer(out[1], to.at(lane, i), order[i]);

@@ -195,6 +195,17 @@ TEST_P(CpuProducts, DepthwiseConvolutions) {
   });
 }
 
+TEST_P(CpuProducts, NarrowGroups) {
+  check(40, [](Layers& layers, Random& random) {
+    const Dims size{random.integer(1, 12), random.integer(3, 20)};
+    const int64_t groups = random.integer(2, 11);
+    const Value x = layers.input({1, size[0], size[1], groups * random.pick({2, 4, 8})});
+    op::Window window = same_window(x, 3, random.integer(1, 2));
+    window.size[0] = random.integer(1, 3);
+    return layers.tail(layers.conv(x, {window, groups}, x.dim(3)));
+  });
+}
+
 TEST_P(CpuProducts, ExpandDepthwiseAndProjectInStrips) {
   check(60, [](Layers& layers, Random& random) {
     const bool large = random.chance();

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "backends/cpu/conv/layer.hpp"
 #include "backends/cpu/kernels/depthwise.hpp"
 #include "core/arithmetic.hpp"
@@ -38,7 +40,9 @@ void split_integer_bias(const std::vector<double>& bias, int64_t taps, Depthwise
 DepthwiseWeights pack(const Product& product, int lanes) {
   const int64_t channels = product.geometry.output_channels;
   const int64_t padded = round_up(channels, lanes);
-  const int64_t taps = product.geometry.taps();
+  const int64_t group = product.geometry.group_size();
+  const int64_t width = product.geometry.x.window;
+  const int64_t taps = product.geometry.depth();
   const auto by_channel = [&](const Constant& constant) {
     std::vector<double> values = constant ? constant.reals() : std::vector<double>();
     values.resize(padded);
@@ -52,8 +56,12 @@ DepthwiseWeights pack(const Product& product, int lanes) {
   auto* next = static_cast<float*>(packed.taps.data());
   for (int64_t first = 0; first < padded; first += lanes) {
     for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t position = tap / (width * group) * width + tap % width;
+      const int64_t j = tap / width % group;
       for (int64_t channel = first; channel < first + lanes; ++channel) {
-        const double weight = channel < channels ? weights[channel * taps + tap] : 0;
+        const int64_t partner = (channel ^ j) & (group - 1);
+        const double weight =
+            channel < channels ? weights[channel * taps + position * group + partner] : 0;
         *next++ = static_cast<float>(weight - zeros[channel]);
       }
     }
@@ -72,7 +80,7 @@ bool is_exact_in_floats(const LayerSpec& spec) {
     return is_8_bit(dtype) && zero >= lowest(dtype) && zero <= highest(dtype);
   };
   if (!product.multipliers || !product.input_zero.constant() ||
-      product.geometry.taps() > most_integer_taps ||
+      product.geometry.depth() > most_integer_taps ||
       (product.bias && product.bias.type().dtype != DataType::int32)) {
     return false;
   }
@@ -80,6 +88,17 @@ bool is_exact_in_floats(const LayerSpec& spec) {
   const auto [low, high] = std::minmax_element(zeros.begin(), zeros.end());
   return within(product.input.dtype(), spec.natural_input().zero_point) &&
          within(product.weights.type().dtype, *low) && within(product.weights.type().dtype, *high);
+}
+
+bool has_narrow_groups(const Product& product, const Target& target) {
+  const Geometry& shape = product.geometry;
+  // A byte dot does four times the work of a float multiply, in whatever lanes it fills.
+  const int lanes = target.kernels<DepthwiseKernels>().lanes;
+  const int widest = lanes / (product.is_integer() && has_byte_dot(target.isa) ? 4 : 2);
+  return shape.groups > 1 && shape.input_channels == shape.output_channels &&
+         std::has_single_bit(static_cast<uint64_t>(shape.group_size())) &&
+         shape.group_size() <= widest && shape.x.window == 3 && shape.x.stride <= 2 &&
+         shape.x.dilation == 1;
 }
 
 class DepthwiseLayer final : public StripLayer {
@@ -100,7 +119,7 @@ class DepthwiseLayer final : public StripLayer {
               .channel_granule = kernels_.lanes,
               .best_lines = std::max<int64_t>(4, target.cache_bytes / 8 / line_bytes),
               .weight_bytes = static_cast<int64_t>(weights_->byte_size()),
-              .cycles = static_cast<double>(vectors) * (static_cast<double>(shape.taps()) + 3)};
+              .cycles = static_cast<double>(vectors) * (static_cast<double>(shape.depth()) + 3)};
   }
 
   int64_t scratch_bytes(int64_t lines) const override {
@@ -134,8 +153,9 @@ class DepthwiseLayer final : public StripLayer {
                        .dilation_y = y.dilation,
                        .dilation_x = x.dilation,
                        .pad_left = x.pad,
+                       .group_size = facts_.geometry.group_size(),
                        .weights = static_cast<const float*>(weights_->taps.data()) +
-                                  first * facts_.geometry.taps(),
+                                  first * facts_.geometry.depth(),
                        .late_bias = from_first(weights_->late_bias),
                        .epilogue = output_.epilogue(strip.output, strip.call)};
     args.epilogue.bias = from_first(weights_->bias);
@@ -154,7 +174,8 @@ class DepthwiseLayer final : public StripLayer {
 
 LayerPtr make_depthwise_layer(const LayerSpec& spec, const Target& target) {
   const Product& product = spec.product;
-  if (!product.geometry.is_depthwise() || (product.is_integer() && !is_exact_in_floats(spec))) {
+  const bool suits = product.geometry.is_depthwise() || has_narrow_groups(product, target);
+  if (!suits || (product.is_integer() && !is_exact_in_floats(spec))) {
     return nullptr;
   }
   return std::make_unique<DepthwiseLayer>(spec, target);

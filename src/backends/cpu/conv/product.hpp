@@ -41,6 +41,9 @@ struct Geometry {
   int64_t groups = 1;
 
   int64_t taps() const { return y.window * x.window; }
+  int64_t group_size() const { return input_channels / groups; }
+  /// The products in one result.
+  int64_t depth() const { return taps() * group_size(); }
   int64_t output_pixels() const { return y.output * x.output; }
   bool is_pointwise() const { return y.is_identity() && x.is_identity() && groups == 1; }
   bool is_depthwise() const {

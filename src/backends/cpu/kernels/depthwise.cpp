@@ -20,6 +20,13 @@ struct FixedRow {
   ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
                               const Columns& columns, const float* line, const float* weights,
                               int count) {
+    add(sums, args, columns, line, weights, count, [](F32 input) ULNA_LAMBDA { return input; });
+  }
+
+  template <int Pixels, class Arrange>
+  ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
+                              const Columns& columns, const float* line, const float* weights,
+                              int count, const Arrange& arrange) {
     F32 taps[Width];
     ULNA_UNROLL
     for (int k = 0; k < Width; ++k) {
@@ -30,7 +37,7 @@ struct FixedRow {
     ULNA_UNROLL
     for (int j = 0; j < (Pixels - 1) * Stride + Width; ++j) {
       if ((columns.inside >> j & 1) != 0) [[likely]] {
-        const F32 input = load(pixel, count);
+        const F32 input = arrange(load(pixel, count));
         ULNA_UNROLL
         for (int k = 0; k < Width; ++k) {
           if (j >= k && (j - k) % Stride == 0 && (j - k) / Stride < Pixels) {
@@ -41,6 +48,20 @@ struct FixedRow {
       }
       pixel += stride;
       asm("" : "+r"(pixel));  // One running pointer; g++ would rather spill a table of them.
+    }
+  }
+};
+
+template <int Stride>
+struct GroupedRow {
+  template <int Pixels>
+  ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
+                              const Columns& columns, const float* line, const float* weights,
+                              int count) {
+    for (int32_t j = 0; j < args.group_size; ++j, weights += 3 * lanes) {
+      const I32 partners = lane_numbers() ^ j;
+      FixedRow<3, Stride>::add(sums, args, columns, line, weights, count,
+                               [&](F32 input) ULNA_LAMBDA { return permute(input, partners); });
     }
   }
 };
@@ -74,13 +95,14 @@ ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const float* const* li
   for (int p = 0; p < Pixels; ++p) {
     sums[p][0] = bias;
   }
-  const float* weights = args.weights + place.column * args.window_height * args.window_width;
+  const int64_t row_taps = args.window_width * args.group_size;
+  const float* weights = args.weights + place.column * args.window_height * row_taps;
   for (int64_t k = args.window_height; k > 0; --k) {
     if (*lines != nullptr) [[likely]] {
       Row::add(sums, args, columns, *lines + place.column, weights, place.last_lanes);
     }
     lines += args.dilation_y;
-    weights += args.window_width * lanes;
+    weights += row_taps * lanes;
   }
   if (epilogue.form == OutputForm::real) {
     return finish_real(sums, epilogue, place);
@@ -135,7 +157,11 @@ void convolve(const DepthwiseArgs& args) {
   const auto is = [&](int width, int stride) {
     return args.window_width == width && args.stride_x == stride && args.dilation_x == 1;
   };
-  if (is(3, 1)) {
+  if (args.group_size > 1 && args.stride_x == 1) {
+    convolve_in_tiles<GroupedRow<1>, 7>(args);
+  } else if (args.group_size > 1) {
+    convolve_in_tiles<GroupedRow<2>, 7>(args);
+  } else if (is(3, 1)) {
     convolve_with<FixedRow<3, 1>>(args);
   } else if (is(3, 2)) {
     convolve_with<FixedRow<3, 2>>(args);

@@ -10,6 +10,7 @@ namespace ulna::cpu {
 
 /// Some lines of a depthwise convolution, in float32. Integer layers use it too: a float holds
 /// their sums exactly, and one multiply-add is cheaper than widening multiplies on every processor.
+/// So do convolutions whose groups are too narrow to fill a GEMM's vectors.
 struct DepthwiseArgs {
   /// Each input line from the first output line's window on. Null where it is padding.
   const float* const* input_lines;
@@ -28,7 +29,11 @@ struct DepthwiseArgs {
   int64_t dilation_x;
   int64_t pad_left;
 
-  /// [vector of channels][window_height][window_width][lanes]
+  /// A power of two, up to the lanes. Above one, the window must be three wide and not dilated
+  /// across, with a stride of one or two.
+  int64_t group_size;
+  /// [vector of channels][window_height][j][window_width][lanes], where channel c meets channel
+  /// c ^ j of its group.
   const float* weights;
   /// Optional: added after the sum, for the part of an integer bias that would make it inexact.
   const float* late_bias;

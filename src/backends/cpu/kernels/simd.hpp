@@ -65,6 +65,7 @@ ULNA_INLINE void write(void* address, T value) {
 //   fma(a, b, c)               a * b + c; fused or not, so never for an integer op's formula
 //   min(a, b), max(a, b)       of floats; NaN if b is NaN
 //   sqrt(x)
+//   permute(x, indices)        lane i gets x[indices[i]]
 //   round_to_int(x)            ties to even, for |x| < 2^22
 //   widen(const T*)            `lanes` 8- or 16-bit integers
 //   widen_to_words(const T*)   `2 * lanes` 8-bit integers

@@ -20,6 +20,9 @@ ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
 ULNA_INLINE F32 min(F32 a, F32 b) { return _mm512_min_ps(a, b); }
 ULNA_INLINE F32 max(F32 a, F32 b) { return _mm512_max_ps(a, b); }
 ULNA_INLINE F32 sqrt(F32 x) { return _mm512_sqrt_ps(x); }
+ULNA_INLINE F32 permute(F32 x, I32 indices) {
+  return _mm512_permutexvar_ps(bits_as<__m512i>(indices), x);
+}
 ULNA_INLINE I32 round_to_int(F32 x) { return bits_as<I32>(_mm512_cvtps_epi32(x)); }
 
 ULNA_INLINE I32 widen(const int8_t* source) {

@@ -18,6 +18,10 @@ ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 ULNA_INLINE F32 min(F32 a, F32 b) { return vminq_f32(a, b); }
 ULNA_INLINE F32 max(F32 a, F32 b) { return vmaxq_f32(a, b); }
 ULNA_INLINE F32 sqrt(F32 x) { return vsqrtq_f32(x); }
+ULNA_INLINE F32 permute(F32 x, I32 indices) {
+  const I32 bytes = indices * 0x04040404 + 0x03020100;
+  return bits_as<F32>(vqtbl1q_u8(bits_as<uint8x16_t>(x), bits_as<uint8x16_t>(bytes)));
+}
 ULNA_INLINE I32 round_to_int(F32 x) { return vcvtnq_s32_f32(x); }
 
 ULNA_INLINE I32 widen(const int8_t* source) {

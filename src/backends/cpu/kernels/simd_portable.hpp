@@ -10,6 +10,9 @@ inline namespace ULNA_ISA {
 constexpr int register_count = 16;
 
 ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return a * b + c; }
+ULNA_INLINE F32 permute(F32 x, I32 indices) {
+  return F32{x[indices[0]], x[indices[1]], x[indices[2]], x[indices[3]]};
+}
 ULNA_INLINE F32 min(F32 a, F32 b) { return a < b ? a : b; }
 ULNA_INLINE F32 max(F32 a, F32 b) { return a > b ? a : b; }
 
