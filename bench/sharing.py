@@ -30,7 +30,7 @@ class Sharing:
 def one_of_two_cores_taken() -> Iterator[None]:
     cores = os.sched_getaffinity(0)
     pair = sorted(cores)[:2]
-    threads = [int(name) for name in os.listdir("/proc/self/task")]
+    threads = [int(task.name) for task in Path("/proc/self/task").iterdir()]
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
         try:
             os.sched_setaffinity(rival.pid, pair[-1:])

@@ -23,8 +23,18 @@ foreach(area core ops graph passes memory backends runtime)
     # Optimising the assertions would take longer than running them.
     target_compile_options(${area}_test PRIVATE -O0)
     target_link_libraries(${area}_test PRIVATE ulna_test_support GTest::gtest_main)
-    add_test(NAME ${area} COMMAND ${area}_test)
   endif()
+endforeach()
+
+foreach(area core ops graph passes memory runtime)
+  add_test(NAME ${area} COMMAND ${area}_test)
+endforeach()
+
+# The kernels' tests take longer than all the rest, so they run in parts, side by side.
+foreach(part RANGE 3)
+  add_test(NAME backends_${part} COMMAND backends_test)
+  set_tests_properties(backends_${part} PROPERTIES
+                       ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${part}")
 endforeach()
 
 # It spends its time in the driver's compiler, so only a quick part runs here, and no part under the
