@@ -65,7 +65,7 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
 
   const Traits& traits = lowering.traits();
   const bool shares_pixels = dilations == Dims{1, 1} && taps <= 25 && strides.count() <= 4;
-  const bool is_large = y.count() / tail.width() >= int64_t{traits.compute_units} * 4096;
+  const bool is_large = y.count() / tail.width() >= int64_t{traits.compute_units} * 2048;
   const int preferred_side =
       shares_pixels && is_large && std::min(output[0], output[1]) > 1 ? 2 : 1;
   const int preferred_group = std::min(128, traits.group_size);

@@ -50,13 +50,10 @@ constexpr Tiling tilings[] = {
     {direct,  64,  32,   4,  8,  4,  1, 0},
     {direct,  32,  32,   4,  2,  4,  1, 0},
 
-    {tiled,  128, 128,  16,  8,  8,  1, 2},
-    {tiled,  128, 128,   8,  8,  8,  1, 4},
-    {tiled,  128,  64,  16,  8,  8,  1, 3, true},
+    {tiled,  128,  64,  16,  8,  8,  1, 3},
     {tiled,   64, 128,  16,  8,  8,  1, 3},
     {tiled,   64,  64,  16,  8,  8,  1, 2},
-    {tiled,   64,  64,  16,  8,  4,  1, 3},
-    {tiled,   64,  64,  32,  8,  8,  2, 2},
+    {tiled,   64,  64,  32,  8,  8,  2, 2, true},
     {tiled,   64,  64,  16,  4,  4,  1, 4},
     {tiled,  128,  32,  16,  8,  4,  1, 2},
     {tiled,   64,  32,  16,  4,  4,  1, 3, true},
@@ -64,31 +61,28 @@ constexpr Tiling tilings[] = {
     {tiled,   64,  32,  32,  8,  4,  4, 3},
     {tiled,   32,  64,  32,  8,  4,  4, 3},
     {tiled,   32,  32,  32,  4,  4,  2, 4},
-    {tiled,   32,  32,  32,  4,  4,  4, 4, true},
-    {tiled,   16,  32,  64,  4,  4,  8, 3},
+    {tiled,   32,  32,  32,  4,  4,  4, 4},
+    {tiled,   16,  32,  64,  4,  4,  8, 3, true},
     {tiled,   32,  16,  64,  4,  4,  8, 3},
     {tiled,   16,  16,  64,  4,  4, 16, 4},
     {tiled,    4,  16, 128,  2,  4, 32, 4},
 
-    {tensor, 128, 128,  32, 64, 64,  1, 3},
+    {tensor, 128, 128,  32, 64, 64,  1, 3, true},
     {tensor, 128, 128,  32, 64, 64,  1, 2},
     {tensor, 128, 128,  32, 64, 32,  1, 3},
-    {tensor, 128, 128,  32, 64, 32,  1, 2},
     {tensor, 256,  64,  32, 64, 64,  1, 2},
-    {tensor, 128,  64,  32, 64, 32,  1, 3, true},
+    {tensor, 128,  64,  32, 64, 32,  1, 3},
     {tensor, 128,  64,  64, 64, 32,  1, 2},
     {tensor,  64, 128,  32, 32, 64,  1, 3},
-    {tensor,  64, 128,  64, 32, 64,  1, 2},
-    {tensor,  64,  64,  32, 32, 32,  1, 4},
-    {tensor,  64,  64,  64, 32, 32,  1, 2},
+    {tensor,  64,  64,  32, 32, 32,  1, 4, true},
     {tensor,  64,  64,  64, 32, 32,  2, 3},
-    {tensor, 128,  32,  32, 32, 32,  1, 2},
+    {tensor, 128,  32,  32, 32, 32,  1, 2, true},
     {tensor, 128,  16,  32, 32, 16,  1, 2},
-    {tensor,  64,  32,  32, 16, 32,  1, 3, true},
+    {tensor,  64,  32,  32, 16, 32,  1, 3},
     {tensor,  64,  32,  64, 32, 16,  2, 3},
     {tensor,  32,  64,  64, 32, 16,  2, 3},
-    {tensor,  32,  32,  64, 16, 16,  2, 5, true},
-    {tensor,  16,  32, 128, 16, 16,  4, 3},
+    {tensor,  32,  32,  64, 16, 16,  2, 5},
+    {tensor,  16,  32, 128, 16, 16,  4, 3, true},
     {tensor,  16,  16, 128, 16, 16,  8, 5},
 };
 // clang-format on
@@ -182,22 +176,23 @@ Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits,
   return {product, join};
 }
 
-/// A rough count of cycles, good only for ranking the default tilings.
+/// A rough count of cycles, good only for ranking the default tilings. The constants, like the
+/// choice of those, are fitted to tuning results on an H100.
 double estimate(const GemmProblem& gemm, const Tiling& tiling, int splits, const Traits& traits) {
-  constexpr double launch_cycles = 6000;
+  constexpr double launch_cycles = 10000;
   constexpr double step_latency = 250;
-  const double multiplies_per_cycle = tiling.family == tensor ? 1024 : 128;
-  const double loads_per_cycle = tiling.family == tensor ? 16 : 8;
+  const bool is_tensor = tiling.family == tensor;
+  const double area = tiling.tile_m * tiling.tile_n;
+  // Small items spend their time on loading operands, and small groups leave lanes idle.
+  const double waste = (1 + (is_tensor ? 8 : 2) * (1.0 / tiling.item_m + 1.0 / tiling.item_n)) *
+                       std::max(1.0, 64.0 / tiling.group_size());
+  const double multiplying = waste * area / (is_tensor ? 1024 : 128);
+  const double loading = (tiling.tile_m + tiling.tile_n) / (is_tensor ? 16.0 : 8.0);
   const auto depth = static_cast<double>(gemm.split_depth(tiling, splits));
+  const double tile = depth * std::max(multiplying, loading) + area * tiling.slices / 16;
   const auto rounds =
       static_cast<double>(ceil_div(gemm.tiles(tiling) * splits, traits.compute_units));
-  // Small items spend their time on loading operands, and small groups leave lanes idle.
-  const double waste =
-      (1 + 4.0 / tiling.item_m + 4.0 / tiling.item_n) * std::max(1.0, 64.0 / tiling.group_size());
-  const double work = rounds * depth *
-                      std::max(waste * tiling.tile_m * tiling.tile_n / multiplies_per_cycle,
-                               (tiling.tile_m + tiling.tile_n) / loads_per_cycle);
-  return std::max(work, step_latency * depth / tiling.tile_k) +
+  return std::max(rounds * tile, step_latency * depth / tiling.tile_k) +
          (splits > 1 ? launch_cycles + 50 * splits : 0);
 }
 
