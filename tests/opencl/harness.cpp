@@ -70,7 +70,7 @@ Tensor run_part(const opencl::Part& part, const std::vector<Tensor>& inputs,
 void check_seed(unsigned seed, const KernelCheck& check,
                 FunctionRef<Value(Graph&, Random&)> build) {
   const opencl::Device& device = *device_of(test_context());
-  static opencl::Programs programs(device);
+  static opencl::Programs& programs = *new opencl::Programs(device);
   Graph graph;
   Random random(seed);
   graph.outputs = {build(graph, random)};
@@ -127,13 +127,14 @@ void check_seed(unsigned seed, const KernelCheck& check,
 }  // namespace
 
 const opencl::Context& test_context() {
-  static const opencl::Context context = [] {
+  // Like the programs, it is never destroyed: Oclgrind is gone by the time that statics are.
+  static const opencl::Context* const context = [] {
     const char* choice = std::getenv("ULNA_TEST_DEVICE");
-    opencl::Context made(choice != nullptr ? choice : "");
-    std::puts(format("The device is {}", device_of(made)->traits().identity).c_str());
+    const auto* made = new opencl::Context(choice != nullptr ? choice : "");
+    std::puts(format("The device is {}", device_of(*made)->traits().identity).c_str());
     return made;
   }();
-  return context;
+  return *context;
 }
 
 bool runs_all() {

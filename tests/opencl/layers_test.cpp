@@ -240,10 +240,11 @@ TEST(OpenclKernels, Reductions) {
 
 TEST(OpenclKernels, TheSumOfManyTensDoesNotOverflowInFp16) {
   check_kernels({.quick = 2, .all = 4}, [](Graph& graph, Random&) {
-    const Value ones = clamp(graph.add_input({float32, {12544, 4}}), 1, 1);
-    const Value tens = matmul(ones, full(graph, {float32, {4, 4}}, 2.5));
-    const Value total = reduce(op::ReduceKind::sum, tens, {0}, true);
-    return concat({total, reduce(op::ReduceKind::mean, tens, {0}, true)}, 0);
+    const Value ones = clamp(graph.add_input({float32, {1, 12544, 4}}), 1, 1);
+    const op::Conv depthwise{op::Window::of_size({1}), 4};
+    const Value tens = ulna::apply(depthwise, {ones, full(graph, {float32, {4, 1, 1}}, 10)});
+    const Value total = reduce(op::ReduceKind::sum, tens, {1}, true);
+    return concat({total, reduce(op::ReduceKind::mean, tens, {1}, true)}, 0);
   });
 }
 

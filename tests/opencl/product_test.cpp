@@ -179,11 +179,10 @@ std::vector<DataType> product_types() {
 INSTANTIATE_TEST_SUITE_P(Types, OpenclProducts, testing::ValuesIn(product_types()),
                          [](const auto& type) { return std::string(to_string(type.param)); });
 
-TEST(OpenclKernels, ExtremeBytesSumPast32Bits) {
-  constexpr int64_t depth = 40000;
+TEST(OpenclKernels, ExtremeValuesSumPast32Bits) {
+  constexpr int64_t depth = 300;
   check_kernels({.quick = 1, .all = 2}, [](Graph& graph, Random&) {
-    const Value x = maximum(graph.add_input({DataType::uint8, {1, depth}}),
-                            scalar(graph, DataType::uint8, 255));
+    const Value x = clamp(graph.add_input({DataType::int16, {1, depth}}), 32767, 32767);
     const op::IntegerMatMul matmul{{}, {DataType::int16, 0, -32768, 32767}};
     return ulna::apply(matmul, {x,
                                 full(graph, {DataType::uint8, {depth, 2}}, 255),

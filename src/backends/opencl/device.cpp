@@ -137,6 +137,7 @@ Traits traits_of(cl_device_id device) {
       .has_fast_local =
           is_gpu(device) && has_own_local && vendor != arm_vendor && vendor != qualcomm_vendor,
       .has_inline_ptx = is_nvidia && info<cl_uint>(device, nvidia_compute_capability) >= 8,
+      .compiles_in_parallel = is_nvidia,
   };
 }
 

@@ -25,6 +25,8 @@ struct Traits {
   bool has_fast_local;
   /// NVIDIA from Ampere on: tensor cores and asynchronous copies.
   bool has_inline_ptx;
+  /// Every driver should, but not every one survives it. NVIDIA's is known to.
+  bool compiles_in_parallel;
 };
 
 struct Buffer {

@@ -47,7 +47,7 @@ Parameters& Parameters::tensor(std::string_view qualifier, std::string_view name
   define(format("{}_TYPE", name), type);
   define(format("{}_FORM", name), is_half ? "half" : "plain");
   buffers_.push_back(
-      {format("{}global {}* restrict", qualifier, is_half ? "half" : type), std::string(name)});
+      {format("{}global {}*", qualifier, is_half ? "half" : type), std::string(name)});
   tensors_.push_back(operand);
   return *this;
 }
@@ -114,13 +114,15 @@ Parameters& Parameters::append(const Parameters& other) {
 std::string Parameters::prelude() const {
   std::vector<std::string> declarations;
   std::vector<std::string> names;
+  std::vector<std::string> buffers;
   std::vector<Variable> fields;
   for (const auto& [type, name] : buffers_) {
     declarations.push_back(format("{} {}", type, name));
     names.push_back(name);
+    // Only the kernel's own are restricted: Oclgrind cannot run what inlining makes of the others.
+    buffers.push_back(format("{} restrict {}", type, name));
     fields.push_back({"ulong", name + "_offset"});
   }
-  const std::string buffers = join(declarations);
   extend(fields, numbers_);
   std::string numbers;
   std::string unpacking;
@@ -131,7 +133,7 @@ std::string Parameters::prelude() const {
     unpacking += format("const {0} {1} = numbers.{1}; ", type, name);
   }
   return Parameters(*this)
-      .define("BUFFERS", buffers)
+      .define("BUFFERS", join(buffers))
       .define("NUMBERS", numbers)
       .define("UNPACK_NUMBERS", unpacking)
       .define("PARAMETERS", join(declarations))

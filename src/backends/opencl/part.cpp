@@ -140,7 +140,8 @@ void Part::enqueue(const Invocation& call) const {
     }
   }
   if (status_) {
-    device_.read(*status_, 0, sizeof(status_words_), status_words_.data(), false);
+    // NVIDIA's driver is some 50 microseconds slower with a read that does not wait.
+    device_.read(*status_, 0, sizeof(status_words_), status_words_.data(), true);
   }
 }
 

@@ -36,7 +36,9 @@ std::vector<Built> Programs::build(std::span<const Launch> launches, const Trait
   }
   if (!missing.empty()) {
     // The session's threads are for running, and it may have asked for just one.
-    ThreadPool compilers(std::min({usable_threads(), most_compilers, int(missing.size())}));
+    const int allowed =
+        traits.compiles_in_parallel ? std::min(usable_threads(), most_compilers) : 1;
+    ThreadPool compilers(std::min(allowed, static_cast<int>(missing.size())));
     compilers.run(std::ssize(missing), [&](int64_t i, int) {
       missing[i].built = load_or_compile(missing[i].source, missing[i].key, cache);
     });

@@ -19,7 +19,7 @@ class Programs {
  public:
   explicit Programs(const Device& device) : device_(device) {}
 
-  /// One for each launch. What neither memory nor the disk has is compiled, on several threads.
+  /// One for each launch. What neither memory nor the disk has is compiled.
   std::vector<Built> build(std::span<const Launch> launches, const Traits& traits,
                            const DiskCache& cache);
 

@@ -12,10 +12,9 @@
 
 #if ASYNC
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
-// With a source size of 0, it writes zeros and reads nothing. A step takes only a part of a cache
-// line from each row, so the rest is fetched ahead.
-#define COPY_ASYNC(cache, bytes, to, from, wanted)                                         \
-  __asm__ volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], " #bytes ", %2;" \
+// With a source size of 0, it writes zeros and reads nothing.
+#define COPY_ASYNC(cache, bytes, to, from, wanted)                                      \
+  __asm__ volatile("cp.async." cache ".shared.global [%0], [%1], " #bytes ", %2;"       \
                    :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"((wanted) ? bytes : 0) : "memory")
 #define COMMIT_COPIES() __asm__ volatile("cp.async.commit_group;" ::: "memory")
 #define AWAIT_COPIES(left) __asm__ volatile("cp.async.wait_group %0;" :: "n"(left) : "memory")
