@@ -50,7 +50,7 @@ class ULNA_API TensorAllocator {
   void allocate();
 
   /// Uses the application's buffer, from its start, and holds a reference on it. It must be of the
-  /// tensor's context, large enough, and writable if a run is to write to it.
+  /// tensor's context, large enough, readable, and writable if a run is to write to it.
   void import_memory(cl_mem buffer);
 
   void free();

@@ -17,7 +17,10 @@ size_t charge_for(const Stage& stage, const Graph& graph, size_t new_weight_byte
   constexpr size_t per_stage = 2048;
   constexpr size_t per_step = 1024;
   constexpr size_t per_snapshot_value = 64;
-  return per_stage + per_step * stage.plan.step_count() +
+  // A step on a device holds a kernel of the driver's for about every second node.
+  const size_t steps = stage.plan.device_arenas().empty() ? stage.plan.step_count()
+                                                          : 2 * stage.plan.placements().size();
+  return per_stage + per_step * steps +
          (stage.links.snapshot ? per_snapshot_value * graph.value_count() : 0) +
          std::min(new_weight_bytes, cache_bytes / 8);
 }

@@ -96,6 +96,9 @@ TEST(OpenclTensors, AnImportIsCheckedAndHasItsQuantization) {
               HasSubstr("has 28 bytes, and int8[2, 16] needs 32"));
   EXPECT_THAT(import_error(allocated({8}, second_context()).buffer()),
               HasSubstr("another context"));
+  const auto write_only =
+      ULNA_CL_CREATE(clCreateBuffer, test_context().handle(), CL_MEM_WRITE_ONLY, 32, nullptr);
+  EXPECT_THAT(import_error(write_only.get()), HasSubstr("write-only"));
   ASSERT_EQ(import_error(allocated({8}).buffer()), "no error");
   EXPECT_EQ(downloaded(tensor).byte_size(), 32);  // It has outlived the tensor that made it.
 

@@ -105,6 +105,9 @@ void Storage::import_memory(cl_mem memory) {
   if (memory_info<cl_context>(memory, CL_MEM_CONTEXT) != device_.context()) {
     refuse(action, "the buffer is of another context");
   }
+  if ((memory_info<cl_mem_flags>(memory, CL_MEM_FLAGS) & CL_MEM_WRITE_ONLY) != 0) {
+    refuse(action, "the buffer is write-only, and later layers may read a result");
+  }
   const size_t needed = type().byte_size();
   if (const auto size = memory_info<size_t>(memory, CL_MEM_SIZE); size < needed) {
     refuse(action, format("the buffer has {} bytes, and {} needs {}", size, type(), needed));
