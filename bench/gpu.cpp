@@ -15,10 +15,9 @@
 #include <ulna/opencl.hpp>
 #include <ulna/ulna.hpp>
 
-#include "backends/opencl/opencl_backend.hpp"
-#include "backends/opencl/storage.hpp"
-#include "formats/formats.hpp"
-#include "runtime/binding.hpp"
+#include "core/error.hpp"
+#include "core/function_ref.hpp"
+#include "core/tensor.hpp"
 
 namespace ulna {
 namespace {
@@ -110,40 +109,28 @@ void time_runs(const Job& job) {
 }
 
 void time_each_kernel(const Job& job) {
-  constexpr int runs = 15;
-  std::vector<std::pair<std::string, std::vector<double>>> kernels;
-  size_t next = 0;
-  const auto observer = [&](const std::string& label, double microseconds) {
-    if (next == kernels.size()) {
-      kernels.push_back({label, {}});
-    }
-    kernels[next++].second.push_back(microseconds);
-  };
-  const opencl::Context device_context;
-  const std::shared_ptr<opencl::Device> device = device_of(device_context);
-  std::vector<std::unique_ptr<Backend>> backends;
-  backends.push_back(opencl::make_backend(device, device->traits(), observer));
-  Engine engine(read_model_file(job.model, {}), std::make_shared<Devices>(std::move(backends)),
-                job.options);
+  constexpr size_t runs = 15;
+  const opencl::Context context;
   const Model model = Model::from_file(job.model);
-  const Tensors tensors(device_context, model, job.tensors);
-  State state;
-  state.reset(engine.program()->states);
-  Context context(engine, state);
-  for (int run = 0; run < runs; ++run) {
-    next = 0;
-    bind_inputs(model.inputs(), tensors.inputs, context.main_registers);
-    context.run(*engine.program()->main, context.main_registers,
-                [&](size_t i, const TensorType& type) {
-                  return checked_destination(model.outputs()[i], tensors.outputs[i], type);
-                });
+  Session session = Runtime({.opencl_context = &context}).load(model, job.options);
+  const Tensors tensors(context, model, job.tensors);
+  Profile profile;
+  for (size_t run = 0; run < runs; ++run) {
+    session.run(tensors.inputs, tensors.outputs, {.profile = &profile});
   }
+  const size_t kernels = profile.events.size() / runs;
   double total = 0;
-  for (const auto& [label, times] : kernels) {
-    std::printf("%8.1f  %s\n", median(times), label.c_str());
+  for (size_t i = 0; i < kernels; ++i) {
+    std::vector<double> times;
+    for (size_t run = 0; run < runs; ++run) {
+      times.push_back(profile.events[run * kernels + i].duration /
+                      std::chrono::duration<double, std::micro>(1));
+    }
+    const ProfileEvent& event = profile.events[i];
+    std::printf("%8.1f  %s | %s\n", median(times), event.kernel.c_str(), event.layer.c_str());
     total += median(times);
   }
-  std::printf("%8.1f  us in %zu kernels\n", total, kernels.size());
+  std::printf("%8.1f  us in %zu kernels\n", total, kernels);
 }
 
 std::optional<Job> parse(std::span<char*> arguments) {

@@ -62,20 +62,9 @@ struct Work {
 };
 
 void add_work(const Node& node, Work& work) {
-  const auto results = static_cast<double>(node.output().count());
   const std::string_view name = node.op.name();
-  double macs = 0;
-  std::string detail;
-  if (name == "Conv" || name == "IntegerConv") {
-    macs = results * static_cast<double>(node.input(1).count() / node.input(1).dim(0));
-    detail = to_string(node.input(1).shape());
-  } else if (name == "MatMul" || name == "IntegerMatMul") {
-    macs = results * static_cast<double>(node.input(0).dim(-1));
-    detail = to_string(node.input(1).shape());
-  } else if (name == "Attention") {
-    const int64_t queries = node.input(0).count() + node.output().count();
-    macs = static_cast<double>(queries * node.input(1).dim(2));
-  }
+  const double macs = node.multiply_adds();
+  const std::string detail = macs > 0 ? to_string(node.input(1).shape()) : "";
   (name.starts_with("Integer") ? work.integer_macs : work.float_macs) += macs;
   work.ops = format("{}{} {}", name, detail, work.ops);
 }
@@ -135,17 +124,9 @@ void print(const std::string& line) { std::puts(line.c_str()); }
 void profile(const std::string& path, int thread_count, int runs) {
   std::shared_ptr<const Program> program;
   const double reading = microseconds_of([&] { program = read_model_file(path, {}); });
-  std::vector<Argument> arguments;
-  for (size_t i = 0; i < program->inputs.size(); ++i) {
-    arguments.push_back({{program->inputs[i].dtype, program->default_shapes[i]}});
-  }
-  std::vector<std::optional<TensorType>> states;
-  for (const Constant& state : program->states) {
-    states.push_back(state ? std::optional(state.type()) : std::nullopt);
-  }
   Segment segment;
   const double lowering =
-      microseconds_of([&] { segment = lower(*program, *program->main, arguments, states); });
+      microseconds_of([&] { segment = lower_main(*program, program->default_shapes); });
   Graph& graph = *segment.graph;
   const double passes = microseconds_of([&] { simplify(graph); });
   std::vector<const Node*> producers(graph.value_count());
@@ -185,8 +166,8 @@ void profile(const std::string& path, int thread_count, int runs) {
   print(
       format("read {:.0f} us, lower {:.0f}, passes {:.0f}, plan and pack {:.0f}; arena {} bytes, "
              "at least {}; weights {}",
-             reading, lowering, passes, planning, plan->arena_bytes(), plan->lower_bound_bytes(),
-             weights.live_bytes()));
+             reading, lowering, passes, planning, plan->arena_bytes(),
+             plan->whole_need().lower_bound, weights.live_bytes()));
 }
 
 }  // namespace

@@ -1,9 +1,6 @@
 #include <algorithm>
 #include <chrono>
-#include <cmath>
-#include <map>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include <ulna/ulna.hpp>
 
@@ -11,6 +8,9 @@
 #include "files.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
+#include "measurements.hpp"
+#include "progress.hpp"
+#include "report_page.hpp"
 #include "session.hpp"
 #include "text.hpp"
 
@@ -20,6 +20,7 @@ namespace {
 /// Without --runs, the model runs for this long and at least this often.
 constexpr double default_ms = 1000;
 constexpr int fewest_runs = 5;
+constexpr size_t most_profiled_runs = 21;
 
 class Stopwatch {
  public:
@@ -32,24 +33,6 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-struct Measurements {
-  double load_ms = 0;
-  double first_run_ms = 0;
-  /// In rising order.
-  std::vector<double> run_ms;
-  MemoryUsage memory;
-  size_t peak_resident_bytes = 0;
-  std::map<std::string, int> layers_by_backend;
-
-  /// By nearest rank, so it is always a time that was measured.
-  double percentile(double percent) const {
-    const auto rank = static_cast<size_t>(std::ceil(percent * run_ms.size() / 100));
-    return run_ms[std::max<size_t>(rank, 1) - 1];
-  }
-  double mean_ms() const { return std::reduce(run_ms.begin(), run_ms.end()) / run_ms.size(); }
-  double runs_per_second() const { return 1000 / mean_ms(); }
-};
-
 double time_run(Session& session, const Inputs& inputs) {
   const Stopwatch stopwatch;
   session.run(inputs.list());
@@ -60,6 +43,9 @@ std::vector<double> time_runs(Session& session, const Inputs& inputs, std::optio
   std::vector<double> times;
   const Stopwatch total;
   while (std::ssize(times) < runs.value_or(fewest_runs) || (!runs && total.ms() < default_ms)) {
+    const double by_count = static_cast<double>(times.size()) / runs.value_or(fewest_runs);
+    const double done = runs ? by_count : std::min(by_count, total.ms() / default_ms);
+    show_progress("timing", static_cast<size_t>(100 * done), 100);
     times.push_back(time_run(session, inputs));
   }
   std::sort(times.begin(), times.end());
@@ -74,26 +60,38 @@ size_t peak_resident_bytes() {
   return position == status.npos ? 0 : std::stoull(status.substr(position + key.size())) * 1024;
 }
 
-void print_text(const Measurements& measured, const Inputs& inputs) {
-  const auto row = [](std::string_view title, const std::string& text) {
-    print(format("{:<12}{}", title, text));
-  };
-  for (const Input& input : inputs.list()) {
-    row("input", format("{}: {}", input.name, type_text(input.tensor.dtype, input.tensor.shape)));
+std::vector<Profile> profile_runs(Session& session, const Inputs& inputs, size_t count) {
+  std::vector<Profile> profiles(count);
+  for (size_t i = 0; i < count; ++i) {
+    show_progress("profiling", i, count);
+    session.run(inputs.list(), {.profile = &profiles[i]});
   }
-  for (const auto& [backend, count] : measured.layers_by_backend) {
-    row("layers", format("{} on {}", count, backend));
+  return profiles;
+}
+
+void print_layers(const Measurements& measured) {
+  print(format("\n{:>10} {:>6} {:>8}  {:<10} {}", "ms", "share", "GMAC/s", "backend", "layer"));
+  const double total = measured.layers_ms();
+  for (const LayerTime& layer : measured.layers) {
+    const double speed = static_cast<double>(layer.multiply_adds) / layer.ms / 1e6;
+    const size_t fused = layer.fused_layers.size();
+    print(format("{:10.4f} {:5.1f}% {:>8}  {:<10} {} ({}){}", layer.ms, 100 * layer.ms / total,
+                 layer.multiply_adds > 0 ? format("{:.1f}", speed) : "", layer.backend, layer.layer,
+                 layer.op, fused > 0 ? format(" and {} more", fused) : ""));
   }
-  row("load", format("{:.3f} ms", measured.load_ms));
-  row("first run", format("{:.3f} ms", measured.first_run_ms));
-  row("latency", format("median {:.4g} ms, min {:.4g}, p90 {:.4g}, p99 {:.4g}, max {:.4g}",
-                        measured.percentile(50), measured.percentile(0), measured.percentile(90),
-                        measured.percentile(99), measured.percentile(100)));
-  row("throughput",
-      format("{:.1f} runs/s over {} runs", measured.runs_per_second(), measured.run_ms.size()));
-  row("memory",
-      format("arena {}, weights {}, process peak {}", bytes_text(measured.memory.arena_bytes),
-             bytes_text(measured.memory.weight_bytes), bytes_text(measured.peak_resident_bytes)));
+}
+
+Json layers_json(const Measurements& measured) {
+  Json list = Json::array();
+  for (const LayerTime& layer : measured.layers) {
+    list.push_back({{"layer", layer.layer},
+                    {"op", layer.op},
+                    {"backend", layer.backend},
+                    {"fused_layers", layer.fused_layers},
+                    {"ms", layer.ms},
+                    {"macs", layer.multiply_adds}});
+  }
+  return list;
 }
 
 Json to_json(const Measurements& measured, const Inputs& inputs) {
@@ -109,7 +107,7 @@ Json to_json(const Measurements& measured, const Inputs& inputs) {
                     {"weight_bytes", measured.memory.weight_bytes},
                     {"peak_resident_bytes", measured.peak_resident_bytes}};
   return {{"inputs", input_list},
-          {"layers", measured.layers_by_backend},
+          {"layers", measured.layers_by_backend()},
           {"load_ms", measured.load_ms},
           {"first_run_ms", measured.first_run_ms},
           {"runs", measured.run_ms.size()},
@@ -118,29 +116,54 @@ Json to_json(const Measurements& measured, const Inputs& inputs) {
           {"memory", memory}};
 }
 
+void print_measurements(const Measurements& measured, const Inputs& inputs,
+                        const BenchFlags& flags) {
+  if (flags.job.json) {
+    Json report = to_json(measured, inputs);
+    if (flags.profile) {
+      report["profile"] = layers_json(measured);
+    }
+    return print_json(report);
+  }
+  for (const auto& [title, text] : measured.rows(inputs.list())) {
+    print_row(title, text);
+  }
+  if (flags.profile) {
+    print_layers(measured);
+  }
+}
+
 }  // namespace
 
-void bench(const BenchOptions& options) {
-  const ModelJob& job = options.job;
+void bench(const BenchFlags& flags) {
+  const ModelJob& job = flags.job;
   Measurements measured;
   const Stopwatch loading;
-  Session session = load_session(job);
+  const Model model = read_model(job);
+  Session session = load_session(job, model);
   measured.load_ms = loading.ms();
 
-  const Inputs inputs(session.inputs(), job.inputs, Missing::make_up);
+  const Inputs inputs(model.inputs(), metadata_of(model), job.inputs, Missing::make_up);
   measured.first_run_ms = time_run(session, inputs);
   // Before the list of times, which for a tiny model is larger than all the rest.
   measured.peak_resident_bytes = peak_resident_bytes();
-  measured.run_ms = time_runs(session, inputs, options.runs);
+  measured.run_ms = time_runs(session, inputs, flags.runs);
   measured.memory = session.memory();
-  for (const Placement& placement : session.placement()) {
-    ++measured.layers_by_backend[placement.backend];
-  }
+  measured.placements = session.placement();
 
-  if (job.json) {
-    print_json(to_json(measured, inputs));
-  } else {
-    print_text(measured, inputs);
+  std::vector<Profile> profiles;
+  if (flags.profile || flags.trace || flags.report) {
+    profiles = profile_runs(session, inputs, std::min(measured.run_ms.size(), most_profiled_runs));
+    measured.layers = layer_times(profiles, session.outline());
+  }
+  print_measurements(measured, inputs, flags);
+  if (flags.trace) {
+    write_file(*flags.trace, profiles.back().chrome_trace());
+    note("wrote " + *flags.trace);
+  }
+  if (flags.report) {
+    write_file(*flags.report, report_page(job.model, measured, inputs.list(), session.outline()));
+    note("wrote " + *flags.report);
   }
 }
 

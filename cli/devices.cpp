@@ -5,6 +5,7 @@
 
 #include "commands.hpp"
 #include "json.hpp"
+#include "session.hpp"
 #include "text.hpp"
 
 namespace ulna::cli {
@@ -42,8 +43,8 @@ Json to_json(const BackendInfo& backend) {
 
 }  // namespace
 
-void devices(bool json) {
-  const Runtime runtime;
+void devices(const RuntimeOptions& options, bool json) {
+  const Runtime runtime = start_runtime(options);
   const std::vector<BackendInfo>& backends = runtime.device_spec().supported_backends();
   if (!json) {
     std::for_each(backends.begin(), backends.end(), print_backend);

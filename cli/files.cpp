@@ -8,7 +8,9 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <set>
 
 #include "text.hpp"
 
@@ -76,17 +78,51 @@ void write_file(const std::string& path, std::string_view contents) {
   }
 }
 
+std::string extension_of(const std::string& path) {
+  std::string extension = std::filesystem::path(path).extension();
+  for (char& letter : extension) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return extension;
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code status;
+  return std::filesystem::is_directory(path, status);
+}
+
+std::vector<std::string> files_in(const std::string& folder) {
+  std::error_code status;
+  std::vector<std::string> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, status)) {
+    if (!entry.path().filename().string().starts_with('.') && !is_folder(entry.path())) {
+      paths.push_back(entry.path());
+    }
+  }
+  if (status) {
+    fail_to("list", folder, status.value());
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+std::string path_in(const std::string& folder, const std::string& name) {
+  return std::filesystem::path(folder) / name;
+}
+
 std::vector<std::string> safe_file_names(const std::vector<std::string>& names) {
-  std::vector<std::string> taken;
+  std::vector<std::string> results;
+  std::set<std::string> taken;
+  std::map<std::string, int> copies;
   for (const std::string& name : names) {
     const std::string stem = safe_file_name(name);
     std::string candidate = stem;
-    for (int copy = 2; std::find(taken.begin(), taken.end(), candidate) != taken.end(); ++copy) {
-      candidate = format("{}-{}", stem, copy);
+    while (!taken.insert(candidate).second) {
+      candidate = format("{}-{}", stem, ++copies[stem] + 1);
     }
-    taken.push_back(candidate);
+    results.push_back(candidate);
   }
-  return taken;
+  return results;
 }
 
 }  // namespace ulna::cli

@@ -14,6 +14,16 @@ std::string read_file(const std::string& path);
 /// Makes the folders on the way. The file appears whole or not at all.
 void write_file(const std::string& path, std::string_view contents);
 
+/// In lower case, with the dot.
+std::string extension_of(const std::string& path);
+
+bool is_folder(const std::string& path);
+
+/// The paths of the entries that are neither hidden nor folders, sorted.
+std::vector<std::string> files_in(const std::string& folder);
+
+std::string path_in(const std::string& folder, const std::string& name);
+
 /// Distinct file names, without an extension, for names from a model. None can leave its folder.
 std::vector<std::string> safe_file_names(const std::vector<std::string>& names);
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "files.hpp"
-#include "npy.hpp"
-#include "picture_input.hpp"
+#include "input_file.hpp"
+#include "picture.hpp"
 #include "text.hpp"
 #include "values.hpp"
 
@@ -31,17 +31,6 @@ size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name) {
     refuse("there is no input named '{}': {}", name, inputs_text(infos));
   }
   return found - infos.begin();
-}
-
-void check_shape(const TensorInfo& input, const Shape& shape) {
-  const auto agrees = [](int64_t wanted, int64_t dim) {
-    return wanted == Shape::open || wanted == dim;
-  };
-  if (input.has_rank &&
-      !std::equal(input.shape.begin(), input.shape.end(), shape.begin(), shape.end(), agrees)) {
-    refuse("input '{}' takes the shape {}, not {}", input.name, to_string(input.shape),
-           to_string(shape));
-  }
 }
 
 void fix_shape(std::vector<TensorInfo>& infos, const NamedShape& given) {
@@ -92,47 +81,6 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
   return files;
 }
 
-bool lacks_batch_axis(const Shape& shape, const TensorInfo& input) {
-  return input.shape.rank() == shape.rank() + 1 &&
-         (input.shape[0] == 1 || input.shape[0] == Shape::open);
-}
-
-Tensor with_batch_axis(const Tensor& tensor) {
-  Shape shape{1};
-  for (const int64_t dim : tensor.shape()) {
-    shape.push_back(dim);
-  }
-  Tensor batch(tensor.dtype(), shape);
-  std::copy_n(static_cast<const char*>(tensor.data()), tensor.byte_size(),
-              static_cast<char*>(batch.data()));
-  return batch;
-}
-
-Tensor read_array(const std::string& path, std::string_view contents, const TensorInfo& input) {
-  Tensor tensor = decode_npy(contents);
-  if (lacks_batch_axis(tensor.shape(), input)) {
-    tensor = with_batch_axis(tensor);
-    note(format("{}: added a batch axis, giving {}", path, to_string(tensor.shape())));
-  }
-  check_shape(input, tensor.shape());
-  return tensor;
-}
-
-Tensor read_input(const std::string& path, std::string_view contents, const TensorInfo& input,
-                  const Normalization& normalization) {
-  if (is_npy(contents)) {
-    return read_array(path, contents, input);
-  }
-  if (!is_picture(contents)) {
-    refuse("the file is {}; an input is a .npy array or a JPEG, PNG or BMP picture",
-           contents.empty() ? "empty" : "of an unknown kind");
-  }
-  Picture picture = decode_picture(contents);
-  Tensor tensor = fit_picture(picture, input, normalization);
-  note(format("{}: {}", path, join(picture.history, "; ")));
-  return tensor;
-}
-
 /// Seeded noise for samples. Wider integers are likely to be indices, lengths or masks, for which
 /// one is a safe value.
 Tensor make_up(const TensorInfo& input) {
@@ -155,21 +103,33 @@ Tensor make_up(const TensorInfo& input) {
 
 }  // namespace
 
-Inputs::Inputs(std::vector<TensorInfo> infos, const InputOptions& options, Missing missing)
-    : infos_(std::move(infos)) {
-  for (const NamedShape& shape : options.shapes) {
-    fix_shape(infos_, shape);
+std::vector<TensorInfo> with_shapes(std::vector<TensorInfo> infos,
+                                    const std::vector<NamedShape>& shapes) {
+  for (const NamedShape& shape : shapes) {
+    fix_shape(infos, shape);
   }
+  return infos;
+}
+
+std::string file_in(const std::string& argument, const std::vector<TensorInfo>& infos) {
+  const std::optional<std::string> name = input_name_in(argument, infos);
+  return name ? argument.substr(name->size() + 1) : argument;
+}
+
+Inputs::Inputs(std::vector<TensorInfo> infos, const Metadata& metadata, const InputOptions& options,
+               Missing missing)
+    : infos_(with_shapes(std::move(infos), options.shapes)) {
   const std::vector<std::optional<std::string>> files = assign_files(infos_, options.files);
   const Normalization& normalization = options.normalization;
-  bool has_picture = false;
   for (size_t i = 0; i < infos_.size(); ++i) {
     const TensorInfo& input = infos_[i];
     if (const std::optional<std::string>& path = files[i]) {
       const std::string contents = read_file(*path);
-      has_picture |= is_picture(contents);
+      if (is_picture(contents) && !is_raw(*path)) {
+        picture_file_ = contents;
+      }
       tensors_.push_back(
-          about_file(*path, [&] { return read_input(*path, contents, input, normalization); }));
+          about_file(*path, [&] { return read_input(*path, contents, input, metadata, options); }));
     } else if (missing == Missing::make_up) {
       tensors_.push_back(make_up(input));
     } else {
@@ -177,7 +137,7 @@ Inputs::Inputs(std::vector<TensorInfo> infos, const InputOptions& options, Missi
     }
     list_.push_back({input.name, std::as_const(tensors_.back())});
   }
-  if (!has_picture && !(normalization.mean.empty() && normalization.scale.empty())) {
+  if (picture_file_.empty() && !(normalization.mean.empty() && normalization.scale.empty())) {
     refuse("--mean and --scale apply to pictures, and no input is one");
   }
 }

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "progress.hpp"
+
 namespace ulna::cli {
 namespace {
 
@@ -12,7 +14,10 @@ std::string serialize(const Json& value) {
 
 }  // namespace
 
-void print_json(const Json& report) { std::puts(serialize(report).c_str()); }
+void print_json(const Json& report) {
+  hide_progress();
+  std::puts(serialize(report).c_str());
+}
 
 Json tensor_json(std::string_view name, const TensorView& tensor) {
   const std::vector<int64_t> dims(tensor.shape.begin(), tensor.shape.end());

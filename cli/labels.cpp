@@ -73,16 +73,17 @@ std::map<size_t, std::string_view> numbered_names(const Labels& lines) {
 
 }  // namespace
 
-Labels read_labels(const std::string& path) {
-  const std::string text = read_file(path);
-  Labels lines = about_file(path, [&] { return lines_of(text); });
+Labels read_labels(const std::string& path) { return parse_labels(read_file(path), path); }
+
+Labels parse_labels(std::string_view text, const std::string& source) {
+  Labels lines = about_file(source, [&] { return lines_of(text); });
   const std::map<size_t, std::string_view> names = numbered_names(lines);
   if (names.empty()) {
     return lines;
   }
   const size_t first = names.begin()->first;
   if (first == 1) {
-    note(format("{}: the labels are numbered from 1, so label 1 is the first class", path));
+    note(format("{}: the labels are numbered from 1, so label 1 is the first class", source));
   }
   Labels labels(names.rbegin()->first + 1 - first);
   for (const auto& [index, name] : names) {

@@ -10,42 +10,14 @@
 #include <ulna/ulna.hpp>
 
 #include "commands.hpp"
+#include "help.hpp"
+#include "progress.hpp"
 #include "text.hpp"
 
 namespace ulna::cli {
 namespace {
 
 enum ExitStatus { done = 0, refused = 1, wrong_usage = 2 };
-
-constexpr const char* main_footer = R"(Examples:
-  ulna run net.tflite cat.jpg --labels labels.txt
-  ulna bench net.onnx --threads 2
-  ulna run --help
-
-Exit status: 0 done; 1 the model, an input or a device was refused; 2 wrong usage.)";
-
-constexpr const char* run_footer =
-    R"(A picture is stretched to the input's size, and given its layout, channels and type. Without
---mean and --scale, a float input gets pixel / 255, a uint8 input the pixel, and an int8 input
-pixel - 128. With either, the other defaults to no change, and a quantised input gets the result
-quantised.
-
-Examples:
-  ulna run net.tflite cat.jpg --labels labels.txt --top 3
-  ulna run net.tflite cat.jpg --mean 127.5 --scale 1/127.5
-  ulna run resnet.onnx cat.jpg --mean 123.7,116.3,103.5 --scale 1/58.4,1/57.1,1/57.4
-  ulna run bert.onnx input_ids=ids.npy attention_mask=mask.npy --output results)";
-
-constexpr const char* bench_footer =
-    R"(An input without a file gets made-up values, and a batch of 1 if its batch is open.
-
-Examples:
-  ulna bench net.tflite --threads 1
-  ulna bench detector.onnx --shape input=1x3x320x320 --runs 200 --json)";
-
-constexpr const char* devices_footer = R"(Examples:
-  ulna devices
-  ULNA_CPU_ISA=portable ulna devices --json)";
 
 CLI::Validator at_least(int lowest) {
   return CLI::Range(lowest, std::numeric_limits<int>::max()).description("");
@@ -69,6 +41,27 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<T>
       ->allow_extra_args(false);
 }
 
+CLI::Validator not_empty() {
+  return {[](const std::string& path) { return path.empty() ? "name a file or folder" : ""; }, ""};
+}
+
+CLI::Option* add_precision_flag(CLI::App& command, const std::string& flag, Precision& precision,
+                                const std::string& help) {
+  const auto set = [&precision](const std::string& name) {
+    precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
+  };
+  return command.add_option_function<std::string>(flag, set, help)
+      ->type_name("P")
+      ->check(CLI::IsMember({"fp32", "fp16"}).description(""));
+}
+
+void add_plugin_flag(CLI::App& command, RuntimeOptions& runtime) {
+  command.add_option("--plugin", runtime.plugins, "A plug-in backend, or a folder of them")
+      ->type_name("PATH")
+      ->check(not_empty())
+      ->allow_extra_args(false);
+}
+
 void add_session_flags(CLI::App& command, SessionOptions& session) {
   command
       .add_option("--backend", session.backends, "Backends in order of preference (default: cpu)")
@@ -78,14 +71,9 @@ void add_session_flags(CLI::App& command, SessionOptions& session) {
   command.add_option("--threads", session.threads, "Threads (default: as many as may be used)")
       ->type_name("N")
       ->check(at_least(0));
-  const auto set_precision = [&session](const std::string& name) {
-    session.precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
-  };
-  command
-      .add_option_function<std::string>("--precision", set_precision,
-                                        "fp32 (default), or fp16 where the device offers it")
-      ->type_name("P")
-      ->check(CLI::IsMember({"fp32", "fp16"}).description(""));
+  add_precision_flag(command, "--precision", session.precision,
+                     "fp32 (default), or fp16 where the device offers it");
+  command.add_flag("!--no-fallback", session.fallback, "Refuse layers that --backend leaves");
 }
 
 void add_gpu_flags(CLI::App& command, ModelJob& job) {
@@ -102,11 +90,15 @@ void add_gpu_flags(CLI::App& command, ModelJob& job) {
 }
 
 void add_input_flags(CLI::App& command, InputOptions& inputs) {
-  command.add_option("inputs", inputs.files, ".npy arrays, or JPEG, PNG or BMP pictures")
+  command
+      .add_option("inputs", inputs.files,
+                  "JPEG, PNG or BMP pictures, WAV sounds, .npy or .raw arrays")
       ->type_name("[NAME=]FILE");
-  add_list(command, "--shape", inputs.shapes, parse_named_shape, "a shape like image=1x3x224x224",
-           "The shape of an input with open dimensions")
-      ->type_name("NAME=DIMS");
+  command
+      .add_option("--sample-rate", inputs.sample_rate,
+                  "The model's, if it does not state it (default: 16000)")
+      ->type_name("HZ")
+      ->check(at_least(1));
   const std::string number = "a number like 0.5 or 1/255";
   add_list(command, "--mean", inputs.normalization.mean, parse_fraction, number,
            "Subtracted from a picture's pixels, which run from 0 to 255")
@@ -123,44 +115,123 @@ void add_json_flag(CLI::App& command, bool& json) {
 }
 
 void add_job_flags(CLI::App& command, ModelJob& job) {
-  command.add_option("model", job.model, "A .tflite or .onnx model")->type_name("FILE")->required();
-  add_input_flags(command, job.inputs);
+  command.add_option("model", job.model, "A .tflite, .onnx or .ulna model")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--signature", job.reading.signature, "The TFLite signature to use")
+      ->type_name("KEY");
+  command.add_flag("!--ignore-prepared", job.reading.use_prepared,
+                   "Use no GPU program or packed weights from a .ulna file");
+  add_list(command, "--shape", job.inputs.shapes, parse_named_shape,
+           "a shape like image=1x3x224x224", "The shape of an input with open dimensions")
+      ->type_name("NAME=DIMS");
   add_session_flags(command, job.session);
   add_gpu_flags(command, job);
+  add_plugin_flag(command, job.runtime);
   add_json_flag(command, job.json);
 }
 
 void add_run(CLI::App& app) {
-  const auto options = std::make_shared<RunOptions>();
-  CLI::App& command = *app.add_subcommand("run", "Run a model on pictures or arrays");
-  add_job_flags(command, options->job);
-  command.add_option("--labels", options->labels, "Class names, one on each line")
+  const auto flags = std::make_shared<RunFlags>();
+  CLI::App& command = *app.add_subcommand("run", "Run a model on pictures, sounds or arrays");
+  add_job_flags(command, flags->job);
+  add_input_flags(command, flags->job.inputs);
+  command
+      .add_option("--labels", flags->labels, "Class names, one on each line (default: the model's)")
       ->type_name("FILE");
-  command.add_option("--top", options->top, "How many classes to list (default: 5)")
+  command.add_option("--top", flags->top, "How many classes to list (default: 5)")
       ->type_name("K")
       ->check(at_least(1));
-  const auto is_named = [](const std::string& path) { return path.empty() ? "name a folder" : ""; };
-  command.add_option("--output", options->output_dir, "Write each output here as a .npy file")
-      ->type_name("DIR")
-      ->check(is_named);
-  command.footer(run_footer)->callback([options] { run(*options); });
+  command
+      .add_option("--threshold", flags->threshold, "The lowest score of a detection (default: 0.5)")
+      ->type_name("T");
+  CLI::Option* output = command
+                            .add_option("--output", flags->output_dir,
+                                        "Write outputs as .npy here, and draw detections")
+                            ->type_name("DIR")
+                            ->check(not_empty());
+  command.add_flag("--layers", flags->saves_layers, "Write every layer's results there too")
+      ->needs(output);
+  command.footer(run_footer)->callback([flags] { run(*flags); });
 }
 
 void add_bench(CLI::App& app) {
-  const auto options = std::make_shared<BenchOptions>();
+  const auto flags = std::make_shared<BenchFlags>();
   CLI::App& command = *app.add_subcommand("bench", "Measure a model's speed and memory");
-  add_job_flags(command, options->job);
-  command.add_option("--runs", options->runs, "Timed runs (default: a second's worth, at least 5)")
+  add_job_flags(command, flags->job);
+  add_input_flags(command, flags->job.inputs);
+  command.add_option("--runs", flags->runs, "Timed runs (default: a second's worth, at least 5)")
       ->type_name("N")
       ->check(at_least(1));
-  command.footer(bench_footer)->callback([options] { bench(*options); });
+  command.add_flag("--profile", flags->profile, "List each layer's time");
+  command.add_option("--trace", flags->trace, "Write one run as JSON for Perfetto")
+      ->type_name("FILE")
+      ->check(not_empty());
+  command
+      .add_option("--report", flags->report, "Write an HTML page of times, placement and memory")
+      ->type_name("FILE")
+      ->check(not_empty());
+  command.footer(bench_footer)->callback([flags] { bench(*flags); });
+}
+
+void add_inspect(CLI::App& app) {
+  const auto flags = std::make_shared<InspectFlags>();
+  CLI::App& command = *app.add_subcommand("inspect", "Describe a model");
+  add_job_flags(command, flags->job);
+  CLI::Option* dot =
+      command.add_flag("--dot", flags->dot, "Print the graph for Graphviz")->excludes("--json");
+  command
+      .add_flag("--optimized", flags->optimized, "With --dot: the steps that run, not the layers")
+      ->needs(dot);
+  command.footer(inspect_footer)->callback([flags] { inspect(*flags); });
+}
+
+void add_check(CLI::App& app) {
+  const auto job = std::make_shared<ModelJob>();
+  CLI::App& command = *app.add_subcommand("check", "Tell whether a model runs, and where");
+  add_job_flags(command, *job);
+  add_input_flags(command, job->inputs);
+  command.footer(check_footer)->callback([job] { check(*job); });
+}
+
+void add_compare(CLI::App& app) {
+  const auto flags = std::make_shared<CompareFlags>();
+  CLI::App& command = *app.add_subcommand("compare", "Hold a model's results against others");
+  add_job_flags(command, flags->job);
+  add_input_flags(command, flags->job.inputs);
+  CLI::Option* against = command.add_option("--against", flags->against, "The other backends")
+                             ->type_name("A,B")
+                             ->delimiter(',')
+                             ->allow_extra_args(false);
+  CLI::Option* precision =
+      add_precision_flag(command, "--against-precision", flags->against_precision,
+                         "The other precision (default: fp32)");
+  command.add_option("--saved", flags->saved, "What `ulna run --output` wrote, in place of those")
+      ->type_name("DIR")
+      ->excludes(against, precision);
+  command.add_option("--tolerance", flags->tolerance, "The relative L2 error that still agrees")
+      ->type_name("T")
+      ->check(CLI::NonNegativeNumber.description(""));
+  command.footer(compare_footer)->callback([flags] { compare(*flags); });
+}
+
+void add_convert(CLI::App& app) {
+  const auto flags = std::make_shared<ConvertFlags>();
+  CLI::App& command = *app.add_subcommand("convert", "Save a model as a .ulna file");
+  add_job_flags(command, flags->job);
+  command.add_option("file,-o,--output", flags->output, "Where to (default: beside the model)")
+      ->type_name("FILE")
+      ->check(not_empty());
+  command.add_flag("--portable", flags->portable, "Leave out what is prepared for this machine");
+  command.footer(convert_footer)->callback([flags] { convert(*flags); });
 }
 
 void add_devices(CLI::App& app) {
-  const auto json = std::make_shared<bool>(false);
+  const auto job = std::make_shared<ModelJob>();
   CLI::App& command = *app.add_subcommand("devices", "List the backends that start here");
-  add_json_flag(command, *json);
-  command.footer(devices_footer)->callback([json] { devices(*json); });
+  add_plugin_flag(command, job->runtime);
+  add_json_flag(command, job->json);
+  command.footer(devices_footer)->callback([job] { devices(job->runtime, job->json); });
 }
 
 ExitStatus dispatch(int argc, char** argv) {
@@ -169,12 +240,17 @@ ExitStatus dispatch(int argc, char** argv) {
   app.footer(main_footer)->require_subcommand(0, 1);
   add_run(app);
   add_bench(app);
+  add_inspect(app);
+  add_check(app);
+  add_compare(app);
+  add_convert(app);
   add_devices(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? done : wrong_usage;
   }
+  hide_progress();
   if (app.get_subcommands().empty()) {
     std::fputs(app.help().c_str(), stderr);
     return wrong_usage;

@@ -30,11 +30,14 @@ struct InputOptions {
   std::vector<std::string> files;
   std::vector<NamedShape> shapes;
   Normalization normalization;
+  /// The model's, in hertz.
+  std::optional<int64_t> sample_rate;
 };
 
 /// What every command that runs a model takes.
 struct ModelJob {
   std::string model;
+  ModelOptions reading;
   RuntimeOptions runtime;
   SessionOptions session;
   InputOptions inputs;

@@ -1,16 +1,16 @@
 #include <algorithm>
-#include <cmath>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include <ulna/ulna.hpp>
-
 #include "commands.hpp"
+#include "drawing.hpp"
 #include "files.hpp"
-#include "inputs.hpp"
-#include "json.hpp"
+#include "input_file.hpp"
+#include "layer_log.hpp"
 #include "npy.hpp"
+#include "progress.hpp"
+#include "run_report.hpp"
 #include "session.hpp"
-#include "summary.hpp"
 #include "text.hpp"
 #include "values.hpp"
 
@@ -18,166 +18,197 @@ namespace ulna::cli {
 namespace {
 
 constexpr int default_top = 5;
-/// An output with more elements than this is summarised.
-constexpr size_t most_listed = 16;
-
-struct OutputReport {
-  TensorInfo info;
-  Tensor tensor;
-  std::vector<double> values;
-  std::vector<RankedClass> top{};
-  std::string file{};
-
-  int64_t nan_count() const {
-    return std::count_if(values.begin(), values.end(), [](double x) { return std::isnan(x); });
-  }
-  std::string type() const { return type_text(tensor.dtype(), tensor.shape()); }
-};
 
 std::string outputs_text(const std::vector<OutputReport>& outputs) {
   std::vector<std::string> texts;
   texts.reserve(outputs.size());
-  for (const OutputReport& output : outputs) {
-    texts.push_back(format("'{}' {}", output.info.name, output.type()));
+  for (const auto& output : outputs) {
+    texts.push_back(format("'{}' {}", output.info.name,
+                           type_text(output.tensor.dtype(), output.tensor.shape())));
   }
   return "the model gives " + join(texts);
 }
 
-/// Ranks each output that could be scores and that the labels, if any, fit. Says if there was one.
-bool rank_outputs(std::vector<OutputReport>& outputs, const Labels& labels, int count) {
-  bool has_ranked = false;
-  for (OutputReport& output : outputs) {
-    const std::optional<int64_t> classes = class_count(output.info, output.tensor.shape());
-    if (!classes) {
-      continue;
+/// A model with its labels, for any number of inputs.
+class Runner {
+ public:
+  explicit Runner(const RunFlags& flags)
+      : flags_(flags),
+        model_(read_model(flags.job)),
+        session_(load_session(flags.job, model_)),
+        metadata_(metadata_of(model_)),
+        detector_(find_detector(model_)) {
+    if (flags.labels) {
+      labels_.assign(model_.outputs().size(), read_labels(*flags.labels));
+    } else {
+      for (const TensorInfo& output : model_.outputs()) {
+        labels_.push_back(labels_in_model(output.name));
+      }
     }
-    if (const auto names = labels.empty() ? labels : labels_for(labels, *classes)) {
-      output.top = top_classes(output.values, *classes, count, *names);
-      has_ranked = true;
+    if (detector_) {
+      labels_[detector_->classes] = without_background(labels_[detector_->classes]);
     }
   }
-  return has_ranked;
+
+  const Model& model() const { return model_; }
+
+  RunReport run(const InputOptions& files, const std::optional<std::string>& output_dir) {
+    const Inputs inputs(model_.inputs(), metadata_, files, Missing::refuse);
+    session_.reset_state();
+    const Results results = session_.run(inputs.list());
+    RunReport report;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const TensorInfo& info = model_.outputs()[i];
+      report.outputs.push_back({info, results[i], real_values(results[i], info.quantization)});
+    }
+    if (detector_) {
+      report.detections =
+          detections_in(results, *detector_, labels_[detector_->classes], flags_.threshold);
+    } else {
+      rank(report.outputs);
+    }
+    if (output_dir) {
+      save(report, inputs, *output_dir);
+    }
+    return report;
+  }
+
+ private:
+  Labels labels_in_model(const std::string& output) const {
+    const auto text = metadata_.labels.find(output);
+    try {
+      return text != metadata_.labels.end() ? parse_labels(text->second, "the model's labels")
+                                            : Labels();
+    } catch (const Error& error) {
+      note(format("warning: {}", error.what()));
+      return {};
+    }
+  }
+
+  /// Ranks each output that could be scores and that the labels, if any, fit.
+  void rank(std::vector<OutputReport>& outputs) {
+    const bool is_classifier = outputs.size() == 1 && outputs[0].tensor.shape().rank() > 1 &&
+                               outputs[0].tensor.shape()[0] == 1;
+    bool has_ranked = false;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto classes = class_count(outputs[i].info, outputs[i].tensor.shape());
+      if (!classes || !(is_classifier || flags_.top || !labels_[i].empty())) {
+        continue;
+      }
+      const auto fitted = labels_[i].empty() ? Labels() : labels_for(labels_[i], *classes);
+      if (fitted || !flags_.labels) {
+        labels_[i] = fitted.value_or(Labels());
+        outputs[i].top =
+            top_classes(outputs[i].values, *classes, flags_.top.value_or(default_top), labels_[i]);
+        has_ranked = true;
+      }
+    }
+    if (!has_ranked && flags_.labels) {
+      refuse("{} has {} labels, but no output holds scores for that many classes: {}",
+             *flags_.labels, labels_.at(0).size(), outputs_text(outputs));
+    }
+    if (!has_ranked && flags_.top) {
+      note("--top has no scores to rank: " + outputs_text(outputs));
+    }
+  }
+
+  void save(RunReport& report, const Inputs& inputs, const std::string& folder) const {
+    const std::vector<std::string> paths = output_paths(folder, model_);
+    for (size_t i = 0; i < paths.size(); ++i) {
+      write_file(paths[i], encode_npy(report.outputs[i].tensor));
+      report.outputs[i].file = paths[i];
+      note("wrote " + paths[i]);
+    }
+    if (report.detections && !inputs.picture_file().empty()) {
+      const std::string path = path_in(folder, "detections.png");
+      write_file(path, draw_detections(decode_picture(inputs.picture_file()), *report.detections));
+      note("wrote " + path);
+    }
+    if (flags_.saves_layers) {
+      const std::vector<LayerResult> layers = run_by_layer(flags_.job, model_, inputs);
+      const std::vector<std::string> files = layer_paths(folder, layers);
+      for (size_t i = 0; i < layers.size(); ++i) {
+        write_file(files[i], encode_npy(layers[i].tensor));
+      }
+      note(format("wrote {} arrays to {}", layers.size(), path_in(folder, "layers")));
+    }
+  }
+
+  const RunFlags& flags_;
+  Model model_;
+  Session session_;
+  Metadata metadata_;
+  std::optional<DetectorOutputs> detector_;
+  /// By output.
+  std::vector<Labels> labels_;
+};
+
+std::vector<std::string> inputs_in(const std::string& folder) {
+  std::vector<std::string> paths = files_in(folder);
+  const size_t others = std::erase_if(paths, std::not_fn(looks_like_input));
+  if (paths.empty()) {
+    refuse("{} has no JPEG, PNG, BMP, WAV, .npy, .raw or .bin file", folder);
+  }
+  if (others > 0) {
+    note(format("{}: passed over {} of another kind", folder,
+                others == 1 ? "1 file" : format("{} files", others)));
+  }
+  return paths;
 }
 
-void rank(std::vector<OutputReport>& outputs, const Labels& labels, const RunOptions& options) {
-  const bool is_asked = options.labels || options.top;
-  const bool is_classifier = outputs.size() == 1 && outputs[0].tensor.shape().rank() > 1 &&
-                             outputs[0].tensor.shape()[0] == 1;
-  if (!is_asked && !is_classifier) {
-    return;
+/// Runs once for each file of the folder that the argument at this position names.
+void run_folder(Runner& runner, const RunFlags& flags, size_t position) {
+  const std::string& argument = flags.job.inputs.files[position];
+  const std::string folder = file_in(argument, runner.model().inputs());
+  const std::vector<std::string> paths = inputs_in(folder);
+  Json reports = Json::array();
+  size_t failures = 0;
+  for (const std::string& path : paths) {
+    show_progress("running", reports.size(), paths.size());
+    InputOptions inputs = flags.job.inputs;
+    inputs.files[position] = argument.substr(0, argument.size() - folder.size()) + path;
+    std::optional<std::string> output_dir = flags.output_dir;
+    if (output_dir) {
+      output_dir = path_in(*output_dir, std::filesystem::path(path).filename());
+    }
+    Json& entry = reports.emplace_back(Json{{"file", path}});
+    try {
+      const RunReport report = runner.run(inputs, output_dir);
+      entry.update(report_json(report));
+      if (!flags.job.json) {
+        print(path + ":");
+        print_report(report);
+      }
+    } catch (const Error& error) {
+      note(format("error: {}", error.what()));
+      entry["error"] = error.what();
+      ++failures;
+    }
   }
-  if (rank_outputs(outputs, labels, options.top.value_or(default_top))) {
-    return;
+  if (flags.job.json) {
+    print_json({{"files", reports}});
   }
-  if (options.labels) {
-    refuse("{} has {} labels, but no output holds scores for that many classes: {}",
-           *options.labels, labels.size(), outputs_text(outputs));
+  if (failures > 0) {
+    refuse("{} of {} files failed", failures, paths.size());
   }
-  if (options.top) {
-    note("--top has no scores to rank: " + outputs_text(outputs));
-  }
-}
-
-void save(std::vector<OutputReport>& outputs, const std::string& folder) {
-  std::vector<std::string> names;
-  names.reserve(outputs.size());
-  for (const OutputReport& output : outputs) {
-    names.push_back(output.info.name);
-  }
-  names = safe_file_names(names);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i].file = format("{}{}{}.npy", folder, folder.ends_with('/') ? "" : "/", names[i]);
-    write_file(outputs[i].file, encode_npy(outputs[i].tensor));
-    note("wrote " + outputs[i].file);
-  }
-}
-
-std::string values_text(const OutputReport& output) {
-  if (output.values.size() <= most_listed && output.top.empty()) {
-    return numbers_text(output.values);
-  }
-  std::vector<std::string> parts;
-  if (const std::optional<Statistics> statistics = statistics_of(output.values)) {
-    parts = {"min " + number_text(statistics->min), "max " + number_text(statistics->max),
-             "mean " + number_text(statistics->mean)};
-  }
-  if (const int64_t count = output.nan_count(); count > 0) {
-    parts.push_back(format("{} NaN", count));
-  }
-  return join(parts);
-}
-
-void print_output(const OutputReport& output) {
-  print(format("{}: {}{}  {}", output.info.name, output.type(),
-               output.info.quantization ? " as real values" : "", values_text(output)));
-  for (const RankedClass& entry : output.top) {
-    const std::string item = output.top.back().item > 0 ? format("  item {}", entry.item) : "";
-    const std::string name = entry.label.empty()
-                                 ? format("class {}", entry.index)
-                                 : format("{} (class {})", entry.label, entry.index);
-    print(format("{}{:10.4f}  {}", item, entry.score, name));
-  }
-}
-
-Json to_json(const RankedClass& entry) {
-  Json report{{"item", entry.item}, {"index", entry.index}, {"score", entry.score}};
-  if (!entry.label.empty()) {
-    report["label"] = entry.label;
-  }
-  return report;
-}
-
-Json to_json(const OutputReport& output) {
-  Json report = tensor_json(output.info.name, output.tensor);
-  if (const std::optional<Statistics> statistics = statistics_of(output.values)) {
-    report["min"] = statistics->min;
-    report["max"] = statistics->max;
-    report["mean"] = statistics->mean;
-  }
-  report["nan_count"] = output.nan_count();
-  if (output.values.size() <= most_listed) {
-    report["values"] = output.values;
-  }
-  for (const RankedClass& entry : output.top) {
-    report["top"].push_back(to_json(entry));
-  }
-  if (!output.file.empty()) {
-    report["file"] = output.file;
-  }
-  return report;
-}
-
-void report(const std::vector<OutputReport>& outputs, bool as_json) {
-  if (!as_json) {
-    std::for_each(outputs.begin(), outputs.end(), print_output);
-    return;
-  }
-  Json list = Json::array();
-  for (const OutputReport& output : outputs) {
-    list.push_back(to_json(output));
-  }
-  print_json({{"outputs", list}});
 }
 
 }  // namespace
 
-void run(const RunOptions& options) {
-  const ModelJob& job = options.job;
-  Session session = load_session(job);
-  const Labels labels = options.labels ? read_labels(*options.labels) : Labels{};
-  const Inputs inputs(session.inputs(), job.inputs, Missing::refuse);
-  const Results results = session.run(inputs.list());
-
-  std::vector<OutputReport> outputs;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const TensorInfo& info = session.outputs()[i];
-    outputs.push_back({info, results[i], real_values(results[i], info.quantization)});
+void run(const RunFlags& flags) {
+  Runner runner(flags);
+  const std::vector<std::string>& arguments = flags.job.inputs.files;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (is_folder(file_in(arguments[i], runner.model().inputs()))) {
+      return run_folder(runner, flags, i);
+    }
   }
-  rank(outputs, labels, options);
-  if (options.output_dir) {
-    save(outputs, *options.output_dir);
+  const RunReport report = runner.run(flags.job.inputs, flags.output_dir);
+  if (flags.job.json) {
+    print_json(report_json(report));
+  } else {
+    print_report(report);
   }
-  report(outputs, job.json);
 }
 
 }  // namespace ulna::cli

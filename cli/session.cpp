@@ -1,33 +1,41 @@
 #include "session.hpp"
 
-#include <unistd.h>
-
-#include <cstdio>
-
+#include "inputs.hpp"
+#include "progress.hpp"
 #include "text.hpp"
 
 namespace ulna::cli {
-namespace {
 
-/// A terminal gets one line that is redrawn, and a log only the start and the end.
-void show_tuning(size_t done, size_t total) {
-  constexpr size_t width = 30;
-  const size_t filled = width * done / total;
-  const std::string line = format("tuning [{}{}] {}/{}", std::string(filled, '#'),
-                                  std::string(width - filled, '.'), done, total);
-  if (isatty(STDERR_FILENO) != 0) {
-    std::fprintf(stderr, "\r%s%s", line.c_str(), done == total ? "\n" : "");
-  } else if (done == 0 || done == total) {
-    note(line);
+Runtime start_runtime(RuntimeOptions options) {
+  options.log = [](LogLevel level, std::string_view message) {
+    if (level == LogLevel::warning) {
+      note(format("warning: {}", message));
+    }
+  };
+  return Runtime(options);
+}
+
+Model read_model(const ModelJob& job) { return Model::from_file(job.model, job.reading); }
+
+Session load_session(const ModelJob& job, const Model& model) {
+  SessionOptions options = job.session;
+  options.tuning_progress = [](size_t done, size_t total) { show_progress("tuning", done, total); };
+  return start_runtime(job.runtime).load(model, options);
+}
+
+Metadata metadata_of(const Model& model) {
+  try {
+    return model.metadata();
+  } catch (const Error& error) {
+    note(format("warning: {}", error.what()));
+    return {};
   }
 }
 
-}  // namespace
-
-Session load_session(const ModelJob& job) {
-  SessionOptions options = job.session;
-  options.tuning_progress = show_tuning;
-  return Runtime(job.runtime).load(Model::from_file(job.model), options);
+void plan_for_inputs(Session& session, const ModelJob& job, const Model& model) {
+  if (!job.inputs.shapes.empty() || !job.inputs.files.empty()) {
+    session.run(Inputs(model.inputs(), metadata_of(model), job.inputs, Missing::make_up).list());
+  }
 }
 
 }  // namespace ulna::cli

@@ -1,12 +1,23 @@
 #pragma once
 
-#include <ulna/session.hpp>
+#include <ulna/ulna.hpp>
 
 #include "options.hpp"
 
 namespace ulna::cli {
 
-/// Loads the job's model on its device. Tuning shows its progress on stderr.
-Session load_session(const ModelJob& job);
+/// Its warnings go to stderr.
+Runtime start_runtime(RuntimeOptions options);
+
+Model read_model(const ModelJob& job);
+
+/// Loads the model on the job's device. Tuning shows its progress.
+Session load_session(const ModelJob& job, const Model& model);
+
+/// Where the model's metadata is damaged, it says so and goes on without.
+Metadata metadata_of(const Model& model);
+
+/// Has the session plan for the job's inputs, if it names files or shapes. That takes a run.
+void plan_for_inputs(Session& session, const ModelJob& job, const Model& model);
 
 }  // namespace ulna::cli

@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "json.hpp"
+#include "progress.hpp"
 
 namespace ulna::cli {
 namespace {
@@ -20,6 +21,7 @@ void write_line(std::FILE* stream, std::string_view line) {
       letter = ' ';
     }
   }
+  hide_progress();
   std::fprintf(stream, "%s\n", text.c_str());
 }
 
@@ -30,6 +32,10 @@ std::string format_text(fmt::string_view pattern, fmt::format_args args) {
 }
 
 void print(std::string_view line) { write_line(stdout, line); }
+
+void print_row(std::string_view title, std::string_view text) {
+  print(cli::format("{:<11} {}", title, text));
+}
 
 void note(std::string_view line) { write_line(stderr, "ulna: " + std::string(line)); }
 
@@ -80,8 +86,20 @@ std::string bytes_text(size_t bytes) {
   return cli::format("{:.1f} kB", size / 1e3);
 }
 
+std::string count_text(int64_t count) {
+  const auto size = static_cast<double>(count);
+  if (size >= 1e9) {
+    return cli::format("{:.2f} G", size / 1e9);
+  }
+  return size >= 1e6 ? cli::format("{:.1f} M", size / 1e6) : std::to_string(count);
+}
+
 std::string type_text(DataType dtype, const Shape& shape) {
-  return std::string(to_string(dtype)) + to_string(shape);
+  std::vector<std::string> dims;
+  for (const int64_t dim : shape) {
+    dims.push_back(dim == Shape::open ? "?" : std::to_string(dim));
+  }
+  return cli::format("{}[{}]", to_string(dtype), join(dims));
 }
 
 }  // namespace ulna::cli

@@ -28,6 +28,7 @@ template <class... Args>
 /// These write a line: a result to stdout, or a remark to stderr. Text from a model or a file
 /// cannot control the terminal.
 void print(std::string_view line);
+void print_row(std::string_view title, std::string_view text);
 void note(std::string_view line);
 
 std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
@@ -43,7 +44,10 @@ std::string numbers_text(const std::vector<double>& numbers);
 /// "6.0 MB"
 std::string bytes_text(size_t bytes);
 
-/// "float32[1, 1000]"
+/// "300.8 M"
+std::string count_text(int64_t count);
+
+/// "float32[?, 1000]"
 std::string type_text(DataType dtype, const Shape& shape);
 
 }  // namespace ulna::cli

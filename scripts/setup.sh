@@ -5,6 +5,7 @@
 #   test     also the tests, with their Python packages in .venv
 #   bench    also the engines that bench/ races against
 #   emulate  as for the tests, and qemu and a compiler for Arm
+#   fuzz     as for the tests, and Clang with libFuzzer
 #   lint     as for the tests, and the linters
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -16,7 +17,7 @@ packages=(
   python3-dev python3-venv
 )
 emulation_packages=(g++-aarch64-linux-gnu qemu-user)
-test_packages=(ca-certificates ccache libgmock-dev libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd)
+test_packages=(ca-certificates ccache graphviz libgmock-dev libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
 fail() {
@@ -74,11 +75,15 @@ case ${1:-build} in
     install_packages "${packages[@]}" "${test_packages[@]}" "${emulation_packages[@]}"
     install_requirements scripts/requirements.txt
     ;;
+  fuzz)
+    install_packages "${packages[@]}" "${test_packages[@]}" clang libclang-rt-dev
+    install_requirements scripts/requirements.txt
+    ;;
   lint)
     install_packages "${packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     install_requirements scripts/requirements.txt
     ;;
   *)
-    fail "the purpose is build, test, bench, emulate or lint, not '$1'"
+    fail "the purpose is build, test, bench, emulate, fuzz or lint, not '$1'"
     ;;
 esac

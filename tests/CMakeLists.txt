@@ -54,3 +54,8 @@ if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
   # An OpenCL driver's leaks are not Ulna's, so the loader is shown none.
   set_tests_properties(runtime PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR})
 endif()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(embedding)
+  add_subdirectory(fuzz)
+endif()

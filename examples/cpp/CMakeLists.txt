@@ -1,9 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
-project(read_digit LANGUAGES CXX)
+project(ulna_examples LANGUAGES CXX)
 
 if(NOT TARGET ulna::ulna)
   find_package(ulna REQUIRED)
 endif()
 
-add_executable(read_digit read_digit.cpp)
-target_link_libraries(read_digit PRIVATE ulna::ulna)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM example)
+  add_executable(${example} ${source})
+  target_link_libraries(${example} PRIVATE ulna::ulna)
+endforeach()

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include <ulna/export.hpp>
+#include <ulna/limits.hpp>
+#include <ulna/operator.hpp>
+#include <ulna/outline.hpp>
 #include <ulna/tensor.hpp>
 
 namespace ulna {
@@ -19,9 +23,34 @@ struct ModelOptions {
   std::string signature{};
   /// The folder that holds an ONNX model's external data. Empty for the model file's own folder.
   std::string external_data_dir{};
+  /// They hold for reading the model, and for every session of it.
+  Limits limits{};
+  /// By a TFLite operator's custom code, or by an ONNX operator's "domain.Name".
+  std::map<std::string, CustomOperator> custom_operators{};
+  /// Whether to use the packed weights and GPU programs in a `.ulna` file. Those are code: turn
+  /// this off for a file that you do not trust.
+  bool use_prepared = true;
 };
 
-/// A verified `.tflite` or `.onnx` model. It is immutable, and copies are cheap.
+/// What a model's file says about itself. Only TFLite files have more than properties.
+struct Metadata {
+  /// value = (sample - mean) / deviation, with one pair in all or one for each channel.
+  struct Normalization {
+    std::vector<float> mean;
+    std::vector<float> deviation;
+  };
+
+  /// "format", and the like of "producer", "description" and "license".
+  std::map<std::string, std::string> properties;
+  /// By input.
+  std::map<std::string, Normalization> normalization;
+  /// By output: the text of a file with a label on each line.
+  std::map<std::string, std::string> labels;
+  /// By input that takes sound, in hertz.
+  std::map<std::string, int64_t> sample_rates;
+};
+
+/// A verified `.tflite`, `.onnx` or `.ulna` model. It is immutable, and copies are cheap.
 class ULNA_API Model {
  public:
   /// Maps the file, which must not change while the model or a session of it lives. The format
@@ -33,6 +62,15 @@ class ULNA_API Model {
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+
+  Metadata metadata() const;
+
+  /// The layers of the main graph, with the types that they have for inputs of these shapes. Other
+  /// open dimensions get their default sizes. It works for a model that cannot run, too.
+  Outline outline(const std::map<std::string, Shape>& shapes = {}) const;
+
+  /// Writes a `.ulna` file with the whole model, external data included, and nothing prepared.
+  void save(const std::string& path) const;
 
  private:
   friend class Runtime;

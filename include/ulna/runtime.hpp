@@ -2,13 +2,16 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <ulna/device_spec.hpp>
 #include <ulna/export.hpp>
+#include <ulna/memory.hpp>
 #include <ulna/model.hpp>
 #include <ulna/session.hpp>
 
@@ -20,12 +23,37 @@ namespace opencl {
 class Context;
 }
 
+enum class LogLevel {
+  info,     ///< What was planned, and what fell back to another backend.
+  warning,  ///< Something that was asked for is left out, and the rest goes on.
+};
+
 struct RuntimeOptions {
   /// The device of the `opencl` backend: an index into its `device_choices`, or a part of a name.
   /// Empty for the first GPU, or else the first device.
   std::string opencl_device{};
   /// A context to work in, in place of that. The runtime keeps a copy.
   const opencl::Context* opencl_context = nullptr;
+  /// Shared libraries with a backend each, or folders of them; see <ulna/plugin.h>. No other place
+  /// is searched. One that does not load is a warning.
+  std::vector<std::string> plugins{};
+  /// Where working memory comes from, by backend. That of `cpu` serves all layers on the host.
+  std::map<std::string, std::shared_ptr<Allocator>> allocators{};
+  /// How many calls of `run_async` run at a time, over all sessions, and how many more may wait.
+  int async_threads = 1;
+  int async_queue_length = 64;
+  /// Called from any thread. Ulna itself prints nothing.
+  std::function<void(LogLevel level, std::string_view message)> log{};
+};
+
+/// One result of one of the model's layers, in the model's own type and layout. It is valid during
+/// the callback.
+struct LayerOutput {
+  std::string_view layer;
+  std::string_view op;
+  /// Among the layer's outputs.
+  size_t index;
+  TensorView tensor;
 };
 
 struct SessionOptions {
@@ -36,8 +64,6 @@ struct SessionOptions {
   Precision precision = Precision::fp32;
   /// Whether `cpu`, then `reference`, take the layers that `backends` leave.
   bool fallback = true;
-  /// A loop in the model that would go on for longer is an error.
-  int64_t max_loop_iterations = 1'000'000;
   /// Where GPU programs and tuning results are kept; empty for nowhere. The default is
   /// $ULNA_CACHE_DIR, or else $XDG_CACHE_HOME/ulna, or else ~/.cache/ulna.
   std::optional<std::string> cache_dir{};
@@ -45,6 +71,16 @@ struct SessionOptions {
   bool tune = false;
   /// Called as tuning goes on, on the thread that plans.
   std::function<void(size_t done, size_t total)> tuning_progress{};
+  /// Shapes whose `arena_bytes` would be more are refused before that memory is taken.
+  std::optional<size_t> memory_budget{};
+  /// In place of Ulna's own, on the host and on a GPU.
+  std::shared_ptr<const PackingStrategy> packing{};
+  /// A runtime's sessions with the same name here have one arena, and take turns at it. Without a
+  /// name, each run in flight has its own.
+  std::string shared_arena{};
+  /// Gets every layer's results, in the model's order, on the thread that runs. They are then all
+  /// kept and few layers can be fused, so runs are slower and may round differently.
+  std::function<void(const LayerOutput& output)> on_layer_output{};
 };
 
 /// Owns the threads and devices. Copies share them, and sessions keep them alive.

@@ -1,14 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <future>
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <ulna/export.hpp>
+#include <ulna/outline.hpp>
+#include <ulna/profile.hpp>
 #include <ulna/tensor.hpp>
 
 namespace ulna {
@@ -58,6 +62,18 @@ struct Output {
   DeviceMemory* device = nullptr;
 };
 
+enum class Priority { low, normal, high };
+
+struct RunOptions {
+  /// Once a stop is requested, the run ends before its next step with an Error of the kind
+  /// `cancelled`.
+  std::stop_token stop{};
+  /// Gets the time of each step, and the copies that were made. One run may use it at a time.
+  Profile* profile = nullptr;
+  /// In the queue of `run_async`. After three runs of one priority, a lower one gets a turn.
+  Priority priority = Priority::normal;
+};
+
 /// The results of a run, in the model's order.
 class ULNA_API Results {
  public:
@@ -97,17 +113,26 @@ class ULNA_API Session {
  public:
   Session(Session&& other) noexcept;
   Session& operator=(Session&& other) noexcept;
+  /// Waits for the calls of `run_async`.
   ~Session();
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
 
   /// Runs the model. Every input must be given once, with the model's type and shape.
-  Results run(ListView<Input> inputs);
+  Results run(ListView<Input> inputs, const RunOptions& options = {});
 
   /// Runs the model into the caller's memory. Every output must be given once, with the type and
   /// shape of its result, and may not overlap an input or another output.
-  void run(ListView<Input> inputs, ListView<Output> outputs);
+  void run(ListView<Input> inputs, ListView<Output> outputs, const RunOptions& options = {});
+
+  /// Queues a run, and waits only while the runtime's queue is full. Inputs in host memory are
+  /// copied. The future holds any Error.
+  std::future<Results> run_async(ListView<Input> inputs, const RunOptions& options = {});
+
+  /// The same with nothing copied, so all the tensors must stay until the future is ready.
+  std::future<void> run_async(ListView<Input> inputs, ListView<Output> outputs,
+                              const RunOptions& options = {});
 
   /// Puts recurrent state back to how it was at load.
   void reset_state();
@@ -121,9 +146,14 @@ class ULNA_API Session {
   /// Gives the working memory back. The model stays loaded, and the next run takes it again.
   void release();
 
-  /// These two describe the shapes last run, or else the declared ones.
+  /// These three describe the shapes last run, or else the declared ones.
   std::vector<Placement> placement() const;
   MemoryUsage memory() const;
+  Outline outline() const;
+
+  /// Writes a `.ulna` file: the model, and what has been prepared for this machine. If that fails,
+  /// a file that was there stays whole.
+  void save(const std::string& path) const;
 
  private:
   friend class Runtime;

@@ -56,6 +56,18 @@ constexpr DataType dtype_of() {
   }
 }
 
+/// All that is known of a tensor before a run.
+struct ULNA_API TensorType {
+  DataType dtype = DataType::float32;
+  Shape shape;
+
+  size_t byte_size() const;
+  bool operator==(const TensorType& other) const = default;
+};
+
+/// "float32[1, 224, 224, 3]"
+ULNA_API std::string to_string(const TensorType& type);
+
 /// Someone else's elements, dense and row-major, to be read.
 struct TensorView {
   TensorView() = default;

@@ -2,59 +2,51 @@
 // checking of argument types, are in ulna/_session.py.
 
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <exception>
 #include <functional>
 
 #include <ulna/ulna.hpp>
 
+#include "builder.hpp"
 #include "numpy.hpp"
+#include "options.hpp"
 #include "records.hpp"
 #include "runner.hpp"
+#include "unlocked.hpp"
 
 namespace ulna::python {
 namespace {
 
 using namespace nb::literals;
 
-/// Any call into a session may wait for a run on another thread.
-template <class Function>
-auto without_gil(Function function) {
-  const nb::gil_scoped_release unlocked;
-  return function();
-}
-
-std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-Model read_model(const nb::bytes& source, bool is_path, const nb::bytes& signature,
-                 const nb::bytes& external_data_dir) {
-  const ModelOptions options{to_string(signature), to_string(external_data_dir)};
+Model read_model(const nb::bytes& source, bool is_path, const nb::dict& given) {
+  const ModelOptions options = model_options_in(given);
   const std::string_view bytes(source.c_str(), source.size());
-  const nb::gil_scoped_release unlocked;
-  if (is_path) {
-    return Model::from_file(std::string(bytes), options);
-  }
-  return Model::from_bytes(std::as_bytes(std::span(bytes)), options);
+  return without_gil([&] {
+    return is_path ? Model::from_file(std::string(bytes), options)
+                   : Model::from_bytes(std::as_bytes(std::span(bytes)), options);
+  });
 }
 
-Runner load(const Runtime& runtime, const Model& model, const std::vector<nb::bytes>& backends,
-            int threads, bool fp16, bool fallback, int64_t max_loop_iterations,
-            const std::optional<nb::bytes>& cache_dir, bool tune) {
-  SessionOptions options{
-      .backends = {},
-      .threads = threads,
-      .precision = fp16 ? Precision::fp16 : Precision::fp32,
-      .fallback = fallback,
-      .max_loop_iterations = max_loop_iterations,
-      .cache_dir = cache_dir ? std::optional(to_string(*cache_dir)) : std::nullopt,
-      .tune = tune};
-  for (const nb::bytes& backend : backends) {
-    options.backends.push_back(to_string(backend));
+void start_runtime(Runtime* self, const nb::bytes& device, const nb::tuple& plugins) {
+  RuntimeOptions options{.opencl_device = bytes_in(device), .log = queue_log_message};
+  for (const nb::handle path : plugins) {
+    options.plugins.push_back(bytes_in(path));
   }
+  without_gil([&] { new (self) Runtime(options); });
+}
+
+Runner load(const Runtime& runtime, const Model& model, const nb::dict& given) {
+  const SessionOptions options = session_options_in(given);
   return Runner(without_gil([&] { return runtime.load(model, options); }));
+}
+
+template <class Saved>
+void save(const Saved& saved, const nb::bytes& bytes) {
+  const std::string path = bytes_in(bytes);
+  without_gil([&] { saved.save(path); });
 }
 
 /// A function of the session that takes no arguments, called with the GIL released.
@@ -64,8 +56,19 @@ auto call(Runner& runner) {
 }
 
 void bind_session(nb::module_& module) {
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init())
+      .def("events", [](const Profile& self) { return to_records(self.events); })
+      .def("copies", [](const Profile& self) { return to_records(self.copies); })
+      .def("chrome_trace", &Profile::chrome_trace);
+  nb::class_<QueuedRun>(module, "QueuedRun").def("stop", [](QueuedRun& self) {
+    self.stop.request_stop();
+  });
   nb::class_<Runner>(module, "Session")
-      .def("run", &Runner::run, "inputs"_a.none(), "outputs"_a.none())
+      .def("run", &Runner::run, "inputs"_a.none(), "outputs"_a.none(), "profile"_a.none())
+      .def("run_async", &Runner::run_async, "inputs"_a.none(), "priority"_a)
+      .def("wait_for", &Runner::wait_for)
+      .def("save", [](Runner& self, const nb::bytes& path) { save(self.session(), path); })
       .def("inputs", [](Runner& self) { return to_records(self.session().inputs()); })
       .def("outputs", [](Runner& self) { return to_records(self.session().outputs()); })
       .def("reset_state", call<&Session::reset_state>)
@@ -78,17 +81,17 @@ void bind_session(nb::module_& module) {
 
 void bind_runtime(nb::module_& module) {
   nb::class_<Model>(module, "Model")
-      .def_static("read", read_model, "source"_a, "is_path"_a, "signature"_a,
-                  "external_data_dir"_a);
+      .def_static("read", read_model)
+      .def("metadata", [](const Model& self) { return to_record(self.metadata()); })
+      .def("save", save<Model>);
   nb::class_<Runtime>(module, "Runtime")
-      .def("__init__",
-           [](Runtime* self, const nb::bytes& device) {
-             new (self) Runtime({.opencl_device = to_string(device)});
-           })
-      .def("devices",
-           [](const Runtime& self) { return to_records(self.device_spec().supported_backends()); })
-      .def("load", load, "model"_a, "backends"_a, "threads"_a, "fp16"_a, "fallback"_a,
-           "max_loop_iterations"_a, "cache_dir"_a.none(), "tune"_a);
+      .def("__init__", start_runtime)
+      .def(
+          "devices",
+          [](const Runtime& self) {
+            return to_records(without_gil([&] { return self.device_spec().supported_backends(); }));
+          })
+      .def("load", load);
 }
 
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -110,5 +113,6 @@ NB_MODULE(_native, module) {
   import_numpy();
   bind_session(module);
   bind_runtime(module);
+  bind_builder(module);
   module.def("version", ulna::version);
 }

@@ -3,6 +3,7 @@
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <cstring>
 #include <string>
 
 #include <ulna/error.hpp>
@@ -46,8 +47,24 @@ std::optional<DataType> data_type_of(PyArrayObject* array) {
   return std::nullopt;
 }
 
+/// Another library's tensor, such as PyTorch's, as an array over the same memory.
+nb::object through_dlpack(std::string_view role, std::string_view name, nb::handle value) {
+  if (is_array(value) || !nb::hasattr(value, "__dlpack__")) {
+    return nb::borrow(value);
+  }
+  try {
+    return nb::module_::import_("numpy").attr("from_dlpack")(value);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) {
+      throw;
+    }
+    refuse(role, name,
+           std::string("cannot be read on the host: ") + nb::str(error.value()).c_str());
+  }
+}
+
 nb::object make_dense(std::string_view role, std::string_view name, nb::handle value) {
-  if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_array(value))) {
+  if (is_array(value) && PyArray_ISCARRAY_RO(as_array(value))) {
     return nb::borrow(value);
   }
   PyObject* dense = PyArray_FROM_OF(value.ptr(), NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED);
@@ -88,20 +105,31 @@ DenseArray::DenseArray(std::string_view role, std::string_view name, nb::handle 
 }
 
 DenseArray DenseArray::for_input(std::string_view name, nb::handle value) {
-  return {"input", name, value};
+  return {"input", name, through_dlpack("input", name, value)};
 }
 
 DenseArray DenseArray::for_output(std::string_view name, nb::handle value) {
-  if (!PyArray_Check(value.ptr()) || !PyArray_ISWRITEABLE(as_array(value))) {
-    refuse("output", name, "must be a writable NumPy array");
+  const nb::object array = through_dlpack("output", name, value);
+  if (!is_array(array) || !PyArray_ISWRITEABLE(as_array(array))) {
+    refuse("output", name, "must be a writable NumPy array or DLPack tensor");
   }
-  return {"output", name, value};
+  return {"output", name, array};
 }
 
 void DenseArray::write_back() const {
-  if (!dense_.is(original_) && PyArray_CopyInto(as_array(original_), as_array(dense_)) < 0) {
+  if (is_copy() && PyArray_CopyInto(as_array(original_), as_array(dense_)) < 0) {
     throw nb::python_error();
   }
+}
+
+bool is_array(nb::handle value) { return PyArray_Check(value.ptr()); }
+
+Tensor copy_of(const TensorView& view) {
+  Tensor tensor(view.dtype, view.shape);
+  if (tensor.byte_size() > 0) {
+    std::memcpy(tensor.data(), view.data, tensor.byte_size());
+  }
+  return tensor;
 }
 
 nb::object to_array(const Tensor& tensor) {

@@ -25,6 +25,7 @@ class DenseArray {
   static DenseArray for_output(std::string_view name, nb::handle value);
 
   const MutableTensorView& view() const { return view_; }
+  bool is_copy() const { return !dense_.is(original_); }
 
   /// Gives the caller's array the elements, if this is a copy.
   void write_back() const;
@@ -36,6 +37,10 @@ class DenseArray {
   nb::object dense_;
   MutableTensorView view_;
 };
+
+bool is_array(nb::handle value);
+
+Tensor copy_of(const TensorView& view);
 
 /// An array that shares the tensor's elements and keeps them alive.
 nb::object to_array(const Tensor& tensor);

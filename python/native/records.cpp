@@ -1,12 +1,14 @@
 #include "records.hpp"
 
+#include "numpy.hpp"
+
 namespace ulna::python {
 namespace {
 
 /// In the order of ErrorKind.
 constexpr const char* error_kinds[] = {"file",          "invalid_model",  "unsupported",
                                        "invalid_input", "invalid_option", "device",
-                                       "limit",         "internal"};
+                                       "limit",         "internal",       "cancelled"};
 
 nb::object record_type(const char* name) {
   return nb::module_::import_("ulna._records").attr(name);
@@ -33,14 +35,28 @@ nb::object declared_shape(const TensorInfo& info) {
   });
 }
 
-nb::object quantization_record(const std::optional<Quantization>& quantization) {
-  if (!quantization) {
-    return nb::none();
-  }
-  const auto same = [](auto number) { return number; };
-  return record_type("Quantization")(to_tuple(quantization->scales, same),
-                                     to_tuple(quantization->zero_points, same), quantization->axis);
+template <class Range>
+nb::tuple to_numbers(const Range& numbers) {
+  return to_tuple(numbers, [](auto number) { return number; });
 }
+
+nb::object to_dtype(DataType dtype) {
+  return nb::module_::import_("numpy").attr("dtype")(to_text(to_string(dtype)));
+}
+
+nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+/// Strings come as bytes, since a TFLite operator's are not text.
+struct AttributeReader {
+  nb::object operator()(int64_t value) const { return nb::int_(value); }
+  nb::object operator()(double value) const { return nb::float_(value); }
+  nb::object operator()(const std::string& value) const { return to_bytes(value); }
+  nb::object operator()(const Tensor& value) const { return to_array(copy_of(value)); }
+  template <class T>
+  nb::object operator()(const std::vector<T>& values) const {
+    return to_tuple(values, *this);
+  }
+};
 
 }  // namespace
 
@@ -54,10 +70,67 @@ nb::str to_text(std::string_view text) {
 }
 
 nb::object to_record(const TensorInfo& info) {
-  const nb::object dtype =
-      nb::module_::import_("numpy").attr("dtype")(to_text(to_string(info.dtype)));
-  return record_type("TensorInfo")(to_text(info.name), declared_shape(info), dtype,
-                                   quantization_record(info.quantization));
+  return record_type("TensorInfo")(to_text(info.name), declared_shape(info), to_dtype(info.dtype),
+                                   to_record(info.quantization));
+}
+
+nb::object to_record(const TensorType& type) {
+  return record_type("TensorType")(to_dtype(type.dtype), to_numbers(type.shape));
+}
+
+nb::object to_record(const std::optional<Quantization>& quantization) {
+  if (!quantization) {
+    return nb::none();
+  }
+  return record_type("Quantization")(to_numbers(quantization->scales),
+                                     to_numbers(quantization->zero_points), quantization->axis);
+}
+
+nb::object to_record(const ProfileEvent& event) {
+  using Seconds = std::chrono::duration<double>;
+  return record_type("ProfileEvent")(
+      to_text(event.layer), to_text(event.op), to_tuple(event.fused_layers, to_text),
+      to_text(event.backend), to_text(event.kernel),
+      Seconds(event.start.time_since_epoch()).count(), Seconds(event.duration).count());
+}
+
+nb::object to_record(const TensorCopy& copy) {
+  return record_type("TensorCopy")(to_text(copy.name), to_text(copy.reason));
+}
+
+nb::object to_record(const TensorView& tensor) { return to_array(copy_of(tensor)); }
+
+nb::object to_record(const LayerOutput& output) {
+  return record_type("LayerOutput")(to_text(output.layer), to_text(output.op), output.index,
+                                    to_record(output.tensor));
+}
+
+nb::object to_record(const Metadata& metadata) {
+  nb::dict properties;
+  for (const auto& [name, text] : metadata.properties) {
+    properties[to_text(name)] = to_text(text);
+  }
+  nb::dict normalization;
+  for (const auto& [input, by] : metadata.normalization) {
+    normalization[to_text(input)] = nb::make_tuple(to_numbers(by.mean), to_numbers(by.deviation));
+  }
+  nb::dict labels;
+  for (const auto& [output, text] : metadata.labels) {
+    labels[to_text(output)] = to_text(text).attr("removeprefix")("\ufeff").attr("splitlines")();
+  }
+  nb::dict sample_rates;
+  for (const auto& [input, rate] : metadata.sample_rates) {
+    sample_rates[to_text(input)] = rate;
+  }
+  return record_type("Metadata")(properties, normalization, labels, sample_rates);
+}
+
+nb::object to_record(const AttributeMap& attributes) {
+  nb::dict record;
+  for (const auto& [name, value] : attributes) {
+    record[to_text(name)] = std::visit(AttributeReader(), value);
+  }
+  return record;
 }
 
 nb::object to_record(const Placement& placement) {
@@ -80,6 +153,10 @@ nb::object to_record(const BackendInfo& backend) {
 }
 
 void set_python_error(const Error& error) {
+  // A run that Ctrl-C has stopped ends in KeyboardInterrupt.
+  if (error.kind() == ErrorKind::cancelled && PyErr_CheckSignals() != 0) {
+    return;
+  }
   const nb::object type = nb::module_::import_("ulna._error").attr("Error");
   const char* kind = error_kinds[static_cast<size_t>(error.kind())];
   PyErr_SetObject(type.ptr(), type(to_text(error.what()), kind).ptr());

@@ -20,11 +20,20 @@ nb::object to_record(const TensorInfo& info);
 nb::object to_record(const Placement& placement);
 nb::object to_record(const MemoryUsage& memory);
 nb::object to_record(const BackendInfo& backend);
+nb::object to_record(const TensorType& type);
+nb::object to_record(const std::optional<Quantization>& quantization);
+nb::object to_record(const ProfileEvent& event);
+nb::object to_record(const TensorCopy& copy);
+nb::object to_record(const LayerOutput& output);
+nb::object to_record(const Metadata& metadata);
+nb::object to_record(const AttributeMap& attributes);
+/// An array with a copy of the elements.
+nb::object to_record(const TensorView& tensor);
 
-template <class T>
-nb::list to_records(const std::vector<T>& items) {
+template <class Range>
+nb::list to_records(const Range& items) {
   nb::list records;
-  for (const T& item : items) {
+  for (const auto& item : items) {
     records.append(to_record(item));
   }
   return records;

@@ -3,8 +3,10 @@
 #include <string>
 #include <utility>
 
+#include "interrupt.hpp"
 #include "numpy.hpp"
 #include "records.hpp"
+#include "unlocked.hpp"
 
 namespace ulna::python {
 namespace {
@@ -18,6 +20,15 @@ struct Arguments {
       const nb::bytes& bytes = names.emplace_back(known.bytes_of(key));
       const std::string_view name(bytes.c_str(), bytes.size());
       list.push_back({name, arrays.emplace_back(make_dense(name, value)).view()});
+    }
+  }
+
+  void note_copies(Profile& profile) const {
+    for (size_t i = 0; i < list.size(); ++i) {
+      if (arrays[i].is_copy()) {
+        profile.copies.push_back({std::string(list[i].name),
+                                  "it is not a C-contiguous, aligned array in native byte order"});
+      }
     }
   }
 
@@ -68,19 +79,35 @@ Runner::Runner(Session session)
       input_names_("input", session_.inputs()),
       output_names_("output", session_.outputs()) {}
 
-nb::dict Runner::run(nb::handle inputs, nb::handle outputs) {
+nb::dict Runner::run(nb::handle inputs, nb::handle outputs, Profile* profile) {
   const Arguments<Input> given(input_names_, input_names_.by_name(inputs), DenseArray::for_input);
-  if (outputs.is_none()) {
-    return run_to_new_arrays(given.list);
+  // Other Python threads may use the caller's meanwhile.
+  Profile own;
+  const RunOptions options{interrupt_token(), profile != nullptr ? &own : nullptr};
+  nb::dict arrays = outputs.is_none()
+                        ? to_arrays(without_gil([&] { return session_.run(given.list, options); }))
+                        : run_into(given.list, output_names_.by_name(outputs), options);
+  if (profile != nullptr) {
+    given.note_copies(*profile);
+    profile->events.insert(profile->events.end(), own.events.begin(), own.events.end());
+    profile->copies.insert(profile->copies.end(), own.copies.begin(), own.copies.end());
   }
-  return run_into(given.list, output_names_.by_name(outputs));
+  return arrays;
 }
 
-nb::dict Runner::run_to_new_arrays(ListView<Input> inputs) {
-  const Results results = [&] {
-    const nb::gil_scoped_release unlocked;
-    return session_.run(inputs);
-  }();
+QueuedRun Runner::run_async(nb::handle inputs, int priority) {
+  const Arguments<Input> given(input_names_, input_names_.by_name(inputs), DenseArray::for_input);
+  QueuedRun run;
+  const RunOptions options{run.stop.get_token(), nullptr, static_cast<Priority>(priority)};
+  run.results = without_gil([&] { return session_.run_async(given.list, options); });
+  return run;
+}
+
+nb::dict Runner::wait_for(const QueuedRun& run) {
+  return to_arrays(without_gil([&] { return run.results.get(); }));
+}
+
+nb::dict Runner::to_arrays(const Results& results) const {
   nb::dict arrays;
   for (size_t i = 0; i < results.size(); ++i) {
     arrays[output_names_[i]] = to_array(results[i]);
@@ -88,11 +115,12 @@ nb::dict Runner::run_to_new_arrays(ListView<Input> inputs) {
   return arrays;
 }
 
-nb::dict Runner::run_into(ListView<Input> inputs, const nb::dict& outputs) {
+nb::dict Runner::run_into(ListView<Input> inputs, const nb::dict& outputs,
+                          const RunOptions& options) {
   const Arguments<Output> given(output_names_, outputs, DenseArray::for_output);
-  {
-    const nb::gil_scoped_release unlocked;
-    session_.run(inputs, given.list);
+  without_gil([&] { session_.run(inputs, given.list, options); });
+  if (options.profile != nullptr) {
+    given.note_copies(*options.profile);
   }
   for (const DenseArray& array : given.arrays) {
     array.write_back();

@@ -32,6 +32,12 @@ class Names {
   nb::dict bytes_;
 };
 
+/// A run in the runtime's queue.
+struct QueuedRun {
+  std::stop_source stop;
+  std::shared_future<Results> results;
+};
+
 /// A session that runs on NumPy arrays.
 class Runner {
  public:
@@ -40,11 +46,14 @@ class Runner {
   Session& session() { return session_; }
 
   /// `outputs` is None for new arrays. The GIL is released while the model runs.
-  nb::dict run(nb::handle inputs, nb::handle outputs);
+  nb::dict run(nb::handle inputs, nb::handle outputs, Profile* profile);
+
+  QueuedRun run_async(nb::handle inputs, int priority);
+  nb::dict wait_for(const QueuedRun& run);
 
  private:
-  nb::dict run_to_new_arrays(ListView<Input> inputs);
-  nb::dict run_into(ListView<Input> inputs, const nb::dict& outputs);
+  nb::dict to_arrays(const Results& results) const;
+  nb::dict run_into(ListView<Input> inputs, const nb::dict& outputs, const RunOptions& options);
 
   Session session_;
   Names input_names_;

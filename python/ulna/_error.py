@@ -9,6 +9,7 @@ ErrorKind = Literal[
     "device",
     "limit",
     "internal",
+    "cancelled",
 ]
 
 
@@ -17,7 +18,7 @@ class Error(Exception):
 
     Attributes:
         kind: One of "file", "invalid_model", "unsupported", "invalid_input", "invalid_option",
-            "device", "limit" and "internal".
+            "device", "limit", "internal" and "cancelled".
     """
 
     __module__ = "ulna"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
@@ -60,3 +61,17 @@ def path(name: str, value: object, accepted: str = "a path") -> bytes:
     if not isinstance(value, str | os.PathLike) or b"\0" in os.fsencode(value):
         refuse(name, value, accepted)
     return os.fsencode(value)
+
+
+def paths(name: str, value: object) -> tuple[bytes, ...]:
+    """A sequence of paths, or one alone. They are made absolute."""
+    items = [value] if isinstance(value, str | os.PathLike) else value
+    if not isinstance(items, Sequence) or "" in items:
+        refuse(name, value, "a list of paths")
+    return tuple(os.fsencode(Path(os.fsdecode(path(name, item))).absolute()) for item in items)
+
+
+def function(name: str, value: object) -> object:
+    if value is not None and not callable(value):
+        refuse(name, value, "a function")
+    return value

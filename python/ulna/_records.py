@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,7 @@ class Quantization:
 
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
-    axis: int
+    axis: int = 0
 
 
 @dataclass(frozen=True)
@@ -75,3 +76,88 @@ class BackendInfo:
     memory_bytes: int
     alignment: int
     device_choices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """All that is known of a tensor before a run."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """What a model may ask for. Work is counted in multiply-adds, or elements read and written.
+
+    Attributes:
+        tensor_bytes: Of any one tensor.
+        total_bytes: Of the weights, the working memory and the results of one run together.
+        nodes: Operators, with calls expanded, and likewise the simpler ones that they turn into.
+        nesting: Of subgraphs, functions and loops inside one another.
+        loop_iterations: Of all the loops in one run together.
+        folding_work: Spent on constants while planning for one set of shapes.
+        run_work: Of one run.
+    """
+
+    tensor_bytes: int = 4 << 30
+    total_bytes: int = 16 << 30
+    nodes: int = 2_000_000
+    nesting: int = 48
+    loop_iterations: int = 1_000_000
+    folding_work: int = 20 * 10**9
+    run_work: int = 10**14
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a model's file says about itself.
+
+    Attributes:
+        properties: "format", and the like of "producer", "description" and "license".
+        normalization: By input, the means and the deviations: value = (sample - mean) / deviation.
+        labels: By output, the name of each class.
+        sample_rates: By input that takes sound, in hertz.
+    """
+
+    properties: dict[str, str]
+    normalization: dict[str, tuple[tuple[float, ...], tuple[float, ...]]]
+    labels: dict[str, list[str]]
+    sample_rates: dict[str, int]
+
+
+@dataclass(frozen=True)
+class LayerOutput:
+    """A copy of one result of one of the model's layers. `index` is among that layer's outputs."""
+
+    layer: str
+    op: str
+    index: int
+    array: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class ProfileEvent:
+    """One step of a run on the host, or one kernel on a GPU.
+
+    Attributes:
+        fused_layers: The other layers that the same step computes.
+        kernel: Empty on the host.
+        start: On the clock of `time.monotonic`.
+    """
+
+    layer: str
+    op: str
+    fused_layers: tuple[str, ...]
+    backend: str
+    kernel: str
+    start: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class TensorCopy:
+    """An input or output that a run could not use where it lay."""
+
+    name: str
+    reason: str

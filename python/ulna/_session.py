@@ -1,40 +1,44 @@
-import copy
-import functools
-import os
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike, NDArray
 
-from ulna import _native, _options
-from ulna._records import BackendInfo, MemoryUsage, Placement, TensorInfo
+from ulna import _options
+from ulna._future import RunFuture
+from ulna._model import CustomOperator, Model, model_options, read_model
+from ulna._profile import Profile
+from ulna._records import LayerOutput, Limits, MemoryUsage, Metadata, Placement, TensorInfo
+from ulna._runtime import StrPath, runtime
 
-
-@functools.cache
-def _runtime(device: bytes) -> _native.Runtime:
-    return _native.Runtime(device)
-
-
-def devices() -> list[BackendInfo]:
-    """The backends that start on this machine, each with what its device offers."""
-    return _runtime(b"").devices()
+PRIORITIES = ("low", "normal", "high")
 
 
 class Session:
-    """A .tflite or .onnx model, made ready to run. Its methods are safe from many threads.
+    """A .tflite, .onnx or .ulna model, made ready to run. Its methods are safe from many threads.
 
     A model with fixed shapes is planned at once, and one with open dimensions at its first run.
+    A pickled session holds the whole model and the options, and comes back with fresh state.
 
     Args:
         path_or_bytes: The model's file, which must not change while the session lives, or its
-            contents. The format is told from the contents.
+            contents, or what a GraphBuilder built. The format is told from the contents.
         backends: Names from `ulna.devices()`, in order of preference.
         threads: 0 for as many as the process may use.
         precision: "fp16" allows half precision where the device offers it.
         fallback: Whether "cpu", then "reference", take the layers that `backends` leave.
         signature: The TFLite signature to run. Inputs and outputs then go by their names in it.
         external_data_dir: The folder with an ONNX model's external data, if not the model's own.
-        max_loop_iterations: A loop in the model that would go on for longer is an error.
+        limits: What the model may ask for. Lower them for a file that you do not trust.
+        use_prepared: Whether to use the packed weights and GPU programs in a .ulna file. Those
+            are code: turn this off for a file that you do not trust.
+        custom_operators: By a TFLite operator's custom code, or an ONNX operator's "domain.Name".
+        plugins: Shared libraries with a backend each, or folders of them.
+        memory_budget: Shapes whose `arena_bytes` would be more are refused.
+        shared_arena: Sessions with the same name here have one arena, and take turns at it.
+        on_layer_output: Gets every layer's results. Runs are then slower.
         device: The device of "opencl": an index into its `device_choices`, or a part of a name.
             By default the first GPU, or else the first device.
         cache_dir: Where GPU programs and tuning results are kept; "" for nowhere. By default
@@ -49,29 +53,50 @@ class Session:
 
     def __init__(
         self,
-        path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        path_or_bytes: StrPath | bytes | bytearray | memoryview | Model,
         *,
         backends: Sequence[str] = ("cpu",),
         threads: int = 0,
         precision: Literal["fp32", "fp16"] = "fp32",
         fallback: bool = True,
         signature: str | None = None,
-        external_data_dir: str | os.PathLike[str] | None = None,
-        max_loop_iterations: int = 1_000_000,
+        external_data_dir: StrPath | None = None,
+        limits: Limits | None = None,
+        use_prepared: bool = True,
+        custom_operators: Mapping[str, CustomOperator] | None = None,
+        plugins: Sequence[StrPath] = (),
+        memory_budget: int | None = None,
+        shared_arena: str = "",
+        on_layer_output: Callable[[LayerOutput], object] | None = None,
         device: int | str | None = None,
-        cache_dir: str | os.PathLike[str] | None = None,
+        cache_dir: StrPath | None = None,
         tune: bool = False,
     ) -> None:
-        self._native = _runtime(_options.device("device", device)).load(
-            backends=_options.texts("backends", backends),
-            threads=_options.count("threads", threads, bits=32),
-            fp16=_options.choice("precision", precision, ("fp32", "fp16")) == "fp16",
-            fallback=_options.flag("fallback", fallback),
-            max_loop_iterations=_options.count("max_loop_iterations", max_loop_iterations, bits=64),
-            cache_dir=None if cache_dir is None else _options.path("cache_dir", cache_dir),
-            tune=_options.flag("tune", tune),
-            model=_read_model(path_or_bytes, signature, external_data_dir),
+        if memory_budget is not None:
+            memory_budget = _options.count("memory_budget", memory_budget, bits=64)
+        self._session_options: dict[str, object] = {
+            "backends": _options.texts("backends", backends),
+            "threads": _options.count("threads", threads, bits=32),
+            "fp16": _options.choice("precision", precision, ("fp32", "fp16")) == "fp16",
+            "fallback": _options.flag("fallback", fallback),
+            "cache_dir": None if cache_dir is None else _options.path("cache_dir", cache_dir),
+            "tune": _options.flag("tune", tune),
+            "memory_budget": memory_budget,
+            "shared_arena": _options.text("shared_arena", shared_arena),
+            "on_layer_output": _options.function("on_layer_output", on_layer_output),
+        }
+        self._model_options = model_options(
+            signature, external_data_dir, limits, custom_operators, use_prepared
         )
+        self._runtime_options = (device, plugins)
+        self._load(path_or_bytes)
+
+    def _load(self, model: object) -> None:
+        shared = runtime(*self._runtime_options)
+        self._model = read_model(model, self._model_options)
+        if isinstance(model, Model):
+            self._model_options = model._options
+        self._native = shared.load(self._model, self._session_options)
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -83,19 +108,28 @@ class Session:
         """The model's outputs, in its order."""
         return self._native.outputs()
 
+    @property
+    def metadata(self) -> Metadata:
+        """What the model's file says about itself, such as its labels."""
+        return self._model.metadata()
+
     def run(
         self,
         inputs: Mapping[str, ArrayLike] | ArrayLike,
         outputs: Mapping[str, NDArray[Any]] | NDArray[Any] | None = None,
+        *,
+        profile: Profile | None = None,
     ) -> dict[str, NDArray[Any]]:
-        """Runs the model, with the GIL released.
+        """Runs the model, with the GIL released. Ctrl-C ends it before its next step.
 
         Arrays may have any strides, alignment and byte order; a C-contiguous one in this
-        machine's byte order is used in place. An element type is never converted.
+        machine's byte order is used in place, as is such a DLPack tensor, say PyTorch's. An
+        element type is never converted.
 
         Args:
             inputs: An array for each input by name, or just the array if there is one input.
             outputs: Likewise, arrays to write all the results into. By default new ones are made.
+            profile: Gets the time of each step, and the copies that were made.
 
         Returns:
             Each output by name, in the model's order.
@@ -103,7 +137,29 @@ class Session:
         Raises:
             Error: An array has the wrong name, type or shape, or the model cannot run on it.
         """
-        return self._native.run(inputs, outputs)
+        if profile is None:
+            return self._native.run(inputs, outputs, None)
+        if not isinstance(profile, Profile):
+            _options.refuse("profile", profile, "an ulna.Profile")
+        return self._native.run(inputs, outputs, profile._native)
+
+    def run_async(
+        self,
+        inputs: Mapping[str, ArrayLike] | ArrayLike,
+        *,
+        priority: Literal["low", "normal", "high"] = "normal",
+    ) -> Future[dict[str, NDArray[Any]]]:
+        """Copies the inputs and queues a run. It waits only while 64 others are waiting.
+
+        The future's `cancel` also ends a run that has begun. `asyncio.wrap_future` makes it
+        awaitable. After three runs of one priority, a lower one gets a turn.
+        """
+        rank = PRIORITIES.index(_options.choice("priority", priority, PRIORITIES))
+        return RunFuture(self._native, self._native.run_async(inputs, rank))
+
+    def save(self, path: StrPath) -> None:
+        """Writes a .ulna file: the model, and what has been prepared for this machine."""
+        self._native.save(_options.path("path", path))
 
     def reset_state(self) -> None:
         """Puts recurrent state back to how it was at load."""
@@ -111,7 +167,8 @@ class Session:
 
     def clone(self) -> Self:
         """A session that shares this one's weights and plans, with fresh state."""
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
         twin._native = self._native.clone()
         return twin
 
@@ -131,21 +188,21 @@ class Session:
         """The memory needed for the shapes last run, or else the declared ones."""
         return self._native.memory()
 
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "model.ulna")
+            self._model.save(bytes(path))
+            contents = path.read_bytes()
+        native = ("_model", "_native")
+        return contents, {name: value for name, value in vars(self).items() if name not in native}
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        contents, attributes = state
+        vars(self).update(attributes)
+        self._load(contents)
+
     def __repr__(self) -> str:
         return f"<ulna.Session ({_summary(self.inputs)}) -> ({_summary(self.outputs)})>"
-
-
-def _read_model(model: object, signature: object, data_dir: object) -> _native.Model:
-    if isinstance(model, bytes | bytearray | memoryview):
-        source, is_path = bytes(model), False
-    else:
-        source, is_path = _options.path("the model", model, "a path or bytes"), True
-    return _native.Model.read(
-        source,
-        is_path,
-        b"" if signature is None else _options.text("signature", signature),
-        b"" if data_dir is None else _options.path("external_data_dir", data_dir),
-    )
 
 
 def _summary(infos: Sequence[TensorInfo]) -> str:

@@ -3,9 +3,15 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include <ulna/runtime.hpp>
+
 #include "memory/memory_manager.hpp"
 
 namespace ulna {
+
+const PackingStrategy* CompileContext::packing() const {
+  return options != nullptr ? options->packing.get() : nullptr;
+}
 
 Boundary::Boundary(const Subgraph& subgraph) {
   const std::unordered_set<const Node*> inside(subgraph.nodes.begin(), subgraph.nodes.end());
@@ -33,8 +39,9 @@ SubgraphAnswer Backend::optimize(const Subgraph& subgraph, const CompileContext&
   return answer;
 }
 
-std::unique_ptr<MemoryManager> Backend::create_memory_manager() const {
-  return std::make_unique<HostMemoryManager>();
+std::unique_ptr<MemoryManager> Backend::create_memory_manager(
+    std::shared_ptr<Allocator> allocator) const {
+  return std::make_unique<HostMemoryManager>(std::move(allocator));
 }
 
 DeviceSpec::DeviceSpec(std::vector<BackendInfo> backends) : backends_(std::move(backends)) {}

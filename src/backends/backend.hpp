@@ -14,7 +14,9 @@
 
 namespace ulna {
 
+class Allocator;
 class MemoryManager;
+class PackingStrategy;
 struct SessionOptions;
 
 /// What a session lends a backend while it compiles.
@@ -23,8 +25,11 @@ struct CompileContext {
   /// The pool that the workloads will run on.
   ThreadPool& threads;
   Precision precision = Precision::fp32;
-  /// For the cache folder and tuning. Null for neither.
+  /// For the cache folder, tuning and packing. Null for none of them.
   const SessionOptions* options = nullptr;
+
+  /// The application's, if it has one.
+  const PackingStrategy* packing() const;
 };
 
 /// Nodes that are offered to one backend. No path leaves them and comes back.
@@ -85,8 +90,12 @@ class Backend {
   /// host's.
   virtual const void* device() const { return nullptr; }
 
+  /// Whether its workloads copy their operands to that memory and back.
+  virtual bool copies_operands() const { return false; }
+
   /// A manager of that memory. Each run that is in flight has one.
-  virtual std::unique_ptr<MemoryManager> create_memory_manager() const;
+  virtual std::unique_ptr<MemoryManager> create_memory_manager(
+      std::shared_ptr<Allocator> allocator) const;
 };
 
 }  // namespace ulna

@@ -22,9 +22,25 @@ std::shared_ptr<const void> WeightCache::bytes(const Constant& constant) {
   return {entry, entry->bytes.begin()};
 }
 
-std::shared_ptr<void> WeightCache::allocate(size_t bytes) {
-  const std::lock_guard lock(mutex_);
-  return slab_.take(bytes);
+std::shared_ptr<const void> WeightCache::take_or_fill(const Hash& key, size_t bytes,
+                                                      FunctionRef<void(std::byte*)> fill) {
+  if (const std::optional<SharedBytes> saved = prepared_.find(key); saved && saved->size == bytes) {
+    return saved->data;
+  }
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<void> block = slab_.take(bytes);
+  lock.unlock();
+  fill(static_cast<std::byte*>(block.get()));
+  return block;
+}
+
+std::shared_ptr<const void> WeightCache::packed(const Hash& key, size_t bytes,
+                                                FunctionRef<void(std::byte*)> fill) {
+  // A count of its own tells when the entry has gone, while its slab or file lives on.
+  const auto holder =
+      std::make_shared<SharedBytes>(SharedBytes{take_or_fill(key, bytes, fill), bytes});
+  prepared_.offer(key, holder);
+  return {holder, holder->begin()};
 }
 
 std::shared_ptr<const void> WeightCache::find(const Hash& key) const {

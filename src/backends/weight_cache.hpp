@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "backends/prepared.hpp"
 #include "core/slab.hpp"
 #include "graph/constant.hpp"
 
@@ -13,6 +14,10 @@ namespace ulna {
 /// lives as long as some plan uses it.
 class WeightCache {
  public:
+  WeightCache() = default;
+  /// See `Prepared`.
+  WeightCache(const PreparedParts& saved, ThreadPool& threads) : prepared_(saved, threads) {}
+
   /// Calls `make` only if nothing lives under the key. T has a `byte_size()`.
   template <class T, class Make>
   std::shared_ptr<const T> get(const Hash& key, const Make& make) {
@@ -30,8 +35,11 @@ class WeightCache {
   /// The same at any alignment, which spares a copy of those that lie in the model's file.
   std::shared_ptr<const void> bytes(const Constant& constant);
 
-  /// Memory for an entry that is being made.
-  std::shared_ptr<void> allocate(size_t bytes);
+  /// The bulk of an entry that is being made: from a saved model, or else written by `fill`.
+  std::shared_ptr<const void> packed(const Hash& key, size_t bytes,
+                                     FunctionRef<void(std::byte*)> fill);
+
+  Prepared& prepared() { return prepared_; }
 
   /// Of the entries that live.
   size_t live_bytes() const;
@@ -48,6 +56,10 @@ class WeightCache {
   std::shared_ptr<const void> find(const Hash& key) const;
   void insert(const Hash& key, const std::shared_ptr<const void>& object, size_t bytes);
 
+  std::shared_ptr<const void> take_or_fill(const Hash& key, size_t bytes,
+                                           FunctionRef<void(std::byte*)> fill);
+
+  Prepared prepared_;
   mutable std::mutex mutex_;
   std::unordered_map<Hash, Entry, Hash::Bucket> entries_;
   Slab slab_;

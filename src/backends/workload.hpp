@@ -10,6 +10,7 @@
 namespace ulna {
 
 class DeviceMemory;
+struct Profile;
 
 /// What a workload gets if its backend has memory of its own.
 struct DeviceInvocation {
@@ -19,6 +20,8 @@ struct DeviceInvocation {
   /// For each input and then each output, the caller's tensor on this device. Where it is null, the
   /// operand is in host memory, and the workload copies it.
   std::span<DeviceMemory* const> operands;
+  /// Unless it is null, a workload may add the device's own times, in place of its whole time.
+  Profile* profile = nullptr;
 };
 
 /// The memory and threads that a workload has for one run. A tensor may be the caller's, so it is

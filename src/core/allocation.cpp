@@ -50,7 +50,13 @@ std::shared_ptr<void> allocate(size_t bytes, size_t alignment) {
 SharedBytes SharedBytes::slice(size_t offset, size_t length) const {
   require(offset <= size && length <= size - offset,
           "{} bytes at offset {} lie past the end of the {} that there are", length, offset, size);
-  return {{data, begin() + offset}, length};
+  return {{data, begin() + offset}, length, file};
+}
+
+SharedBytes copy_bytes(std::string_view bytes) {
+  const std::shared_ptr<void> copy = allocate(bytes.size());
+  bytes.copy(static_cast<char*>(copy.get()), bytes.size());
+  return {copy, bytes.size()};
 }
 
 }  // namespace ulna

@@ -8,6 +8,11 @@ namespace ulna {
 int64_t checked_add(int64_t a, int64_t b);
 int64_t checked_multiply(int64_t a, int64_t b);
 
+/// An amount of work as an integer, cut off where sums of many could overflow.
+inline int64_t saturated(double amount) {
+  return static_cast<int64_t>(amount < 1e15 ? amount : 1e15);
+}
+
 /// For a >= 0 and b > 0.
 template <class A, class B>
 constexpr auto ceil_div(A a, B b) {

@@ -3,10 +3,15 @@
 
 #include "core/error.hpp"
 
-namespace ulna::detail {
+namespace ulna {
 
-std::string format_text(fmt::string_view pattern, fmt::format_args args) {
+std::string detail::format_text(fmt::string_view pattern, fmt::format_args args) {
   return fmt::vformat(pattern, args);
 }
 
-}  // namespace ulna::detail
+Error::Error(ErrorKind kind, const std::string& message, std::span<const Blocker> blockers)
+    : std::runtime_error(message),
+      kind_(kind),
+      blockers_(std::make_shared<std::vector<Blocker>>(blockers.begin(), blockers.end())) {}
+
+}  // namespace ulna

@@ -11,7 +11,7 @@ void rethrow_with_context(std::string_view context) {
   try {
     throw;
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", context, error.what());
+    throw Error(error.kind(), format("{}: {}", context, error.what()), error.blockers());
   } catch (const std::bad_alloc&) {
     fail(ErrorKind::limit, "{}: out of memory", context);
   } catch (const std::length_error&) {

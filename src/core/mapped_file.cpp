@@ -28,6 +28,15 @@ struct Unmapper {
        std::generic_category().message(error_number));
 }
 
+void advise(const SharedBytes& bytes, int advice) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (bytes.size < page || std::get_deleter<Unmapper>(bytes.data) == nullptr) {
+    return;
+  }
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.begin()) % page;
+  madvise(const_cast<std::byte*>(bytes.begin() - lead), lead + bytes.size, advice);
+}
+
 }  // namespace
 
 SharedBytes map_file(const std::string& path) {
@@ -56,13 +65,8 @@ SharedBytes map_file(const std::string& path) {
   return {{pages, Unmapper{size}}, size};
 }
 
-void drop_mapped_pages(const SharedBytes& bytes) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  if (bytes.size < page || std::get_deleter<Unmapper>(bytes.data) == nullptr) {
-    return;
-  }
-  const size_t lead = reinterpret_cast<uintptr_t>(bytes.begin()) % page;
-  madvise(const_cast<std::byte*>(bytes.begin() - lead), lead + bytes.size, MADV_DONTNEED);
-}
+void load_mapped_pages(const SharedBytes& bytes) { advise(bytes, MADV_POPULATE_READ); }
+
+void drop_mapped_pages(const SharedBytes& bytes) { advise(bytes, MADV_DONTNEED); }
 
 }  // namespace ulna

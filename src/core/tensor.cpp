@@ -1,5 +1,6 @@
 #include "core/tensor.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/allocation.hpp"
@@ -59,6 +60,17 @@ size_t Tensor::checked_count(DataType expected) const {
     fail(ErrorKind::invalid_input, "the tensor holds {}, not {}", dtype_, expected);
   }
   return shape_.count();
+}
+
+bool fits(const Shape& shape, const TensorInfo& info) {
+  const auto dim_fits = [](int64_t dim, int64_t declared) {
+    return declared == Shape::open || dim == declared;
+  };
+  if (std::any_of(shape.begin(), shape.end(), [](int64_t dim) { return dim < 0; })) {
+    return false;
+  }
+  return !info.has_rank ||
+         std::equal(shape.begin(), shape.end(), info.shape.begin(), info.shape.end(), dim_fits);
 }
 
 Tensor copy_of(const TensorView& tensor) {

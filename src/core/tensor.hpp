@@ -16,19 +16,10 @@ inline bool is_8_bit(DataType dtype) { return dtype == DataType::int8 || dtype =
 int64_t lowest(DataType dtype);
 int64_t highest(DataType dtype);
 
-/// All that is known of a tensor before a run.
-struct TensorType {
-  DataType dtype = DataType::float32;
-  Shape shape;
-
-  size_t byte_size() const;
-  bool operator==(const TensorType& other) const = default;
-};
-
-/// "float32[1, 224, 224, 3]"
-std::string to_string(const TensorType& type);
-
 inline TensorType type_of(const TensorView& tensor) { return {tensor.dtype, tensor.shape}; }
+
+/// Whether a tensor of this shape can be what is declared.
+bool fits(const Shape& shape, const TensorInfo& info);
 
 /// A tensor with its own copy of the elements.
 Tensor copy_of(const TensorView& tensor);

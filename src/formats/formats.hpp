@@ -9,7 +9,11 @@
 
 namespace ulna {
 
-/// Maps a file and reads it with the reader that its contents call for.
+/// Reads the bytes with the reader that they call for. `name` is for messages.
+std::shared_ptr<const Program> read_model(const std::string& name, const SharedBytes& bytes,
+                                          const ModelOptions& options);
+
+/// The same for a mapped file, whose folder may hold external data.
 std::shared_ptr<const Program> read_model_file(const std::string& path,
                                                const ModelOptions& options);
 

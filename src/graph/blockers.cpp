@@ -17,8 +17,13 @@ void Blockers::throw_if_any() const {
   if (items_.empty()) {
     return;
   }
+  std::vector<Blocker> blockers;
+  blockers.reserve(items_.size());
+  for (const auto& [layer, reason] : items_) {
+    blockers.push_back({std::string(layer.name), std::string(layer.op), reason});
+  }
   if (items_.size() == 1) {
-    fail(kind_, "{}: {}", items_[0].layer, items_[0].reason);
+    throw Error(kind_, format("{}: {}", items_[0].layer, items_[0].reason), blockers);
   }
   std::map<std::pair<std::string_view, std::string_view>, std::vector<std::string>> layers_by_cause;
   for (const Item& item : items_) {
@@ -29,7 +34,7 @@ void Blockers::throw_if_any() const {
     message += format("\n  {} {} ({}): {}", layers.size() == 1 ? "layer" : "layers", join(layers),
                       cause.first, cause.second);
   }
-  throw Error(kind_, message);
+  throw Error(kind_, message, blockers);
 }
 
 }  // namespace ulna

@@ -2,7 +2,7 @@
 
 #include "core/elements.hpp"
 #include "core/error.hpp"
-#include "core/mapped_file.hpp"
+#include "core/source_file.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna {
@@ -24,9 +24,11 @@ Hash content_key(const TensorType& type, const SharedBytes& bytes) {
   return Hash().add(type).add_bytes(bytes.begin(), bytes.size);
 }
 
-/// A model outlives its sessions' caches, so an address in it identifies the bytes there.
-Hash address_key(const TensorType& type, const SharedBytes& bytes) {
-  return Hash().add("at").add(type).add(reinterpret_cast<uintptr_t>(bytes.begin())).add(bytes.size);
+/// Outside a file, the address has to do. That holds while the bytes live.
+Hash place_key(const TensorType& type, const SharedBytes& bytes) {
+  Hash key = bytes.file != nullptr ? bytes.file->key_of(bytes.begin())
+                                   : Hash().add(reinterpret_cast<uintptr_t>(bytes.begin()));
+  return key.add("at").add(type).add(bytes.size);
 }
 
 /// Whether the result is the input's bytes, as when a 1 x 1 kernel is put channels-last.
@@ -66,6 +68,7 @@ struct Constant::State {
   std::function<SharedBytes(const State&)> make{};
   std::vector<Constant> inputs{};
   int64_t recipe_length = 0;
+  double recipe_work = 0;
 };
 
 Constant::Constant(State state) : state_(std::make_shared<State>(std::move(state))) {}
@@ -79,10 +82,10 @@ Constant::Constant(Tensor tensor) {
 Constant Constant::stored(const TensorType& type, const SharedBytes& bytes) {
   require(bytes.size == type.byte_size(), "a constant {} needs {} bytes, but has {}", type,
           type.byte_size(), bytes.size);
-  if (bytes.size <= small_bytes) {
-    return Constant(copy_of({type.dtype, type.shape, bytes.begin()}));
-  }
-  return Constant(State{type, address_key(type, bytes), bytes});
+  const Constant in_place(State{type, place_key(type, bytes), bytes});
+  return bytes.size <= small_bytes
+             ? Constant(copy_of({type.dtype, type.shape, in_place.bytes().begin()}))
+             : in_place;
 }
 
 Constant Constant::decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
@@ -92,12 +95,12 @@ Constant Constant::decoded(const TensorType& type, const SharedBytes& source, co
     decode(tensor);
     return bytes_of(std::move(tensor));
   };
-  const Constant lazy(State{type, address_key(type, source).add(method), source, make});
+  const Constant lazy(State{type, place_key(type, source).add(method), source, make});
   return type.byte_size() <= small_bytes ? Constant(copy_of(lazy.read())) : lazy;
 }
 
 std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>& inputs,
-                                       const OutputTypes& types) {
+                                       const OutputTypes& types, double work) {
   bool small = true;
   int64_t recipe_length = 1;
   for (const Constant& input : inputs) {
@@ -127,7 +130,8 @@ std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>
                                           : bytes_of(evaluate(op, self.inputs, types)[slot]);
     };
     const Hash slot_key = Hash(key).add(slot).add(types[slot]);
-    results.push_back(Constant(State{types[slot], slot_key, {}, make, inputs, recipe_length}));
+    results.push_back(
+        Constant(State{types[slot], slot_key, {}, make, inputs, recipe_length, work}));
   }
   return results;
 }
@@ -136,7 +140,16 @@ const TensorType& Constant::type() const { return state_->type; }
 
 const Hash& Constant::key() const { return state_->key; }
 
-SharedBytes Constant::bytes() const { return state_->make ? state_->make(*state_) : state_->bytes; }
+double Constant::reading_work() const { return state_->recipe_work; }
+
+SharedBytes Constant::stored_bytes() const { return state_->make ? SharedBytes() : state_->bytes; }
+
+SharedBytes Constant::bytes() const {
+  if (const SourceFile* file = state_->bytes.file) {
+    file->verify(state_->bytes);
+  }
+  return state_->make ? state_->make(*state_) : state_->bytes;
+}
 
 ConstantData Constant::read() const {
   SharedBytes elements = bytes();
@@ -153,7 +166,9 @@ std::vector<int64_t> Constant::integers() const { return integers_of(read()); }
 std::vector<double> Constant::reals() const { return reals_of(read()); }
 
 void Constant::drop_pages() const {
-  drop_mapped_pages(state_->bytes);
+  if (const SourceFile* file = state_->bytes.file) {
+    file->drop_pages(state_->bytes);
+  }
   for (const Constant& input : state_->inputs) {
     if (input) {
       input.drop_pages();

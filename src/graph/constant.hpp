@@ -42,15 +42,22 @@ class Constant {
   static Constant decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
                           std::function<void(const MutableTensorView&)> decode);
 
-  /// The results of an op on constants, of which optional ones may be absent.
+  /// The results of an op on constants, of which optional ones may be absent. `work` is that of
+  /// the op and of reading its inputs.
   static std::vector<Constant> derive(const Op& op, const std::vector<Constant>& inputs,
-                                      const OutputTypes& types);
+                                      const OutputTypes& types, double work);
 
   explicit operator bool() const { return state_ != nullptr; }
   const TensorType& type() const;
 
   /// Constants with equal keys have equal types and elements.
   const Hash& key() const;
+
+  /// What each reading costs, if it is a recipe; see `work_of`.
+  double reading_work() const;
+
+  /// Where the elements lie as they are, with nothing checked. Empty if they must be computed.
+  SharedBytes stored_bytes() const;
 
   /// The elements, aligned for their type. This evaluates a recipe, so keep the result.
   ConstantData read() const;

@@ -3,21 +3,20 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "ops/quantize.hpp"
+#include "ops/work.hpp"
 
 namespace ulna {
 namespace {
 
-/// Far above any real tensor, and low enough that sums of sizes and offsets cannot overflow.
-constexpr size_t largest_tensor_bytes = size_t{1} << 40;
-
-OutputTypes infer(const Op& op, const Values& operands) {
+std::vector<const TensorType*> operand_types(const Values& operands) {
   std::vector<const TensorType*> types;
   types.reserve(operands.size());
   for (const Value operand : operands) {
     types.push_back(operand ? &operand.type() : nullptr);
   }
-  return op.infer(InputTypes(types));
+  return types;
 }
 
 bool all_empty(const OutputTypes& types) {
@@ -42,10 +41,16 @@ std::string to_string(const Layer& layer) {
 
 void Value::absent() { fail(ErrorKind::invalid_model, "a required input is missing"); }
 
+double Node::work() const {
+  return work_of(op, InputTypes(operand_types(inputs)), types_of(outputs));
+}
+
+double Node::multiply_adds() const {
+  return ulna::multiply_adds(op, InputTypes(operand_types(inputs)), types_of(outputs));
+}
+
 Value Graph::add_value(const TensorType& type, const Constant& constant) {
-  if (type.byte_size() > largest_tensor_bytes) {
-    fail(ErrorKind::limit, "a tensor {} is larger than the limit of 1 TiB", type);
-  }
+  check_tensor_bytes(type, limits_);
   all_values_.push_back({this, value_count(), type, constant, nullptr});
   return Value(&all_values_.back());
 }
@@ -62,20 +67,33 @@ bool Graph::can_fold(const Op& op, const Values& operands) const {
                      [](Value operand) { return !operand || operand.constant(); });
 }
 
+std::vector<Constant> Graph::fold(const Op& op, const Values& operands, const OutputTypes& types) {
+  for (const TensorType& type : types) {
+    check_tensor_bytes(type, limits_);
+  }
+  double work = work_of(op, InputTypes(operand_types(operands)), types);
+  std::vector<Constant> constants;
+  constants.reserve(operands.size());
+  for (const Value operand : operands) {
+    constants.push_back(operand ? operand.constant() : Constant());
+    work += operand ? operand.constant().reading_work() : 0;
+  }
+  folding_work_ += work;
+  check_limit("the steps to compute the model's constants", folding_work_, "folding_work",
+              limits_.folding_work);
+  return Constant::derive(op, constants, types, work);
+}
+
 Values Graph::add(const Op& op, Values operands) {
-  const OutputTypes types = infer(op, operands);
+  check_limit("the model's operations", ++ops_added_, "nodes", limits_.nodes);
+  const OutputTypes types = op.infer(InputTypes(operand_types(operands)));
   Values results;
   if (all_empty(types)) {
     for (const TensorType& type : types) {
       results.push_back(add_constant(Constant(Tensor(type.dtype, type.shape))));
     }
   } else if (can_fold(op, operands)) {
-    std::vector<Constant> constants;
-    constants.reserve(operands.size());
-    for (const Value operand : operands) {
-      constants.push_back(operand ? operand.constant() : Constant());
-    }
-    for (const Constant& result : Constant::derive(op, constants, types)) {
+    for (const Constant& result : fold(op, operands, types)) {
       results.push_back(add_constant(result));
     }
   } else {
@@ -94,6 +112,21 @@ Node* Graph::add_producer(const Op& op, Values operands, Values results) {
     result.info_->producer = node;
   }
   return nodes.emplace_back(node);
+}
+
+bool has_empty_tensor(const Node& node) {
+  const auto is_empty = [](Value value) { return value && value.count() == 0; };
+  return std::any_of(node.inputs.begin(), node.inputs.end(), is_empty) ||
+         std::any_of(node.outputs.begin(), node.outputs.end(), is_empty);
+}
+
+std::vector<TensorType> types_of(const Values& values) {
+  std::vector<TensorType> types;
+  types.reserve(values.size());
+  for (const Value value : values) {
+    types.push_back(value.type());
+  }
+  return types;
 }
 
 std::vector<int> count_readers(const Graph& graph) {

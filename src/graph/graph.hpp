@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <ulna/limits.hpp>
+
 #include "graph/constant.hpp"
 #include "ops/op.hpp"
 
@@ -84,12 +86,16 @@ struct Node {
   /// Absent past the end too.
   Value input(size_t index) const { return index < inputs.size() ? inputs[index] : Value(); }
   Value output() const { return outputs[0]; }
+
+  /// See ops/work.hpp.
+  double work() const;
+  double multiply_adds() const;
 };
 
 /// Core ops at concrete shapes. Nodes and values keep their addresses for as long as it lives.
 class Graph {
  public:
-  Graph() = default;
+  explicit Graph(const Limits& limits = {}) : limits_(limits) {}
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
@@ -123,7 +129,11 @@ class Graph {
  private:
   Value add_value(const TensorType& type, const Constant& constant);
   bool can_fold(const Op& op, const Values& operands) const;
+  std::vector<Constant> fold(const Op& op, const Values& operands, const OutputTypes& types);
 
+  Limits limits_;
+  double folding_work_ = 0;
+  int64_t ops_added_ = 0;
   std::deque<Node> all_nodes_;
   std::deque<Value::Info> all_values_;
 };
@@ -133,6 +143,11 @@ template <class T>
 const T* produced_by(Value value) {
   return value && value.producer() != nullptr ? value.producer()->op.as<T>() : nullptr;
 }
+
+/// Among its inputs and outputs.
+bool has_empty_tensor(const Node& node);
+
+std::vector<TensorType> types_of(const Values& values);
 
 /// How many operands and graph outputs read each value, by id.
 std::vector<int> count_readers(const Graph& graph);

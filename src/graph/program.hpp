@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/source.hpp"
 
 // What a reader makes of a model file, in any format: routines of steps over numbered slots. It has
 // no shapes yet. A step's function builds core ops once they are known.
@@ -50,6 +51,8 @@ struct Routine {
 struct Program {
   /// The file's name, for messages.
   std::string name;
+  Limits limits;
+  Source source;
 
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "graph/blockers.hpp"
 #include "graph/snapshot.hpp"
 #include "graph/suspension.hpp"
@@ -11,14 +12,11 @@
 namespace ulna {
 namespace {
 
-// Calls are lowered in place, so these bound what recursion and repeated calls can expand to.
-constexpr size_t deepest_call = 64;
-constexpr int64_t most_steps = 4'000'000;
-
 class SegmentBuilder final : public Lowering {
  public:
   SegmentBuilder(const Program& program, Snapshot start, StateTypes states, Blockers blockers = {})
-      : at_(std::move(start)),
+      : limits_(program.limits),
+        at_(std::move(start)),
         state_types_(states),
         blockers_(std::move(blockers)),
         states_(program.states.size()) {}
@@ -42,6 +40,7 @@ class SegmentBuilder final : public Lowering {
         graph().outputs.push_back(states_[index].value);
       }
     }
+    graph().outputs.insert(graph().outputs.end(), tapped_.begin(), tapped_.end());
     return std::move(segment_);
   }
 
@@ -86,9 +85,7 @@ class SegmentBuilder final : public Lowering {
   }
 
   void call(const Routine& routine, Values arguments) override {
-    if (at_.frames.size() >= deepest_call) {
-      fail(ErrorKind::limit, "subgraphs are nested more than {} deep", deepest_call);
-    }
+    check_limit("the calls inside one another", at_.frames.size(), "nesting", limits_.nesting);
     require(routine.outputs.size() >= step().outputs.size(),
             "the subgraph gives {} results, not {}", routine.outputs.size(), step().outputs.size());
     Bindings bindings;
@@ -178,9 +175,8 @@ class SegmentBuilder final : public Lowering {
 
   /// Lowers one step, or returns from a call.
   void advance() {
-    if (++steps_lowered_ > most_steps) {
-      fail(ErrorKind::limit, "the model expands to more than {} operators", most_steps);
-    }
+    // Calls are lowered in place, so a small file can expand a great deal.
+    check_limit("the model's operators", ++steps_lowered_, "nodes", limits_.nodes);
     if (frame().at_end()) {
       return leave_call();
     }
@@ -192,6 +188,9 @@ class SegmentBuilder final : public Lowering {
       }
     } catch (const Error& error) {
       blockers_.add(step().layer, error.kind(), error.what());
+      if (error.kind() == ErrorKind::limit) {
+        blockers_.throw_if_any();
+      }
       fail_outputs(error.kind() == ErrorKind::unsupported);
     }
     at_.answers.clear();
@@ -234,6 +233,10 @@ class SegmentBuilder final : public Lowering {
       if (wants_output(i)) {
         require(static_cast<bool>(values[i]), "the operator has no output {}", i);
         frame()[step().outputs[i]] = {.value = values[i]};
+        if (at_.taps_layers) {
+          segment_.links.taps.push_back({&step(), i, graph().nodes.size()});
+          tapped_.push_back(values[i]);
+        }
       }
     }
   }
@@ -251,10 +254,12 @@ class SegmentBuilder final : public Lowering {
     }
   }
 
+  const Limits& limits_;
   Snapshot at_;
   StateTypes state_types_;
   Blockers blockers_;
-  Segment segment_{std::make_unique<Graph>(), {}};
+  Segment segment_{std::make_unique<Graph>(limits_), {}};
+  Values tapped_;
   std::vector<State> states_;
   int64_t steps_lowered_ = 0;
 
@@ -270,8 +275,24 @@ class SegmentBuilder final : public Lowering {
 }  // namespace
 
 Segment lower(const Program& program, const Routine& routine, std::span<const Argument> arguments,
-              StateTypes states) {
-  return SegmentBuilder(program, Snapshot::start(routine, arguments), states).build();
+              StateTypes states, bool taps_layers) {
+  Snapshot start = Snapshot::start(routine, arguments);
+  start.taps_layers = taps_layers;
+  return SegmentBuilder(program, std::move(start), states).build();
+}
+
+Segment lower_main(const Program& program, std::span<const Shape> shapes, bool taps_layers) {
+  std::vector<Argument> arguments;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    arguments.push_back({{program.inputs[i].dtype, shapes[i]}});
+  }
+  std::vector<std::optional<TensorType>> states;
+  states.reserve(program.states.size());
+  for (const Constant& state : program.states) {
+    states.push_back(state ? std::optional(state.type()) : std::nullopt);
+  }
+  check_refusals(program, arguments, states);
+  return lower(program, *program.main, arguments, states, taps_layers);
 }
 
 Segment resume(const Program& program, const Snapshot& snapshot, std::span<const Argument> answer,

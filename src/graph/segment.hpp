@@ -57,8 +57,15 @@ struct SegmentLinks {
   };
   /// The register or state that feeds each input of the graph.
   std::vector<Source> sources;
-  /// The graph's outputs are its results, followed by the new values of these states.
+  /// The graph's outputs are its results, then the new values of these states, then these taps.
   std::vector<int> written_states;
+  struct Tap {
+    const Step* step;
+    size_t output;
+    /// How many nodes the graph had, as it was lowered, once the step was done.
+    size_t node_count;
+  };
+  std::vector<Tap> taps;
   /// Registers that nothing after this segment reads.
   std::vector<int> dead_registers;
   std::variant<Return, NeedValue, NeedLoop> exit;
@@ -74,9 +81,13 @@ struct Segment {
 /// The type that each state has now; none if it has not been written.
 using StateTypes = std::span<const std::optional<TensorType>>;
 
-/// The first segment of a routine. If steps cannot be lowered, the error lists them all.
+/// The first segment of a routine. If steps cannot be lowered, the error lists them all. With
+/// `taps_layers`, it and the later segments give out the results of every step.
 Segment lower(const Program& program, const Routine& routine, std::span<const Argument> arguments,
-              StateTypes states = {});
+              StateTypes states = {}, bool taps_layers = false);
+
+/// The same for the main routine before any run, with inputs of these shapes.
+Segment lower_main(const Program& program, std::span<const Shape> shapes, bool taps_layers = false);
 
 /// The next segment, given the value that was needed, or the types of the loop's results.
 Segment resume(const Program& program, const Snapshot& snapshot, std::span<const Argument> answer,

@@ -51,6 +51,7 @@ struct Snapshot {
   std::vector<Bindings> answers;
   /// Negative if it is a loop that is awaited.
   int awaited_register = -1;
+  bool taps_layers = false;
 };
 
 }  // namespace ulna

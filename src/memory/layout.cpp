@@ -14,7 +14,7 @@ using Space = Location::Space;
 /// Memory that one or more values share.
 struct Storage {
   Location location;
-  Block block;
+  MemoryBlock block;
   /// The storage that this one was written over, and is now a part of.
   int merged_into = -1;
 };
@@ -26,7 +26,7 @@ class Planner {
     storages_.reserve(graph.inputs.size() + 2 * graph.nodes.size());
   }
 
-  MemoryLayout plan(const PackingStrategy& strategy) {
+  MemoryLayout plan(const PackingStrategy* strategy) {
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
       storage_of_[graph_.inputs[i].id()] = add_storage({{Space::input, i}, {}});
     }
@@ -37,7 +37,7 @@ class Planner {
     for (int step = 0; step < std::ssize(graph_.nodes); ++step) {
       share_in_place(step);
     }
-    MemoryLayout layout = pack(strategy);
+    MemoryLayout layout = pack_arena(strategy);
     layout.values = locations_of(storage_of_);
     layout.scratch = locations_of(scratch_of_);
     return layout;
@@ -145,7 +145,7 @@ class Planner {
 
   bool try_merge(int output, int input) {
     Storage& written = storages_[output];
-    Block& reused = storages_[input].block;
+    MemoryBlock& reused = storages_[input].block;
     if (written.location.space != Space::arena || written.block.size != reused.size ||
         written.block.alignment > reused.alignment) {
       return false;
@@ -155,9 +155,9 @@ class Planner {
     return true;
   }
 
-  MemoryLayout pack(const PackingStrategy& strategy) {
+  MemoryLayout pack_arena(const PackingStrategy* strategy) {
     MemoryLayout layout;
-    std::vector<Block> blocks;
+    std::vector<MemoryBlock> blocks;
     std::vector<Storage*> owners;
     for (Storage& storage : storages_) {
       if (storage.location.space == Space::arena && storage.merged_into < 0) {
@@ -166,10 +166,11 @@ class Planner {
         layout.arena_alignment = std::max(layout.arena_alignment, storage.block.alignment);
       }
     }
-    const std::vector<size_t> offsets = strategy.pack(blocks);
-    validate_packing(blocks, offsets);
+    const std::vector<size_t> offsets = pack(blocks, strategy);
+    layout.blocks.reserve(blocks.size());
     for (size_t i = 0; i < owners.size(); ++i) {
       owners[i]->location.position = offsets[i];
+      layout.blocks.push_back({blocks[i], offsets[i]});
     }
     layout.arena_bytes = arena_size(blocks, offsets);
     layout.lower_bound_bytes = peak_live_bytes(blocks);
@@ -195,7 +196,7 @@ class Planner {
 }  // namespace
 
 MemoryLayout plan_memory(const Graph& graph, std::span<const std::vector<MemoryInfo>> needs,
-                         const PackingStrategy& strategy) {
+                         const PackingStrategy* strategy) {
   return Planner(graph, needs).plan(strategy);
 }
 

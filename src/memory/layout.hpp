@@ -3,6 +3,8 @@
 #include <span>
 #include <vector>
 
+#include <ulna/outline.hpp>
+
 #include "graph/graph.hpp"
 #include "memory/memory_info.hpp"
 #include "memory/packing.hpp"
@@ -25,6 +27,7 @@ struct MemoryLayout {
   std::vector<Location> values;
   /// By step.
   std::vector<Location> scratch;
+  std::vector<Outline::PlacedBlock> blocks;
   size_t arena_bytes = 0;
   size_t arena_alignment = default_alignment;
   size_t lower_bound_bytes = 0;
@@ -34,6 +37,6 @@ struct MemoryLayout {
 /// rest. `needs` has a list for each of the graph's nodes, in order. An output that a list leaves
 /// out gets its own size and the default alignment.
 MemoryLayout plan_memory(const Graph& graph, std::span<const std::vector<MemoryInfo>> needs,
-                         const PackingStrategy& strategy);
+                         const PackingStrategy* strategy = nullptr);
 
 }  // namespace ulna

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/error.hpp"
+
 namespace ulna {
 
-void HostMemoryManager::reserve(size_t bytes, size_t alignment) {
+void MemoryManager::reserve(size_t bytes, size_t alignment) {
   if (bytes > bytes_ || alignment > alignment_) {
     arena_.reset();
     bytes_ = std::max(bytes, bytes_);
@@ -13,19 +15,42 @@ void HostMemoryManager::reserve(size_t bytes, size_t alignment) {
   }
 }
 
-std::byte* HostMemoryManager::acquire() {
+std::byte* MemoryManager::acquire() {
   if (!arena_) {
     // If the allocation fails, the reservation goes too, so that a smaller run can follow.
     const size_t bytes = std::exchange(bytes_, 0);
-    arena_ = allocate(bytes, alignment_);
+    arena_ = allocator_ && bytes > 0 ? adopt(ask_allocator(bytes), bytes, alignment_)
+                                     : take(bytes, alignment_);
     bytes_ = bytes;
   }
   return static_cast<std::byte*>(arena_.get());
 }
 
-void HostMemoryManager::release() {
+void MemoryManager::release() {
   arena_.reset();
   bytes_ = 0;
+}
+
+std::shared_ptr<void> MemoryManager::ask_allocator(size_t bytes) {
+  void* memory = allocator_->allocate(bytes, alignment_);
+  if (memory == nullptr) {
+    fail(ErrorKind::limit, "out of memory: the application's allocator refused {} bytes", bytes);
+  }
+  return {memory,
+          [allocator = allocator_, bytes](void* held) { allocator->deallocate(held, bytes); }};
+}
+
+std::shared_ptr<void> HostMemoryManager::take(size_t bytes, size_t alignment) {
+  return allocate(bytes, alignment);
+}
+
+std::shared_ptr<void> HostMemoryManager::adopt(std::shared_ptr<void> memory, size_t /*bytes*/,
+                                               size_t alignment) {
+  if (reinterpret_cast<uintptr_t>(memory.get()) % alignment != 0) {
+    fail(ErrorKind::invalid_option,
+         "the application's allocator gave memory that is not aligned to {} bytes", alignment);
+  }
+  return memory;
 }
 
 }  // namespace ulna

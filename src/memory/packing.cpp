@@ -22,7 +22,7 @@ struct Event {
   auto operator<=>(const Event& other) const = default;
 };
 
-std::vector<Event> timeline(std::span<const Block> blocks) {
+std::vector<Event> timeline(std::span<const MemoryBlock> blocks) {
   std::vector<Event> events;
   events.reserve(2 * blocks.size());
   for (int i = 0; i < std::ssize(blocks); ++i) {
@@ -34,7 +34,7 @@ std::vector<Event> timeline(std::span<const Block> blocks) {
 }
 
 /// For each block, the others that are in use at the same time.
-std::vector<std::vector<int>> find_conflicts(std::span<const Block> blocks) {
+std::vector<std::vector<int>> find_conflicts(std::span<const MemoryBlock> blocks) {
   std::vector<std::vector<int>> conflicts(blocks.size());
   std::vector<int> live;
   for (const Event& event : timeline(blocks)) {
@@ -52,7 +52,8 @@ std::vector<std::vector<int>> find_conflicts(std::span<const Block> blocks) {
   return conflicts;
 }
 
-std::vector<size_t> place_in_order(std::span<const Block> blocks, const std::vector<int>& order,
+std::vector<size_t> place_in_order(std::span<const MemoryBlock> blocks,
+                                   const std::vector<int>& order,
                                    const std::vector<std::vector<int>>& conflicts) {
   constexpr size_t unplaced = SIZE_MAX;
   std::vector<size_t> offsets(blocks.size(), unplaced);
@@ -77,10 +78,55 @@ std::vector<size_t> place_in_order(std::span<const Block> blocks, const std::vec
   return offsets;
 }
 
+/// The pairs of blocks that are in use at the same time.
+size_t count_conflicts(std::span<const MemoryBlock> blocks) {
+  size_t live = 0;
+  size_t pairs = 0;
+  for (const Event& event : timeline(blocks)) {
+    pairs += event.ends ? 0 : live;
+    live = event.ends ? live - 1 : live + 1;
+  }
+  return pairs;
+}
+
+/// Gives each block, as it begins, the smallest gap that holds it.
+std::vector<size_t> place_in_time(std::span<const MemoryBlock> blocks) {
+  std::vector<size_t> offsets(blocks.size());
+  std::multimap<size_t, size_t> gaps_by_size;
+  size_t top = 0;
+  for (const Event& event : timeline(blocks)) {
+    const MemoryBlock& block = blocks[event.block];
+    size_t& offset = offsets[event.block];
+    if (event.ends) {
+      gaps_by_size.emplace(block.size, offset);
+      continue;
+    }
+    const auto gap = gaps_by_size.lower_bound(block.size);
+    if (gap == gaps_by_size.end() || gap->second % block.alignment != 0) {
+      offset = round_up(top, block.alignment);
+      top = offset + block.size;
+      continue;
+    }
+    offset = gap->second;
+    if (gap->first > block.size) {
+      gaps_by_size.emplace(gap->first - block.size, offset + block.size);
+    }
+    gaps_by_size.erase(gap);
+  }
+  return offsets;
+}
+
 }  // namespace
 
-std::vector<size_t> GreedyPacking::pack(std::span<const Block> blocks) const {
-  constexpr int most_attempts = 64;
+std::vector<size_t> GreedyPacking::pack(std::span<const MemoryBlock> blocks) const {
+  // These keep the time for a huge graph in proportion to its size.
+  constexpr size_t most_conflicts = 2'000'000;
+  const size_t conflict_count = count_conflicts(blocks);
+  if (conflict_count > most_conflicts) {
+    return place_in_time(blocks);
+  }
+  const int most_attempts = blocks.size() > 10'000 || conflict_count > 200'000 ? 1 : 64;
+
   const size_t lower_bound = peak_live_bytes(blocks);
   const size_t good_enough = lower_bound + lower_bound / 16;
   const auto conflicts = find_conflicts(blocks);
@@ -93,11 +139,14 @@ std::vector<size_t> GreedyPacking::pack(std::span<const Block> blocks) const {
   std::minstd_rand random;
   std::vector<size_t> best;
   size_t best_size = SIZE_MAX;
-  for (int attempt = 0; attempt < most_attempts && best_size > good_enough; ++attempt) {
+  for (int attempt = 0; best_size > good_enough; ++attempt) {
     const std::vector<size_t> offsets = place_in_order(blocks, order, conflicts);
     if (const size_t size = arena_size(blocks, offsets); size < best_size) {
       best = offsets;
       best_size = size;
+    }
+    if (attempt + 1 == most_attempts) {
+      break;
     }
     // Blocks that stick out go earlier next time. How much earlier is random, or a few orders
     // could follow each other for ever.
@@ -111,18 +160,19 @@ std::vector<size_t> GreedyPacking::pack(std::span<const Block> blocks) const {
   return best;
 }
 
-void validate_packing(std::span<const Block> blocks, std::span<const size_t> offsets) {
+void validate_packing(std::span<const MemoryBlock> blocks, std::span<const size_t> offsets) {
   if (offsets.size() != blocks.size()) {
-    fail(ErrorKind::internal, "the packing has {} offsets for {} blocks", offsets.size(),
+    fail(ErrorKind::invalid_option, "the packing has {} offsets for {} blocks", offsets.size(),
          blocks.size());
   }
   std::map<size_t, int> live_by_offset;
   for (const Event& event : timeline(blocks)) {
     const size_t offset = offsets[event.block];
-    const Block& block = blocks[event.block];
-    if (offset % block.alignment != 0 || offset > PTRDIFF_MAX) {
-      fail(ErrorKind::internal, "the packing puts block {} at {}, but it needs an alignment of {}",
-           event.block, offset, block.alignment);
+    const MemoryBlock& block = blocks[event.block];
+    if (offset % block.alignment != 0 || offset > PTRDIFF_MAX / 4) {
+      fail(ErrorKind::invalid_option,
+           "the packing puts block {} at {}, but it needs an alignment of {}", event.block, offset,
+           block.alignment);
     }
     if (block.size == 0) {
       continue;
@@ -136,7 +186,7 @@ void validate_packing(std::span<const Block> blocks, std::span<const size_t> off
     if (above != live_by_offset.begin()) {
       const auto& [other_offset, other] = *std::prev(above);
       if (other_offset + blocks[other].size > offset) {
-        fail(ErrorKind::internal, "the packing overlaps blocks {} and {} at step {}", other,
+        fail(ErrorKind::invalid_option, "the packing overlaps blocks {} and {} at step {}", other,
              event.block, event.step);
       }
     }
@@ -144,7 +194,14 @@ void validate_packing(std::span<const Block> blocks, std::span<const size_t> off
   }
 }
 
-size_t arena_size(std::span<const Block> blocks, std::span<const size_t> offsets) {
+std::vector<size_t> pack(std::span<const MemoryBlock> blocks, const PackingStrategy* strategy) {
+  std::vector<size_t> offsets =
+      strategy != nullptr ? strategy->pack(blocks) : GreedyPacking().pack(blocks);
+  validate_packing(blocks, offsets);
+  return offsets;
+}
+
+size_t arena_size(std::span<const MemoryBlock> blocks, std::span<const size_t> offsets) {
   size_t size = 0;
   for (size_t i = 0; i < blocks.size(); ++i) {
     size = std::max(size, offsets[i] + blocks[i].size);
@@ -152,7 +209,7 @@ size_t arena_size(std::span<const Block> blocks, std::span<const size_t> offsets
   return size;
 }
 
-size_t peak_live_bytes(std::span<const Block> blocks) {
+size_t peak_live_bytes(std::span<const MemoryBlock> blocks) {
   size_t live = 0;
   size_t peak = 0;
   for (const Event& event : timeline(blocks)) {

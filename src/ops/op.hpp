@@ -86,6 +86,8 @@ class Op {
   OutputTypes infer(InputTypes inputs) const { return holder_->infer(inputs); }
   void evaluate(Inputs inputs, Outputs outputs) const { holder_->evaluate(inputs, outputs); }
 
+  void attributes(Attributes& visit) const { holder_->attributes(visit); }
+
   /// Null unless this op is a T.
   template <OpDefinition T>
   const T* as() const {

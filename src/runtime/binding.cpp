@@ -22,17 +22,6 @@ std::string describe(const TensorInfo& info) {
   return format("{}[{}]", info.dtype, info.has_rank ? join(dims) : "...");
 }
 
-bool fits(const Shape& shape, const TensorInfo& info) {
-  const auto dim_fits = [](int64_t dim, int64_t declared) {
-    return declared == Shape::open || dim == declared;
-  };
-  if (std::any_of(shape.begin(), shape.end(), [](int64_t dim) { return dim < 0; })) {
-    return false;
-  }
-  return !info.has_rank ||
-         std::equal(shape.begin(), shape.end(), info.shape.begin(), info.shape.end(), dim_fits);
-}
-
 std::string_view hint_for(const Shape& shape, const TensorInfo& info) {
   if (shape.rank() == 4 && fits(permute(shape, {0, 2, 3, 1}), info)) {
     return "; it looks channels-first (NCHW), and the model is channels-last (NHWC)";
@@ -55,9 +44,6 @@ const void* checked_address(const TensorView& tensor, std::string_view side,
   }
   if (tensor.data == nullptr) {
     refuse("{} '{}' has a null pointer for its data", side, name);
-  }
-  if (reinterpret_cast<uintptr_t>(tensor.data) % size_of(tensor.dtype) != 0) {
-    refuse("the data of {} '{}' is not aligned for {}", side, name, tensor.dtype);
   }
   return tensor.data;
 }
@@ -90,6 +76,10 @@ size_t position_of(std::string_view name, size_t guess, const std::vector<Tensor
 }
 
 }  // namespace
+
+bool is_aligned(const void* data, DataType dtype) {
+  return reinterpret_cast<uintptr_t>(data) % size_of(dtype) == 0;
+}
 
 size_t index_of(std::string_view name, const std::vector<TensorInfo>& declared,
                 std::string_view side) {

@@ -22,6 +22,9 @@ void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Outpu
 Destination checked_destination(const TensorInfo& declared, const Output& given,
                                 const TensorType& result);
 
+/// Whether kernels can use the elements where they lie.
+bool is_aligned(const void* data, DataType dtype);
+
 /// The position of a name. The error lists the names that there are.
 size_t index_of(std::string_view name, const std::vector<TensorInfo>& declared,
                 std::string_view side);

@@ -1,14 +1,14 @@
 #include "runtime/context.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "runtime/loop.hpp"
 
 namespace ulna {
 namespace {
-
-constexpr int deepest_loop = 32;
 
 /// A loop whose shapes keep changing meets a new stage each time, and should not keep them all.
 constexpr size_t most_visited = 256;
@@ -32,19 +32,23 @@ std::vector<Argument> as_arguments(std::span<const Register> registers) {
 }
 
 void bring_to_host(Register& item) {
-  if (item.device != nullptr) {
-    Tensor copy(item.view.dtype, item.view.shape);
-    item.device->read(copy.data());
-    item = Register(copy);
+  Tensor copy(item.view.dtype, item.view.shape);
+  item.device->read(copy.data());
+  item = Register(copy);
+}
+
+double bytes_owned(const Registers& registers) {
+  double bytes = 0;
+  for (const Register& item : registers) {
+    bytes += static_cast<double>(item.owner.byte_size());
   }
+  return bytes;
 }
 
 class DepthGuard {
  public:
-  explicit DepthGuard(int& depth) : depth_(depth) {
-    if (depth >= deepest_loop) {
-      fail(ErrorKind::limit, "loops are nested more than {} deep", deepest_loop);
-    }
+  DepthGuard(int& depth, const Limits& limits) : depth_(depth) {
+    check_limit("the loops inside one another", depth, "nesting", limits.nesting);
     ++depth_;
   }
   ~DepthGuard() { --depth_; }
@@ -55,8 +59,20 @@ class DepthGuard {
 
 }  // namespace
 
+Context::Context(Engine& engine, State& state)
+    : engine_(engine),
+      state_(state),
+      memory_(engine.devices().working_memory(engine.options().shared_arena)) {}
+
+void Context::start(const RunOptions& options) {
+  options_ = options;
+  iterations_ = 0;
+  work_ = 0;
+}
+
 void Context::run(const Routine& routine, Registers& registers, ResultSink sink) {
-  const DepthGuard guard(depth_);
+  const DepthGuard guard(depth_, limits());
+  check_not_stopped(options_);
   const auto into_registers = [&](size_t, const TensorType& type) {
     return registers.emplace_back(Tensor(type.dtype, type.shape)).owner.data();
   };
@@ -73,12 +89,22 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
   add_to_key(key, arguments);
   state_.add_types_to(key);
   return engine_.stage(key, [&] {
-    return lower(*engine_.program(), routine, as_arguments(arguments), state_.types());
+    const Program& program = *engine_.program();
+    const bool taps_layers = engine_.options().on_layer_output && &routine != program.initializer;
+    return lower(program, routine, as_arguments(arguments), state_.types(), taps_layers);
   });
 }
 
 StagePtr Context::next_stage(const Stage& stage, Registers& registers) {
-  std::for_each(registers.begin(), registers.end(), bring_to_host);
+  check_not_stopped(options_);
+  check_limit("the bytes of the tensors between segments", bytes_owned(registers), "total_bytes",
+              limits().total_bytes);
+  for (size_t i = 0; i < registers.size(); ++i) {
+    if (registers[i].device != nullptr) {
+      note_input_copy(i, "the model's shapes or branches depend on run-time values");
+      bring_to_host(registers[i]);
+    }
+  }
   Registers answer;
   if (const auto* need = std::get_if<NeedValue>(&stage.links.exit)) {
     answer.emplace_back(Constant(copy_of(registers[need->register_index].view)));
@@ -97,52 +123,122 @@ StagePtr Context::next_stage(const Stage& stage, Registers& registers) {
   });
 }
 
-std::byte* Context::acquire(const Plan& plan) {
-  if (!plan.device_arenas().empty()) {
-    devices_.acquire(plan);
-  }
-  memory_.reserve(plan.arena_bytes(), plan.arena_alignment());
-  return memory_.acquire();
+void Context::acquire(const Plan& plan) {
+  const auto turn = memory_->take_turn();
+  memory_->acquire(plan, devices_.memory()->arenas);
 }
 
-void Context::release() {
-  memory_.release();
-  devices_.release();
+void Context::count_iteration(const Layer& loop) {
+  if (++iterations_ > limits().loop_iterations) {
+    fail(ErrorKind::limit, "{}: the run's loops go on past the limit loop_iterations, which is {}",
+         loop, limits().loop_iterations);
+  }
 }
 
 void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink sink) {
-  const SegmentLinks& links = stage->links;
   const Plan& plan = stage->plan;
+  work_ += stage->work;
+  check_limit("the steps of a run", work_, "run_work", limits().run_work);
   if (visited.size() < most_visited &&
       std::find(visited.begin(), visited.end(), stage) == visited.end()) {
     visited.push_back(stage);
   }
 
-  devices_.start(plan, links.sources.size());
-  inputs_.clear();
-  for (const auto& [is_state, index] : links.sources) {
-    if (!is_state && registers[index].device != nullptr &&
-        !devices_.use_in_place(plan, inputs_.size(), *registers[index].device)) {
-      bring_to_host(registers[index]);
-    }
-    inputs_.push_back(is_state ? state_.data(index) : registers[index].view.data);
-  }
-  outputs_.clear();
-  const size_t result_count = plan.output_types().size() - links.written_states.size();
-  for (const TensorType& type : plan.output_types()) {
-    const size_t index = outputs_.size();
-    const Destination to = index < result_count
-                               ? sink(index, type)
-                               : state_.prepare(links.written_states[index - result_count], type);
-    outputs_.push_back(to.device == nullptr ? to.data : devices_.receive(plan, index, *to.device));
-  }
+  devices_.start(plan, stage->links.sources.size());
+  gather_inputs(*stage, registers);
+  place_outputs(*stage, sink);
   operands_.resize(std::max(operands_.size(), plan.most_operands()));
-
-  plan.run({inputs_, outputs_, acquire(plan), operands_.data(), devices_.memory()},
-           engine_.threads());
+  {
+    const auto turn = memory_->take_turn();
+    std::byte* arena = memory_->acquire(plan, devices_.memory()->arenas);
+    plan.run({inputs_, outputs_, arena, operands_.data(), devices_.memory()}, engine_.threads(),
+             options_);
+  }
   devices_.deliver();
-  for (const int index : links.written_states) {
+  for (const int index : stage->links.written_states) {
     state_.commit(index);
+  }
+  if (!taps_.empty()) {
+    report_taps(stage->links);
+  }
+}
+
+void Context::gather_inputs(const Stage& stage, Registers& registers) {
+  inputs_.clear();
+  for (const auto& [is_state, index] : stage.links.sources) {
+    if (is_state) {
+      inputs_.push_back(state_.data(index));
+      continue;
+    }
+    Register& item = registers[index];
+    if (item.device != nullptr &&
+        !devices_.use_in_place(stage.plan, inputs_.size(), *item.device)) {
+      note_input_copy(index, "a layer outside its device reads it");
+      bring_to_host(item);
+    }
+    if (item.device == nullptr && stage.plan.input_edge(inputs_.size()).crosses_to_device) {
+      note_input_copy(index, "it is in host memory, and a layer on a device reads it");
+    }
+    inputs_.push_back(item.view.data);
+  }
+}
+
+void Context::place_outputs(const Stage& stage, ResultSink sink) {
+  const std::vector<TensorType>& types = stage.plan.output_types();
+  const size_t first_tap = types.size() - stage.links.taps.size();
+  const size_t first_state = first_tap - stage.links.written_states.size();
+  outputs_.clear();
+  taps_.clear();
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (i < first_state) {
+      outputs_.push_back(place_result(stage, i, sink(i, types[i])));
+    } else if (i < first_tap) {
+      outputs_.push_back(state_.prepare(stage.links.written_states[i - first_state], types[i]));
+    } else {
+      outputs_.push_back(taps_.emplace_back(types[i].dtype, types[i].shape).data());
+    }
+  }
+}
+
+void* Context::place_result(const Stage& stage, size_t index, const Destination& to) {
+  if (options_.profile != nullptr && !stage.links.snapshot) {
+    const Plan::Edge& edge = stage.plan.output_edge(index);
+    if (edge.is_copied) {
+      note_output_copy(index, "it is an input, a constant or another output, or needs more room");
+    } else if (to.device == nullptr && edge.crosses_to_device) {
+      note_output_copy(index, "it is in host memory, and a layer on a device uses it");
+    } else if (to.device != nullptr && to.device->device() != edge.device) {
+      note_output_copy(index, "a layer outside its device uses it");
+    }
+  }
+  return to.device == nullptr ? to.data : devices_.receive(stage.plan, index, *to.device);
+}
+
+void Context::report_taps(const SegmentLinks& links) {
+  const std::vector<Tensor> tensors = std::exchange(taps_, {});
+  try {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const Layer& layer = links.taps[i].step->layer;
+      engine_.options().on_layer_output({layer.name, layer.op, links.taps[i].output, tensors[i]});
+    }
+  } catch (const std::exception& error) {
+    fail(ErrorKind::cancelled, "on_layer_output ended the run: {}", error.what());
+  }
+}
+
+void Context::note_input_copy(size_t index, std::string_view reason) const {
+  note_copy(engine_.program()->inputs, index, reason);
+}
+
+void Context::note_output_copy(size_t index, std::string_view reason) const {
+  note_copy(engine_.program()->outputs, index, reason);
+}
+
+/// Deeper routines, and registers past the inputs, are none of the caller's.
+void Context::note_copy(const std::vector<TensorInfo>& infos, size_t index,
+                        std::string_view reason) const {
+  if (options_.profile != nullptr && depth_ <= 1 && index < infos.size()) {
+    options_.profile->copies.push_back({infos[index].name, std::string(reason)});
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "memory/memory_manager.hpp"
 #include "runtime/device_run.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/state.hpp"
@@ -43,7 +42,10 @@ using ResultSink = FunctionRef<Destination(size_t index, const TensorType& type)
 /// warm run of a single segment allocates nothing.
 class Context {
  public:
-  Context(Engine& engine, State& state) : engine_(engine), state_(state) {}
+  Context(Engine& engine, State& state);
+
+  /// Begins a call.
+  void start(const RunOptions& options);
 
   /// Runs a routine whose arguments are in the registers.
   void run(const Routine& routine, Registers& registers, ResultSink sink);
@@ -51,10 +53,17 @@ class Context {
   StagePtr first_stage(const Routine& routine, const Registers& arguments);
 
   /// Takes enough working memory for a plan.
-  std::byte* acquire(const Plan& plan);
-  void release();
+  void acquire(const Plan& plan);
+  void release() { memory_->release(); }
 
-  const Engine& engine() const { return engine_; }
+  const Limits& limits() const { return engine_.program()->limits; }
+
+  /// Counts one iteration of a loop against the call's limit.
+  void count_iteration(const Layer& loop);
+
+  /// Tells the call's profile, if there is one, of a copy of the model's input or output.
+  void note_input_copy(size_t index, std::string_view reason) const;
+  void note_output_copy(size_t index, std::string_view reason) const;
 
   /// The stages that have run, each once.
   std::vector<StagePtr> visited;
@@ -64,16 +73,27 @@ class Context {
 
  private:
   void run_stage(const StagePtr& stage, Registers& registers, ResultSink sink);
+  void gather_inputs(const Stage& stage, Registers& registers);
+  void place_outputs(const Stage& stage, ResultSink sink);
+  void* place_result(const Stage& stage, size_t index, const Destination& to);
+  void report_taps(const SegmentLinks& links);
+  void note_copy(const std::vector<TensorInfo>& infos, size_t index, std::string_view reason) const;
   StagePtr next_stage(const Stage& stage, Registers& registers);
 
   Engine& engine_;
   State& state_;
-  HostMemoryManager memory_;
+  std::shared_ptr<WorkingMemory> memory_;
   DeviceRun devices_;
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;
   std::vector<void*> operands_;
+  std::vector<Tensor> taps_;
   int depth_ = 0;
+
+  // The current call.
+  RunOptions options_;
+  int64_t iterations_ = 0;
+  double work_ = 0;
 };
 
 }  // namespace ulna

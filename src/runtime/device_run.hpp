@@ -1,23 +1,16 @@
 #pragma once
 
-#include <map>
-#include <memory>
 #include <utility>
 #include <vector>
 
 #include "memory/device_memory.hpp"
-#include "memory/memory_manager.hpp"
 #include "runtime/plan.hpp"
 
 namespace ulna {
 
-/// The side of a Context that lies on devices: an arena for each backend with memory of its own,
-/// and the caller's device tensors. For a plan and tensors on the host, it does nothing.
+/// The caller's device tensors during a run. For a plan and tensors on the host, it does nothing.
 class DeviceRun {
  public:
-  void acquire(const Plan& plan);
-  void release();
-
   /// Forgets the tensors of the plan before.
   void start(const Plan& plan, size_t input_count) {
     late_outputs_.clear();
@@ -44,7 +37,6 @@ class DeviceRun {
   PlanDevices* memory() { return &memory_; }
 
  private:
-  std::map<const Backend*, std::unique_ptr<MemoryManager>> managers_;
   PlanDevices memory_;
   std::vector<std::pair<DeviceMemory*, Tensor>> late_outputs_;
 };

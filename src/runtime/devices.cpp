@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "backends/plugin/plugin_backend.hpp"
 #include "core/error.hpp"
 #include "core/host.hpp"
+#include "runtime/run_queue.hpp"
 
 namespace ulna {
 namespace {
@@ -30,12 +32,68 @@ class AbsentBackend final : public Backend {
 
 }  // namespace
 
-Devices::Devices(std::vector<std::unique_ptr<Backend>> backends, std::vector<LateBackend> late) {
+Devices::Devices(std::vector<std::unique_ptr<Backend>> backends, std::vector<LateBackend> late,
+                 const RuntimeOptions& options)
+    : log_(options.log),
+      allocators_(options.allocators),
+      async_threads_(options.async_threads),
+      async_queue_length_(options.async_queue_length) {
+  if (async_threads_ < 1 || async_threads_ > most_threads) {
+    fail(ErrorKind::invalid_option, "async_threads is {}; it must be from 1 to {}", async_threads_,
+         most_threads);
+  }
+  if (async_queue_length_ < 1) {
+    fail(ErrorKind::invalid_option, "async_queue_length is {}; it must be 1 or more",
+         async_queue_length_);
+  }
   for (std::unique_ptr<Backend>& backend : backends) {
     entries_.push_back({{backend->info().name, {}}, std::move(backend)});
   }
   for (LateBackend& backend : late) {
     entries_.push_back({std::move(backend)});
+  }
+  for (const std::string& place : options.plugins) {
+    for (const std::string& path : plugin::libraries_at(place)) {
+      add_plugin(path);
+    }
+  }
+  check_allocators();
+}
+
+Devices::~Devices() { abandon_queue_of_parent(); }
+
+void Devices::add_plugin(const std::string& path) {
+  try {
+    std::unique_ptr<Backend> backend = plugin::make_backend(path, names(), log_);
+    entries_.push_back({{backend->info().name, {}}, std::move(backend)});
+  } catch (const Error& error) {
+    const std::string failure = format("the plug-in '{}' did not load: {}", path, error.what());
+    log_(LogLevel::warning, "{}", failure);
+    plugin_failures_ += "; " + failure;
+  }
+}
+
+std::vector<std::string> Devices::names() const {
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const Entry& entry : entries_) {
+    names.push_back(entry.late.name);
+  }
+  return names;
+}
+
+void Devices::check_allocators() const {
+  std::vector<std::string> known = names();
+  std::erase(known, "reference");
+  for (const auto& [backend, allocator] : allocators_) {
+    if (!allocator) {
+      fail(ErrorKind::invalid_option, "the allocator for '{}' is null", backend);
+    }
+    // It may be meant for a plug-in that did not load.
+    if (std::count(known.begin(), known.end(), backend) == 0 && plugin_failures_.empty()) {
+      fail(ErrorKind::invalid_option, "there is an allocator for '{}', but only these take one: {}",
+           backend, join(known));
+    }
   }
 }
 
@@ -53,6 +111,7 @@ void Devices::start(Entry& entry) {
     if (error.kind() != ErrorKind::device) {
       throw;
     }
+    log_(LogLevel::info, "the backend '{}' does not start: {}", entry.late.name, error.what());
     entry.failure = error.what();
     entry.backend = std::make_unique<AbsentBackend>(entry.late.name, error.what());
   }
@@ -71,27 +130,24 @@ const DeviceSpec& Devices::spec() {
 }
 
 std::vector<const Backend*> Devices::choose_backends(const SessionOptions& options) {
-  std::vector<std::string_view> known;
-  known.reserve(entries_.size());
-  for (const Entry& entry : entries_) {
-    known.emplace_back(entry.late.name);
-  }
+  const std::vector<std::string> known = names();
   if (options.backends.empty()) {
     fail(ErrorKind::invalid_option, "no backend is named; there are: {}", join(known));
   }
-  std::vector<std::string> names = options.backends;
+  std::vector<std::string> wanted = options.backends;
   if (options.fallback) {
-    names.insert(names.end(), {"cpu", "reference"});
+    wanted.insert(wanted.end(), {"cpu", "reference"});
   }
   std::vector<const Backend*> chosen;
-  for (const std::string& name : names) {
+  for (const std::string& name : wanted) {
     const auto found = std::find(known.begin(), known.end(), name);
     if (found == known.end()) {
-      fail(ErrorKind::invalid_option, "there is no backend '{}'; there are: {}", name, join(known));
+      fail(ErrorKind::invalid_option, "there is no backend '{}'; there are: {}{}", name,
+           join(known), plugin_failures_);
     }
     Entry& entry = entries_[found - known.begin()];
     start(entry);
-    if (entry.failure && names.size() == 1) {
+    if (entry.failure && wanted.size() == 1) {
       fail(ErrorKind::device, "the backend '{}' does not start: {}", name, *entry.failure);
     }
     if (std::find(chosen.begin(), chosen.end(), entry.backend.get()) == chosen.end()) {
@@ -114,6 +170,36 @@ std::shared_ptr<ThreadPool> Devices::thread_pool(int threads) {
     pools_[size] = pool;
   }
   return pool;
+}
+
+std::shared_ptr<WorkingMemory> Devices::working_memory(const std::string& name) {
+  if (name.empty()) {
+    return std::make_shared<WorkingMemory>(allocators_);
+  }
+  const std::lock_guard lock(mutex_);
+  std::erase_if(arenas_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<WorkingMemory> memory = arenas_[name].lock();
+  if (!memory) {
+    memory = std::make_shared<WorkingMemory>(allocators_);
+    arenas_[name] = memory;
+  }
+  return memory;
+}
+
+/// A forked child has none of its threads, and could neither use nor join them.
+void Devices::abandon_queue_of_parent() {
+  if (queue_ && !queue_->started_in_this_process()) {
+    [[maybe_unused]] const RunQueue* abandoned = queue_.release();
+  }
+}
+
+RunQueue& Devices::run_queue() {
+  const std::lock_guard lock(mutex_);
+  abandon_queue_of_parent();
+  if (!queue_) {
+    queue_ = std::make_unique<RunQueue>(async_threads_, async_queue_length_);
+  }
+  return *queue_;
 }
 
 }  // namespace ulna

@@ -9,8 +9,12 @@
 #include <ulna/runtime.hpp>
 
 #include "backends/backend.hpp"
+#include "core/log.hpp"
+#include "runtime/working_memory.hpp"
 
 namespace ulna {
+
+class RunQueue;
 
 /// A backend that is started only when it is wanted, since loading its driver is slow.
 struct LateBackend {
@@ -19,11 +23,15 @@ struct LateBackend {
   std::function<std::unique_ptr<Backend>()> start;
 };
 
-/// What a Runtime owns: the backends that started, and the threads.
+/// What a Runtime owns: the backends that started, the threads, and the shared arenas.
 class Devices {
  public:
+  /// The options' plug-ins come after these backends.
   explicit Devices(std::vector<std::unique_ptr<Backend>> backends,
-                   std::vector<LateBackend> late = {});
+                   std::vector<LateBackend> late = {}, const RuntimeOptions& options = {});
+  ~Devices();
+
+  const Log& log() const { return log_; }
 
   /// Starts the late backends.
   const DeviceSpec& spec();
@@ -35,6 +43,12 @@ class Devices {
   /// Sessions with the same number of threads share a pool.
   std::shared_ptr<ThreadPool> thread_pool(int threads);
 
+  /// The same for each name, and a new one for none.
+  std::shared_ptr<WorkingMemory> working_memory(const std::string& name);
+
+  /// Its threads start when it is first wanted.
+  RunQueue& run_queue();
+
  private:
   struct Entry {
     LateBackend late;
@@ -44,7 +58,17 @@ class Devices {
   };
 
   void start(Entry& entry);
+  void add_plugin(const std::string& path);
+  std::vector<std::string> names() const;
+  void check_allocators() const;
+  void abandon_queue_of_parent();
 
+  Log log_;
+  Allocators allocators_;
+  int async_threads_;
+  int async_queue_length_;
+  /// For each plug-in that did not load, a sentence.
+  std::string plugin_failures_;
   std::vector<Entry> entries_;
   /// Apart from `mutex_`, so that no session waits for a driver that it does not use.
   std::mutex start_mutex_;
@@ -52,6 +76,8 @@ class Devices {
   DeviceSpec spec_{std::vector<BackendInfo>()};
   std::mutex mutex_;
   std::map<int, std::weak_ptr<ThreadPool>> pools_;
+  std::map<std::string, std::weak_ptr<WorkingMemory>> arenas_;
+  std::unique_ptr<RunQueue> queue_;
 };
 
 }  // namespace ulna

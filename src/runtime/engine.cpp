@@ -1,9 +1,11 @@
 #include "runtime/engine.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "passes/passes.hpp"
+#include "runtime/demand.hpp"
 
 namespace ulna {
 namespace {
@@ -25,6 +27,18 @@ size_t charge_for(const Stage& stage, const Graph& graph, size_t new_weight_byte
          std::min(new_weight_bytes, cache_bytes / 8);
 }
 
+void log_plan(const Program& program, const Plan& plan, const Log& log) {
+  log(LogLevel::info, "{}: planned {} steps, with an arena of {} bytes", program.name,
+      plan.step_count(), plan.whole_need().size);
+  Layer previous;
+  for (const NodePlacement& placement : plan.placements()) {
+    if (!placement.reason.empty() && std::exchange(previous, placement.layer) != placement.layer) {
+      log(LogLevel::info, "{}: {} runs on {}; {}", program.name, placement.layer,
+          placement.backend->info().name, placement.reason);
+    }
+  }
+}
+
 }  // namespace
 
 Engine::Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> devices,
@@ -33,12 +47,8 @@ Engine::Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> 
       devices_(std::move(devices)),
       options_(options),
       backends_(devices_->choose_backends(options)),
-      threads_(devices_->thread_pool(options.threads)) {
-  if (options.max_loop_iterations < 0) {
-    fail(ErrorKind::invalid_option, "max_loop_iterations is {}; it may not be negative",
-         options.max_loop_iterations);
-  }
-}
+      threads_(devices_->thread_pool(options.threads)),
+      weights_(program_->source.prepared, *threads_) {}
 
 StagePtr Engine::stage(const Hash& key, FunctionRef<Segment()> lower) {
   if (StagePtr found = find(key)) {
@@ -48,13 +58,22 @@ StagePtr Engine::stage(const Hash& key, FunctionRef<Segment()> lower) {
   if (StagePtr found = find(key)) {
     return found;
   }
-  Segment segment = lower();
-  simplify(*segment.graph);
+  return plan(key, lower());
+}
+
+StagePtr Engine::plan(const Hash& key, Segment segment) {
+  Graph& graph = *segment.graph;
+  simplify(graph);
+  const Demand demand(graph, program_->limits);
   const size_t weights_before = weights_.made_bytes();
+  const CompileContext context{weights_, *threads_, options_.precision, &options_};
   auto stage = std::make_shared<const Stage>(
-      Stage{key, std::move(segment.links),
-            Plan(*segment.graph, backends_, {weights_, *threads_, options_.precision, &options_})});
-  remember({stage, charge_for(*stage, *segment.graph, weights_.made_bytes() - weights_before)});
+      Stage{key, std::move(segment.links), Plan(graph, backends_, context), demand.work()});
+  demand.check_arena(stage->plan.whole_need().size, options_.memory_budget);
+  if (devices_->log().is_on()) {
+    log_plan(*program_, stage->plan, devices_->log());
+  }
+  remember({stage, charge_for(*stage, graph, weights_.made_bytes() - weights_before)});
   return stage;
 }
 

@@ -17,6 +17,8 @@ struct Stage {
   Hash key;
   SegmentLinks links;
   Plan plan;
+  /// Of one run, in the units of `Limits`.
+  double work;
 };
 
 using StagePtr = std::shared_ptr<const Stage>;
@@ -30,7 +32,8 @@ class Engine {
   const std::shared_ptr<const Program>& program() const { return program_; }
   const SessionOptions& options() const { return options_; }
   ThreadPool& threads() const { return *threads_; }
-  const WeightCache& weights() const { return weights_; }
+  Devices& devices() const { return *devices_; }
+  WeightCache& weights() { return weights_; }
 
   /// The stage under the key. If there is none, it is planned from what `lower` gives.
   StagePtr stage(const Hash& key, FunctionRef<Segment()> lower);
@@ -41,6 +44,7 @@ class Engine {
     size_t bytes;
   };
 
+  StagePtr plan(const Hash& key, Segment segment);
   StagePtr find(const Hash& key);
   void remember(const Entry& entry);
 

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/attention.hpp"
-#include "ops/integer.hpp"
-
 namespace ulna {
 namespace {
 
@@ -14,18 +11,6 @@ constexpr double host_per_byte = 1 / 10e3;
 constexpr double device_per_visit = 30;
 constexpr double device_per_node = 3;
 constexpr double device_per_copied_byte = 1 / 8e3;
-
-/// The multiplications for each element of the result.
-int64_t depth_of(const Node& node) {
-  const Op& op = node.op;
-  if (op.as<op::Conv>() || op.as<op::IntegerConv>() || op.as<op::ConvTranspose>()) {
-    return count_between(node.input(1).shape(), 1, node.input(1).rank());
-  }
-  if (op.as<op::MatMul>() || op.as<op::IntegerMatMul>()) {
-    return node.input(0).dim(-1);
-  }
-  return op.as<op::Attention>() ? 2 * node.input(1).dim(2) : 0;
-}
 
 double bytes_of(const Values& values) {
   double bytes = 0;
@@ -48,9 +33,8 @@ bool is_small_island(const Subgraph& subgraph) {
   double on_device = device_per_visit + device_per_copied_byte * (bytes_of(boundary.inputs) +
                                                                   bytes_of(boundary.outputs));
   for (const Node* node : subgraph.nodes) {
-    const auto results = static_cast<double>(node->output().count());
-    on_host += host_per_multiply * results * static_cast<double>(depth_of(*node)) +
-               host_per_byte * 2 * bytes_of(node->outputs);
+    on_host +=
+        host_per_multiply * node->multiply_adds() + host_per_byte * 2 * bytes_of(node->outputs);
     on_device += device_per_node;
   }
   return on_host < on_device;

@@ -2,6 +2,7 @@
 
 #include "core/elements.hpp"
 #include "core/error.hpp"
+#include "core/limits.hpp"
 
 namespace ulna {
 namespace {
@@ -26,10 +27,11 @@ class Stack {
  public:
   void set_type(const TensorType& type) { type_ = type; }
 
-  void push(const TensorView& slice, const NeedLoop& loop) {
+  void push(const TensorView& slice, const NeedLoop& loop, const Limits& limits) {
     require(count_ == 0 || type_of(slice) == type_, "{}: a scanned value changes from {} to {}",
             loop.layer, type_, type_of(slice));
     type_ = type_of(slice);
+    check_tensor_bytes({type_.dtype, concatenate({count_ + 1}, type_.shape)}, limits);
     const auto* first = static_cast<const std::byte*>(slice.data);
     bytes_.insert(bytes_.end(), first, first + type_.byte_size());
     ++count_;
@@ -61,7 +63,6 @@ void set_types_unrun(std::vector<Stack>& stacks, const Routine& body, const Regi
 }  // namespace
 
 Registers run_loop(const NeedLoop& loop, const Registers& outer, Context& context) {
-  const int64_t cap = context.engine().options().max_loop_iterations;
   const int64_t count =
       loop.max_iterations ? single_integer(fetch(loop.max_iterations, outer), loop) : INT64_MAX;
   bool going = !loop.condition || single_integer(fetch(loop.condition, outer), loop) != 0;
@@ -81,10 +82,7 @@ Registers run_loop(const NeedLoop& loop, const Registers& outer, Context& contex
   Registers registers;
   Registers results;
   for (; going && iteration < count; ++iteration) {
-    if (iteration == cap) {
-      fail(ErrorKind::limit, "{}: the loop goes on past max_loop_iterations, which is {}",
-           loop.layer, cap);
-    }
+    context.count_iteration(loop.layer);
     registers = arguments;
     results.clear();
     context.run(*loop.body, registers, [&](size_t, const TensorType& type) {
@@ -95,7 +93,7 @@ Registers run_loop(const NeedLoop& loop, const Registers& outer, Context& contex
       arguments[first_carried + i] = results[1 + i];
     }
     for (size_t i = 0; i < stacks.size(); ++i) {
-      stacks[i].push(results[1 + carried_count + i].view, loop);
+      stacks[i].push(results[1 + carried_count + i].view, loop, context.limits());
     }
   }
   if (iteration == 0 && !stacks.empty()) {

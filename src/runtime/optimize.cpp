@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/arithmetic.hpp"
 #include "core/error.hpp"
 #include "graph/blockers.hpp"
 #include "runtime/answer_check.hpp"
@@ -31,13 +32,17 @@ class Optimizer {
     blockers_.throw_if_any();
 
     Optimized result;
+    std::vector<size_t> steps(graph_.node_count());
     for (const Node* node : graph_.nodes) {
+      steps[node->id] = result.workloads.size();
       result.workloads.push_back(states_[node->id].workload);
       result.backends.push_back(backends_[states_[node->id].backend]);
     }
     for (const Node* node : original) {
       NodeState& state = states_[node->id];
-      result.placements.push_back({node->layer, backends_[state.backend], std::move(state.reason)});
+      const size_t step = steps[(state.replacement != nullptr ? state.replacement : node)->id];
+      result.placements.push_back({node->layer, backends_[state.backend], std::move(state.reason),
+                                   step, saturated(node->multiply_adds())});
     }
     return result;
   }
@@ -105,13 +110,13 @@ class Optimizer {
 
   /// Whether the part is on a device, and the next backend would take all of it on the host.
   bool can_leave_device(std::span<const Node* const> part, int owner) const {
-    if (backends_[owner]->device() == nullptr || owner + 1 == std::ssize(backends_)) {
+    if (!backends_[owner]->copies_operands() || owner + 1 == std::ssize(backends_)) {
       return false;
     }
     const Backend& next = *backends_[owner + 1];
-    return next.device() == nullptr &&
-           std::none_of(part.begin(), part.end(),
-                        [&](const Node* node) { return next.objection(*node).has_value(); });
+    return !next.copies_operands() && std::none_of(part.begin(), part.end(), [&](const Node* node) {
+      return next.objection(*node).has_value();
+    });
   }
 
   void offer(const Subgraph& subgraph, const Backend& backend) {
@@ -120,7 +125,7 @@ class Optimizer {
       answer = backend.optimize(subgraph, context_);
       check_answer(subgraph, answer);
     } catch (const Error& error) {
-      rethrow_if_out_of_memory(error);
+      rethrow_if_hopeless(error);
       return pass_on(subgraph.nodes, error.what());
     }
     for (const SubgraphAnswer::Failure& failure : answer.failures) {
@@ -134,9 +139,10 @@ class Optimizer {
     }
   }
 
-  /// The next backend would only fail later, and more slowly.
-  static void rethrow_if_out_of_memory(const Error& error) {
-    if (error.kind() == ErrorKind::limit) {
+  /// With too little memory, a damaged file or a bad option, the next backend would only fail too.
+  static void rethrow_if_hopeless(const Error& error) {
+    if (error.kind() == ErrorKind::limit || error.kind() == ErrorKind::file ||
+        error.kind() == ErrorKind::invalid_option) {
       throw error;
     }
   }
@@ -146,7 +152,7 @@ class Optimizer {
     try {
       return backend.create_workload(node, context_);
     } catch (const Error& error) {
-      rethrow_if_out_of_memory(error);
+      rethrow_if_hopeless(error);
       pass_on(covered, error.what());
       return nullptr;
     }

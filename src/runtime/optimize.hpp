@@ -14,6 +14,9 @@ struct NodePlacement {
   const Backend* backend = nullptr;
   /// What the backends before that one said.
   std::string reason{};
+  /// The position of the node that it is now, or is a part of.
+  size_t step = 0;
+  int64_t multiply_adds = 0;
 };
 
 struct Optimized {

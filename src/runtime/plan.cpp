@@ -9,7 +9,8 @@ namespace ulna {
 
 using Space = Location::Space;
 
-Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const CompileContext& context) {
+Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const CompileContext& context)
+    : input_count_(graph.inputs.size()) {
   Optimized optimized = optimize(graph, backends, context);
   placements_ = std::move(optimized.placements);
 
@@ -18,7 +19,8 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
   for (const WorkloadPtr& workload : optimized.workloads) {
     needs.push_back(workload->memory());
   }
-  const MemoryLayout layout = plan_memory(graph, needs, GreedyPacking());
+  MemoryLayout layout = plan_memory(graph, needs, context.packing());
+  blocks_ = std::move(layout.blocks);
   arena_bytes_ = layout.arena_bytes;
   arena_alignment_ = layout.arena_alignment;
   lower_bound_bytes_ = layout.lower_bound_bytes;
@@ -42,8 +44,9 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
     const Node& node = *graph.nodes[i];
     const int device_arena =
         reserve_on_device(*optimized.backends[i], optimized.workloads[i]->device_memory());
-    steps_.push_back({std::move(optimized.workloads[i]), node.layer, operands_.size(),
-                      node.inputs.size(), node.outputs.size(), layout.scratch[i], device_arena});
+    steps_.push_back({std::move(optimized.workloads[i]), optimized.backends[i], node.layer,
+                      operands_.size(), node.inputs.size(), node.outputs.size(), layout.scratch[i],
+                      device_arena});
     std::transform(node.inputs.begin(), node.inputs.end(), std::back_inserter(operands_), locate);
     std::transform(node.outputs.begin(), node.outputs.end(), std::back_inserter(operands_), locate);
     most_operands_ = std::max(most_operands_, node.inputs.size() + node.outputs.size());
@@ -55,7 +58,8 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
       final_copies_.push_back({location, i, type.byte_size()});
     }
   }
-  find_edge_devices(graph.inputs.size());
+  find_edges();
+  keep_tensors(graph);
 }
 
 int Plan::reserve_on_device(const Backend& backend, const DeviceNeed& need) {
@@ -73,30 +77,42 @@ int Plan::reserve_on_device(const Backend& backend, const DeviceNeed& need) {
   return static_cast<int>(arena - device_arenas_.begin());
 }
 
-void Plan::find_edge_devices(size_t input_count) {
-  std::vector<std::optional<const void*>> users(input_count + output_types_.size());
-  const auto note = [&](const Location& location, const void* device) {
-    if (location.space == Space::input || location.space == Space::output) {
-      auto& user = users[location.position + (location.space == Space::input ? 0 : input_count)];
-      user = user.value_or(device) == device ? device : nullptr;
+DeviceNeed Plan::whole_need() const {
+  DeviceNeed whole{arena_bytes_, arena_alignment_, lower_bound_bytes_};
+  for (const DeviceArena& on_device : device_arenas_) {
+    whole.size += on_device.need.size;
+    whole.lower_bound += on_device.need.lower_bound;
+  }
+  return whole;
+}
+
+void Plan::find_edges() {
+  edges_.resize(input_count_ + output_types_.size());
+  std::vector<bool> is_used(edges_.size());
+  const auto note = [&](const Location& location, const Backend* backend) {
+    if (location.space != Space::input && location.space != Space::output) {
+      return;
     }
+    const size_t index = location.position + (location.space == Space::input ? 0 : input_count_);
+    const void* device = backend != nullptr ? backend->device() : nullptr;
+    Edge& edge = edges_[index];
+    edge.device = !is_used[index] || edge.device == device ? device : nullptr;
+    edge.crosses_to_device |= backend != nullptr && backend->copies_operands();
+    is_used[index] = true;
   };
   for (const Step& step : steps_) {
-    const void* device =
-        step.device_arena < 0 ? nullptr : device_arenas_[step.device_arena].backend->device();
     for (size_t i = 0; i < step.input_count + step.output_count; ++i) {
-      note(operands_[step.first_operand + i], device);
+      note(operands_[step.first_operand + i], step.backend);
     }
   }
   for (const FinalCopy& copy : final_copies_) {
     note(copy.from, nullptr);
-  }
-  for (size_t i = 0; i < users.size(); ++i) {
-    (i < input_count ? input_devices_ : output_devices_).push_back(users[i].value_or(nullptr));
+    edges_[input_count_ + copy.output].is_copied = true;
   }
 }
 
-DeviceInvocation Plan::device_invocation(const Step& step, PlanDevices& devices) const {
+DeviceInvocation Plan::device_invocation(const Step& step, PlanDevices& devices,
+                                         Profile* profile) const {
   devices.operands.assign(step.input_count + step.output_count, nullptr);
   for (size_t i = 0; i < devices.operands.size(); ++i) {
     const auto& [space, position] = operands_[step.first_operand + i];
@@ -104,7 +120,7 @@ DeviceInvocation Plan::device_invocation(const Step& step, PlanDevices& devices)
       devices.operands[i] = (space == Space::input ? devices.inputs : devices.outputs)[position];
     }
   }
-  return {devices.arenas[step.device_arena], devices.operands};
+  return {devices.arenas[step.device_arena], devices.operands, profile};
 }
 
 void* Plan::address_of(const Location& location, const PlanMemory& memory) const {
@@ -124,13 +140,15 @@ void* Plan::address_of(const Location& location, const PlanMemory& memory) const
   return nullptr;
 }
 
-void Plan::run_step(size_t index, const PlanMemory& memory, ThreadPool& threads) const {
+void Plan::run_step(size_t index, const PlanMemory& memory, ThreadPool& threads,
+                    Profile* profile) const {
   const Step& step = steps_[index];
   for (size_t i = 0; i < step.input_count + step.output_count; ++i) {
     memory.operands[i] = address_of(operands_[step.first_operand + i], memory);
   }
   const bool on_device = step.device_arena >= 0;
-  const auto device = on_device ? device_invocation(step, *memory.devices) : DeviceInvocation{};
+  const auto device =
+      on_device ? device_invocation(step, *memory.devices, profile) : DeviceInvocation{};
   try {
     step.workload->run({{memory.operands, step.input_count},
                         {memory.operands + step.input_count, step.output_count},
@@ -144,12 +162,23 @@ void Plan::run_step(size_t index, const PlanMemory& memory, ThreadPool& threads)
   }
 }
 
-void Plan::run(const PlanMemory& memory, ThreadPool& threads) const {
-  for (size_t step = 0; step < steps_.size(); ++step) {
-    run_step(step, memory, threads);
+void Plan::run(const PlanMemory& memory, ThreadPool& threads, const RunOptions& options) const {
+  if (options.profile != nullptr) {
+    run_profiled(memory, threads, options);
+  } else {
+    for (size_t step = 0; step < steps_.size(); ++step) {
+      check_not_stopped(options);
+      run_step(step, memory, threads);
+    }
   }
   for (const FinalCopy& copy : final_copies_) {
     std::memcpy(memory.outputs[copy.output], address_of(copy.from, memory), copy.bytes);
+  }
+}
+
+void check_not_stopped(const RunOptions& options) {
+  if (options.stop.stop_requested()) {
+    fail(ErrorKind::cancelled, "the run was cancelled");
   }
 }
 

@@ -15,7 +15,7 @@ Runtime::Runtime(const RuntimeOptions& options) {
   backends.push_back(cpu::make_backend());
   backends.push_back(make_reference_backend());
   devices_ = std::make_shared<Devices>(
-      std::move(backends), std::vector<LateBackend>{{"opencl", opencl::starter(options)}});
+      std::move(backends), std::vector<LateBackend>{{"opencl", opencl::starter(options)}}, options);
 }
 
 const DeviceSpec& Runtime::device_spec() const { return devices_->spec(); }

@@ -3,13 +3,42 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/error_context.hpp"
+#include "formats/ulna/container.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/session_impl.hpp"
 
 namespace ulna {
+namespace {
+
+/// A plan's inputs come in the order of their use, with state among them, and it has more outputs
+/// than the model. An input that nothing reads gets a tensor of its own.
+void keep_ports_of_model(Outline& outline, std::span<const StagePtr> stages,
+                         const Program& program) {
+  const std::vector<size_t> plan_inputs = std::exchange(outline.inputs, {});
+  if (stages[0]->links.snapshot) {
+    outline.outputs.clear();
+    return;
+  }
+  outline.outputs.resize(program.outputs.size());
+  outline.inputs.assign(program.inputs.size(), SIZE_MAX);
+  for (size_t i = 0; i < plan_inputs.size(); ++i) {
+    if (const auto [is_state, index] = stages[0]->links.sources[i]; !is_state) {
+      outline.inputs[index] = plan_inputs[i];
+    }
+  }
+  for (size_t& tensor : outline.inputs) {
+    if (tensor == SIZE_MAX) {
+      tensor = outline.tensors.size();
+      outline.tensors.emplace_back();
+    }
+  }
+}
+
+}  // namespace
 
 const Tensor& Results::operator[](size_t index) const {
   if (index >= size()) {
@@ -31,15 +60,12 @@ const std::vector<TensorInfo>& Session::inputs() const { return impl_->program()
 
 const std::vector<TensorInfo>& Session::outputs() const { return impl_->program().outputs; }
 
-Results Session::run(ListView<Input> inputs) {
-  Results results;
-  results.infos_ = {impl_->engine()->program(), &outputs()};
-  results.tensors_ = with_context(impl_->program().name, [&] { return impl_->run(inputs); });
-  return results;
+Results Session::run(ListView<Input> inputs, const RunOptions& options) {
+  return with_context(impl_->program().name, [&] { return impl_->run(inputs, options); });
 }
 
-void Session::run(ListView<Input> inputs, ListView<Output> outputs) {
-  with_context(impl_->program().name, [&] { impl_->run(inputs, outputs); });
+void Session::run(ListView<Input> inputs, ListView<Output> outputs, const RunOptions& options) {
+  with_context(impl_->program().name, [&] { impl_->run(inputs, outputs, options); });
 }
 
 void Session::reset_state() {
@@ -63,7 +89,7 @@ std::vector<Placement> Session::placement() const {
   std::set<std::tuple<std::string_view, std::string_view, const Backend*>> listed;
   std::vector<Placement> placements;
   for (const StagePtr& stage : stages) {
-    for (const auto& [layer, backend, reason] : stage->plan.placements()) {
+    for (const auto& [layer, backend, reason, step, multiply_adds] : stage->plan.placements()) {
       if (listed.emplace(layer.name, layer.op, backend).second) {
         placements.push_back(
             {std::string(layer.name), std::string(layer.op), backend->info().name, reason});
@@ -77,16 +103,36 @@ MemoryUsage Session::memory() const {
   const auto stages = with_context(impl_->program().name, [&] { return impl_->current_stages(); });
   MemoryUsage usage{.weight_bytes = impl_->engine()->weights().live_bytes()};
   for (const StagePtr& stage : stages) {
-    size_t arena = stage->plan.arena_bytes();
-    size_t lower_bound = stage->plan.lower_bound_bytes();
-    for (const Plan::DeviceArena& on_device : stage->plan.device_arenas()) {
-      arena += on_device.need.size;
-      lower_bound += on_device.need.lower_bound;
-    }
-    usage.arena_bytes = std::max(usage.arena_bytes, arena);
-    usage.lower_bound_bytes = std::max(usage.lower_bound_bytes, lower_bound);
+    const DeviceNeed need = stage->plan.whole_need();
+    usage.arena_bytes = std::max(usage.arena_bytes, need.size);
+    usage.lower_bound_bytes = std::max(usage.lower_bound_bytes, need.lower_bound);
   }
   return usage;
+}
+
+Outline Session::outline() const {
+  return with_context(impl_->program().name, [&] {
+    const std::vector<StagePtr> stages = impl_->current_stages();
+    Outline outline;
+    for (const StagePtr& stage : stages) {
+      stage->plan.add_to(outline);
+    }
+    keep_ports_of_model(outline, stages, impl_->program());
+    return outline;
+  });
+}
+
+void Session::save(const std::string& path) const {
+  with_context(impl_->program().name, [&] {
+    std::vector<StagePtr> stages;
+    try {
+      stages = impl_->current_stages();
+    } catch (const Error&) {
+      // Open dimensions need not work at their default sizes. There is then nothing prepared.
+    }
+    container::write(impl_->program().source, impl_->engine()->weights().prepared().collect(),
+                     path);
+  });
 }
 
 }  // namespace ulna

@@ -1,12 +1,16 @@
 #include "runtime/session_impl.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.hpp"
 #include "runtime/binding.hpp"
+#include "runtime/run_queue.hpp"
 
 namespace ulna {
 namespace {
+
+constexpr std::string_view unaligned = "it is not aligned for its type";
 
 bool has_fixed_shapes(const Program& program) {
   return std::all_of(program.inputs.begin(), program.inputs.end(), [](const TensorInfo& input) {
@@ -45,6 +49,7 @@ class Session::Impl::Loan {
   ~Loan() {
     context_->main_registers.clear();
     context_->visited.clear();
+    context_->start({});
     const std::lock_guard lock(session_.mutex_);
     session_.idle_contexts_.push_back(std::move(context_));
   }
@@ -69,7 +74,20 @@ Session::Impl::Impl(std::shared_ptr<Engine> engine) : engine_(std::move(engine))
   }
 }
 
-void Session::Impl::run_main(Context& context, ResultSink sink) {
+Session::Impl::~Impl() {
+  std::unique_lock lock(mutex_);
+  job_ended_.wait(lock, [&] { return queued_jobs_ == 0; });
+}
+
+void Session::Impl::run_main(Context& context, const RunOptions& options, ResultSink sink) {
+  context.start(options);
+  for (size_t i = 0; i < context.main_registers.size(); ++i) {
+    if (Register& input = context.main_registers[i];
+        !is_aligned(input.view.data, input.view.dtype)) {
+      context.note_input_copy(i, unaligned);
+      input = Register(copy_of(input.view));
+    }
+  }
   const auto checked_sink = [&](size_t index, const TensorType& type) {
     const TensorInfo& declared = program().outputs.at(index);
     // An output with no rank may have no declared type either.
@@ -82,7 +100,8 @@ void Session::Impl::run_main(Context& context, ResultSink sink) {
     context.run(*program().main, context.main_registers, checked_sink);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::invalid_model && !has_fixed_shapes(program())) {
-      fail(ErrorKind::invalid_input, "with inputs of these shapes, {}", error.what());
+      throw Error(ErrorKind::invalid_input, format("with inputs of these shapes, {}", error.what()),
+                  error.blockers());
     }
     throw;
   }
@@ -90,25 +109,61 @@ void Session::Impl::run_main(Context& context, ResultSink sink) {
   last_stages_ = context.visited;
 }
 
-std::vector<Tensor> Session::Impl::run(std::span<const Input> inputs) {
+Results Session::Impl::run(std::span<const Input> inputs, const RunOptions& options) {
   const Loan loan(*this);
   bind_inputs(program().inputs, inputs, loan.context().main_registers);
-  std::vector<Tensor> results;
-  results.reserve(program().outputs.size());
-  run_main(loan.context(), [&](size_t, const TensorType& type) {
-    return results.emplace_back(type.dtype, type.shape).data();
+  Results results;
+  results.infos_ = {engine_->program(), &program().outputs};
+  results.tensors_.reserve(program().outputs.size());
+  run_main(loan.context(), options, [&](size_t, const TensorType& type) {
+    return results.tensors_.emplace_back(type.dtype, type.shape).data();
   });
   return results;
 }
 
-void Session::Impl::run(std::span<const Input> inputs, std::span<const Output> outputs) {
+void Session::Impl::run(std::span<const Input> inputs, std::span<const Output> outputs,
+                        const RunOptions& options) {
   const Loan loan(*this);
   Context& context = loan.context();
   bind_inputs(program().inputs, inputs, context.main_registers);
   bind_outputs(program().outputs, outputs, context.main_registers, context.caller_outputs);
-  run_main(context, [&](size_t index, const TensorType& type) {
-    return checked_destination(program().outputs[index], *context.caller_outputs[index], type);
+  std::vector<std::pair<void*, Tensor>> stand_ins;
+  run_main(context, options, [&](size_t index, const TensorType& type) -> Destination {
+    const Destination to =
+        checked_destination(program().outputs[index], *context.caller_outputs[index], type);
+    if (is_aligned(to.data, type.dtype)) {
+      return to;
+    }
+    context.note_output_copy(index, unaligned);
+    return stand_ins.emplace_back(to.data, Tensor(type.dtype, type.shape)).second.data();
   });
+  for (const auto& [place, result] : stand_ins) {
+    std::memcpy(place, result.data(), result.byte_size());
+  }
+}
+
+void Session::Impl::submit(std::function<void()> job, const RunOptions& options) {
+  {
+    const std::lock_guard lock(mutex_);
+    ++queued_jobs_;
+  }
+  try {
+    const auto counted = [this, job = std::move(job)] {
+      job();
+      end_job();
+    };
+    engine_->devices().run_queue().push(counted, options.priority, options.stop);
+  } catch (...) {
+    end_job();
+    throw;
+  }
+}
+
+void Session::Impl::end_job() {
+  // The session may be gone as soon as the lock is free.
+  const std::lock_guard lock(mutex_);
+  --queued_jobs_;
+  job_ended_.notify_all();
 }
 
 void Session::Impl::reset_state() {
@@ -163,9 +218,11 @@ std::vector<StagePtr> Session::Impl::current_stages() {
     if (error.kind() != ErrorKind::invalid_model || has_fixed_shapes(program())) {
       throw;
     }
-    fail(ErrorKind::invalid_input,
-         "run the model first: it has open dimensions, and with their default sizes, {}",
-         error.what());
+    throw Error(
+        ErrorKind::invalid_input,
+        format("run the model first: it has open dimensions, and with their default sizes, {}",
+               error.what()),
+        error.blockers());
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -15,12 +16,18 @@ class Session::Impl {
  public:
   /// Sets the state up, and plans the model if its shapes are fixed.
   explicit Impl(std::shared_ptr<Engine> engine);
+  ~Impl();
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
   const Program& program() const { return *engine_->program(); }
 
-  std::vector<Tensor> run(std::span<const Input> inputs);
-  void run(std::span<const Input> inputs, std::span<const Output> outputs);
+  Results run(std::span<const Input> inputs, const RunOptions& options);
+  void run(std::span<const Input> inputs, std::span<const Output> outputs,
+           const RunOptions& options);
+
+  /// Queues a job that uses this session, which waits for it before it ends.
+  void submit(std::function<void()> job, const RunOptions& options);
+
   void reset_state();
   void acquire();
   void release();
@@ -31,7 +38,8 @@ class Session::Impl {
  private:
   class Loan;
 
-  void run_main(Context& context, ResultSink sink);
+  void run_main(Context& context, const RunOptions& options, ResultSink sink);
+  void end_job();
 
   std::shared_ptr<Engine> engine_;
   State state_;
@@ -41,6 +49,8 @@ class Session::Impl {
   std::mutex mutex_;
   std::vector<std::unique_ptr<Context>> idle_contexts_;
   std::vector<StagePtr> last_stages_;
+  int queued_jobs_ = 0;
+  std::condition_variable job_ended_;
 };
 
 }  // namespace ulna

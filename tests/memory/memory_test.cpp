@@ -10,8 +10,8 @@ using Space = Location::Space;
 using testing::HasSubstr;
 
 /// A chain of tensors, some of which are read again a little later, as in a network.
-std::vector<Block> network_like_blocks(Random& random, int count) {
-  std::vector<Block> blocks;
+std::vector<MemoryBlock> network_like_blocks(Random& random, int count) {
+  std::vector<MemoryBlock> blocks;
   for (int step = 0; step < count; ++step) {
     const auto size = static_cast<size_t>(64 << random.integer(0, 6)) * random.integer(1, 6);
     const auto life = static_cast<int>(random.chance(0.25) ? random.integer(2, 6) : 1);
@@ -23,7 +23,7 @@ std::vector<Block> network_like_blocks(Random& random, int count) {
 TEST(Packing, IsValidAndNearTheLowerBound) {
   for (unsigned seed = 0; seed < 300; ++seed) {
     Random random(seed);
-    const std::vector<Block> blocks = network_like_blocks(random, 80);
+    const std::vector<MemoryBlock> blocks = network_like_blocks(random, 80);
     const std::vector<size_t> offsets = GreedyPacking().pack(blocks);
     validate_packing(blocks, offsets);
     EXPECT_LE(arena_size(blocks, offsets) * 10, peak_live_bytes(blocks) * 11) << seed;
@@ -31,12 +31,12 @@ TEST(Packing, IsValidAndNearTheLowerBound) {
 }
 
 TEST(Packing, HonoursAlignments) {
-  const std::vector<Block> blocks{{1000, 8, 0, 1}, {256, 256, 1, 1}};
+  const std::vector<MemoryBlock> blocks{{1000, 8, 0, 1}, {256, 256, 1, 1}};
   EXPECT_EQ(GreedyPacking().pack(blocks)[1] % 256, 0);
 }
 
 TEST(Packing, TheValidatorFindsEachKindOfFault) {
-  const std::vector<Block> blocks{{128, 64, 0, 1}, {64, 64, 1, 2}, {128, 64, 2, 2}};
+  const std::vector<MemoryBlock> blocks{{128, 64, 0, 1}, {64, 64, 1, 2}, {128, 64, 2, 2}};
   const auto verdict = [&](const std::vector<size_t>& offsets) {
     return error_of([&] { validate_packing(blocks, offsets); });
   };
@@ -53,7 +53,7 @@ class Layouts : public testing::Test {
   static constexpr MemoryInfo view{0, 0, 64, Sharing::view, 0b1};
 
   void plan(const std::vector<std::vector<MemoryInfo>>& needs) {
-    layout = plan_memory(graph, needs, GreedyPacking());
+    layout = plan_memory(graph, needs);
   }
   Location at(Value value) const { return layout.values[value.id()]; }
 
@@ -105,13 +105,14 @@ TEST_F(Layouts, GivesTheRoomAlignmentAndScratchThatAreAskedFor) {
 
 TEST_F(Layouts, AStrategyIsNotTrusted) {
   struct AllAtZero final : PackingStrategy {
-    std::vector<size_t> pack(std::span<const Block> blocks) const override {
+    std::vector<size_t> pack(std::span<const MemoryBlock> blocks) const override {
       return std::vector<size_t>(blocks.size());
     }
   };
   graph.outputs = {-relu(-x)};
   const std::vector<std::vector<MemoryInfo>> needs(3);
-  EXPECT_THAT(error_of([&] { plan_memory(graph, needs, AllAtZero()); }), HasSubstr("overlaps"));
+  const AllAtZero strategy;
+  EXPECT_THAT(error_of([&] { plan_memory(graph, needs, &strategy); }), HasSubstr("overlaps"));
 }
 
 TEST(HostMemoryManager, HoldsMemoryOnlyBetweenAcquireAndRelease) {

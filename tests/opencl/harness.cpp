@@ -117,7 +117,7 @@ void check_seed(unsigned seed, const KernelCheck& check,
       choices.push_back((rounds > 1 ? round : random.integer(0, 999)) % job.variants.size());
       names.push_back(job.variants[choices.back()].name);
     }
-    const opencl::Part part(lowering, choices, boundary, {});
+    const opencl::Part part(lowering, choices, boundary);
     ASSERT_TRUE(agree(run_part(part, inputs, type_of(expected)), expected,
                       in_halves ? half_tolerance : check.tolerance))
         << "with " << join(names);

@@ -36,9 +36,11 @@ def first_output(result):
     return json.loads(result.stdout)["outputs"][0]
 
 
-@pytest.mark.parametrize("subcommand", [[], ["run"], ["bench"], ["devices"]])
+@pytest.mark.parametrize(
+    "subcommand", ["", "run", "bench", "inspect", "check", "compare", "convert", "devices"]
+)
 def test_help_has_examples(command, subcommand):
-    assert "Examples:" in command(*subcommand, "--help").stdout
+    assert "Examples:" in command(*subcommand.split(), "--help").stdout
 
 
 def test_version(command):
@@ -76,7 +78,6 @@ def test_files_go_to_inputs_by_name_or_in_order(command, two_inputs, files):
         ("net c=big.npy", "no input named 'c': the model takes 'a' float32[2], 'b' float32[2]"),
         ("net a=big.npy a=big.npy", "given twice"),
         ("net big.npy absent.npy", "cannot open absent.npy"),
-        ("net big.npy .", "cannot read ."),
         ("net big.npy net", "unknown kind"),
         ("net big.npy big.npy --backend abacus", "abacus"),
         ("net big.npy big.npy --shape 2", "needs the name"),

@@ -130,8 +130,8 @@ def test_an_endless_loop_stops_at_the_cap():
             w = Neg(v)
         }>
     }"""
-    with pytest.raises(ulna.Error, match="max_loop_iterations"):
-        load(parse(text), max_loop_iterations=100).run(floats(1))
+    with pytest.raises(ulna.Error, match="loop_iterations"):
+        load(parse(text), limits=ulna.Limits(loop_iterations=100)).run(floats(1))
 
 
 def test_a_loop_in_a_loop_slices_by_the_counter():
@@ -196,7 +196,7 @@ def test_recursion_is_refused():
 def test_exponential_expansion_is_refused():
     doubling = "{} f{} (v) => (r) {{ t = local.f{next}(v) \n r = local.f{next}(t) }}"
     functions = [doubling.format(FUNCTION, i, next=i + 1) for i in range(40)]
-    with pytest.raises(ulna.Error, match="functions expand"):
+    with pytest.raises(ulna.Error, match="past the limit nodes"):
         load(parse(" ".join([CALLER, *functions, FUNCTION, "f40 (v) => (r) { r = Neg(v) }"])))
 
 

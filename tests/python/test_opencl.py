@@ -2,6 +2,7 @@
 
 import json
 import os
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -162,16 +163,21 @@ def test_programs_and_tuning_are_cached(command, tmp_path):
 
     def bench(cache="cache"):
         flags = ("--backend", "opencl", "--tune", "--cache", cache, "--runs", 1, "--json")
-        result = command("bench", "model.onnx", *flags)
+        controller, terminal = os.openpty()
+        result = command("bench", "model.onnx", *flags, stderr=terminal)
         assert json.loads(result.stdout)["layers"] == {"opencl": 1}
-        return result.stderr
+        os.write(terminal, b"end")
+        shown = os.read(controller, 4096).decode()
+        os.close(terminal)
+        os.close(controller)
+        return shown
 
     def listing():
         return {path: path.stat().st_ino for path in (tmp_path / "cache").iterdir()}
 
     with ThreadPoolExecutor() as pool:
         side_by_side = [pool.submit(bench) for _ in range(2)]
-    assert "#] 1/1" in "".join(job.result() for job in side_by_side)
+    assert "tuning [" in "".join(job.result() for job in side_by_side)
     files = listing()
     assert len(files) > 1
     assert "tuning" not in bench()

@@ -174,7 +174,11 @@ def test_wrong_outputs_are_refused(outputs, cause):
         ("fallback", "no"),
         ("signature", 3),
         ("external_data_dir", 3),
-        ("max_loop_iterations", 1.5),
+        ("limits", 1.5),
+        ("memory_budget", -1),
+        ("plugins", [""]),
+        ("custom_operators", {"Op": print}),
+        ("on_layer_output", 3),
     ],
 )
 def test_wrong_options_are_refused(name, value):

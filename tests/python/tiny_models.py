@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 DIGITS = Path(__file__).parents[2] / "examples/digits"
 DTYPES = [
@@ -34,3 +34,31 @@ def sum_and_difference(shape=(2,)):
         helper.make_node("Add", ["a", "b"], ["sum"], name="add"),
     ]
     return onnx_bytes(nodes, ["a", "b"], ["sum", "difference"], shape, "float32")
+
+
+def samples_for(session):
+    """Seeded inputs, with an open batch of 1 and other open dimensions of 32."""
+    random = np.random.default_rng(0)
+    samples = {}
+    for info in session.inputs:
+        shape = [dim or (32 if axis else 1) for axis, dim in enumerate(info.shape or ())]
+        scale = 1 if info.dtype.kind == "f" else 100
+        samples[info.name] = np.asarray(random.random(shape) * scale).astype(info.dtype)
+    return samples
+
+
+def counting_loop():
+    """From the int64 "x" to "y", in x iterations."""
+
+    def scalar(name, element):
+        return helper.make_tensor_value_info(name, element, [])
+
+    count, flag = TensorProto.INT64, TensorProto.BOOL
+    body = helper.make_graph(
+        [helper.make_node("Identity", ["go"], ["on"]), helper.make_node("Add", ["a", "i"], ["b"])],
+        "body",
+        [scalar("i", count), scalar("go", flag), scalar("a", count)],
+        [scalar("on", flag), scalar("b", count)],
+    )
+    loop = helper.make_node("Loop", ["x", "", "x"], ["y"], body=body)
+    return onnx_bytes([loop], ["x"], ["y"], [], "int64")

@@ -38,11 +38,12 @@ class Segments : public testing::Test {
 
   std::vector<double> run(const Routine& main, const std::vector<Tensor>& inputs) {
     if (!engine) {
+      program->limits.loop_iterations = 100;
       std::vector<std::unique_ptr<Backend>> backends;
       backends.push_back(cpu::make_backend());
       backends.push_back(make_reference_backend());
       engine.emplace(program, std::make_shared<Devices>(std::move(backends)),
-                     SessionOptions{.threads = 1, .max_loop_iterations = 100});
+                     SessionOptions{.threads = 1});
       state.reset(program->states);
     }
     Registers registers(inputs.begin(), inputs.end());
@@ -107,7 +108,7 @@ TEST_F(Segments, RunALoopFromOneBodyPlan) {
   EXPECT_THAT(error_of([&] {
                 run(main, {floats({2}), integer(101)});
               }),
-              HasSubstr("max_loop_iterations"));
+              HasSubstr("loop_iterations"));
 }
 
 TEST_F(Segments, KeepStateBetweenRuns) {
@@ -129,7 +130,7 @@ TEST_F(Segments, StopARoutineThatCallsItself) {
     step.call(main, step.inputs());
     return Value();
   });
-  EXPECT_THAT(error_of([&] { run(main, {floats({1})}); }), HasSubstr("nested more than 64 deep"));
+  EXPECT_THAT(error_of([&] { run(main, {floats({1})}); }), HasSubstr("past the limit nesting"));
 }
 
 TEST_F(Segments, PackAWeightOnceForAllShapes) {

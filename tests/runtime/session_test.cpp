@@ -134,7 +134,10 @@ TEST_F(Sessions, WrongOutputsAreNamed) {
   float values[10];
   EXPECT_THAT(message({values, {10}}), HasSubstr("but the result is float32[1, 10]"));
   EXPECT_THAT(message({DataType::float32, {1, 10}, image.data()}), HasSubstr("overlaps an input"));
-  EXPECT_THAT(error_of([&] { session.run({{"image", image}}, {}); }), HasSubstr("is missing"));
+  EXPECT_THAT(error_of([&] {
+                session.run({{"image", image}}, ListView<Output>());
+              }),
+              HasSubstr("is missing"));
   EXPECT_EQ(message({values, {1, 10}}), "no error");
   EXPECT_TRUE(agree({values, {1, 10}}, expected, 0));
 }

@@ -1,19 +1,14 @@
 #include "backends/cpu/cpu_backend.hpp"
 
-#include <algorithm>
-
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/workloads.hpp"
+#include "backends/reference/reference_backend.hpp"
 #include "core/error.hpp"
 #include "core/host.hpp"
+#include "ops/custom.hpp"
 
 namespace ulna::cpu {
 namespace {
-
-bool has_empty_tensor(const Values& values) {
-  return std::any_of(values.begin(), values.end(),
-                     [](Value value) { return value && value.count() == 0; });
-}
 
 class CpuBackend final : public Backend {
  public:
@@ -32,7 +27,7 @@ class CpuBackend final : public Backend {
   const BackendInfo& info() const override { return info_; }
 
   std::optional<std::string> objection(const Node& node) const override {
-    if (has_empty_tensor(node.inputs) || has_empty_tensor(node.outputs)) {
+    if (has_empty_tensor(node)) {
       return "its kernels take no empty tensors";
     }
     return std::nullopt;
@@ -45,6 +40,9 @@ class CpuBackend final : public Backend {
   WorkloadPtr create_workload(const Node& node, const CompileContext& context) const override {
     if (const auto* compiled = node.op.as<op::PreCompiled>()) {
       return std::static_pointer_cast<const Workload>(compiled->object);
+    }
+    if (node.op.as<op::Custom>() != nullptr) {
+      return evaluate_plainly(node);
     }
     WorkloadPtr workload = make_workload(node, target_for(context));
     if (!workload) {

@@ -15,6 +15,12 @@ struct Target {
   /// Whether float products are to use half arithmetic.
   bool in_halves = false;
 
+  /// `WeightCache::packed`, for a layout that is this target's own.
+  std::shared_ptr<const void> packed(Hash key, size_t bytes,
+                                     FunctionRef<void(std::byte*)> fill) const {
+    return weights.packed(key.add(to_string(isa)).add(in_halves ? 1 : 0), bytes, fill);
+  }
+
   template <class Family>
   const Family& kernels() const {
     return cpu::kernels<Family>(isa);

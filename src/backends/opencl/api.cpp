@@ -1,6 +1,7 @@
 #include "backends/opencl/api.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "core/error.hpp"
 
@@ -33,6 +34,7 @@ Api load() {
   functions.name = reinterpret_cast<decltype(functions.name)>(find_function(library, #name));
   ULNA_OPENCL_FUNCTIONS(ULNA_FIND)
 #undef ULNA_FIND
+  functions.process = getpid();
   return functions;
 }
 
@@ -59,6 +61,14 @@ std::string_view meaning_of(cl_int status) {
 const Api& api() {
   static const Api functions = load();
   return functions;
+}
+
+void refuse_forked_child() {
+  if (api().process != getpid()) {
+    fail(ErrorKind::device,
+         "OpenCL does not work in a process that was forked after it started; fork first, or "
+         "start the process afresh (\"spawn\" in Python's multiprocessing)");
+  }
 }
 
 void check(cl_int status, std::string_view function) {

@@ -31,10 +31,15 @@ struct Api {
 #define ULNA_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
   ULNA_OPENCL_FUNCTIONS(ULNA_DECLARE)
 #undef ULNA_DECLARE
+  /// The one that opened the loader.
+  int process;
 };
 
 /// Throws if no loader is installed.
 const Api& api();
+
+/// Throws in a process that was forked after OpenCL started, where a driver would hang.
+void refuse_forked_child();
 
 /// Throws an Error of the kind `device`, unless the status is CL_SUCCESS.
 void check(cl_int status, std::string_view function);

@@ -45,6 +45,7 @@ bool is_gpu(cl_device_id device) {
 
 /// Those that can build programs. One broken driver does not hide the others' devices.
 std::vector<cl_device_id> all_devices() {
+  refuse_forked_child();
   // Some drivers give a second thread no device while the first is still starting them.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);

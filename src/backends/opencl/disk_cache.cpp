@@ -1,12 +1,11 @@
 #include "backends/opencl/disk_cache.hpp"
 
-#include <unistd.h>
-
 #include <bit>
 #include <cstdlib>
 #include <fstream>
 
 #include "core/error.hpp"
+#include "core/output_file.hpp"
 
 namespace ulna::opencl {
 namespace {
@@ -39,10 +38,13 @@ fs::path default_folder() {
 
 }  // namespace
 
-DiskCache::DiskCache(const std::optional<std::string>& folder)
-    : folder_(folder ? fs::path(*folder) : default_folder()) {}
+DiskCache::DiskCache(const std::optional<std::string>& folder, Prepared* prepared)
+    : folder_(folder ? fs::path(*folder) : default_folder()), prepared_(prepared) {}
 
 std::optional<std::string> DiskCache::read(const Hash& key) const {
+  if (const auto saved = prepared_ != nullptr ? prepared_->find(key) : std::nullopt) {
+    return std::string(saved->text());
+  }
   const fs::path path = folder_ / hexadecimal(key);
   std::error_code error;
   const uintmax_t size = is_on() ? fs::file_size(path, error) : 0;
@@ -62,17 +64,19 @@ void DiskCache::write(const Hash& key, std::string_view contents) const {
   }
   std::error_code error;
   fs::create_directories(folder_, error);
-  const fs::path path = folder_ / hexadecimal(key);
-  // Only its owner can read or change the new file.
-  std::string unfinished = path.string() + ".XXXXXX";
-  const int file = mkstemp(unfinished.data());
-  if (file < 0) {
-    return;
+  try {
+    // Only its owner can read or change the new file.
+    OutputFile file(folder_ / hexadecimal(key), 0600);
+    file.write(checksum(key, contents).append(contents));
+    file.commit();
+  } catch (const Error&) {
+    // A read-only or full folder only costs time.
   }
-  const std::string bytes = checksum(key, contents).append(contents);
-  const bool is_whole = ::write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
-  if (close(file) != 0 || !is_whole || rename(unfinished.c_str(), path.c_str()) != 0) {
-    unlink(unfinished.c_str());
+}
+
+void DiskCache::offer(const Hash& key, std::function<std::string()> fetch) const {
+  if (prepared_ != nullptr) {
+    prepared_->offer(key, std::move(fetch));
   }
 }
 

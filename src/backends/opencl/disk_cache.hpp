@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "backends/prepared.hpp"
 #include "core/hash.hpp"
 
 namespace ulna::opencl {
@@ -15,15 +16,22 @@ class DiskCache {
   /// Keeps nothing.
   DiskCache() = default;
 
-  /// `folder` is as `SessionOptions::cache_dir`.
-  explicit DiskCache(const std::optional<std::string>& folder);
+  /// `folder` is as `SessionOptions::cache_dir`. A saved model's parts come before it.
+  explicit DiskCache(const std::optional<std::string>& folder, Prepared* prepared = nullptr);
+
+  /// For what is not worth saving with a model.
+  DiskCache folder_only() const { return DiskCache(folder_.string()); }
 
   bool is_on() const { return !folder_.empty(); }
   std::optional<std::string> read(const Hash& key) const;
   void write(const Hash& key, std::string_view contents) const;
 
+  /// See `Prepared::offer`.
+  void offer(const Hash& key, std::function<std::string()> fetch) const;
+
  private:
   std::filesystem::path folder_;
+  Prepared* prepared_ = nullptr;
 };
 
 }  // namespace ulna::opencl

@@ -34,6 +34,17 @@ bool may_outgrow_halves(const Node* node) {
           (binary->kind == op::BinaryKind::multiply && node->input(0) == node->input(1)));
 }
 
+std::vector<Layer> layers_of(const Chain& chain) {
+  std::vector<Layer> layers{chain.head->layer};
+  for (const Node* follower : chain.followers) {
+    layers.push_back(follower->layer);
+  }
+  for (const Chain& sibling : chain.siblings) {
+    layers.push_back(sibling.head->layer);
+  }
+  return layers;
+}
+
 }  // namespace
 
 Lowering::Lowering(const Subgraph& subgraph, const Boundary& boundary, const Target& target)
@@ -172,7 +183,7 @@ void Lowering::complete(Tail& tail) {
 void Lowering::add(Launch launch) {
   const std::string description = launch.kernel;
   const auto as_it_is = [launch = std::move(launch)](const Tail&) { return Launches{launch}; };
-  jobs.push_back({description, chain_->head->layer, Tail(DataType::float32, 1), {{"", as_it_is}}});
+  jobs.push_back({description, layers_of(*chain_), Tail(DataType::float32, 1), {{"", as_it_is}}});
 }
 
 void Lowering::add(std::string description, const Tail& tail, std::vector<Variant> variants) {
@@ -180,7 +191,7 @@ void Lowering::add(std::string description, const Tail& tail, std::vector<Varian
   if (variants.empty()) {
     unsupported("no kernel for {} fits the device's limits", description);
   }
-  jobs.push_back({std::move(description), chain_->head->layer, tail, std::move(variants)});
+  jobs.push_back({std::move(description), layers_of(*chain_), tail, std::move(variants)});
 }
 
 void Lowering::add_index_check(Launch& launch) {

@@ -19,6 +19,7 @@ struct Target {
   DiskCache cache;
   WeightCache& weights;
   Precision precision;
+  const PackingStrategy* packing = nullptr;
 };
 
 /// One way to do a job.
@@ -31,7 +32,8 @@ struct Variant {
 struct Job {
   /// Jobs that are described alike run alike.
   std::string description;
-  Layer layer;
+  /// The layers that it computes, the head's first.
+  std::vector<Layer> layers;
   Tail tail;
   std::vector<Variant> variants;
 };

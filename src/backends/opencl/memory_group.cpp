@@ -33,7 +33,7 @@ void Pool::end_lifetime(const Storage& tensor) {
 
 Pool::Layout Pool::layout() const {
   const size_t alignment = device_of(context_)->traits().alignment;
-  std::vector<Block> blocks;
+  std::vector<MemoryBlock> blocks;
   blocks.reserve(members_.size());
   for (const auto& [tensor, begin, end] : members_) {
     blocks.push_back(

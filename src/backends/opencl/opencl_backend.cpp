@@ -12,51 +12,36 @@ namespace {
 /// Its arena is one buffer, and the address that it gives is that of the Buffer.
 class DeviceMemoryManager final : public MemoryManager {
  public:
-  explicit DeviceMemoryManager(std::shared_ptr<Device> device) : device_(std::move(device)) {}
-
-  void reserve(size_t bytes, size_t /*alignment*/) override {
-    if (bytes > bytes_) {
-      arena_ = {};
-      bytes_ = bytes;
-    }
-  }
-
-  std::byte* acquire() override {
-    if (!arena_.memory) {
-      // If the allocation fails, the reservation goes too, so that a smaller run can follow.
-      arena_ = device_->allocate(std::exchange(bytes_, 0));
-      bytes_ = arena_.size;
-    }
-    return reinterpret_cast<std::byte*>(&arena_);
-  }
-
-  void release() override {
-    arena_ = {};
-    bytes_ = 0;
-  }
-
-  size_t held_bytes() const override { return arena_.size; }
+  DeviceMemoryManager(std::shared_ptr<Device> device, std::shared_ptr<Allocator> allocator)
+      : MemoryManager(std::move(allocator)), device_(std::move(device)) {}
 
  private:
-  std::shared_ptr<Device> device_;
-  size_t bytes_ = 0;
-  Buffer arena_;
-};
-
-std::vector<TensorType> types_of(const Values& values) {
-  std::vector<TensorType> types;
-  for (const Value value : values) {
-    types.push_back(value.type());
+  std::shared_ptr<void> take(size_t bytes, size_t /*alignment*/) override {
+    refuse_forked_child();
+    return std::make_shared<Buffer>(device_->allocate(bytes));
   }
-  return types;
-}
+
+  std::shared_ptr<void> adopt(std::shared_ptr<void> memory, size_t bytes,
+                              size_t /*alignment*/) override {
+    const Buffer buffer{std::static_pointer_cast<_cl_mem>(memory), bytes};
+    const auto context = ULNA_CL_INFO(cl_context, clGetMemObjectInfo, buffer.get(), CL_MEM_CONTEXT);
+    const auto size = ULNA_CL_INFO(size_t, clGetMemObjectInfo, buffer.get(), CL_MEM_SIZE);
+    if (context != device_->context() || size < bytes) {
+      fail(ErrorKind::invalid_option,
+           "the application's allocator must give a buffer of {} bytes in the runtime's context",
+           bytes);
+    }
+    return std::make_shared<Buffer>(buffer);
+  }
+
+  std::shared_ptr<Device> device_;
+};
 
 class OpenclBackend final : public Backend {
  public:
-  OpenclBackend(std::shared_ptr<Device> device, const Traits& traits, KernelObserver observer)
+  OpenclBackend(std::shared_ptr<Device> device, const Traits& traits)
       : device_(std::move(device)),
         traits_(traits),
-        observer_(std::move(observer)),
         info_{.name = "opencl",
               .device = traits.name,
               .instruction_set = traits.version + (traits.has_inline_ptx ? ", tensor cores" : ""),
@@ -68,9 +53,11 @@ class OpenclBackend final : public Backend {
 
   const BackendInfo& info() const override { return info_; }
   const void* device() const override { return device_.get(); }
+  bool copies_operands() const override { return true; }
 
-  std::unique_ptr<MemoryManager> create_memory_manager() const override {
-    return std::make_unique<DeviceMemoryManager>(device_);
+  std::unique_ptr<MemoryManager> create_memory_manager(
+      std::shared_ptr<Allocator> allocator) const override {
+    return std::make_unique<DeviceMemoryManager>(device_, std::move(allocator));
   }
 
   std::optional<std::string> objection(const Node& node) const override {
@@ -95,14 +82,15 @@ class OpenclBackend final : public Backend {
  private:
   WorkloadPtr compile(const Subgraph& subgraph, const Boundary& boundary,
                       const CompileContext& context) const {
-    const DiskCache cache =
-        context.options != nullptr ? DiskCache(context.options->cache_dir) : DiskCache();
-    Target target{*device_, traits_, programs_, cache, context.weights, context.precision};
+    refuse_forked_child();
+    const DiskCache cache(context.options != nullptr ? context.options->cache_dir : "",
+                          &context.weights.prepared());
+    Target target{*device_,        traits_,           programs_,        cache,
+                  context.weights, context.precision, context.packing()};
     while (true) {
       try {
         Lowering lowering(subgraph, boundary, target);
-        return std::make_shared<Part>(lowering, tuner_.choose(lowering, context.options), boundary,
-                                      observer_);
+        return std::make_shared<Part>(lowering, tuner_.choose(lowering, context.options), boundary);
       } catch (const GroupTooLarge&) {
         // On Mali and Adreno, a kernel's limit falls with the registers that it turns out to need.
         target.traits.group_size /= 2;
@@ -115,7 +103,6 @@ class OpenclBackend final : public Backend {
 
   std::shared_ptr<Device> device_;
   Traits traits_;
-  KernelObserver observer_;
   BackendInfo info_;
   mutable Programs programs_;
   mutable Tuner tuner_;
@@ -123,9 +110,8 @@ class OpenclBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(std::shared_ptr<Device> device, const Traits& traits,
-                                      KernelObserver observer) {
-  return std::make_unique<OpenclBackend>(std::move(device), traits, std::move(observer));
+std::unique_ptr<Backend> make_backend(std::shared_ptr<Device> device, const Traits& traits) {
+  return std::make_unique<OpenclBackend>(std::move(device), traits);
 }
 
 std::function<std::unique_ptr<Backend>()> starter(const RuntimeOptions& options) {

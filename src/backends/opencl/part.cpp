@@ -1,8 +1,10 @@
 #include "backends/opencl/part.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "backends/opencl/storage.hpp"
+#include "backends/profile_event.hpp"
 #include "core/arithmetic.hpp"
 #include "core/error_context.hpp"
 #include "memory/packing.hpp"
@@ -10,13 +12,12 @@
 
 namespace ulna::opencl {
 
-Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary,
-           KernelObserver observer)
+Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary)
     : device_(lowering.target().device),
+      programs_(lowering.target().programs),
       input_count_(boundary.inputs.size()),
       status_(lowering.status),
-      checked_layers_(lowering.checked_layers),
-      observer_(std::move(observer)) {
+      checked_layers_(lowering.checked_layers) {
   for (const Values* values : {&boundary.inputs, &boundary.outputs}) {
     for (const Value value : *values) {
       edges_.push_back({lowering.operand(value).tensor, value.type().byte_size()});
@@ -27,10 +28,8 @@ Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& 
     const Job& job = lowering.jobs[i];
     const Variant& variant = job.variants[choices[i]];
     for (Launch& launch : variant.launches(job.tail)) {
-      if (observer_) {
-        labels_.push_back(format("{}: {} | {} | {}", launch.kernel, job.description, variant.name,
-                                 job.layer.name));
-      }
+      labels_.push_back(
+          {job.layers, variant.name.empty() ? launch.kernel : launch.kernel + ' ' + variant.name});
       launches.push_back(std::move(launch));
     }
   }
@@ -42,14 +41,11 @@ Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& 
   for (size_t i = 0; i < launches.size(); ++i) {
     kernels_.emplace_back(launches[i], programs[i], device_);
   }
-  if (observer_) {
-    stopwatch_ = std::make_unique<Stopwatch>(device_, target.programs, target.cache);
-  }
 }
 
 void Part::plan_memory(const Launches& launches, const Lowering& lowering) {
   const Traits& traits = lowering.traits();
-  std::vector<Block> blocks;
+  std::vector<MemoryBlock> blocks;
   std::vector<int> block_of(lowering.tensor_bytes.size(), -1);
   const auto use = [&](int tensor, int step) {
     if (block_of[tensor] < 0) {
@@ -75,8 +71,7 @@ void Part::plan_memory(const Launches& launches, const Lowering& lowering) {
     use(output.tensor, step);
   }
 
-  const std::vector<size_t> offsets = GreedyPacking().pack(blocks);
-  validate_packing(blocks, offsets);
+  const std::vector<size_t> offsets = pack(blocks, lowering.target().packing);
   for (const int block : block_of) {
     offsets_.push_back(block < 0 ? 0 : offsets[block]);
   }
@@ -93,6 +88,7 @@ void Part::plan_memory(const Launches& launches, const Lowering& lowering) {
 }
 
 void Part::run(const Invocation& call) const {
+  refuse_forked_child();
   const std::lock_guard lock(mutex_);
   try {
     enqueue(call);
@@ -120,9 +116,10 @@ void Part::enqueue(const Invocation& call) const {
       device_.write(arena, offsets_[tensor], bytes, call.inputs[i], false);
     }
   }
+  Profile* profile = call.device->profile;
   for (size_t i = 0; i < kernels_.size(); ++i) {
     kernels_[i].bind(places_);
-    if (!observer_) {
+    if (profile == nullptr) {
       kernels_[i].enqueue(device_.queue());
     }
     // Some drivers start nothing until a flush. Few are needed to keep the device busy.
@@ -130,8 +127,8 @@ void Part::enqueue(const Invocation& call) const {
       ULNA_CL(clFlush, device_.queue());
     }
   }
-  if (observer_) {
-    observe();
+  if (profile != nullptr) {
+    run_timed(*profile);
   }
   for (size_t i = input_count_; i < edges_.size(); ++i) {
     if (call.device->operands[i] == nullptr) {
@@ -145,11 +142,20 @@ void Part::enqueue(const Invocation& call) const {
   }
 }
 
-void Part::observe() const {
+/// The device has a clock of its own, so its kernels are laid end to end on the host's.
+void Part::run_timed(Profile& profile) const {
+  if (!stopwatch_) {
+    stopwatch_.emplace(device_, programs_, DiskCache());
+  }
   device_.finish();
-  const std::vector<double> times = stopwatch_->time(kernels_);
-  for (size_t i = 0; i < times.size(); ++i) {
-    observer_(labels_[i], times[i]);
+  auto start = std::chrono::steady_clock::now();
+  const std::vector<double> microseconds = stopwatch_->time(kernels_);
+  for (size_t i = 0; i < microseconds.size(); ++i) {
+    ProfileEvent& event = profile.events.emplace_back(event_for(labels_[i].layers, "opencl"));
+    event.kernel = labels_[i].kernel;
+    event.start = start;
+    event.duration = std::chrono::nanoseconds(std::llround(1e3 * microseconds[i]));
+    start += event.duration;
   }
 }
 

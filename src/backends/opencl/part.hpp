@@ -4,7 +4,6 @@
 
 #include "backends/opencl/kernel.hpp"
 #include "backends/opencl/lowering.hpp"
-#include "backends/opencl/opencl_backend.hpp"
 
 namespace ulna::opencl {
 
@@ -13,8 +12,7 @@ namespace ulna::opencl {
 class Part final : public Workload {
  public:
   /// `choices` has a variant for each job.
-  Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary,
-       KernelObserver observer);
+  Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary);
 
   DeviceNeed device_memory() const override { return need_; }
   void run(const Invocation& call) const override;
@@ -26,12 +24,19 @@ class Part final : public Workload {
     size_t bytes;
   };
 
+  /// What a profile says of a kernel.
+  struct Label {
+    std::vector<Layer> layers;
+    std::string kernel;
+  };
+
   void plan_memory(const Launches& launches, const Lowering& lowering);
   void enqueue(const Invocation& call) const;
-  void observe() const;
+  void run_timed(Profile& profile) const;
   void report_bad_index() const;
 
   const Device& device_;
+  Programs& programs_;
   /// The inputs, and then the outputs.
   std::vector<Edge> edges_;
   size_t input_count_;
@@ -40,14 +45,13 @@ class Part final : public Workload {
   DeviceNeed need_;
   std::shared_ptr<const Buffer> status_;
   std::vector<Layer> checked_layers_;
-  KernelObserver observer_;
-  std::unique_ptr<Stopwatch> stopwatch_;
-  std::vector<std::string> labels_;
+  std::vector<Label> labels_;
 
   /// Kernels hold their arguments, so runs take turns, as they would on the queue anyway.
   mutable std::mutex mutex_;
   mutable std::vector<Kernel> kernels_;
   mutable std::vector<Place> places_;
+  mutable std::optional<Stopwatch> stopwatch_;
   /// See kernels/gather.cl.
   mutable std::array<int32_t, 4> status_words_{};
 };

@@ -49,7 +49,9 @@ std::vector<Built> Programs::build(std::span<const Launch> launches, const Trait
   std::vector<Built> programs;
   programs.reserve(keys.size());
   for (const Hash& key : keys) {
-    programs.push_back(built_[key]);
+    if (const Handle<cl_program>& program = programs.emplace_back(built_[key]).program) {
+      cache.offer(key, [this, program] { return binary_of(program.get()); });
+    }
   }
   // A failure may have been for want of memory, so the next plan tries again.
   std::erase_if(built_, [](const auto& entry) { return !entry.second.program; });

@@ -62,7 +62,8 @@ void prepare(std::vector<Trial>& trials, const Lowering& lowering, Buffer& arena
   target.device.fill_with_zeros(arena);
   target.device.finish();
 
-  const std::vector<Built> programs = target.programs.build(all, target.traits, target.cache);
+  const std::vector<Built> programs =
+      target.programs.build(all, target.traits, target.cache.folder_only());
   size_t first = 0;
   for (Trial& trial : trials) {
     place_tensors(trial, lowering, arena, places);
@@ -123,6 +124,7 @@ std::optional<size_t> Tuner::recall(const Job& job, const Target& target) {
       known != winners_.end() ? known->second : target.cache.read(key);
   for (size_t i = 0; i < job.variants.size(); ++i) {
     if (job.variants[i].name == name) {
+      target.cache.offer(key, [winner = job.variants[i].name] { return winner; });
       return i;
     }
   }
@@ -148,7 +150,7 @@ std::vector<size_t> Tuner::choose(const Lowering& lowering, const SessionOptions
     }
   }
   if (!untuned.empty()) {
-    const Stopwatch stopwatch(target.device, target.programs, target.cache);
+    const Stopwatch stopwatch(target.device, target.programs, target.cache.folder_only());
     for (size_t done = 0; done <= untuned.size(); ++done) {
       if (options->tuning_progress) {
         options->tuning_progress(done, untuned.size());

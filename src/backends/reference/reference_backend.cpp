@@ -43,7 +43,7 @@ class ReferenceBackend final : public Backend {
   std::optional<std::string> objection(const Node&) const override { return std::nullopt; }
 
   WorkloadPtr create_workload(const Node& node, const CompileContext&) const override {
-    return std::make_shared<PlainEvaluation>(node);
+    return evaluate_plainly(node);
   }
 
  private:
@@ -55,6 +55,8 @@ class ReferenceBackend final : public Backend {
 };
 
 }  // namespace
+
+WorkloadPtr evaluate_plainly(const Node& node) { return std::make_shared<PlainEvaluation>(node); }
 
 std::unique_ptr<Backend> make_reference_backend() { return std::make_unique<ReferenceBackend>(); }
 

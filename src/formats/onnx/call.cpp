@@ -28,6 +28,29 @@ T only(std::span<const T> list, std::string_view name) {
   return list[0];
 }
 
+/// The cases are those of AttributeProto.AttributeType.
+AttributeValue public_value(const AttributeProto& value) {
+  if (value.tensor && value.tensor->constant && value.type == 4) {
+    return copy_of(value.tensor->constant.read());
+  }
+  switch (value.type) {
+    case 1:
+      return value.reals[0];
+    case 2:
+      return value.integers[0];
+    case 3:
+      return std::string(value.texts[0]);
+    case 6:
+      return value.reals;
+    case 7:
+      return value.integers;
+    case 8:
+      return std::vector<std::string>(value.texts.begin(), value.texts.end());
+    default:
+      unsupported("the attribute '{}' is of a type that a custom operator cannot get", value.name);
+  }
+}
+
 Value one_element(Value value) {
   require(value.count() == 1, "an input {} must have one element", value.type());
   return value;
@@ -89,6 +112,14 @@ DataType BoundNode::dtype(std::string_view name, DataType fallback) const {
 Dims BoundNode::dims(std::string_view name, const Dims& fallback) const {
   const std::span<const int64_t> list = integers(name);
   return list.empty() ? fallback : Dims(list);
+}
+
+AttributeMap BoundNode::public_attributes() const {
+  AttributeMap values;
+  for (const Attribute& attribute : attributes) {
+    values.emplace(attribute.name, public_value(*attribute.value));
+  }
+  return values;
 }
 
 Value Call::input(size_t index) const {

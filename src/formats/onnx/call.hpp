@@ -42,6 +42,9 @@ class BoundNode {
   std::span<const double> reals(std::string_view name) const;
   std::span<const std::string_view> texts(std::string_view name) const;
 
+  /// As a custom operator gets them.
+  AttributeMap public_attributes() const;
+
   /// The version of the operator's domain.
   int64_t opset = 0;
   /// The step's inputs go on after these with what subgraphs capture.

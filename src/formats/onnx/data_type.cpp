@@ -1,5 +1,6 @@
 #include "formats/onnx/data_type.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "core/error.hpp"
@@ -59,6 +60,11 @@ DataType data_type(int64_t code) {
       "the element type {} is not supported; bool, 8- to 64-bit integers and float16, float32 and "
       "float64 are",
       has_name(code) ? std::string(element_types[code].name) : std::to_string(code));
+}
+
+int64_t type_code(DataType dtype) {
+  const auto is_it = [&](const ElementType& type) { return type.dtype == dtype; };
+  return std::find_if(element_types.begin(), element_types.end(), is_it) - element_types.begin();
 }
 
 }  // namespace ulna::onnx

@@ -13,4 +13,6 @@ std::optional<DataType> find_data_type(int64_t code);
 /// Refuses a type that Ulna lacks, by name.
 DataType data_type(int64_t code);
 
+int64_t type_code(DataType dtype);
+
 }  // namespace ulna::onnx

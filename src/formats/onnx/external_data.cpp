@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/mapped_file.hpp"
+#include "core/source_file.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -26,6 +27,13 @@ bool stays_inside(const fs::path& relative) {
 
 }  // namespace
 
+ExternalData::ExternalData(std::vector<ExternalFile>& files, std::string folder)
+    : files_(files), folder_(std::move(folder)) {
+  for (const auto& [location, bytes] : files) {
+    by_location_.emplace(location, bytes);
+  }
+}
+
 std::string ExternalData::resolve(std::string_view location) const {
   if (folder_.empty()) {
     fail(ErrorKind::file,
@@ -44,11 +52,14 @@ std::string ExternalData::resolve(std::string_view location) const {
   return file;
 }
 
-const SharedBytes& ExternalData::file(std::string_view location) {
-  if (!files_.contains(location)) {
-    files_.emplace(location, map_file(resolve(location)));
+SharedBytes ExternalData::file(std::string_view location) {
+  if (const auto found = by_location_.find(location); found != by_location_.end()) {
+    return found->second;
   }
-  return files_.at(location);
+  SharedBytes bytes = SourceFile::open(map_file(resolve(location)), files_.size() + 1);
+  files_.push_back({std::string(location), bytes});
+  by_location_.emplace(location, bytes);
+  return bytes;
 }
 
 }  // namespace ulna::onnx

@@ -4,24 +4,25 @@
 #include <string>
 #include <string_view>
 
-#include "core/allocation.hpp"
+#include "graph/source.hpp"
 
 namespace ulna::onnx {
 
 /// The files in which a model keeps tensors outside itself. Each is mapped once.
 class ExternalData {
  public:
-  /// With no folder, all external data is refused.
-  explicit ExternalData(std::string folder) : folder_(std::move(folder)) {}
+  /// Takes from the folder what `files` lack, and adds it to them. With no folder, that is refused.
+  ExternalData(std::vector<ExternalFile>& files, std::string folder);
 
   /// Refuses a location that leads out of the folder, by whatever way.
-  const SharedBytes& file(std::string_view location);
+  SharedBytes file(std::string_view location);
 
  private:
   std::string resolve(std::string_view location) const;
 
+  std::vector<ExternalFile>& files_;
   std::string folder_;
-  std::map<std::string_view, SharedBytes> files_;
+  std::map<std::string, SharedBytes, std::less<>> by_location_;
 };
 
 }  // namespace ulna::onnx

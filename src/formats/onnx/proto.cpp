@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "formats/onnx/node_order.hpp"
 #include "formats/onnx/sequences.hpp"
 #include "formats/onnx/wire.hpp"
@@ -13,26 +14,25 @@
 namespace ulna::onnx {
 namespace {
 
-GraphProto parse_graph(std::string_view message, TensorReader& tensors, int depth);
+GraphProto parse_graph(std::string_view message, TensorReader& tensors, Nesting nesting);
 
 std::string_view canonical_domain(std::string_view domain) {
   return domain == "ai.onnx" ? std::string_view() : domain;
 }
 
 /// Writers that follow proto3 leave out a value that is zero or empty.
-void add_implied_value(AttributeProto& attribute, int64_t type) {
-  if (type == 1) {
+void add_implied_value(AttributeProto& attribute) {
+  if (attribute.type == 1) {
     attribute.reals.resize(1);
-  } else if (type == 2) {
+  } else if (attribute.type == 2) {
     attribute.integers.resize(1);
-  } else if (type == 3) {
+  } else if (attribute.type == 3) {
     attribute.texts.resize(1);
   }
 }
 
-AttributeProto parse_attribute(std::string_view message, TensorReader& tensors, int depth) {
+AttributeProto parse_attribute(std::string_view message, TensorReader& tensors, Nesting nesting) {
   AttributeProto attribute;
-  int64_t type = 0;
   for (Fields fields(message); fields.next();) {
     switch (fields.number()) {
       case 1:
@@ -57,10 +57,10 @@ AttributeProto parse_attribute(std::string_view message, TensorReader& tensors, 
         break;
       case 6:
         attribute.graph =
-            std::make_shared<GraphProto>(parse_graph(fields.bytes(), tensors, depth + 1));
+            std::make_shared<GraphProto>(parse_graph(fields.bytes(), tensors, nesting.deeper()));
         break;
       case 20:
-        type = fields.integer();
+        attribute.type = fields.integer();
         break;
       case 21:
         attribute.reference = fields.bytes();
@@ -70,11 +70,11 @@ AttributeProto parse_attribute(std::string_view message, TensorReader& tensors, 
         break;
     }
   }
-  add_implied_value(attribute, type);
+  add_implied_value(attribute);
   return attribute;
 }
 
-NodeProto parse_node(std::string_view message, TensorReader& tensors, int depth) {
+NodeProto parse_node(std::string_view message, TensorReader& tensors, Nesting nesting) {
   NodeProto node;
   for (Fields fields(message); fields.next();) {
     switch (fields.number()) {
@@ -91,7 +91,7 @@ NodeProto parse_node(std::string_view message, TensorReader& tensors, int depth)
         node.op_type = fields.bytes();
         break;
       case 5:
-        node.attributes.push_back(parse_attribute(fields.bytes(), tensors, depth));
+        node.attributes.push_back(parse_attribute(fields.bytes(), tensors, nesting));
         break;
       case 7:
         node.domain = canonical_domain(fields.bytes());
@@ -136,15 +136,25 @@ ValueInfoProto parse_value_info(std::string_view message) {
   return info;
 }
 
-GraphProto parse_graph(std::string_view message, TensorReader& tensors, int depth) {
-  if (depth > deepest_nesting) {
-    fail(ErrorKind::limit, "graphs are nested more than {} deep", deepest_nesting);
+TensorAnnotation parse_annotation(std::string_view message) {
+  TensorAnnotation annotation{bytes_field(message, 1), {}, {}};
+  for (Fields fields(message); fields.next();) {
+    const std::string_view entry = fields.number() == 2 ? fields.bytes() : "";
+    if (bytes_field(entry, 1) == "SCALE_TENSOR") {
+      annotation.scale = bytes_field(entry, 2);
+    } else if (bytes_field(entry, 1) == "ZERO_POINT_TENSOR") {
+      annotation.zero_point = bytes_field(entry, 2);
+    }
   }
+  return annotation;
+}
+
+GraphProto parse_graph(std::string_view message, TensorReader& tensors, Nesting nesting) {
   GraphProto graph;
   for (Fields fields(message); fields.next();) {
     switch (fields.number()) {
       case 1:
-        graph.nodes.push_back(parse_node(fields.bytes(), tensors, depth));
+        graph.nodes.push_back(parse_node(fields.bytes(), tensors, nesting));
         break;
       case 5:
         graph.initializers.push_back(tensors.dense(fields.bytes()));
@@ -158,6 +168,9 @@ GraphProto parse_graph(std::string_view message, TensorReader& tensors, int dept
       case 13:
         graph.value_info.push_back(parse_value_info(fields.bytes()));
         break;
+      case 14:
+        graph.annotations.push_back(parse_annotation(fields.bytes()));
+        break;
       case 15:
         graph.initializers.push_back(tensors.sparse(fields.bytes()));
         break;
@@ -169,7 +182,7 @@ GraphProto parse_graph(std::string_view message, TensorReader& tensors, int dept
     outputs.push_back(output.name);
   }
   merge_sequences(graph.nodes, outputs);
-  if (depth > 0) {
+  if (!nesting.is_top()) {
     graph.outer_names = outer_names(graph);
   }
   return graph;
@@ -179,7 +192,7 @@ OpsetProto parse_opset(std::string_view message) {
   return {canonical_domain(bytes_field(message, 1)), integer_field(message, 2).value_or(0)};
 }
 
-FunctionProto parse_function(std::string_view message, TensorReader& tensors) {
+FunctionProto parse_function(std::string_view message, TensorReader& tensors, Nesting nesting) {
   FunctionProto function;
   for (Fields fields(message); fields.next();) {
     switch (fields.number()) {
@@ -196,7 +209,7 @@ FunctionProto parse_function(std::string_view message, TensorReader& tensors) {
         function.attribute_names.push_back(fields.bytes());
         break;
       case 7:
-        function.nodes.push_back(parse_node(fields.bytes(), tensors, 0));
+        function.nodes.push_back(parse_node(fields.bytes(), tensors, nesting));
         break;
       case 9:
         function.opsets.push_back(parse_opset(fields.bytes()));
@@ -205,7 +218,7 @@ FunctionProto parse_function(std::string_view message, TensorReader& tensors) {
         function.domain = canonical_domain(fields.bytes());
         break;
       case 11:
-        function.defaults.push_back(parse_attribute(fields.bytes(), tensors, 0));
+        function.defaults.push_back(parse_attribute(fields.bytes(), tensors, nesting));
         break;
       case 13:
         function.overload = fields.bytes();
@@ -236,18 +249,19 @@ void check_complete(std::string_view file) {
 
 }  // namespace
 
-ModelProto parse_model(const SharedBytes& file, const std::string& external_folder) {
-  const std::string_view message(static_cast<const char*>(file.data.get()), file.size);
-  TensorReader tensors(file, external_folder);
+ModelProto parse_model(Source& source, const ModelOptions& options) {
+  const std::string_view message = source.model.text();
+  TensorReader tensors(source, options.external_data_dir);
+  const Nesting top(options.limits);
   ModelProto model;
   try {
     check_complete(message);
-    model.graph = parse_graph(bytes_field(message, 7), tensors, 0);
+    model.graph = parse_graph(bytes_field(message, 7), tensors, top);
     for (Fields fields(message); fields.next();) {
       if (fields.number() == 8) {
         model.opsets.push_back(parse_opset(fields.bytes()));
       } else if (fields.number() == 25) {
-        model.functions.push_back(parse_function(fields.bytes(), tensors));
+        model.functions.push_back(parse_function(fields.bytes(), tensors, top));
       }
     }
   } catch (const protozero::exception& error) {

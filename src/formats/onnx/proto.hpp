@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <ulna/model.hpp>
+
 #include "formats/onnx/tensor_reader.hpp"
 
 // The messages of onnx.proto, with the fields that Ulna reads. Their text points into the file.
@@ -19,6 +21,8 @@ struct AttributeProto {
   std::string_view name;
   /// In a function: the caller's attribute that gives the value.
   std::string_view reference;
+  /// Its AttributeProto.AttributeType, or zero if the file leaves that out.
+  int64_t type = 0;
   std::vector<int64_t> integers;
   std::vector<double> reals;
   std::vector<std::string_view> texts;
@@ -48,6 +52,13 @@ struct ValueInfoProto {
   std::optional<std::vector<int64_t>> dims;
 };
 
+/// Names the initialisers that say how a tensor is quantised.
+struct TensorAnnotation {
+  std::string_view tensor;
+  std::string_view scale;
+  std::string_view zero_point;
+};
+
 struct GraphProto {
   /// Sorted, so that each comes after those that it reads.
   std::vector<NodeProto> nodes;
@@ -55,6 +66,7 @@ struct GraphProto {
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
   std::vector<ValueInfoProto> value_info;
+  std::vector<TensorAnnotation> annotations;
   /// What it reads of the graphs around it.
   Names outer_names;
 };
@@ -84,10 +96,8 @@ struct ModelProto {
   std::vector<FunctionProto> functions;
 };
 
-/// How deep graphs and function calls may nest. It bounds the reader's recursion.
-constexpr int deepest_nesting = 48;
-
-/// Refuses a file that is cut off or damaged, and says which.
-ModelProto parse_model(const SharedBytes& file, const std::string& external_folder);
+/// Refuses a file that is cut off or damaged, and says which. The external files that it needs are
+/// added to the source.
+ModelProto parse_model(Source& source, const ModelOptions& options);
 
 }  // namespace ulna::onnx

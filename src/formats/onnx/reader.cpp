@@ -1,6 +1,7 @@
 #include "formats/onnx/reader.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/error.hpp"
@@ -62,23 +63,41 @@ void describe_interface(const GraphProto& graph, Routine& main, Program& program
   main.steps.insert(main.steps.begin(), refusals.begin(), refusals.end());
 }
 
+/// An annotation has no axis, so only one with a single scale says anything.
+void describe_quantization(const GraphProto& graph, Program& program) {
+  if (graph.annotations.empty()) {
+    return;
+  }
+  std::unordered_map<std::string_view, Constant> scalars;
+  for (const StoredTensor& tensor : graph.initializers) {
+    if (tensor.constant && tensor.constant.type().shape.count() == 1) {
+      scalars[tensor.name] = tensor.constant;
+    }
+  }
+  std::unordered_map<std::string_view, Quantization> by_tensor;
+  for (const auto& [tensor, scale, zero_point] : graph.annotations) {
+    if (scalars.contains(scale) && scalars.contains(zero_point)) {
+      by_tensor[tensor] = {{static_cast<float>(scalars[scale].reals()[0])},
+                           {static_cast<int32_t>(scalars[zero_point].integers()[0])}};
+    }
+  }
+  for (std::vector<TensorInfo>* infos : {&program.inputs, &program.outputs}) {
+    for (TensorInfo& info : *infos) {
+      if (by_tensor.contains(info.name) && is_integer(info.dtype)) {
+        info.quantization = by_tensor[info.name];
+      }
+    }
+  }
+}
+
 /// Fills in the types that the graph leaves out, where lowering finds them without a run.
 void infer_output_types(const GraphProto& graph, Program& program) {
   const auto is_typed = [](const ValueInfoProto& output) { return output.type_code != 0; };
   if (std::all_of(graph.outputs.begin(), graph.outputs.end(), is_typed)) {
     return;
   }
-  std::vector<Argument> arguments;
-  for (size_t i = 0; i < program.inputs.size(); ++i) {
-    arguments.push_back({{program.inputs[i].dtype, program.default_shapes[i]}});
-  }
-  std::vector<std::optional<TensorType>> states;
-  for (const Constant& state : program.states) {
-    states.emplace_back(state.type());
-  }
   try {
-    check_refusals(program, std::nullopt, states);
-    const Segment first = lower(program, *program.main, arguments, states);
+    const Segment first = lower_main(program, program.default_shapes);
     for (size_t i = 0; i < graph.outputs.size() && !first.links.snapshot; ++i) {
       if (!is_typed(graph.outputs[i])) {
         program.outputs[i].dtype = first.graph->outputs[i].dtype();
@@ -95,21 +114,19 @@ bool is_onnx(const SharedBytes& file) {
   // ONNX has no magic number, but writers put fields in order: first ir_version, which is small,
   // then one of the producer, domain, model version, doc string, graph and opset fields.
   constexpr std::string_view second_tags = "\x12\x1a\x22\x28\x32\x3a\x42";
-  const std::string_view start(static_cast<const char*>(file.data.get()), file.size);
+  const std::string_view start = file.text();
   return start.starts_with('\x08') && (start.size() < 2 || (start[1] > 0 && start[1] < ' ')) &&
          (start.size() < 3 || second_tags.find(start[2]) != std::string_view::npos);
 }
 
-std::unique_ptr<Program> read(const SharedBytes& file, const ModelOptions& options) {
-  const auto storage =
-      std::make_shared<Storage>(Storage{file, parse_model(file, options.external_data_dir)});
-  auto program = std::make_unique<Program>();
-  Routine& main = add_routines(*storage, *program);
-  describe_interface(storage->model.graph, main, *program);
-  program->main = &main;
-  infer_output_types(storage->model.graph, *program);
-  program->storage = storage;
-  return program;
+void read(Program& program, const ModelOptions& options) {
+  const auto storage = std::make_shared<Storage>(Storage{parse_model(program.source, options)});
+  program.storage = storage;
+  Routine& main = add_routines(*storage, program, options);
+  program.main = &main;
+  describe_interface(storage->model.graph, main, program);
+  describe_quantization(storage->model.graph, program);
+  infer_output_types(storage->model.graph, program);
 }
 
 }  // namespace ulna::onnx

@@ -12,9 +12,11 @@ namespace ulna::onnx {
 /// Whether the bytes start as an ONNX file does. They may still be cut off or damaged.
 bool is_onnx(const SharedBytes& file);
 
-/// Verifies the file and reads it. What Ulna lacks does not throw: it becomes a step's refusal.
-/// External data is read only from inside `options.external_data_dir`, and refused if that is
-/// empty.
-std::unique_ptr<Program> read(const SharedBytes& file, const ModelOptions& options);
+/// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes a step's
+/// refusal. External data that the source lacks is read only from inside
+/// `options.external_data_dir`.
+void read(Program& program, const ModelOptions& options);
+
+Metadata read_metadata(const Program& program);
 
 }  // namespace ulna::onnx

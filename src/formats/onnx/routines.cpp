@@ -5,32 +5,29 @@
 #include <tuple>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/scope.hpp"
 #include "formats/onnx/table.hpp"
+#include "graph/custom_step.hpp"
 
 namespace ulna::onnx {
 namespace {
 
-/// Functions that call others twice expand exponentially. This much, in bytes as `charge` estimates
-/// them, is hundreds of thousands of nodes.
-constexpr size_t largest_expansion = size_t{1} << 28;
+/// What a node takes, roughly. One with a great many names counts as several.
+constexpr size_t bytes_per_node = 1024;
 
 /// Where a node stands: in the model's graph, or in one call of a function.
 struct Place {
   const std::vector<OpsetProto>* opsets;
+  Nesting nesting;
   /// In a function: the call's attributes and the defaults for the others.
   const BoundNode* call = nullptr;
   std::string_view call_name{};
-  int depth = 0;
 };
 
 Place nested(Place place) {
-  if (++place.depth > deepest_nesting) {
-    fail(ErrorKind::limit,
-         "graphs and function calls are nested more than {} deep, or a function calls itself",
-         deepest_nesting);
-  }
+  place.nesting = place.nesting.deeper();
   return place;
 }
 
@@ -79,7 +76,8 @@ void declare_types(const std::vector<ValueInfoProto>& values, Scope& scope) {
 
 class RoutineReader {
  public:
-  RoutineReader(Storage& storage, Program& program) : storage_(storage), program_(program) {
+  RoutineReader(Storage& storage, Program& program, const ModelOptions& options)
+      : storage_(storage), program_(program), options_(options) {
     for (const FunctionProto& function : storage.model.functions) {
       check_opsets(function.opsets);
       functions_[{function.domain, function.name, function.overload}] = &function;
@@ -87,8 +85,8 @@ class RoutineReader {
   }
 
   void read_graph(const GraphProto& graph, Scope& scope, const Place& place) {
-    charge(place, graph.initializers.size() + graph.inputs.size() + graph.outputs.size() +
-                      graph.value_info.size());
+    charge(graph.initializers.size() + graph.inputs.size() + graph.outputs.size() +
+           graph.value_info.size());
     for (const StoredTensor& tensor : graph.initializers) {
       scope.define_tensor(tensor.name, tensor, {tensor.name, "initializer"});
     }
@@ -111,13 +109,11 @@ class RoutineReader {
   }
 
  private:
-  /// Counts what expanding a function makes: a number of names or attributes, and other bytes.
-  void charge(const Place& place, size_t items, size_t bytes = 0) {
-    expansion_ += place.call != nullptr ? 256 + 64 * items + bytes : 0;
-    if (expansion_ > largest_expansion) {
-      fail(ErrorKind::limit, "the model's functions expand to more than {} MiB of nodes",
-           largest_expansion >> 20);
-    }
+  /// Counts a node, with a number of names or attributes, and other bytes. Functions that call
+  /// others twice expand exponentially.
+  void charge(size_t items, size_t bytes = 0) {
+    node_count_ += 1 + (64 * items + bytes) / bytes_per_node;
+    check_limit("the model's operators", node_count_, "nodes", options_.limits.nodes);
   }
 
   std::string_view qualified(std::string_view prefix, char separator, std::string_view name) {
@@ -150,7 +146,7 @@ class RoutineReader {
   void read_node(const NodeProto& proto, Scope& scope, const Place& place) {
     const Layer layer{qualified(place.call_name, '/', proto.name),
                       qualified(proto.domain, '.', proto.op_type)};
-    charge(place, proto.inputs.size() + proto.outputs.size() + proto.attributes.size(),
+    charge(proto.inputs.size() + proto.outputs.size() + proto.attributes.size(),
            layer.name.size() + layer.op.size());
     BoundNode node = bind_attributes(proto, place);
     const auto function = functions_.find({proto.domain, proto.op_type, proto.overload});
@@ -179,8 +175,8 @@ class RoutineReader {
     for (const AttributeProto& fallback : function.defaults) {
       call.attributes.push_back({fallback.name, &fallback});
     }
-    const Place inside = nested({&function.opsets, &call, layer.name, place.depth});
-    charge(inside, function.inputs.size() + function.defaults.size());
+    const Place inside = nested({&function.opsets, place.nesting, &call, layer.name});
+    charge(function.inputs.size() + function.defaults.size());
 
     Scope body(scope.routine());
     for (size_t i = 0; i < function.inputs.size(); ++i) {
@@ -200,8 +196,14 @@ class RoutineReader {
   void add_step(const NodeProto& proto, BoundNode& node, const Layer& layer, Scope& scope,
                 const Place& place) {
     const Operator* entry = find_operator(layer.op);
+    const auto custom = options_.custom_operators.find(std::string(layer.op));
     Step step{layer, {}, {}, {}};
-    step.refusal = entry != nullptr ? find_refusal(*entry, node) : "the operator is not supported";
+    if (custom != options_.custom_operators.end()) {
+      attach_custom_operator(step, custom->second, node.public_attributes());
+    } else {
+      step.refusal =
+          entry != nullptr ? find_refusal(*entry, node) : "the operator is not supported";
+    }
     for (const std::string_view name : proto.inputs) {
       const Binding input = scope.find(name, layer);
       step.inputs.push_back(input.slot);
@@ -218,10 +220,10 @@ class RoutineReader {
     for (const std::string_view name : proto.outputs) {
       step.outputs.push_back(scope.define(name));
     }
-    if (step.refusal.empty()) {
+    if (step.refusal.empty() && !step.lower) {
       attach(*entry, node, step);
     }
-    charge(place, 0, step.refusal.size());
+    node_count_ += step.refusal.size() / bytes_per_node;
     scope.routine().steps.push_back(std::move(step));
   }
 
@@ -253,16 +255,18 @@ class RoutineReader {
 
   Storage& storage_;
   Program& program_;
+  const ModelOptions& options_;
   std::map<FunctionKey, const FunctionProto*> functions_;
-  size_t expansion_ = 0;
+  size_t node_count_ = 0;
 };
 
 }  // namespace
 
-Routine& add_routines(Storage& storage, Program& program) {
+Routine& add_routines(Storage& storage, Program& program, const ModelOptions& options) {
   check_opsets(storage.model.opsets);
   Scope scope(program.routines.emplace_back());
-  RoutineReader(storage, program).read_graph(storage.model.graph, scope, {&storage.model.opsets});
+  const Place top{&storage.model.opsets, Nesting(options.limits)};
+  RoutineReader(storage, program, options).read_graph(storage.model.graph, scope, top);
   return scope.routine();
 }
 

@@ -11,7 +11,6 @@ namespace ulna::onnx {
 
 /// All that the steps of a program point into.
 struct Storage {
-  SharedBytes file;
   ModelProto model;
   std::deque<BoundNode> nodes{};
   /// Names that are not in the file as they are.
@@ -20,6 +19,6 @@ struct Storage {
 
 /// Adds a routine for the model's graph and for each subgraph, with calls of functions expanded in
 /// place. Returns the first. Its inputs are those of the graph that have no initializer.
-Routine& add_routines(Storage& storage, Program& program);
+Routine& add_routines(Storage& storage, Program& program, const ModelOptions& options);
 
 }  // namespace ulna::onnx

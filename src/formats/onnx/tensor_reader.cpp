@@ -182,7 +182,7 @@ TensorReader::Layout TensorReader::parse(std::string_view message) {
 }
 
 SharedBytes TensorReader::share(std::string_view part) const {
-  return {{file_.data, part.data()}, part.size()};
+  return {{file_.data, part.data()}, part.size(), part.empty() ? nullptr : file_.file};
 }
 
 SharedBytes TensorReader::external_bytes(const Layout& layout, const TensorType& type) {
@@ -200,7 +200,7 @@ SharedBytes TensorReader::external_bytes(const Layout& layout, const TensorType&
       length = parse_size(value);
     }
   }
-  const SharedBytes& file = external_.file(location);
+  const SharedBytes file = external_.file(location);
   length = length == 0 ? type.byte_size() : length;
   require(offset <= file.size && length <= file.size - offset,
           "the external data file '{}' is cut off: it has {} bytes, and {} are needed at offset {}",

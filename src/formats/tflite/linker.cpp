@@ -1,14 +1,13 @@
 #include "formats/tflite/linker.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/tflite/definition.hpp"
+#include "graph/custom_step.hpp"
 
 namespace ulna::tflite {
 namespace {
-
-/// Bounds the recursion of reading.
-constexpr int deepest_nesting = 32;
 
 using Indices = const flatbuffers::Vector<int32_t>*;
 
@@ -86,9 +85,17 @@ std::string find_refusal(const Operator& source, const Definition& definition) {
 
 }  // namespace
 
-Linker::Linker(const SharedBytes& file, const schema::Model& model, Program& program)
-    : model_(model), program_(program), storage_(std::make_shared<Storage>(Storage{file})) {
+Linker::Linker(const schema::Model& model, Program& program, const ModelOptions& options)
+    : model_(model), program_(program), options_(options), nesting_(options.limits) {
   program.storage = storage_;
+}
+
+/// Tables can share lists, so a small file could be made to be read a great many times over.
+void Linker::charge(size_t bytes) {
+  constexpr size_t most_readings = 64;
+  bytes_read_ += bytes;
+  require(bytes_read_ <= most_readings * program_.source.model.size,
+          "the TFLite file is damaged: its tables repeat the same lists without end");
 }
 
 Subgraph& Linker::subgraph(int64_t index) {
@@ -98,9 +105,14 @@ Subgraph& Linker::subgraph(int64_t index) {
     require(subgraph.routine != nullptr, "subgraph {} calls itself", index);
     return subgraph;
   }
-  if (++depth_ > deepest_nesting) {
-    fail(ErrorKind::limit, "subgraphs are nested more than {} deep", deepest_nesting);
+  const Nesting outer = std::exchange(nesting_, nesting_.deeper());
+  charge(length_of(table.inputs()) + length_of(table.outputs()));
+  for (const schema::Operator* source : tables_of(table.operators())) {
+    charge(1 + length_of(source->inputs()) + length_of(source->outputs()) +
+           length_of(source->intermediates()));
   }
+  check_limit("the model's operators", storage_->operators.size() + length_of(table.operators()),
+              "nodes", options_.limits.nodes);
   subgraph.table = &table;
   Routine& routine = add_routine();
   routine.inputs = slots_of(table.inputs(), length_of(table.tensors()));
@@ -110,7 +122,7 @@ Subgraph& Linker::subgraph(int64_t index) {
     routine.steps.push_back(read_step(*source, subgraph.tensors));
   }
   subgraph.routine = &routine;
-  --depth_;
+  nesting_ = outer;
   return subgraph;
 }
 
@@ -137,16 +149,18 @@ int Linker::add_state(const Constant& first_value) {
 
 void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
   const std::vector<bool> computed = find_computed(*subgraph.table, routine.inputs);
-  const TensorSource source{storage_->file, model_, *subgraph.table};
+  const TensorSource source{program_.source.model, model_, *subgraph.table};
   for (int64_t index = 0; index < std::ssize(computed); ++index) {
     Declaration& tensor =
         subgraph.tensors.emplace_back(read_tensor(source, index, computed[index]));
+    charge(tensor.name.size() + (tensor.quantization ? tensor.quantization->scales.size() : 0));
     SlotInfo& slot = routine.slots.emplace_back();
     if (!tensor.refusal.empty()) {
       continue;
     }
     slot = {tensor.constant, tensor.type};
     if (source.at(index).is_variable() && !computed[index]) {
+      check_tensor_bytes(tensor.type, options_.limits);
       tensor.state = add_state(initial_state(tensor));
     }
   }
@@ -159,8 +173,8 @@ Step Linker::read_step(const schema::Operator& table, const std::vector<Declarat
   Operator& source = storage_->operators.emplace_back(
       Operator{&table, declarations(step.inputs, tensors), declarations(step.outputs, tensors),
                declarations(slots_of(table.intermediates(), tensors.size(), true), tensors),
-               payload(storage_->file, table.custom_options(), table.large_custom_options_offset(),
-                       table.large_custom_options_size())});
+               payload(program_.source.model, table.custom_options(),
+                       table.large_custom_options_offset(), table.large_custom_options_size())});
   for (Slot& slot : step.inputs) {
     if (slot != no_slot && tensors[slot].state) {
       slot = no_slot;  // `Call::stored` reads the state.
@@ -177,6 +191,13 @@ Step Linker::read_step(const schema::Operator& table, const std::vector<Declarat
   step.layer.name = named != nullptr ? std::string_view(named->name) : step.layer.op;
   source.layer = step.layer;
 
+  const auto& registered = options_.custom_operators;
+  if (const auto own = registered.find(std::string(step.layer.op));
+      custom && own != registered.end()) {
+    attach_custom_operator(step, own->second,
+                           {{"custom_options", std::string(source.custom_options.text())}});
+    return step;
+  }
   const Definition* definition = find_definition(step.layer.op, custom);
   if (definition == nullptr) {
     step.refusal = step.layer.op.empty()

@@ -5,6 +5,9 @@
 #include <string>
 #include <vector>
 
+#include <ulna/model.hpp>
+
+#include "core/limits.hpp"
 #include "formats/tflite/call.hpp"
 #include "graph/program.hpp"
 
@@ -21,7 +24,7 @@ struct Subgraph {
 /// chosen signature never reaches costs nothing, and blocks nothing.
 class Linker {
  public:
-  Linker(const SharedBytes& file, const schema::Model& model, Program& program);
+  Linker(const schema::Model& model, Program& program, const ModelOptions& options);
 
   /// Refuses a subgraph that calls itself.
   Subgraph& subgraph(int64_t index);
@@ -41,20 +44,22 @@ class Linker {
  private:
   /// What the steps point into.
   struct Storage {
-    SharedBytes file;
     std::map<int64_t, Subgraph> subgraphs{};
     std::deque<Operator> operators{};
   };
 
+  void charge(size_t bytes);
   void read_tensors(Subgraph& subgraph, Routine& routine);
   Step read_step(const schema::Operator& table, const std::vector<Declaration>& tensors);
 
   const schema::Model& model_;
   Program& program_;
-  std::shared_ptr<Storage> storage_;
+  const ModelOptions& options_;
+  std::shared_ptr<Storage> storage_ = std::make_shared<Storage>();
   std::map<std::pair<std::string_view, std::string_view>, int> variables_;
   Routine* initializer_ = nullptr;
-  int depth_ = 0;
+  Nesting nesting_;
+  size_t bytes_read_ = 0;
 };
 
 }  // namespace ulna::tflite

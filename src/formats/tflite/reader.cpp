@@ -3,6 +3,7 @@
 #include <set>
 
 #include "formats/tflite/linker.hpp"
+#include "formats/tflite/signatures.hpp"
 
 namespace ulna::tflite {
 namespace {
@@ -12,18 +13,6 @@ struct Port {
   std::string_view name;
   Slot slot;
 };
-
-const schema::SignatureDef& find_signature(const schema::Model& model, const std::string& key) {
-  std::vector<std::string> keys;
-  for (const schema::SignatureDef* signature : tables_of(model.signature_defs())) {
-    if (text_of(signature->signature_key()) == key) {
-      return *signature;
-    }
-    keys.push_back(format("'{}'", text_of(signature->signature_key())));
-  }
-  fail(ErrorKind::invalid_option, "the model has no signature '{}'; it has {}", key,
-       keys.empty() ? "none" : join(keys));
-}
 
 std::vector<Port> ports_of(const std::vector<Slot>& slots, const Subgraph& main) {
   std::vector<Port> ports;
@@ -77,32 +66,30 @@ bool is_tflite(const SharedBytes& file) {
          schema::ModelBufferHasIdentifier(file.begin());
 }
 
-std::unique_ptr<Program> read(const SharedBytes& file, const ModelOptions& options) {
-  const schema::Model& model = verified_model(file);
-  const schema::SignatureDef* signature =
-      options.signature.empty() ? nullptr : &find_signature(model, options.signature);
+void read(Program& program, const ModelOptions& options) {
+  const schema::Model& model = verified_model(program.source.model);
+  const std::string& key = program.source.signature;
+  const schema::SignatureDef* signature = find_signature(model, key);
 
-  auto program = std::make_unique<Program>();
-  Linker linker(file, model, *program);
-  const Subgraph& main = linker.subgraph(signature != nullptr ? signature->subgraph_index() : 0);
+  Linker linker(model, program, options);
+  const Subgraph& main = linker.subgraph(main_subgraph(model, key));
   Routine& routine = *main.routine;
-  program->main = &routine;
+  program.main = &routine;
 
   const auto inputs = signature != nullptr ? ports_of(tables_of(signature->inputs()), main)
                                            : ports_of(routine.inputs, main);
   const auto outputs = signature != nullptr ? ports_of(tables_of(signature->outputs()), main)
                                             : ports_of(routine.outputs, main);
-  program->inputs = connect(inputs, "input", main, routine.inputs);
-  program->outputs = connect(outputs, "output", main, routine.outputs);
+  program.inputs = connect(inputs, "input", main, routine.inputs);
+  program.outputs = connect(outputs, "output", main, routine.outputs);
   for (const Port& input : inputs) {
-    program->default_shapes.push_back(main.tensors[input.slot].type.shape);
+    program.default_shapes.push_back(main.tensors[input.slot].type.shape);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     // Converters write no shape for a result whose shape they could not work out.
     const auto& table = table_at(main.table->tensors(), outputs[i].slot, "tensor");
-    program->outputs[i].has_rank = table.has_rank() || length_of(table.shape()) > 0;
+    program.outputs[i].has_rank = table.has_rank() || length_of(table.shape()) > 0;
   }
-  return program;
 }
 
 }  // namespace ulna::tflite

@@ -12,7 +12,10 @@ namespace ulna::tflite {
 /// Whether the bytes start as a TFLite file does. They may still be cut off or damaged.
 bool is_tflite(const SharedBytes& file);
 
-/// Verifies the file and reads it. What Ulna lacks does not throw: it becomes a step's refusal.
-std::unique_ptr<Program> read(const SharedBytes& file, const ModelOptions& options);
+/// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes a step's
+/// refusal.
+void read(Program& program, const ModelOptions& options);
+
+Metadata read_metadata(const Program& program);
 
 }  // namespace ulna::tflite

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/arithmetic.hpp"
+#include "core/source_file.hpp"
 #include "graph/builder.hpp"
 
 namespace ulna::tflite {
@@ -134,7 +135,7 @@ Constant densified(const schema::Tensor& tensor, const TensorType& type, const S
   const schema::SparsityParameters* sparsity = tensor.sparsity();
   const auto count = static_cast<int64_t>(sparse_offsets(type.shape, *sparsity, bytes).size());
   const Constant values = dense(tensor.type(), {type.dtype, {count}}, bytes);
-  const Hash layout = Hash().add(reinterpret_cast<uintptr_t>(sparsity));
+  const Hash layout = bytes.file != nullptr ? bytes.file->key_of(sparsity) : Hash();
   return Constant::decoded(type, bytes, layout, [=](const MutableTensorView& result) {
     const ConstantData stored = values.read();
     const size_t width = size_of(type.dtype);

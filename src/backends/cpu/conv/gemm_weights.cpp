@@ -13,36 +13,39 @@ PanelLayout layout_for(Dot dot, const Geometry& geometry, const Target& target) 
   return {runs.count * run_steps, geometry.output_channels / geometry.groups, target.isa};
 }
 
-GemmWeights pack_floats(const Product& product, const Target& target) {
-  GemmWeights packed(Dot::floats, product.geometry, target);
+void pack_floats(const Product& product, const GemmWeights& packed, std::byte* panels) {
   const PanelLayout& layout = packed.layout;
-  packed.panels = target.weights.allocate(packed.groups * layout.bytes());
   const SharedBytes weights = product.weights.bytes();
   const int64_t step_stride = (product.depth_major ? layout.columns() : 1) * float_bytes;
   const int64_t column_stride = (product.depth_major ? 1 : layout.steps()) * float_bytes;
   for (int64_t group = 0; group < packed.groups; ++group) {
     layout.pack(weights.begin() + group * layout.columns() * layout.steps() * float_bytes,
-                step_stride, column_stride, {0, layout.columns()},
-                static_cast<std::byte*>(packed.panels.get()) + group * layout.bytes());
+                step_stride, column_stride, {0, layout.columns()}, panels + group * layout.bytes());
   }
-  return packed;
 }
 
-GemmWeights pack_halves(const Product& product, const Target& target) {
-  GemmWeights packed(Dot::halves, product.geometry, target);
+void pack_halves(const Product& product, const GemmWeights& packed, const Target& target,
+                 std::byte* panels) {
   const WindowRuns runs(product.geometry);
   const ConstantData weights = product.weights_by_channel();
   const auto round = target.kernels<OperandKernels>().recode(DataType::float32, DataType::float16);
-  packed.pack_runs(runs.count, target, [&](int64_t channel, int64_t run, std::byte* halves) {
+  const auto write_run = [&](int64_t channel, int64_t run, std::byte* halves) {
     round(weights.as<float>() + (channel * runs.count + run) * runs.elements, halves, runs.elements,
           0);
-  });
-  return packed;
+  };
+  packed.pack_runs(runs.count, target, panels, write_run);
 }
 
-GemmWeights pack_real_weights(const Product& product, const Target& target) {
-  GemmWeights packed =
-      target.in_halves ? pack_halves(product, target) : pack_floats(product, target);
+GemmWeights pack_real_weights(const Product& product, const Hash& key, const Target& target) {
+  GemmWeights packed(target.in_halves ? Dot::halves : Dot::floats, product.geometry, target);
+  packed.panels = target.packed(key, packed.panels_bytes(), [&](std::byte* panels) {
+    if (target.in_halves) {
+      pack_halves(product, packed, target, panels);
+    } else {
+      pack_floats(product, packed, panels);
+    }
+    product.weights.drop_pages();
+  });
   const ConstantData bias = product.bias ? product.bias.read() : ConstantData();
   packed.bias = packed.by_padded_column(bias.as<int32_t>());
   return packed;
@@ -61,13 +64,13 @@ WindowRuns::WindowRuns(const Geometry& geometry) {
 GemmWeights::GemmWeights(Dot dot, const Geometry& geometry, const Target& target)
     : dot(dot), layout(layout_for(dot, geometry, target)), groups(geometry.groups) {}
 
-void GemmWeights::pack_runs(int64_t runs, const Target& target, RunWriter write_run) {
+void GemmWeights::pack_runs(int64_t runs, const Target& target, std::byte* place,
+                            RunWriter write_run) const {
   const auto& kernels = target.kernels<OperandKernels>();
   const int64_t column_bytes = layout.steps() * step_bytes;
   const int64_t panel_bytes = layout.panel_columns() * column_bytes;
   std::vector<std::byte> columns(panel_bytes);
   const std::shared_ptr<void> wide = allocate(narrowing_offset ? panel_bytes : 0);
-  panels = target.weights.allocate(stored(groups * layout.bytes()));
 
   for (int64_t group = 0; group < groups; ++group) {
     for (int64_t first = 0; first < layout.columns(); first += layout.panel_columns()) {
@@ -76,13 +79,13 @@ void GemmWeights::pack_runs(int64_t runs, const Target& target, RunWriter write_
         write_run(group * layout.columns() + first + i / runs, i % runs,
                   &columns[i * (column_bytes / runs)]);
       }
-      auto* place = const_cast<std::byte*>(panel(group, first));
-      auto* packed = narrowing_offset ? static_cast<std::byte*>(wide.get()) : place;
+      std::byte* panel = place + panel_offset(group, first);
+      auto* packed = narrowing_offset ? static_cast<std::byte*>(wide.get()) : panel;
       kernels.pack_panel(columns.data(), step_bytes, column_bytes, layout.steps(), count, packed);
       target.kernels<GemmKernels>().arrange(dot, packed, layout.steps(), count);
       if (narrowing_offset) {
         const auto narrow = kernels.recode(DataType::int16, DataType::int8);
-        narrow(packed, place, stored(layout.width_at(first) * column_bytes), *narrowing_offset);
+        narrow(packed, panel, stored(layout.width_at(first) * column_bytes), *narrowing_offset);
       }
     }
   }
@@ -90,7 +93,7 @@ void GemmWeights::pack_runs(int64_t runs, const Target& target, RunWriter write_
 
 size_t GemmWeights::byte_size() const {
   const size_t by_column = bias.size() + multipliers.size() + column_sums.size();
-  return stored(groups * layout.bytes()) + by_column * sizeof(int32_t);
+  return panels_bytes() + by_column * sizeof(int32_t);
 }
 
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target) {
@@ -100,10 +103,8 @@ std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Tar
     key.add(WindowRuns(product.geometry).count);
   }
   return target.weights.get<GemmWeights>(key, [&] {
-    GemmWeights packed = product.is_integer() ? pack_integer_weights(spec, target)
-                                              : pack_real_weights(product, target);
-    product.weights.drop_pages();
-    return packed;
+    return product.is_integer() ? pack_integer_weights(spec, key, target)
+                                : pack_real_weights(product, key, target);
   });
 }
 

@@ -28,7 +28,7 @@ struct GemmWeights {
 
   /// Packs columns whose runs `write_run` puts in the kernel's encoding.
   using RunWriter = FunctionRef<void(int64_t channel, int64_t run, std::byte* target)>;
-  void pack_runs(int64_t runs, const Target& target, RunWriter write_run);
+  void pack_runs(int64_t runs, const Target& target, std::byte* place, RunWriter write_run) const;
 
   /// Spreads one value for each output channel over the padded columns. Null gives zeros.
   template <class T>
@@ -44,9 +44,14 @@ struct GemmWeights {
   /// The room that some bytes of the layout take.
   int64_t stored(int64_t bytes) const { return narrowing_offset ? bytes / 2 : bytes; }
 
+  int64_t panels_bytes() const { return stored(groups * layout.bytes()); }
+
+  int64_t panel_offset(int64_t group, int64_t column) const {
+    return stored(group * layout.bytes() + layout.offset_of(column));
+  }
+
   const std::byte* panel(int64_t group, int64_t column) const {
-    const int64_t offset = group * layout.bytes() + layout.offset_of(column);
-    return static_cast<const std::byte*>(panels.get()) + stored(offset);
+    return static_cast<const std::byte*>(panels.get()) + panel_offset(group, column);
   }
 
   size_t byte_size() const;
@@ -56,7 +61,7 @@ struct GemmWeights {
   PanelLayout layout;
   int64_t groups;
   /// Null if int32 might not hold the sums.
-  std::shared_ptr<void> panels;
+  std::shared_ptr<const void> panels;
   /// For words that are kept as int8 until they are used, in half the memory: what was taken off.
   std::optional<int32_t> narrowing_offset;
   /// The bits of floats, or integers. For bytes it has a constant input zero point folded in.
@@ -73,7 +78,7 @@ inline bool takes_bytes(Dot dot) { return dot == Dot::bytes || dot == Dot::byte_
 /// From the cache, or packed now.
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target);
 
-GemmWeights pack_integer_weights(const LayerSpec& spec, const Target& target);
+GemmWeights pack_integer_weights(const LayerSpec& spec, const Hash& key, const Target& target);
 
 /// The encoding in which the kernel reads an input that is stored as `natural`.
 Encoding operand_encoding(Dot dot, const Encoding& natural, const GemmKernels& kernels);

@@ -27,18 +27,16 @@ const WinogradKernels::Transforms& transforms_for(int64_t tile, const Target& ta
 struct WinogradWeights {
   /// Its steps are the input channels of every point in turn.
   PanelLayout layout;
-  std::shared_ptr<void> points;
+  std::shared_ptr<const void> points;
   std::vector<float> bias;
 
   size_t byte_size() const { return layout.bytes() + bias.size() * sizeof(float); }
 };
 
-WinogradWeights pack(const Product& product, int64_t tile, const Target& target) {
+void transform_weights(const Product& product, int64_t tile, const PanelLayout& layout,
+                       const Target& target, std::byte* packed) {
   const int64_t depth = product.geometry.input_channels;
   const int64_t columns = product.geometry.output_channels;
-  const PanelLayout layout(points_of(tile) * depth, columns, target.isa);
-  WinogradWeights packed{layout, target.weights.allocate(layout.bytes()), {}};
-
   const ConstantData weights = product.weights.read();
   const int64_t kernel_size = product.geometry.taps() * depth;
   Tensor taps(DataType::float32, {kernel_size, layout.panel_columns()});
@@ -48,17 +46,28 @@ WinogradWeights pack(const Product& product, int64_t tile, const Target& target)
         kernel_size * float_bytes, kernel_size, std::min(layout.panel_columns(), columns - column),
         static_cast<std::byte*>(taps.data()));
     const int64_t plane = depth * layout.width_at(column);
-    float* points =
-        static_cast<float*>(packed.points.get()) + layout.offset_of(column) / float_bytes;
+    auto* points = reinterpret_cast<float*>(packed + layout.offset_of(column));
     transforms_for(tile, target).weights(taps.values<float>().data(), plane, plane, points, plane);
   }
-  if (product.bias) {
-    const std::vector<double> bias = product.bias.reals();
-    packed.bias.assign(bias.begin(), bias.end());
-  }
-  packed.bias.resize(layout.padded_columns());
   product.weights.drop_pages();
-  return packed;
+}
+
+std::shared_ptr<const WinogradWeights> winograd_weights(const Product& product, int64_t tile,
+                                                        const Target& target) {
+  const Hash key = product.key().add("winograd").add(tile);
+  return target.weights.get<WinogradWeights>(key, [&] {
+    const Geometry& shape = product.geometry;
+    const PanelLayout layout(points_of(tile) * shape.input_channels, shape.output_channels,
+                             target.isa);
+    const auto fill = [&](std::byte* points) {
+      transform_weights(product, tile, layout, target, points);
+    };
+    const std::vector<double> bias = product.bias ? product.bias.reals() : std::vector<double>();
+    WinogradWeights packed{
+        layout, target.packed(key, layout.bytes(), fill), {bias.begin(), bias.end()}};
+    packed.bias.resize(layout.padded_columns());
+    return packed;
+  });
 }
 
 /// A 3 x 3 convolution with 2.25 or 4 times fewer multiplications, for 1.8 or 4 times the weights.
@@ -67,9 +76,7 @@ class WinogradLayer final : public StripLayer {
   WinogradLayer(const LayerSpec& spec, int64_t tile, double cycles, const Target& target)
       : gemm_(target.kernels<GemmKernels>()),
         transforms_(transforms_for(tile, target)),
-        weights_(
-            target.weights.get<WinogradWeights>(spec.product.key().add("winograd").add(tile),
-                                                [&] { return pack(spec.product, tile, target); })),
+        weights_(winograd_weights(spec.product, tile, target)),
         output_(spec),
         tile_(tile),
         tiles_across_(ceil_div(spec.product.geometry.x.output, tile)) {

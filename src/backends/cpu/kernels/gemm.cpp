@@ -101,7 +101,7 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[Rows][Vectors], RowPointers
         continue;
       }
     }
-    do {
+    do {  // NOLINT(bugprone-infinite-loop): `add` advances the offset.
       add(std::integral_constant<int, Dot::least_steps>());
     } while (offset != end);
   }

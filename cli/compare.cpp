@@ -1,0 +1,219 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "commands.hpp"
+#include "files.hpp"
+#include "json.hpp"
+#include "layer_log.hpp"
+#include "npy.hpp"
+#include "progress.hpp"
+#include "session.hpp"
+#include "text.hpp"
+#include "values.hpp"
+
+namespace ulna::cli {
+namespace {
+
+struct Difference {
+  std::string name;
+  std::string op;
+  /// The L2 norm of the difference over that of the baseline. Infinite if the types differ, or
+  /// where only one of them is a number.
+  double relative = 0;
+  /// In stored units.
+  double largest = 0;
+  bool agrees = true;
+};
+
+struct Comparison {
+  std::vector<Difference> outputs;
+  std::optional<Difference> first_layer;
+  bool has_layers = false;
+
+  bool agrees() const {
+    return std::all_of(outputs.begin(), outputs.end(), [](const auto& one) { return one.agrees; });
+  }
+};
+
+/// Integer ops give the same bytes on every backend.
+double tolerance_for(DataType dtype, const CompareFlags& flags) {
+  const bool in_halves = flags.job.session.precision == Precision::fp16 ||
+                         flags.against_precision == Precision::fp16 || dtype == DataType::float16;
+  return flags.tolerance.value_or(!is_float(dtype) ? 0 : (in_halves ? 1e-2 : 1e-4));
+}
+
+Difference measure(const LayerResult& result, const Tensor& baseline, const CompareFlags& flags) {
+  const Tensor& tensor = result.tensor;
+  if (tensor.dtype() != baseline.dtype() || tensor.shape() != baseline.shape()) {
+    return {result.layer, result.op, INFINITY, INFINITY, false};
+  }
+  const std::vector<double> got = real_values(tensor, std::nullopt);
+  const std::vector<double> expected = real_values(baseline, std::nullopt);
+  double squared_error = 0;
+  double squared_norm = 0;
+  double largest = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const bool is_same = got[i] == expected[i] || (std::isnan(got[i]) && std::isnan(expected[i]));
+    const double gap = is_same ? 0 : std::abs(got[i] - expected[i]);
+    largest = std::isnan(gap) ? INFINITY : std::max(largest, gap);
+    squared_error += std::isnan(gap) ? INFINITY : gap * gap;
+    squared_norm += std::isfinite(expected[i]) ? expected[i] * expected[i] : 0;
+  }
+  const double relative = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm);
+  return {result.layer, result.op, relative, largest,
+          relative <= tolerance_for(tensor.dtype(), flags)};
+}
+
+/// What the model's results are held against: another session's, or saved ones.
+class Baseline {
+ public:
+  Baseline(const CompareFlags& flags, const Model& model, const Inputs& inputs)
+      : job_(flags.job), saved_(flags.saved), model_(model), inputs_(inputs) {
+    const bool is_other_precision = flags.against_precision != flags.job.session.precision;
+    if (!flags.against.empty()) {
+      job_.session.backends = flags.against;
+    } else if (!is_other_precision) {
+      job_.session.backends = {"reference"};
+    }
+    job_.session.precision = flags.against_precision;
+  }
+
+  std::string name() const { return saved_.value_or(name_of(job_)); }
+
+  static std::string name_of(const ModelJob& job) {
+    return format("{} in {}", join(job.session.backends, ","),
+                  job.session.precision == Precision::fp16 ? "fp16" : "fp32");
+  }
+
+  std::vector<Tensor> outputs() const {
+    if (saved_) {
+      return read_arrays(output_paths(*saved_, model_));
+    }
+    const Results results = load_session(job_, model_).run(inputs_.list());
+    return {results.begin(), results.end()};
+  }
+
+  /// Those that match the given ones, as far as there are any.
+  std::vector<Tensor> layers(const std::vector<LayerResult>& own) const {
+    if (saved_) {
+      std::vector<std::string> paths = layer_paths(*saved_, own);
+      const auto is_missing = [](const std::string& path) {
+        return access(path.c_str(), F_OK) != 0;
+      };
+      paths.erase(std::find_if(paths.begin(), paths.end(), is_missing), paths.end());
+      return read_arrays(paths);
+    }
+    std::vector<Tensor> tensors;
+    for (const LayerResult& result : run_by_layer(job_, model_, inputs_)) {
+      tensors.push_back(result.tensor);
+    }
+    return tensors;
+  }
+
+ private:
+  static std::vector<Tensor> read_arrays(const std::vector<std::string>& paths) {
+    std::vector<Tensor> tensors;
+    for (const std::string& path : paths) {
+      const std::string contents = read_file(path);
+      tensors.push_back(about_file(path, [&] { return decode_npy(contents); }));
+    }
+    return tensors;
+  }
+
+  ModelJob job_;
+  std::optional<std::string> saved_;
+  const Model& model_;
+  const Inputs& inputs_;
+};
+
+Comparison compare_with(const Baseline& baseline, const CompareFlags& flags, const Model& model,
+                        const Inputs& inputs) {
+  Comparison comparison;
+  show_progress("comparing", 0, 4);
+  const Results results = load_session(flags.job, model).run(inputs.list());
+  show_progress("comparing", 1, 4);
+  const std::vector<Tensor> expected = baseline.outputs();
+  for (size_t i = 0; i < results.size(); ++i) {
+    comparison.outputs.push_back(
+        measure({model.outputs()[i].name, "", results[i]}, expected[i], flags));
+  }
+  if (comparison.agrees()) {
+    return comparison;
+  }
+  show_progress("comparing", 2, 4);
+  const std::vector<LayerResult> layers = run_by_layer(flags.job, model, inputs);
+  show_progress("comparing", 3, 4);
+  const std::vector<Tensor> expected_layers = baseline.layers(layers);
+  comparison.has_layers = !expected_layers.empty();
+  for (size_t i = 0; i < std::min(layers.size(), expected_layers.size()); ++i) {
+    if (const Difference difference = measure(layers[i], expected_layers[i], flags);
+        !difference.agrees) {
+      comparison.first_layer = difference;
+      break;
+    }
+  }
+  return comparison;
+}
+
+std::string difference_text(const Difference& difference) {
+  return format("relative error {:.2g}, largest difference {:.3g}", difference.relative,
+                difference.largest);
+}
+
+void print_comparison(const Comparison& comparison) {
+  for (const Difference& output : comparison.outputs) {
+    print_row(output.agrees ? "agrees" : "differs",
+              format("{}: {}", output.name, difference_text(output)));
+  }
+  if (const std::optional<Difference>& first = comparison.first_layer) {
+    print_row("first layer",
+              format("'{}' ({}): {}", first->name, first->op, difference_text(*first)));
+  } else if (!comparison.agrees()) {
+    print_row("first layer", comparison.has_layers
+                                 ? "none when each runs alone, so layers that are fused differ"
+                                 : "unknown; save the layers too, with `ulna run --layers`");
+  }
+}
+
+Json to_json(const Difference& difference) {
+  return {{"name", difference.name},
+          {"agrees", difference.agrees},
+          {"relative_error", difference.relative},
+          {"largest_difference", difference.largest}};
+}
+
+Json to_json(const Comparison& comparison) {
+  Json report{
+      {"agrees", comparison.agrees()}, {"outputs", Json::array()}, {"first_layer", nullptr}};
+  for (const Difference& output : comparison.outputs) {
+    report["outputs"].push_back(to_json(output));
+  }
+  if (comparison.first_layer) {
+    report["first_layer"] = to_json(*comparison.first_layer);
+    report["first_layer"]["op"] = comparison.first_layer->op;
+  }
+  return report;
+}
+
+}  // namespace
+
+void compare(const CompareFlags& flags) {
+  const Model model = read_model(flags.job);
+  const Inputs inputs(model.inputs(), metadata_of(model), flags.job.inputs, Missing::make_up);
+  const Baseline baseline(flags, model, inputs);
+  const Comparison comparison = compare_with(baseline, flags, model, inputs);
+  if (flags.job.json) {
+    print_json(to_json(comparison));
+  } else {
+    print(format("{} against {}", Baseline::name_of(flags.job), baseline.name()));
+    print_comparison(comparison);
+  }
+  if (!comparison.agrees()) {
+    refuse("the outputs differ");
+  }
+}
+
+}  // namespace ulna::cli

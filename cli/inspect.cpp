@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "commands.hpp"
+#include "dot.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "session.hpp"
+#include "text.hpp"
+
+namespace ulna::cli {
+namespace {
+
+struct Census {
+  struct Share {
+    int64_t count = 0;
+    int64_t multiply_adds = 0;
+  };
+
+  explicit Census(const Outline& outline) {
+    std::set<size_t> constants;
+    for (const Outline::Node& node : outline.nodes) {
+      for (Share* share : {&by_op[node.op], &total}) {
+        ++share->count;
+        share->multiply_adds += node.multiply_adds;
+      }
+      for (const size_t input : node.inputs) {
+        const auto& [type, is_constant] = outline.tensors[input];
+        if (is_constant && type && constants.insert(input).second) {
+          weight_count += type->shape.count();
+          weight_bytes += type->byte_size();
+        }
+      }
+      for (const size_t output : node.outputs) {
+        is_complete &= outline.tensors[output].type.has_value();
+      }
+    }
+  }
+
+  std::map<std::string, Share> by_op;
+  Share total;
+  int64_t weight_count = 0;
+  size_t weight_bytes = 0;
+  /// Whether every layer's shapes are known, and so its multiply-adds.
+  bool is_complete = true;
+};
+
+std::string port_text(const TensorInfo& info) {
+  std::string text = format(
+      "{}: {}", info.name,
+      info.has_rank ? type_text(info.dtype, info.shape) : format("{}[...]", to_string(info.dtype)));
+  if (const auto& quantization = info.quantization;
+      quantization && quantization->scales.size() == 1) {
+    text += format(", scale {}, zero point {}", number_text(quantization->scales[0]),
+                   quantization->zero_points[0]);
+  } else if (quantization) {
+    text += format(", {} scales along axis {}", quantization->scales.size(), quantization->axis);
+  }
+  return text;
+}
+
+void print_metadata(const Metadata& metadata) {
+  constexpr size_t longest = 300;
+  for (const auto& [name, text] : metadata.properties) {
+    std::string line = text.substr(0, longest);
+    std::replace(line.begin(), line.end(), '\n', ' ');
+    print_row(name, text.size() > longest ? line + "..." : line);
+  }
+  for (const auto& [input, by] : metadata.normalization) {
+    print_row("normalise", format("{}: mean {}, deviation {}", input,
+                                  numbers_text({by.mean.begin(), by.mean.end()}),
+                                  numbers_text({by.deviation.begin(), by.deviation.end()})));
+  }
+  for (const auto& [input, rate] : metadata.sample_rates) {
+    print_row("sample rate", format("{}: {} Hz", input, rate));
+  }
+  for (const auto& [output, text] : metadata.labels) {
+    print_row("labels", format("{}: {} lines", output, split(trim(text), '\n').size()));
+  }
+}
+
+void print_summary(const Model& model, const Census& census) {
+  print_metadata(metadata_of(model));
+  for (const TensorInfo& input : model.inputs()) {
+    print_row("input", port_text(input));
+  }
+  for (const TensorInfo& output : model.outputs()) {
+    print_row("output", port_text(output));
+  }
+  print_row("weights", format("{} values, {}", count_text(census.weight_count),
+                              bytes_text(census.weight_bytes)));
+  print_row("MACs", count_text(census.total.multiply_adds) +
+                        (census.is_complete ? "" : " or more: some shapes are not known"));
+  print_row("operators", std::to_string(census.total.count));
+  for (const auto& [op, share] : census.by_op) {
+    const std::string line = format("{:>11} {}", share.count, op);
+    print(share.multiply_adds == 0
+              ? line
+              : format("{:<40} {:>9} MACs", line, count_text(share.multiply_adds)));
+  }
+}
+
+Json ports_json(const std::vector<TensorInfo>& infos) {
+  Json list = Json::array();
+  for (const TensorInfo& info : infos) {
+    Json shape = info.has_rank ? Json::array() : Json();
+    for (const int64_t dim : info.has_rank ? info.shape : Shape()) {
+      shape.push_back(dim == Shape::open ? Json() : Json(dim));
+    }
+    list.push_back({{"name", info.name}, {"dtype", to_string(info.dtype)}, {"shape", shape}});
+    if (const std::optional<Quantization>& quantization = info.quantization) {
+      list.back()["quantization"] = {{"scales", quantization->scales},
+                                     {"zero_points", quantization->zero_points},
+                                     {"axis", quantization->axis}};
+    }
+  }
+  return list;
+}
+
+Json metadata_json(const Metadata& metadata) {
+  Json normalization = Json::object();
+  for (const auto& [input, by] : metadata.normalization) {
+    normalization[input] = {{"mean", by.mean}, {"deviation", by.deviation}};
+  }
+  return {{"properties", metadata.properties},
+          {"normalization", normalization},
+          {"sample_rates", metadata.sample_rates},
+          {"labels", metadata.labels}};
+}
+
+Json summary_json(const Model& model, const Census& census) {
+  Json operators = Json::object();
+  for (const auto& [op, share] : census.by_op) {
+    operators[op] = {{"count", share.count}, {"macs", share.multiply_adds}};
+  }
+  return {{"inputs", ports_json(model.inputs())},
+          {"outputs", ports_json(model.outputs())},
+          {"operators", operators},
+          {"macs", census.total.multiply_adds},
+          {"macs_are_complete", census.is_complete},
+          {"weight_count", census.weight_count},
+          {"weight_bytes", census.weight_bytes},
+          {"metadata", metadata_json(metadata_of(model))}};
+}
+
+Outline outline_for(const InspectFlags& flags, const Model& model) {
+  if (flags.optimized) {
+    Session session = load_session(flags.job, model);
+    plan_for_inputs(session, flags.job, model);
+    return session.outline();
+  }
+  std::map<std::string, Shape> shapes;
+  for (const TensorInfo& input : with_shapes(model.inputs(), flags.job.inputs.shapes)) {
+    if (std::count(input.shape.begin(), input.shape.end(), Shape::open) == 0) {
+      shapes[input.name] = input.shape;
+    } else {
+      note(format("input '{}' has open dimensions, which get default sizes; --shape sets them",
+                  input.name));
+    }
+  }
+  return model.outline(shapes);
+}
+
+}  // namespace
+
+void inspect(const InspectFlags& flags) {
+  const Model model = read_model(flags.job);
+  const Outline outline = outline_for(flags, model);
+  if (flags.dot) {
+    print(dot_of(outline, model));
+  } else if (flags.job.json) {
+    print_json(summary_json(model, Census(outline)));
+  } else {
+    print_summary(model, Census(outline));
+  }
+}
+
+}  // namespace ulna::cli

@@ -1,0 +1,88 @@
+#include "measurements.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "text.hpp"
+
+namespace ulna::cli {
+
+double Measurements::percentile(double percent) const {
+  const auto rank = static_cast<size_t>(std::ceil(percent * run_ms.size() / 100));
+  return run_ms[std::max<size_t>(rank, 1) - 1];
+}
+
+double Measurements::mean_ms() const {
+  return std::reduce(run_ms.begin(), run_ms.end()) / run_ms.size();
+}
+
+std::map<std::string, int> Measurements::layers_by_backend() const {
+  std::map<std::string, int> counts;
+  for (const Placement& placement : placements) {
+    ++counts[placement.backend];
+  }
+  return counts;
+}
+
+double Measurements::layers_ms() const {
+  double total = 0;
+  for (const LayerTime& layer : layers) {
+    total += layer.ms;
+  }
+  return total;
+}
+
+std::vector<std::pair<std::string, std::string>> Measurements::rows(
+    const std::vector<Input>& inputs) const {
+  std::vector<std::pair<std::string, std::string>> rows;
+  const auto row = [&](std::string title, std::string text) {
+    rows.emplace_back(std::move(title), std::move(text));
+  };
+  for (const Input& input : inputs) {
+    row("input", format("{}: {}", input.name, type_text(input.tensor.dtype, input.tensor.shape)));
+  }
+  for (const auto& [backend, count] : layers_by_backend()) {
+    row("layers", format("{} on {}", count, backend));
+  }
+  row("load", format("{:.3f} ms", load_ms));
+  row("first run", format("{:.3f} ms", first_run_ms));
+  row("latency",
+      format("median {:.4g} ms, min {:.4g}, p90 {:.4g}, p99 {:.4g}, max {:.4g}", percentile(50),
+             percentile(0), percentile(90), percentile(99), percentile(100)));
+  row("throughput", format("{:.1f} runs/s over {} runs", runs_per_second(), run_ms.size()));
+  row("memory", format("arena {}, weights {}, process peak {}", bytes_text(memory.arena_bytes),
+                       bytes_text(memory.weight_bytes), bytes_text(peak_resident_bytes)));
+  return rows;
+}
+
+std::vector<LayerTime> layer_times(const std::vector<Profile>& runs, const Outline& outline) {
+  std::vector<LayerTime> layers;
+  std::vector<std::vector<double>> times;
+  std::map<std::pair<std::string, std::string>, size_t> positions;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    for (const ProfileEvent& event : runs[run].events) {
+      const auto [entry, is_new] = positions.insert({{event.layer, event.backend}, layers.size()});
+      if (is_new) {
+        layers.push_back({event.layer, event.op, event.backend, event.fused_layers});
+        times.emplace_back(runs.size());
+      }
+      times[entry->second][run] +=
+          std::chrono::duration<double, std::milli>(event.duration).count();
+    }
+  }
+  for (size_t i = 0; i < layers.size(); ++i) {
+    std::sort(times[i].begin(), times[i].end());
+    layers[i].ms = times[i][runs.size() / 2];
+  }
+  for (const Outline::Node& node : outline.nodes) {
+    // A GPU's step is many kernels, and its work cannot be laid on the first.
+    const auto entry = positions.find({node.layer, node.backend});
+    if (entry != positions.end() && node.backend != "opencl") {
+      layers[entry->second].multiply_adds += node.multiply_adds;
+    }
+  }
+  return layers;
+}
+
+}  // namespace ulna::cli

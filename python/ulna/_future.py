@@ -1,0 +1,31 @@
+import threading
+from concurrent.futures import Future
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ulna import _native
+
+
+class RunFuture(Future[dict[str, NDArray[Any]]]):
+    """A queued run. It counts as pending until it ends, since it can be cancelled until then."""
+
+    def __init__(self, session: _native.Session, run: _native.QueuedRun) -> None:
+        super().__init__()
+        self._run = run
+        # The runtime's threads should not queue for the GIL, so one of Python's waits for them.
+        threading.Thread(target=self._finish, args=(session,), name="ulna-future").start()
+
+    def cancel(self) -> bool:
+        self._run.stop()
+        return super().cancel()
+
+    def _finish(self, session: _native.Session) -> None:
+        try:
+            results = session.wait_for(self._run)
+        except Exception as error:
+            if self.set_running_or_notify_cancel():
+                self.set_exception(error)
+        else:
+            if self.set_running_or_notify_cancel():
+                self.set_result(results)

@@ -1,0 +1,28 @@
+#include "graph/custom_step.hpp"
+
+#include <random>
+
+#include "core/error.hpp"
+#include "graph/lowering.hpp"
+#include "ops/custom.hpp"
+
+namespace ulna {
+
+void attach_custom_operator(Step& step, const CustomOperator& functions, AttributeMap attributes) {
+  if (!functions.infer || !functions.run) {
+    fail(ErrorKind::invalid_option, "the custom operator '{}' needs both infer and run",
+         step.layer.op);
+  }
+  using Instance = op::Custom::Instance;
+  std::random_device entropy;
+  const op::Custom custom{std::make_shared<Instance>(Instance{
+      functions, std::move(attributes), std::uniform_int_distribution<int64_t>()(entropy)})};
+  step.lower = [custom](Lowering& lowering) {
+    const Values results = lowering.graph().add(custom, lowering.inputs());
+    for (size_t i = 0; i < results.size(); ++i) {
+      lowering.set_output(i, results[i]);
+    }
+  };
+}
+
+}  // namespace ulna

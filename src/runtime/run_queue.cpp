@@ -1,0 +1,58 @@
+#include "runtime/run_queue.hpp"
+
+#include <unistd.h>
+
+#include <utility>
+
+namespace ulna {
+namespace {
+
+constexpr int longest_streak = 3;
+
+}  // namespace
+
+RunQueue::RunQueue(int threads, size_t length) : length_(length), process_(getpid()) {
+  for (int thread = 0; thread < threads; ++thread) {
+    threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+  }
+}
+
+bool RunQueue::started_in_this_process() const { return process_ == getpid(); }
+
+void RunQueue::push(Job job, Priority priority, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!has_room_.wait(lock, stop, [&] { return waiting_ < length_; })) {
+    lock.unlock();
+    return job();
+  }
+  lanes_.at(static_cast<size_t>(priority)).jobs.push_back(std::move(job));
+  ++waiting_;
+  has_job_.notify_one();
+}
+
+RunQueue::Job RunQueue::pop() {
+  size_t lower = waiting_--;
+  for (auto lane = lanes_.rbegin();; ++lane) {
+    lower -= lane->jobs.size();
+    if (!lane->jobs.empty() && (lower == 0 || lane->streak < longest_streak)) {
+      lane->streak = lower == 0 ? 0 : lane->streak + 1;
+      Job job = std::move(lane->jobs.front());
+      lane->jobs.pop_front();
+      return job;
+    }
+    lane->streak = 0;
+  }
+}
+
+void RunQueue::serve(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (has_job_.wait(lock, stop, [&] { return waiting_ > 0; })) {
+    Job job = pop();
+    has_room_.notify_one();
+    lock.unlock();
+    std::exchange(job, nullptr)();
+    lock.lock();
+  }
+}
+
+}  // namespace ulna

@@ -1,0 +1,187 @@
+#include <atomic>
+#include <latch>
+#include <thread>
+
+#include "embedding/models.hpp"
+
+namespace ulna::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+void on_threads(int count, const std::function<void(int)>& action) {
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    threads.emplace_back(action, i);
+  }
+}
+
+/// A model and the bytes that a serial run gives.
+struct Job {
+  Job(Model model, const char* name, const Tensor& input)
+      : model(std::move(model)),
+        name(name),
+        input(input),
+        expected(Runtime().load(this->model, {.threads = 2}).run({{name, input}})[0]) {}
+
+  void check(Session& session) const {
+    EXPECT_TRUE(agree(session.run({{name, input}})[0], expected, 0));
+  }
+
+  Model model;
+  const char* name;
+  Tensor input;
+  Tensor expected;
+};
+
+class Concurrency : public testing::Test {
+ protected:
+  std::vector<Job> jobs{{cnn_model(), "image", cnn_input(8)},
+                        {dense_model(), "x", dense_input(40)},
+                        {cnn_model(), "image", cnn_input(3)}};
+  Runtime runtime;
+};
+
+TEST_F(Concurrency, SessionsOnOnePoolRunSideBySide) {
+  on_threads(3, [&](int index) {
+    Session session = runtime.load(jobs[index].model, {.threads = 2});
+    for (int i = 0; i < 20; ++i) {
+      jobs[index].check(session);
+    }
+  });
+}
+
+TEST_F(Concurrency, EightThreadsEachMakeAndDestroyRuntimes) {
+  on_threads(8, [&](int index) {
+    for (int i = 0; i < 3; ++i) {
+      Session session = Runtime().load(jobs[index % 3].model, {.threads = 2});
+      jobs[index % 3].check(session);
+    }
+  });
+}
+
+TEST_F(Concurrency, ThreeSessionsAreCalledInTurn) {
+  std::vector<Session> sessions;
+  sessions.reserve(jobs.size());
+  for (const Job& job : jobs) {
+    sessions.push_back(runtime.load(job.model, {.threads = 2}));
+  }
+  for (size_t i = 0; i < 30; ++i) {
+    jobs[i % 3].check(sessions[i % 3]);
+  }
+}
+
+TEST_F(Concurrency, ThreadsThatSleepBetweenFramesWakeUp) {
+  Session session = runtime.load(jobs[0].model, {.threads = 2});
+  for (int frame = 0; frame < 3; ++frame) {
+    std::this_thread::sleep_for(200ms);
+    jobs[0].check(session);
+  }
+}
+
+TEST_F(Concurrency, OneSessionTakesEveryCallFromManyThreads) {
+  Session session = runtime.load(jobs[0].model, {.threads = 2});
+  on_threads(6, [&](int index) {
+    const Job& job = jobs[index % 2 == 0 ? 0 : 2];
+    for (int i = 0; i < 4; ++i) {
+      job.check(session);
+      Session clone = session.clone();
+      job.check(clone);
+      EXPECT_TRUE(agree(session.run_async({{job.name, job.input}}).get()[0], job.expected, 0));
+      EXPECT_FALSE(session.placement().empty());
+      session.release();
+    }
+  });
+}
+
+/// Its first run holds the runtime's one queue thread until the test opens the gate.
+class Queue : public testing::Test {
+ protected:
+  /// The tag is what `order` will hold for the run.
+  std::future<Results> submit(float tag, const RunOptions& options = {}) {
+    Tensor x = dense_input();
+    x.values<float>()[0] = tag;
+    return session.run_async({{"x", x}}, options);
+  }
+
+  std::future<Results> hold(const RunOptions& options = {}) {
+    std::future<Results> future = submit(0, options);
+    entered.wait();
+    return future;
+  }
+
+  void on_run(float tag) {
+    if (tag == 0) {
+      entered.count_down();
+      gate.wait();
+    } else {
+      order.push_back(tag);
+    }
+  }
+
+  static constexpr int length = 9;
+  std::latch entered{1};
+  std::latch gate{1};
+  std::vector<float> order;
+  Session session =
+      Runtime({.async_queue_length = length}).load(model_that_calls([this](float tag) {
+        on_run(tag);
+      }));
+};
+
+TEST_F(Queue, HighPriorityGoesFirstAndStarvesNothing) {
+  std::vector<std::future<Results>> futures;
+  futures.push_back(hold());
+  futures.push_back(submit(1, {.priority = Priority::low}));
+  for (int i = 0; i < length - 1; ++i) {
+    futures.push_back(submit(3, {.priority = Priority::high}));
+  }
+  gate.count_down();
+  for (std::future<Results>& future : futures) {
+    future.get();
+  }
+  EXPECT_THAT(order, ElementsAre(3, 3, 3, 1, 3, 3, 3, 3, 3));
+}
+
+TEST_F(Queue, ACallWaitsWhileItIsFull) {
+  hold();
+  for (int i = 0; i < length; ++i) {
+    submit(1);
+  }
+  auto one_more = std::async(std::launch::async, [&] { return submit(2); });
+  EXPECT_EQ(one_more.wait_for(50ms), std::future_status::timeout);
+  gate.count_down();
+  EXPECT_EQ(one_more.get().get()[0].values<float>()[0], -2);
+}
+
+TEST_F(Queue, RunsAreCancelledWhileTheyWaitAndWhileTheyRun) {
+  std::stop_source stop;
+  std::future<Results> running = hold({.stop = stop.get_token()});
+  std::future<Results> waiting = submit(1, {.stop = stop.get_token()});
+  stop.request_stop();
+  gate.count_down();
+  EXPECT_EQ(kind_of_error([&] { running.get(); }), ErrorKind::cancelled);
+  EXPECT_EQ(kind_of_error([&] { waiting.get(); }), ErrorKind::cancelled);
+  submit(2).get();
+  EXPECT_THAT(order, ElementsAre(2));
+}
+
+TEST_F(Queue, ASessionWaitsForItsRunsBeforeItGoes) {
+  std::future<Results> future = submit(5);
+  { const Session gone = std::move(session); }
+  EXPECT_EQ(future.wait_for(0s), std::future_status::ready);
+  EXPECT_EQ(future.get()["y"].values<float>()[0], -5);
+}
+
+TEST_F(Queue, WritesIntoTheCallersMemoryAndKeepsErrorsInTheFuture) {
+  const Tensor x = dense_input();
+  Tensor y(x.dtype(), x.shape());
+  session.run_async({{"x", x}}, {{"y", y}}).get();
+  EXPECT_EQ(y.values<float>()[5], -x.values<float>()[5]);
+  std::future<Results> wrong = session.run_async({{"z", x}});
+  EXPECT_EQ(kind_of_error([&] { wrong.get(); }), ErrorKind::invalid_input);
+}
+
+}  // namespace
+}  // namespace ulna::test

@@ -1,0 +1,20 @@
+set(cli ${PROJECT_SOURCE_DIR}/cli)
+add_library(fuzz_targets STATIC targets.cpp ${cli}/npy.cpp ${cli}/text.cpp ${cli}/json.cpp
+                                ${cli}/progress.cpp)
+target_include_directories(fuzz_targets PUBLIC ..)
+target_link_libraries(fuzz_targets PUBLIC ulna_internal)
+
+if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
+  foreach(target tflite onnx saved npy)
+    add_executable(fuzz_${target} fuzzer.cpp)
+    target_compile_definitions(fuzz_${target} PRIVATE ULNA_FUZZ_TARGET=${target})
+    target_link_libraries(fuzz_${target} PRIVATE fuzz_targets -fsanitize=fuzzer)
+  endforeach()
+  return()
+endif()
+
+target_compile_options(fuzz_targets PRIVATE -O0)
+add_executable(findings_test replay_test.cpp)
+target_compile_definitions(findings_test PRIVATE ULNA_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
+target_link_libraries(findings_test PRIVATE fuzz_targets GTest::gtest_main)
+add_test(NAME findings COMMAND findings_test)

@@ -1,0 +1,27 @@
+// Replays what the fuzzers have found. Each file in findings/ is named for its fault.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "core/mapped_file.hpp"
+#include "fuzz/targets.hpp"
+
+namespace ulna::test {
+namespace {
+
+TEST(Findings, GiveAResultOrAreRefused) {
+  int count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(ULNA_FINDINGS)) {
+    SCOPED_TRACE(entry.path());
+    const SharedBytes file = map_file(entry.path());
+    for (const auto target : {fuzz::tflite, fuzz::onnx, fuzz::saved, fuzz::npy}) {
+      EXPECT_NO_THROW(target(file.text()));
+    }
+    ++count;
+  }
+  EXPECT_GT(count, 0);
+}
+
+}  // namespace
+}  // namespace ulna::test
