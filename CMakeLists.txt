@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(ulna VERSION 0.1.0 LANGUAGES CXX)
+project(ulna VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A small, fast inference engine for TFLite and ONNX models")
 
 option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
 option(ULNA_BUILD_PYTHON "Build the Python package" OFF)
@@ -37,6 +38,9 @@ endif()
 
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
   include(cmake/wheel.cmake)
+elseif(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+  include(cmake/debian.cmake)
 else()
   include(cmake/install.cmake)
 endif()

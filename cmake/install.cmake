@@ -1,4 +1,4 @@
-# What `cmake --install` gives: headers, library, command and the CMake package.
+# What `cmake --install` gives: headers, library, command, and the files for CMake and pkg-config.
 
 include(CMakePackageConfigHelpers)
 
@@ -13,6 +13,10 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ulna)
 install(EXPORT ulna NAMESPACE ulna:: FILE ulna-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(ulna-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/ulna-config-version.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH prefix_from_pc_file ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(cmake/ulna.pc.in ulna.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/ulna.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(TARGET ulna_command)
   file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

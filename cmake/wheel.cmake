@@ -13,3 +13,10 @@ set(search_path lib/${python}/site-packages lib/${python}/dist-packages
 list(TRANSFORM search_path REPLACE "(.+)" "$ORIGIN/../\\1/ulna")
 set_target_properties(ulna_command PROPERTIES INSTALL_RPATH "${search_path}")
 install(TARGETS ulna_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
+
+# A plain Debian lacks libexif, which the command needs. As a file of its own it can be replaced, as
+# its licence, the LGPL, asks.
+find_library(ULNA_EXIF exif REQUIRED)
+file(REAL_PATH ${ULNA_EXIF} exif_file)
+install(FILES ${exif_file} DESTINATION ulna RENAME libexif.so.12)
+install(FILES /usr/share/doc/libexif12/copyright DESTINATION ulna RENAME libexif.copyright OPTIONAL)

@@ -1,23 +1,92 @@
 #!/bin/bash
-# Installs Ulna with pip and with CMake, each into a scratch folder, and runs a model from there.
+# Installs Ulna in each way, into a scratch folder, and runs a model from there.
+#
+#   scripts/check_install.sh        the CMake package, pkg-config, the .deb and the wheel
+#   scripts/check_install.sh all    also add_subdirectory and pip from git, which each build anew
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 digits=$root/examples/digits
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset PYTHONPATH
+# Left alone, pip's build would call the compiler by another name, and so miss ccache.
+export CXX=${CXX:-c++}
 
-reads_seven() {
-  local output
+fail() {
+  echo "check_install: $*" >&2
+  exit 1
+}
+
+prints() {
+  local wanted=$1 output
+  shift
   output=$("$@")
-  if [[ $output != *seven* ]]; then
-    echo "$* did not read the seven: $output" >&2
-    exit 1
-  fi
+  [[ $output == *"$wanted"* ]] || fail "$* did not print '$wanted': $output"
 }
 
 check_command() {
-  reads_seven "$1" run "$digits/digits.onnx" "$digits/seven.png" --labels "$digits/labels.txt" --top 1
+  prints seven "$1" run "$digits/digits.onnx" "$digits/seven.png" --labels "$digits/labels.txt" --top 1
+}
+
+check_library() {
+  strip -o stripped.so "$1"
+  (($(stat -c %s stripped.so) <= 5000000)) || fail "libulna.so is larger than 5 MB"
+  if nm -DC --defined-only stripped.so | grep -Ev '^\S+ . ((typeinfo|vtable).* for )?ulna::' ||
+    nm -DC --defined-only stripped.so | grep -E '::(Impl|Recorder)::'; then
+    fail "libulna.so exports more than the public API"
+  fi
+}
+
+check_cmake_package() {
+  local example
+  for example in cpp plugin; do
+    cmake -S "$root/examples/$example" -B $example -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix"
+  done
+  cmake --build cpp --target read_digit
+  prints seven cpp/read_digit "$digits/digits.onnx"
+  cmake --build plugin
+  prints "Gemm runs on dense" plugin/use_plugin plugin/libdense.so "$digits/digits.onnx"
+}
+
+check_pkg_config() {
+  local flags
+  read -ra flags < <(PKG_CONFIG_PATH=$library_dir/pkgconfig pkg-config --cflags --libs ulna)
+  "$CXX" -std=c++20 "$root/examples/cpp/read_digit.cpp" "${flags[@]}" -o by_pkg_config
+  prints seven env LD_LIBRARY_PATH="$library_dir" ./by_pkg_config "$digits/digits.onnx"
+}
+
+check_deb() {
+  (cd "$root" && cpack --preset deb -B "$scratch/deb")
+  dpkg-deb --extract deb/ulna_*.deb deb/root
+  check_command deb/root/usr/bin/ulna
+}
+
+check_pip() {
+  /usr/bin/python3 -m venv --clear venv
+  venv/bin/pip install --quiet --disable-pip-version-check "$1" pillow
+  check_command venv/bin/ulna
+  prints seven venv/bin/python "$digits/read_digit.py" "$digits/seven.png"
+}
+
+check_wheel() {
+  /usr/bin/python3 -m venv builder
+  builder/bin/pip wheel --quiet --disable-pip-version-check --no-deps "$root"
+  check_pip ulna-*.whl
+  prints "/ulna/libexif.so" ldd venv/bin/ulna
+}
+
+check_subdirectory() {
+  mkdir parent
+  cat >parent/CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.25)
+project(parent LANGUAGES CXX)
+add_subdirectory("$root" ulna)
+add_executable(read_digit "$root/examples/cpp/read_digit.cpp")
+target_link_libraries(read_digit PRIVATE ulna::ulna)
+END
+  cmake -S parent -B parent/build -G Ninja -DCMAKE_BUILD_TYPE=Release
+  cmake --build parent/build --target read_digit
+  prints seven parent/build/read_digit "$digits/digits.onnx"
 }
 
 cd "$root"
@@ -27,14 +96,15 @@ cmake --build --preset release
 cmake --install build/release --prefix "$scratch/prefix"
 
 cd "$scratch"
+library_dir=$(dirname "$(find "$scratch/prefix" -name libulna.so)")
 check_command prefix/bin/ulna
-cmake -S "$root/examples/cpp" -B example -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix"
-cmake --build example
-reads_seven example/read_digit "$digits/digits.onnx"
-
-/usr/bin/python3 -m venv venv
-# Left alone, the build would call the compiler by another name, and so miss ccache.
-CXX=${CXX:-c++} venv/bin/pip install --quiet --disable-pip-version-check "$root" pillow
-check_command venv/bin/ulna
-reads_seven venv/bin/python "$digits/read_digit.py" "$digits/seven.png"
-echo "The CMake package and the Python package both work."
+check_library "$library_dir/libulna.so"
+check_cmake_package
+check_pkg_config
+check_deb
+check_wheel
+if [[ ${1:-} == all ]]; then
+  check_subdirectory
+  check_pip "git+file://$root"
+fi
+echo "Each way of installing works."

@@ -8,7 +8,7 @@ cmake --preset lint --log-level=WARNING
 # clang-tidy needs the generated headers.
 cmake --build build/lint --target ulna
 
-git ls-files -z '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
+git ls-files -z '*.cpp' '*.hpp' '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff format --check
 .venv/bin/ruff check

@@ -3,6 +3,7 @@
 #
 #   build    the library, the command and `pip install .` (the default)
 #   test     also the tests, with their Python packages in .venv
+#   extras   also Chromium and Ray, without which two tests are skipped
 #   bench    also the engines that bench/ races against
 #   emulate  as for the tests, and qemu and a compiler for Arm
 #   fuzz     as for the tests, and Clang with libFuzzer
@@ -11,7 +12,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(
-  cmake g++ ninja-build
+  cmake dpkg-dev file g++ ninja-build pkgconf
   flatbuffers-compiler libflatbuffers-dev libfmt-dev libprotozero-dev opencl-c-headers
   libcli11-dev libexif-dev libstb-dev nlohmann-json3-dev
   python3-dev python3-venv
@@ -67,6 +68,10 @@ case ${1:-build} in
     install_packages "${packages[@]}" "${test_packages[@]}"
     install_requirements scripts/requirements.txt
     ;;
+  extras)
+    install_packages "${packages[@]}" "${test_packages[@]}" chromium
+    install_requirements scripts/requirements-extras.txt
+    ;;
   bench)
     install_packages "${packages[@]}" "${test_packages[@]}"
     install_requirements bench/requirements.txt
@@ -84,6 +89,6 @@ case ${1:-build} in
     install_requirements scripts/requirements.txt
     ;;
   *)
-    fail "the purpose is build, test, bench, emulate, fuzz or lint, not '$1'"
+    fail "the purpose is build, test, extras, bench, emulate, fuzz or lint, not '$1'"
     ;;
 esac

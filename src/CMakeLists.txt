@@ -36,3 +36,4 @@ target_compile_features(ulna PUBLIC cxx_std_20)
 target_include_directories(ulna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(ulna PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -12,7 +12,7 @@
 namespace ulna {
 
 /// Lends each call a context, and keeps the state and the record of the last run.
-class Session::Impl {
+class [[gnu::visibility("hidden")]] Session::Impl {
  public:
   /// Sets the state up, and plans the model if its shapes are fixed.
   explicit Impl(std::shared_ptr<Engine> engine);

@@ -20,7 +20,7 @@ struct GraphBuilder::ValueState {
 };
 
 /// Keeps the ONNX graph so far, and checks each new node by lowering it alone.
-class GraphBuilder::Recorder {
+class [[gnu::visibility("hidden")]] GraphBuilder::Recorder {
  public:
   explicit Recorder(ModelOptions options);
 

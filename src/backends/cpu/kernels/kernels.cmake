@@ -7,7 +7,8 @@ function(ulna_add_kernels isa)
   add_library(ulna_${isa} OBJECT ${kernel_sources})
   target_include_directories(ulna_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/include .)
   target_compile_definitions(ulna_${isa} PRIVATE ULNA_ISA=${isa} ULNA_ISA_${upper_isa})
-  target_compile_options(ulna_${isa} PRIVATE -fno-math-errno -fno-strict-aliasing ${ARGN})
+  target_compile_options(ulna_${isa} PRIVATE -fno-math-errno -fno-strict-aliasing ${ARGN}
+                                             $<$<CXX_COMPILER_ID:Clang>:-Wno-parentheses-equality>)
   # Watching the scope of every inlined vector would take minutes to compile.
   target_compile_options(ulna_${isa} PRIVATE
                          "$<$<CONFIG:Sanitize>:-O1;-fno-sanitize-address-use-after-scope>")
