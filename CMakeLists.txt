@@ -3,6 +3,7 @@ project(ulna VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "A small, fast inference engine for TFLite and ONNX models")
 
 option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
+option(ULNA_BUILD_ARMNN "Build ulna::armnn, and with the command ExecuteNetwork" ON)
 option(ULNA_BUILD_PYTHON "Build the Python package" OFF)
 option(ULNA_BUILD_TESTS "Build the tests" OFF)
 option(ULNA_UNITY_BUILD "Compile each folder as one unit" ON)
@@ -15,6 +16,10 @@ include(GNUInstallDirs)
 include(cmake/settings.cmake)
 
 add_subdirectory(src)
+add_subdirectory(cli/common)
+if(ULNA_BUILD_ARMNN)
+  add_subdirectory(compat/armnn)
+endif()
 if(ULNA_BUILD_CLI)
   add_subdirectory(cli)
 endif()

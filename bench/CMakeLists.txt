@@ -7,3 +7,8 @@ target_link_libraries(ulna_layers PRIVATE ulna_internal)
 
 add_executable(ulna_gpu gpu.cpp)
 target_link_libraries(ulna_gpu PRIVATE ulna_internal)
+
+if(TARGET ulna_armnn)
+  add_executable(ulna_armnn_cost armnn.cpp)
+  target_link_libraries(ulna_armnn_cost PRIVATE ulna::armnn)
+endif()

@@ -62,7 +62,9 @@ def main() -> None:
         for count, path in chains.items():
             path.write_bytes(residual_chain(count))
         for count, (ms, mb) in zip(chains, costs(list(chains.values())), strict=True):
-            print(f"{count} nodes: {1000 * ms / count:.1f} us and {1000 * mb / count:.1f} kB a node")
+            print(
+                f"{count} nodes: {1000 * ms / count:.1f} us and {1000 * mb / count:.1f} kB a node"
+            )
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1f2937; max-width: 64rem; 
 h1 { overflow-wrap: anywhere } h2 { margin: 2rem 0 .25rem } p, small { color: #596273 } p { margin-top: 0 }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .25rem .6rem; border-bottom: 1px solid #e5e7eb }
+.clipped { max-width: 30rem; overflow: hidden; white-space: nowrap; text-overflow: ellipsis }
 .name { overflow-wrap: anywhere } .number { text-align: right; font-variant-numeric: tabular-nums }
 .bar { width: 12rem } .bar div { height: .8rem; margin-top: .25rem; min-width: 1px; background: #2563eb }
 summary { cursor: pointer; color: #596273; font-size: .85em }
@@ -41,7 +42,7 @@ std::string summary_table(const Measurements& measured, const std::vector<Input>
 }
 
 std::string layer_cell(const LayerTime& layer) {
-  std::string html = html_text(layer.layer);
+  std::string html = format("<div class=clipped title='{0}'>{0}</div>", html_text(layer.layer));
   if (!layer.fused_layers.empty()) {
     html += format("<details><summary>and {} fused with it</summary><small>{}</small></details>",
                    layer.fused_layers.size(), html_text(join(layer.fused_layers)));

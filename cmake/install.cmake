@@ -2,9 +2,6 @@
 
 include(CMakePackageConfigHelpers)
 
-# Releases are compatible in source, not in binary form, so each minor one has its own soname.
-set_target_properties(ulna PROPERTIES VERSION ${PROJECT_VERSION}
-                                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 install(TARGETS ulna EXPORT ulna)
 install(DIRECTORY include/ulna TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
@@ -18,8 +15,27 @@ file(RELATIVE_PATH prefix_from_pc_file ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${
 configure_file(cmake/ulna.pc.in ulna.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ulna.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-if(TARGET ulna_command)
-  file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(ulna_command PROPERTIES INSTALL_RPATH $ORIGIN/${library_dir})
-  install(TARGETS ulna_command)
+if(TARGET ulna_armnn)
+  set_target_properties(ulna_armnn PROPERTIES EXPORT_NAME armnn INSTALL_RPATH $ORIGIN)
+  install(TARGETS ulna_armnn EXPORT ulna)
+  # In a folder of their own, so that Arm NN's can be installed too.
+  install(DIRECTORY compat/armnn/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ulna-armnn)
+  configure_file(cmake/ulna-armnn.pc.in ulna-armnn.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/ulna-armnn.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()
+
+# Releases are compatible in source, not in binary form, so each minor one has its own soname.
+foreach(library ulna ulna_armnn)
+  if(TARGET ${library})
+    set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION}
+                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  endif()
+endforeach()
+
+file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+foreach(program ulna_command ExecuteNetwork)
+  if(TARGET ${program})
+    set_target_properties(${program} PROPERTIES INSTALL_RPATH $ORIGIN/${library_dir})
+    install(TARGETS ${program})
+  endif()
+endforeach()

@@ -55,6 +55,14 @@ check_pkg_config() {
   prints seven env LD_LIBRARY_PATH="$library_dir" ./by_pkg_config "$digits/digits.onnx"
 }
 
+check_armnn() {
+  local flags
+  read -ra flags < <(PKG_CONFIG_PATH=$library_dir/pkgconfig pkg-config --cflags --libs ulna-armnn)
+  "$CXX" -std=c++14 "$root/tests/armnn/portable.cpp" "${flags[@]}" -o portable
+  prints Convolution2d env LD_LIBRARY_PATH="$library_dir" ./portable CpuAcc
+  prints probabilities prefix/bin/ExecuteNetwork -m "$digits/digits.onnx" -c CpuAcc
+}
+
 check_deb() {
   (cd "$root" && cpack --preset deb -B "$scratch/deb")
   dpkg-deb --extract deb/ulna_*.deb deb/root
@@ -101,6 +109,7 @@ check_command prefix/bin/ulna
 check_library "$library_dir/libulna.so"
 check_cmake_package
 check_pkg_config
+check_armnn
 check_deb
 check_wheel
 if [[ ${1:-} == all ]]; then

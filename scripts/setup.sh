@@ -3,7 +3,7 @@
 #
 #   build    the library, the command and `pip install .` (the default)
 #   test     also the tests, with their Python packages in .venv
-#   extras   also Chromium and Ray, without which two tests are skipped
+#   extras   also Arm NN, Chromium and Ray, without which a few tests are skipped
 #   bench    also the engines that bench/ races against
 #   emulate  as for the tests, and qemu and a compiler for Arm
 #   fuzz     as for the tests, and Clang with libFuzzer
@@ -18,7 +18,11 @@ packages=(
   python3-dev python3-venv
 )
 emulation_packages=(g++-aarch64-linux-gnu qemu-user)
-test_packages=(ca-certificates ccache graphviz libgmock-dev libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd)
+test_packages=(
+  ca-certificates ccache graphviz libgmock-dev libgtest-dev
+  ocl-icd-libopencl1 opencl-clhpp-headers pocl-opencl-icd
+)
+extra_packages=(chromium libarmnn-cpuref-backend22 libarmnn-dev libarmnntfliteparser-dev)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
 fail() {
@@ -69,7 +73,7 @@ case ${1:-build} in
     install_requirements scripts/requirements.txt
     ;;
   extras)
-    install_packages "${packages[@]}" "${test_packages[@]}" chromium
+    install_packages "${packages[@]}" "${test_packages[@]}" "${extra_packages[@]}"
     install_requirements scripts/requirements-extras.txt
     ;;
   bench)

@@ -17,7 +17,7 @@ import ulna
 
 class Scorer:
     def __init__(self, session: ulna.Session) -> None:
-        # It comes as a pickle with the whole model in it, so workers need no shared folder for that.
+        # It comes as a pickle with the whole model in it, so a worker needs no copy of the file.
         self.session = session
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:

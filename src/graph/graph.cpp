@@ -67,6 +67,12 @@ bool Graph::can_fold(const Op& op, const Values& operands) const {
                      [](Value operand) { return !operand || operand.constant(); });
 }
 
+void Graph::count_folding_work(double work) {
+  folding_work_ += work;
+  check_limit("the steps to compute the model's constants", folding_work_, "folding_work",
+              limits_.folding_work);
+}
+
 std::vector<Constant> Graph::fold(const Op& op, const Values& operands, const OutputTypes& types) {
   for (const TensorType& type : types) {
     check_tensor_bytes(type, limits_);
@@ -78,9 +84,7 @@ std::vector<Constant> Graph::fold(const Op& op, const Values& operands, const Ou
     constants.push_back(operand ? operand.constant() : Constant());
     work += operand ? operand.constant().reading_work() : 0;
   }
-  folding_work_ += work;
-  check_limit("the steps to compute the model's constants", folding_work_, "folding_work",
-              limits_.folding_work);
+  count_folding_work(work);
   return Constant::derive(op, constants, types, work);
 }
 

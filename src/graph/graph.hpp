@@ -110,6 +110,10 @@ class Graph {
   /// their producers.
   Node* add_producer(const Op& op, Values operands, Values results);
 
+  /// Refuses work past the limit. Folding calls it, and so must whatever computes a constant by
+  /// hand whose size the model chooses, before it starts.
+  void count_folding_work(double work);
+
   /// Sizes for side tables. They count removed nodes and values too.
   int node_count() const { return static_cast<int>(all_nodes_.size()); }
   int value_count() const { return static_cast<int>(all_values_.size()); }

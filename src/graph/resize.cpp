@@ -13,6 +13,9 @@ namespace {
 /// Far above what any real image needs, and low enough that making the tables stays quick.
 constexpr double most_table_entries = 1 << 26;
 
+/// Computing an entry takes about as long as reading and writing this many elements.
+constexpr double work_per_entry = 16;
+
 double nearest_to(double position, NearestRule rule) {
   switch (rule) {
     case NearestRule::floor:
@@ -73,6 +76,7 @@ Value interpolate(Value x, int axis, const std::vector<double>& positions, const
          positions.size(), width, most_table_entries);
   }
   const Shape shape{std::ssize(positions), static_cast<int64_t>(width)};
+  x.graph().count_folding_work(work_per_entry * static_cast<double>(shape.count()));
   Tables tables;
   for (const double position : positions) {
     tables.add_row(position, shape[1], x.dim(axis), mode);
@@ -88,6 +92,7 @@ Value resize(Value x, int64_t axis, const std::vector<double>& positions, const 
   const int64_t size = x.dim(axis);
   require((size > 0 || positions.empty()) && size <= INT32_MAX,
           "cannot resize an axis of size {}; it must have 1 to {} elements", size, INT32_MAX);
+  x.graph().count_folding_work(work_per_entry * static_cast<double>(positions.size()));
   const bool is_nearest = mode.interpolation == Interpolation::nearest;
   bool changes = std::ssize(positions) != size || (!is_nearest && mode.kernel_scale > 1);
   std::vector<int64_t> nearest;

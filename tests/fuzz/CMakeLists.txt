@@ -1,8 +1,6 @@
-set(cli ${PROJECT_SOURCE_DIR}/cli)
-add_library(fuzz_targets STATIC targets.cpp ${cli}/npy.cpp ${cli}/text.cpp ${cli}/json.cpp
-                                ${cli}/progress.cpp)
+add_library(fuzz_targets STATIC targets.cpp)
 target_include_directories(fuzz_targets PUBLIC ..)
-target_link_libraries(fuzz_targets PUBLIC ulna_internal)
+target_link_libraries(fuzz_targets PUBLIC ulna_common ulna_internal)
 
 if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
   foreach(target tflite onnx saved npy)

@@ -7,9 +7,9 @@
 
 #include <ulna/ulna.hpp>
 
-#include "../../cli/npy.hpp"
 #include "core/checksum.hpp"
 #include "core/elements.hpp"
+#include "npy.hpp"
 
 namespace ulna::fuzz {
 namespace {

@@ -63,6 +63,8 @@ def test_commands_run_and_scripts_exist(page, folder, command):
         words = shlex.split(line, comments=True)
         if words[:1] == ["ulna"]:
             command(*words[1:])
+        if words[:1] == ["ExecuteNetwork"]:
+            output_of(folder, BUILD / "ExecuteNetwork", *words[1:])
         for word in words:
             assert not re.match(r"(scripts|bench|tests)/", word) or (ROOT / word).exists()
 
@@ -120,7 +122,9 @@ def test_cpp_examples(name, folder):
     assert EXAMPLES[name] in output_of(folder, BUILD / "examples/cpp" / name, "net.onnx")
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs Ray: scripts/setup.sh extras")
+@pytest.mark.skipif(
+    not importlib.util.find_spec("ray"), reason="needs Ray: scripts/setup.sh extras"
+)
 def test_ray_scores_a_folder_on_two_workers(folder):
     for index in range(7):
         shutil.copy(DIGITS / "seven.png", folder / f"photos/{index}.png")

@@ -1,0 +1,175 @@
+#include "lowering.hpp"
+
+#include <algorithm>
+
+#include "detection.hpp"
+
+namespace ulna::compat {
+namespace {
+
+using armnn::LayerValidationException;
+
+/// Each comes after those that it reads.
+std::vector<const Layer*> in_order(const std::deque<Layer>& layers) {
+  std::vector<const Layer*> order;
+  std::map<const Layer*, size_t> missing;
+  for (const Layer& layer : layers) {
+    missing[&layer] = layer.inputs.size();
+    if (layer.inputs.empty()) {
+      order.push_back(&layer);
+    }
+  }
+  for (const Layer& layer : layers) {
+    for (const InputSlot& slot : layer.inputs) {
+      if (slot.source == nullptr || !missing.contains(&slot.source->owner)) {
+        raise<LayerValidationException>("input slot {} of '{}' is not connected in this network",
+                                        slot.index, layer.label());
+      }
+    }
+  }
+  for (size_t done = 0; done < order.size(); ++done) {
+    for (const OutputSlot& slot : order[done]->outputs) {
+      for (const InputSlot* reader : slot.readers) {
+        if (--missing[&reader->owner] == 0) {
+          order.push_back(&reader->owner);
+        }
+      }
+    }
+  }
+  if (order.size() < layers.size()) {
+    throw armnn::GraphValidationException("the network has a cycle");
+  }
+  return order;
+}
+
+Integers without_ones(const Shape& shape) {
+  Integers sizes = integers(shape);
+  std::erase(sizes, 1);
+  return sizes;
+}
+
+Value with_shape(const Site& site, const Value& value, const armnn::TensorShape& declared) {
+  const Shape shape = type_of(value).shape;
+  if (!is_complete(declared) || shape == to_ulna(declared)) {
+    return value;
+  }
+  if (without_ones(shape) != without_ones(to_ulna(declared))) {
+    raise<LayerValidationException>("its result has the shape {}, but its TensorInfo says {}",
+                                    to_string(shape), to_string(to_ulna(declared)));
+  }
+  return site.graph.reshape(value, integers(to_ulna(declared)));
+}
+
+bool is_same(const std::optional<Quantization>& a, const std::optional<Quantization>& b) {
+  return a && b ? a->scales == b->scales && a->zero_points == b->zero_points : !a && !b;
+}
+
+/// The value as its slot says that it is stored.
+Value stored(const Site& site, const Value& result, const std::optional<armnn::TensorInfo>& info) {
+  if (!info || !result.type()) {
+    return result;
+  }
+  const Value value = with_shape(site, result, info->GetShape());
+  const DataType dtype = to_ulna(info->GetDataType());
+  const std::optional<Quantization> quantization = quantization_of(*info);
+  if (type_of(value).dtype == dtype && is_same(value.quantization(), quantization)) {
+    return value;
+  }
+  return quantization ? site.graph.quantize(site.real(value), dtype, *quantization)
+                      : site.cast(site.real(value), dtype);
+}
+
+class Writer {
+ public:
+  explicit Writer(bool with_taps) : with_taps_(with_taps) {}
+
+  void write(const Layer& layer) {
+    graph_.set_layer_name(layer.label());
+    if (!layer.binding) {
+      write_computing(layer);
+    } else if (layer.inputs.empty()) {
+      write_input(layer.outputs[0], *layer.binding);
+    } else {
+      write_output(*layer.inputs[0].source, *layer.binding);
+    }
+    if (with_taps_) {
+      std::ranges::for_each(layer.outputs, [&](const OutputSlot& slot) { tap(slot); });
+    }
+  }
+
+  BoundModel finish() const { return {graph_.build(), inputs_, outputs_, taps_}; }
+
+ private:
+  void write_input(const OutputSlot& slot, armnn::LayerBindingId id) {
+    const armnn::TensorInfo& info = slot.GetTensorInfo();
+    if (!is_complete(info.GetShape())) {
+      throw LayerValidationException("an input needs a TensorInfo with a whole shape");
+    }
+    inputs_.push_back({id, info, format("input {}", id), type_of(info)});
+    values_[&slot] = graph_.input(inputs_.back().name, type_of(info), quantization_of(info));
+  }
+
+  void write_output(const OutputSlot& source, armnn::LayerBindingId id) {
+    const Value& value = values_.at(&source);
+    const bool is_declared = is_complete(source.GetTensorInfo().GetShape());
+    const TensorType type = is_declared ? type_of(source.GetTensorInfo()) : type_of(value);
+    const armnn::TensorInfo info =
+        is_declared ? source.GetTensorInfo() : to_armnn(type, value.quantization());
+    outputs_.push_back({id, info, format("output {}", id), type});
+    graph_.output(outputs_.back().name, value);
+  }
+
+  void write_computing(const Layer& layer) {
+    Site site{graph_, {}, {}};
+    for (const InputSlot& slot : layer.inputs) {
+      site.operands.push_back(values_.at(slot.source));
+    }
+    for (const std::optional<Constant>& constant : layer.constants) {
+      site.operands.push_back(constant ? graph_.constant(constant->tensor, constant->quantization)
+                                       : Value());
+    }
+    for (const OutputSlot& slot : layer.outputs) {
+      site.outputs.push_back(slot.info);
+    }
+    const Values results = layer.lowering(site);
+    for (const OutputSlot& slot : layer.outputs) {
+      if (!slot.readers.empty()) {
+        values_[&slot] = stored(site, results.at(slot.index), slot.info);
+      }
+    }
+  }
+
+  void tap(const OutputSlot& slot) {
+    if (const auto found = values_.find(&slot); found != values_.end()) {
+      const std::string name = format("tap {}:{}", slot.owner.guid, slot.index);
+      graph_.set_layer_name(name);
+      graph_.op("Identity", {found->second});
+      taps_[name] = {slot.owner.guid, slot.index};
+    }
+  }
+
+  bool with_taps_;
+  GraphBuilder graph_{{.custom_operators = {{detection_operator_name, detection_operator()}}}};
+  std::map<const OutputSlot*, Value> values_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::map<std::string, Tap, std::less<>> taps_;
+};
+
+}  // namespace
+
+BoundModel lower(const std::deque<Layer>& layers, bool with_taps) {
+  Writer writer(with_taps);
+  for (const Layer* layer : in_order(layers)) {
+    try {
+      writer.write(*layer);
+    } catch (const armnn::UnimplementedException&) {
+      throw;
+    } catch (const std::exception& error) {
+      raise<LayerValidationException>("'{}': {}", layer->label(), error.what());
+    }
+  }
+  return writer.finish();
+}
+
+}  // namespace ulna::compat

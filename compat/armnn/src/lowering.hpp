@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bound_model.hpp"
+#include "layer.hpp"
+
+namespace ulna::compat {
+
+/// Writes the layers through a GraphBuilder, and checks each result against its output slot.
+BoundModel lower(const std::deque<Layer>& layers, bool with_taps);
+
+}  // namespace ulna::compat

@@ -1,0 +1,151 @@
+#include "optimized_network.hpp"
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "../backend_names.hpp"
+#include "dot.hpp"
+#include "json.hpp"
+#include "network.hpp"
+#include "values.hpp"
+
+namespace ulna::compat {
+namespace {
+
+void print_tensor(const Tap& tap, const LayerOutput& output) {
+  Tensor tensor(output.tensor.dtype, output.tensor.shape);
+  std::memcpy(tensor.data(), output.tensor.data, tensor.byte_size());
+  const cli::Json line{{"layerGuid", tap.guid},
+                       {"outputSlot", tap.slot},
+                       {"shape", integers(tensor.shape())},
+                       {"data", cli::real_values(tensor, std::nullopt)}};
+  std::cout << line.dump() + '\n';
+}
+
+void apply(const std::vector<armnn::BackendOptions>& groups, SessionOptions& options) {
+  for (const armnn::BackendOptions& group : groups) {
+    for (size_t i = 0; i < group.GetOptionCount(); ++i) {
+      const std::string name = group.GetOption(i).GetName();
+      const int value = group.GetOption(i).GetValue().AsInt();
+      options.threads = name == "NumberOfThreads" ? value : options.threads;
+      options.tune |= name == "TuningLevel" && value > 0;
+    }
+  }
+}
+
+SessionOptions session_options(const std::vector<armnn::BackendId>& preferences,
+                               const DeviceSpec& spec, const armnn::OptimizerOptions& given) {
+  if (given.m_ReduceFp32ToBf16 || given.m_DebugToFile) {
+    not_covered(given.m_DebugToFile ? "DebugToFile" : "ReduceFp32ToBf16");
+  }
+  SessionOptions options{.backends = {},
+                         .precision = given.m_ReduceFp32ToFp16 ? Precision::fp16 : Precision::fp32};
+  for (const armnn::BackendId& backend : preferences) {
+    const std::string name = ulna_backend(backend.Get());
+    if (spec.has(backend) && std::ranges::count(options.backends, name) == 0) {
+      options.backends.push_back(name);
+    }
+  }
+  if (options.backends.empty()) {
+    raise<armnn::InvalidArgumentException>("none of the preferred backends [{}] is here",
+                                           cli::join({preferences.begin(), preferences.end()}));
+  }
+  apply(spec.backend_options, options);
+  apply(given.m_ModelOptions, options);
+  return options;
+}
+
+}  // namespace
+
+OptimizedNetwork::OptimizedNetwork(BoundModel model, SessionOptions options, bool is_debugged,
+                                   const DeviceSpec& spec)
+    : model_(std::move(model)),
+      options_(with_debugging(std::move(options), is_debugged)),
+      session_(spec.runtime.load(model_.model, options_)),
+      spec_guid_(spec.guid),
+      guid_(new_guid()) {}
+
+SessionOptions OptimizedNetwork::with_debugging(SessionOptions options, bool is_debugged) {
+  if (is_debugged) {
+    options.on_layer_output = [this](const LayerOutput& output) { on_layer_output(output); };
+  }
+  return options;
+}
+
+armnn::Status OptimizedNetwork::PrintGraph() {
+  for (const Placement& placement : session_.placement()) {
+    ARMNN_LOG(info) << placement.layer << ':' << placement.op << ':'
+                    << armnn_backend(placement.backend);
+  }
+  return armnn::Status::Success;
+}
+
+armnn::Status OptimizedNetwork::SerializeToDot(std::ostream& out) const {
+  const auto draw = [&] { return cli::dot_of(session_.outline(), model_.model); };
+  out << translating_errors<armnn::RuntimeException>(draw) << '\n';
+  return out ? armnn::Status::Success : armnn::Status::Failure;
+}
+
+void OptimizedNetwork::move_to(const DeviceSpec& spec) {
+  if (spec.guid != spec_guid_) {
+    session_ = spec.runtime.load(model_.model, options_);
+    spec_guid_ = spec.guid;
+  }
+}
+
+void OptimizedNetwork::set_debug_callback(armnn::DebugCallbackFunction callback) {
+  const std::lock_guard lock(debug_mutex_);
+  debug_callback_ = std::move(callback);
+}
+
+void OptimizedNetwork::on_layer_output(const LayerOutput& output) {
+  const auto found = model_.taps.find(output.layer);
+  if (found == model_.taps.end()) {
+    return;
+  }
+  const Tap tap{found->second.guid, found->second.slot + static_cast<unsigned int>(output.index)};
+  std::unique_lock lock(debug_mutex_);
+  const armnn::DebugCallbackFunction callback = debug_callback_;
+  lock.unlock();
+  if (!callback) {
+    return print_tensor(tap, output);
+  }
+  armnn::ITensorHandle handle(to_armnn(output.tensor.shape), output.tensor.data);
+  callback(tap.guid, tap.slot, &handle);
+}
+
+void OptimizedNetwork::run(ListView<Input> inputs, ListView<Output> outputs) {
+  if (!profiler_->IsProfilingEnabled()) {
+    return session_.run(inputs, outputs);
+  }
+  Profile profile;
+  session_.run(inputs, outputs, {.profile = &profile});
+  static_cast<Profiler&>(*profiler_).add_run(profile);
+}
+
+}  // namespace ulna::compat
+
+namespace armnn {
+
+using namespace ulna::compat;
+
+IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<BackendId>& preferences,
+                              const IDeviceSpec& deviceSpec, const OptimizerOptionsOpaque& options,
+                              Optional<std::vector<std::string>&> messages) {
+  const auto& spec = static_cast<const DeviceSpec&>(deviceSpec);
+  return translating_errors<LayerValidationException>([&] {
+    auto optimized = std::make_unique<OptimizedNetwork>(
+        static_cast<const Network&>(network).to_model(options.m_Debug),
+        session_options(preferences, spec, options), options.m_Debug, spec);
+    optimized->GetProfiler()->EnableProfiling(options.m_ProfilingEnabled);
+    for (const ulna::Placement& placement : optimized->placement()) {
+      if (messages && !placement.reason.empty()) {
+        messages.value().push_back(format("WARNING: '{}' runs on {}; {}", placement.layer,
+                                          armnn_backend(placement.backend), placement.reason));
+      }
+    }
+    return IOptimizedNetworkPtr(optimized.release(), IOptimizedNetwork::Destroy);
+  });
+}
+
+}  // namespace armnn

@@ -1,0 +1,146 @@
+#include <armnnOnnxParser/IOnnxParser.hpp>
+#include <armnnTfLiteParser/ITfLiteParser.hpp>
+
+#include "network.hpp"
+
+namespace ulna::compat {
+namespace {
+
+using armnn::ParseException;
+using GivenShapes = armnnOnnxParser::IOnnxParser::Shapes;
+
+std::vector<Port> ports_of(const std::vector<TensorInfo>& declared, const Outline& outline,
+                           const std::vector<size_t>& tensors) {
+  std::vector<Port> ports;
+  for (const TensorInfo& info : declared) {
+    const size_t index = ports.size();
+    std::optional<TensorType> type =
+        index < tensors.size() ? outline.tensors[tensors[index]].type : std::nullopt;
+    if (!type && info.has_rank && std::ranges::count(info.shape, Shape::open) == 0) {
+      type = {info.dtype, info.shape};
+    }
+    if (!type) {
+      not_covered(format("the tensor '{}', whose shape only a run can tell,", info.name));
+    }
+    ports.push_back(
+        {static_cast<int>(index), to_armnn(*type, info.quantization), info.name, *type});
+  }
+  return ports;
+}
+
+/// What both parsers do.
+class Reader {
+ public:
+  armnn::INetworkPtr read(const char* path, const GivenShapes& shapes = {}) {
+    if (path == nullptr) {
+      throw armnn::InvalidArgumentException("the model's path is null");
+    }
+    return translating_errors<ParseException>([&] { return bind(Model::from_file(path), shapes); });
+  }
+
+  armnn::INetworkPtr read(const std::vector<uint8_t>& contents, const GivenShapes& shapes = {}) {
+    return translating_errors<ParseException>(
+        [&] { return bind(Model::from_bytes(std::as_bytes(std::span(contents))), shapes); });
+  }
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+
+ private:
+  armnn::INetworkPtr bind(const Model& model, const GivenShapes& given) {
+    std::map<std::string, Shape> shapes;
+    for (const auto& [name, shape] : given) {
+      shapes[name] = to_ulna(shape);
+    }
+    const Outline outline = model.outline(shapes);
+    BoundModel bound{model, ports_of(model.inputs(), outline, outline.inputs),
+                     ports_of(model.outputs(), outline, outline.outputs)};
+    for (const Outline::Node& node : outline.nodes) {
+      bound.taps.try_emplace(node.layer, Tap{new_guid(), 0});
+    }
+    inputs = bound.inputs;
+    outputs = bound.outputs;
+    return {new Network(std::move(bound)), armnn::INetwork::Destroy};
+  }
+};
+
+std::vector<std::string> names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names(ports.size());
+  std::ranges::transform(ports, names.begin(), &Port::name);
+  return names;
+}
+
+template <class Exception>
+armnn::BindingPointInfo binding_of(const std::vector<Port>& ports, const std::string& name) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found == ports.end()) {
+    raise<Exception>("there is no tensor '{}' among: {}", name, cli::join(names_of(ports)));
+  }
+  return {found->id, found->info};
+}
+
+class TfLiteParser final : public armnnTfLiteParser::ITfLiteParser {
+  armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path) override {
+    return reader_.read(path);
+  }
+  armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<uint8_t>& contents) override {
+    return reader_.read(contents);
+  }
+
+  size_t GetSubgraphCount() const override { return reader_.outputs.empty() ? 0 : 1; }
+
+  std::vector<std::string> GetSubgraphInputTensorNames(size_t index) const override {
+    return names_of(subgraph(index).inputs);
+  }
+  std::vector<std::string> GetSubgraphOutputTensorNames(size_t index) const override {
+    return names_of(subgraph(index).outputs);
+  }
+  armnn::BindingPointInfo GetNetworkInputBindingInfo(size_t index,
+                                                     const std::string& name) const override {
+    return binding_of<ParseException>(subgraph(index).inputs, name);
+  }
+  armnn::BindingPointInfo GetNetworkOutputBindingInfo(size_t index,
+                                                      const std::string& name) const override {
+    return binding_of<ParseException>(subgraph(index).outputs, name);
+  }
+
+  const Reader& subgraph(size_t index) const {
+    if (index >= GetSubgraphCount()) {
+      raise<ParseException>("there is no subgraph {}", index);
+    }
+    return reader_;
+  }
+
+  Reader reader_;
+};
+
+class OnnxParser final : public armnnOnnxParser::IOnnxParser {
+  armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path, const Shapes& shapes) override {
+    return reader_.read(path, shapes);
+  }
+  armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<uint8_t>& contents,
+                                             const Shapes& shapes) override {
+    return reader_.read(contents, shapes);
+  }
+
+  armnn::BindingPointInfo GetNetworkInputBindingInfo(const std::string& name) const override {
+    return binding_of<armnn::InvalidArgumentException>(reader_.inputs, name);
+  }
+  armnn::BindingPointInfo GetNetworkOutputBindingInfo(const std::string& name) const override {
+    return binding_of<armnn::InvalidArgumentException>(reader_.outputs, name);
+  }
+
+  Reader reader_;
+};
+
+}  // namespace
+}  // namespace ulna::compat
+
+armnnTfLiteParser::ITfLiteParser* armnnTfLiteParser::ITfLiteParser::CreateRaw(
+    const armnn::Optional<TfLiteParserOptions>&) {
+  return new ulna::compat::TfLiteParser();
+}
+
+armnnOnnxParser::IOnnxParser* armnnOnnxParser::IOnnxParser::CreateRaw() {
+  return new ulna::compat::OnnxParser();
+}

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <armnn/IProfiler.hpp>
+#include <atomic>
+#include <mutex>
+
+#include <ulna/profile.hpp>
+
+namespace ulna::compat {
+
+class Profiler final : public armnn::IProfiler {
+ public:
+  void EnableProfiling(bool enable) override { is_enabled_ = enable; }
+  bool IsProfilingEnabled() override { return is_enabled_; }
+  void AnalyzeEventsAndWriteResults(std::ostream& out) const override;
+  void Print(std::ostream& out) const override;
+
+  void add_run(const Profile& profile);
+
+ private:
+  /// A step of the plan, with its time in each run.
+  struct Step {
+    std::string name;
+    std::vector<double> microseconds;
+  };
+
+  std::atomic<bool> is_enabled_ = false;
+  mutable std::mutex mutex_;
+  std::vector<double> run_microseconds_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace ulna::compat

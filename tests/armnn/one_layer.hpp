@@ -1,0 +1,105 @@
+#pragma once
+
+// Networks of one layer, in C++14 and the API that Arm NN 20.08 has.
+
+#include <algorithm>
+#include <armnn/ArmNN.hpp>
+#include <cstring>
+#include <functional>
+#include <vector>
+
+namespace one_layer {
+
+using namespace armnn;
+
+using Numbers = std::vector<float>;
+
+/// Calls the function with a null pointer to the type's elements.
+template <class Function>
+void with_element(DataType type, const Function& function) {
+  switch (type) {
+    case DataType::Float32:
+      return function(static_cast<float*>(nullptr));
+    case DataType::Signed32:
+      return function(static_cast<int32_t*>(nullptr));
+    case DataType::QSymmS16:
+      return function(static_cast<int16_t*>(nullptr));
+    case DataType::QAsymmS8:
+    case DataType::QSymmS8:
+      return function(static_cast<int8_t*>(nullptr));
+    default:
+      return function(static_cast<uint8_t*>(nullptr));
+  }
+}
+
+/// A tensor with memory of its own. Its numbers are the stored ones.
+struct Array {
+  Array(const TensorInfo& info, const Numbers& numbers = {})
+      : info(info), bytes(info.GetNumBytes()) {
+    with_element(info.GetDataType(), [&](auto* type) {
+      std::copy(numbers.begin(), numbers.end(), reinterpret_cast<decltype(type)>(bytes.data()));
+    });
+  }
+
+  Numbers numbers() const {
+    Numbers result(info.GetNumElements());
+    with_element(info.GetDataType(), [&](const auto* type) {
+      std::copy_n(reinterpret_cast<decltype(type)>(bytes.data()), result.size(), result.begin());
+    });
+    return result;
+  }
+
+  ConstTensor tensor() const { return {info, bytes.data()}; }
+
+  TensorInfo info;
+  std::vector<uint8_t> bytes;
+};
+
+inline TensorInfo floats(const TensorShape& shape) { return {shape, DataType::Float32}; }
+inline TensorInfo ints(const TensorShape& shape) { return {shape, DataType::Signed32}; }
+
+using AddLayer = std::function<IConnectableLayer*(INetwork&)>;
+
+inline INetworkPtr build(const AddLayer& add, const std::vector<Array>& inputs,
+                         const std::vector<TensorInfo>& outputs) {
+  INetworkPtr network = INetwork::Create();
+  IConnectableLayer* layer = add(*network);
+  for (unsigned int i = 0; i < inputs.size(); ++i) {
+    IOutputSlot& slot = network->AddInputLayer(i)->GetOutputSlot(0);
+    slot.SetTensorInfo(inputs[i].info);
+    slot.Connect(layer->GetInputSlot(i));
+  }
+  for (unsigned int i = 0; i < outputs.size(); ++i) {
+    layer->GetOutputSlot(i).SetTensorInfo(outputs[i]);
+    layer->GetOutputSlot(i).Connect(network->AddOutputLayer(i)->GetInputSlot(0));
+  }
+  return network;
+}
+
+inline std::vector<Array> run(const BackendId& backend, const AddLayer& add,
+                              const std::vector<Array>& inputs,
+                              const std::vector<TensorInfo>& outputs) {
+  const IRuntimePtr runtime = IRuntime::Create(IRuntime::CreationOptions());
+  NetworkId id = 0;
+  std::string message;
+  IOptimizedNetworkPtr optimized =
+      Optimize(*build(add, inputs, outputs), {backend}, runtime->GetDeviceSpec());
+  if (runtime->LoadNetwork(id, std::move(optimized), message) != Status::Success) {
+    throw Exception(message);
+  }
+  std::vector<Array> results(outputs.begin(), outputs.end());
+  InputTensors given;
+  OutputTensors wanted;
+  for (const Array& input : inputs) {
+    given.emplace_back(given.size(), input.tensor());
+  }
+  for (Array& result : results) {
+    wanted.emplace_back(wanted.size(), Tensor(result.info, result.bytes.data()));
+  }
+  if (runtime->EnqueueWorkload(id, given, wanted) != Status::Success) {
+    throw Exception("the run failed");
+  }
+  return results;
+}
+
+}  // namespace one_layer

@@ -1,0 +1,179 @@
+#include <gmock/gmock.h>
+
+#include <armnnOnnxParser/IOnnxParser.hpp>
+#include <armnnTfLiteParser/ITfLiteParser.hpp>
+#include <numeric>
+
+#include "one_layer.hpp"
+
+namespace one_layer {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Runtimes : public testing::Test {
+ protected:
+  /// Floor and then Neg, with the shapes left to be inferred.
+  Runtimes() {
+    IConnectableLayer* input = network->AddInputLayer(7);
+    floor = network->AddFloorLayer("floor");
+    IConnectableLayer* negate = network->AddElementwiseUnaryLayer(UnaryOperation::Neg, "negate");
+    input->GetOutputSlot(0).SetTensorInfo(x.info);
+    input->GetOutputSlot(0).Connect(floor->GetInputSlot(0));
+    floor->GetOutputSlot(0).Connect(negate->GetInputSlot(0));
+    negate->GetOutputSlot(0).Connect(network->AddOutputLayer(7)->GetInputSlot(0));
+  }
+
+  IOptimizedNetworkPtr optimize(const OptimizerOptionsOpaque& options = {}) {
+    return Optimize(*network, {"Absent", Compute::CpuAcc}, runtime->GetDeviceSpec(), options);
+  }
+
+  void load(const OptimizerOptionsOpaque& options = {}) {
+    ASSERT_EQ(runtime->LoadNetwork(id, optimize(options)), Status::Success);
+  }
+
+  Status enqueue() { return runtime->EnqueueWorkload(id, inputs, outputs); }
+
+  IRuntimePtr runtime = IRuntime::Create({});
+  INetworkPtr network = INetwork::Create();
+  IConnectableLayer* floor;
+  NetworkId id = -1;
+  Array x{floats({2}), {1.5, -1.5}};
+  Array y{floats({2})};
+  InputTensors inputs{{7, x.tensor()}};
+  OutputTensors outputs{{7, Tensor(y.info, y.bytes.data())}};
+};
+
+TEST_F(Runtimes, LoadRunAndUnload) {
+  load();
+  network.reset();
+  EXPECT_EQ(runtime->GetOutputTensorInfo(id, 7), y.info);
+  EXPECT_EQ(enqueue(), Status::Success);
+  EXPECT_THAT(y.numbers(), ElementsAre(-1, 2));
+  EXPECT_EQ(runtime->UnloadNetwork(id), Status::Success);
+  EXPECT_EQ(enqueue(), Status::Failure);
+  EXPECT_EQ(runtime->UnloadNetwork(id), Status::Failure);
+}
+
+TEST_F(Runtimes, ListTheirBackendsAndRunOnEach) {
+  const BackendIdSet backends = runtime->GetDeviceSpec().GetSupportedBackends();
+  EXPECT_EQ(backends, (BackendIdSet{"CpuRef", "CpuAcc", "GpuAcc"}));
+  for (const BackendId& backend : backends) {
+    y = Array(y.info);
+    outputs = {{7, Tensor(y.info, y.bytes.data())}};
+    runtime->LoadNetwork(id, Optimize(*network, {backend}, runtime->GetDeviceSpec()));
+    enqueue();
+    EXPECT_THAT(y.numbers(), ElementsAre(-1, 2));
+  }
+  EXPECT_THROW(Optimize(*network, {"Absent"}, runtime->GetDeviceSpec()), InvalidArgumentException);
+}
+
+TEST_F(Runtimes, RefuseWrongTensors) {
+  load();
+  EXPECT_THROW(runtime->EnqueueWorkload(id, {}, outputs), InvalidArgumentException);
+  EXPECT_THROW(runtime->EnqueueWorkload(id, {{8, x.tensor()}}, outputs), InvalidArgumentException);
+  outputs[0].second.GetInfo() = floats({1});
+  EXPECT_THROW(enqueue(), InvalidArgumentException);
+}
+
+TEST_F(Runtimes, RefuseACycle) {
+  IOutputSlot& result = floor->GetOutputSlot(0);
+  floor->GetInputSlot(0).GetConnection()->Disconnect(floor->GetInputSlot(0));
+  result.Connect(floor->GetInputSlot(0));
+  EXPECT_THROW(optimize(), GraphValidationException);
+}
+
+TEST_F(Runtimes, RunOnImportedTensors) {
+  load();
+  const auto input_ids = runtime->ImportInputs(id, inputs, MemorySource::Malloc);
+  const auto output_ids = runtime->ImportOutputs(id, outputs, MemorySource::Malloc);
+  runtime->EnqueueWorkload(id, {}, {}, input_ids, output_ids);
+  EXPECT_THAT(y.numbers(), ElementsAre(-1, 2));
+  runtime->ClearImportedInputs(id, input_ids);
+  EXPECT_THROW(runtime->EnqueueWorkload(id, {}, outputs, input_ids), InvalidArgumentException);
+  EXPECT_THROW(runtime->ImportInputs(id, inputs, MemorySource::DmaBuf), UnimplementedException);
+}
+
+TEST_F(Runtimes, ProfileAndDraw) {
+  std::ostringstream dot;
+  optimize()->SerializeToDot(dot);
+  EXPECT_THAT(dot.str(), testing::AllOf(HasSubstr("digraph"), HasSubstr("floor")));
+
+  load();
+  runtime->GetProfiler(id)->EnableProfiling(true);
+  enqueue();
+  std::ostringstream json;
+  std::ostringstream table;
+  runtime->GetProfiler(id)->Print(json);
+  runtime->GetProfiler(id)->AnalyzeEventsAndWriteResults(table);
+  EXPECT_THAT(json.str(), HasSubstr("\"CpuAcc_floor_#1\""));
+  EXPECT_THAT(table.str(), HasSubstr("CpuAcc_floor"));
+}
+
+TEST_F(Runtimes, ShowEachLayersResultToTheDebugCallback) {
+  load({false, true});
+  std::map<LayerGuid, float> seen;
+  runtime->RegisterDebugCallback(id, [&](LayerGuid guid, unsigned int, ITensorHandle* tensor) {
+    EXPECT_EQ(tensor->GetShape(), TensorShape{2});
+    seen[guid] = static_cast<const float*>(tensor->Map())[1];
+  });
+  enqueue();
+  EXPECT_EQ(seen.size(), 3);
+  EXPECT_EQ(seen[floor->GetGuid()], -2);
+}
+
+class CountingAllocator : public ICustomAllocator {
+ public:
+  void* allocate(size_t size, size_t alignment) override {
+    ++held;
+    return std::aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
+  }
+  void free(void* memory) override {
+    --held;
+    std::free(memory);
+  }
+  MemorySource GetMemorySourceType() override { return MemorySource::Malloc; }
+
+  int held = 0;
+};
+
+TEST_F(Runtimes, ParseOnnxAndUseTheAllocatorOfTheRuntimeThatLoads) {
+  const auto parser = armnnOnnxParser::IOnnxParser::Create();
+  network = parser->CreateNetworkFromBinaryFile(ULNA_EXAMPLES "/digits/digits.onnx");
+  const BindingPointInfo image = parser->GetNetworkInputBindingInfo("image");
+  const BindingPointInfo scores = parser->GetNetworkOutputBindingInfo("probabilities");
+  EXPECT_EQ(image.second.GetShape(), (TensorShape{1, 1, 28, 28}));
+  IOptimizedNetworkPtr optimized = optimize();
+
+  const auto allocator = std::make_shared<CountingAllocator>();
+  IRuntime::CreationOptions options;
+  options.m_CustomAllocatorMap = {{"CpuAcc", allocator}};
+  runtime = IRuntime::Create(options);
+  runtime->LoadNetwork(id, std::move(optimized));
+  const Array blank(image.second);
+  Numbers result(10);
+  runtime->EnqueueWorkload(id, {{image.first, blank.tensor()}},
+                           {{scores.first, Tensor(scores.second, result.data())}});
+  EXPECT_NEAR(std::reduce(result.begin(), result.end()), 1, 1e-5);
+  EXPECT_EQ(allocator->held, 1);
+  runtime->UnloadNetwork(id);
+  EXPECT_EQ(allocator->held, 0);
+  EXPECT_THROW(network->AddFloorLayer(), UnimplementedException);
+}
+
+TEST(Parsers, ThrowArmNnsExceptions) {
+  const auto parser = armnnTfLiteParser::ITfLiteParser::Create();
+  EXPECT_THROW(parser->CreateNetworkFromBinaryFile("absent.tflite"), FileNotFoundException);
+  EXPECT_THROW(parser->CreateNetworkFromBinary({1, 2, 3}), ParseException);
+  EXPECT_THROW(parser->GetSubgraphInputTensorNames(0), ParseException);
+}
+
+TEST(QuantizationHelpers, RoundAwayFromZeroAndSaturate) {
+  EXPECT_EQ(Quantize<int8_t>(-1.25F, 0.5F, 1), -2);
+  EXPECT_EQ(Quantize<uint8_t>(1000, 0.5F, 1), 255);
+  EXPECT_EQ(Dequantize<uint8_t>(0, 0.5F, 3), -1.5F);
+}
+
+}  // namespace
+}  // namespace one_layer

@@ -1,0 +1,129 @@
+"""One program on Arm NN 20.08 and on Ulna, and `ExecuteNetwork`."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tiny_models import identity, sum_and_difference
+
+ROOT = Path(__file__).parents[2]
+BUILD = ROOT / "build/dev"
+ON_ARMNN = BUILD / "tests/armnn/portable_on_armnn"
+ON_ULNA = BUILD / "tests/armnn/portable_on_ulna"
+needs_armnn = pytest.mark.skipif(
+    not ON_ARMNN.exists(), reason="needs Arm NN: scripts/setup.sh extras"
+)
+
+
+def results_of(*command):
+    """Each result's element size, shape and numbers, by name."""
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    rows = [line.split("\t") for line in done.stdout.splitlines()]
+    return {name: (int(size), shape, np.float32(text.split())) for name, size, shape, text in rows}
+
+
+@needs_armnn
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
+def test_layers_agree_with_arm_nn(backend):
+    ours, theirs = results_of(ON_ULNA, backend), results_of(ON_ARMNN, "CpuRef")
+    assert ours.keys() == theirs.keys()
+    assert len(ours) > 300
+    differing = []
+    for name, (size, shape, numbers) in ours.items():
+        # Arm NN rounds halves away from zero, and its QLstm rounds every gate too.
+        tolerance = 2e-5 if size == 4 else 0 if "Comparison" in name else 1
+        if shape != theirs[name][1] or not np.allclose(numbers, theirs[name][2], 1e-5, tolerance):
+            differing.append((name, abs(numbers - theirs[name][2]).max()))
+    assert not differing
+
+
+@needs_armnn
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mlperf_tiny_anomaly_toycar_float",
+        "mlperf_tiny_kws_dscnn_int8",
+        "mlperf_tiny_resnet8_cifar10_float",
+        "mlperf_tiny_vww_96_float",
+        "mobilenet_v1_025_128_uint8",
+        "tflm_hello_world_int8",
+    ],
+)
+def test_real_models_agree_with_arm_nn(test_data, name):
+    path = test_data / f"models/{name}.tflite"
+    ours, theirs = results_of(ON_ULNA, "CpuAcc", path), results_of(ON_ARMNN, "CpuRef", path)
+    assert ours.keys() == theirs.keys()
+    for output, (size, shape, numbers) in ours.items():
+        assert shape == theirs[output][1]
+        assert_allclose(numbers, theirs[output][2], rtol=1e-4, atol=1e-5 if size == 4 else 4)
+
+
+@pytest.fixture
+def execute(tmp_path):
+    def execute(line, status=0):
+        command = [BUILD / "ExecuteNetwork", "-m", "net", "-c", "Absent,CpuAcc", *line.split()]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    (tmp_path / "net").write_bytes(sum_and_difference(["n"]))
+    (tmp_path / "a.txt").write_text("5 7\n")
+    (tmp_path / "b.txt").write_text("1\n2.5\n")
+    return execute
+
+
+def test_inputs_and_outputs_go_by_name(execute, tmp_path):
+    shown = execute("-i b,a -d b.txt,a.txt -s 2:2 -o difference -w out.txt -I 3 -f onnx-binary")
+    assert shown.count("Inference time") == 3
+    assert shown.endswith("difference: 4 4.5\n")
+    assert (tmp_path / "out.txt").read_text() == "difference: 4 4.5\n"
+
+
+@pytest.mark.parametrize("text", ["5,7", "\ufeff5, 7\r\n\r\n", "5\t7.0", "+5 7e0"])
+def test_ordinary_text_files_work(execute, tmp_path, text):
+    (tmp_path / "a.txt").write_text(text, newline="")
+    assert "sum: 6 9.5\n" in execute("-d a.txt,b.txt -s 2:2")
+
+
+def test_outputs_are_compared(execute):
+    execute("-d a.txt,b.txt -s 2:2 -N -w sum.npy,difference.txt")
+    shown = execute("-d a.txt,a.txt -s 2:2 -N -C sum.npy,difference.txt -B CpuRef")
+    errors = [float(number) for number in re.findall(r"error of \w+: (.*)", shown)]
+    assert_allclose(errors, [4.26, 4.26, 0, 0])
+
+
+def test_speed_and_profiling_flags(execute, tmp_path):
+    flags = "--number-of-threads 1 --fp16-turbo-mode --tuning-level 1 --tuning-path t -e -v"
+    assert "traceEvents" in execute(flags)
+    assert "subtract" in (tmp_path / "net.dot").read_text()
+
+
+def test_quantised_tensors(execute, test_data, tmp_path):
+    (tmp_path / "net").write_bytes((test_data / "models/tflm_hello_world_int8.tflite").read_bytes())
+    (tmp_path / "x.txt").write_text("1.57")
+    assert float(execute("-d x.txt -q -l").split()[-1]) == pytest.approx(1, abs=0.1)
+    assert "-q" in execute("-d x.txt", status=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("-d a.txt -s 3", "2 numbers, but 'x' has 3"),
+        ("-d net -s 2", "net: "),
+        ("-d a.txt,b.txt", "-d has 2 entries"),
+        ("-o z", "no tensor 'z'"),
+        ("-r 1e-9", "threshold"),
+    ],
+)
+def test_refusals_name_the_cause(execute, tmp_path, line, cause):
+    (tmp_path / "net").write_bytes(identity(["n"]))
+    assert cause in execute(line, status=1)
+
+
+def test_a_flag_that_is_not_covered_points_to_the_page(execute):
+    assert "from-arm-nn.md" in execute("--enable-external-profiling", status=2)
