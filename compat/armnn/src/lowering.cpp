@@ -69,7 +69,7 @@ Value stored(const Site& site, const Value& result, const std::optional<armnn::T
   if (!info || !result.type()) {
     return result;
   }
-  const Value value = with_shape(site, result, info->GetShape());
+  Value value = with_shape(site, result, info->GetShape());
   const DataType dtype = to_ulna(info->GetDataType());
   const std::optional<Quantization> quantization = quantization_of(*info);
   if (type_of(value).dtype == dtype && is_same(value.quantization(), quantization)) {

@@ -33,7 +33,7 @@ Value Site::bias(size_t index, const Value& x, const Value& weights) const {
 }
 
 Value Site::bias(size_t index, float factor, const Value& weights) const {
-  const Value given = input(index);
+  Value given = input(index);
   const std::optional<Quantization>& quantization = weights.quantization();
   if (!given || !quantization || type_of(given).dtype != DataType::int32) {
     return given;
