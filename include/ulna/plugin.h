@@ -1,5 +1,5 @@
 /* The interface of a plug-in backend: a shared library that exports `ulna_plugin`. It is C99, and a
- * plug-in needs to link nothing of Ulna's. docs/plugins.md lists the ops that it is shown.
+ * plug-in needs to link nothing of Ulna's. docs/backends.md lists the ops that it is shown.
  *
  * Functions that return text return NULL on success, and otherwise the reason for the failure,
  * which Ulna copies at once. No exception may leave one. All but `start` and `stop` are called from

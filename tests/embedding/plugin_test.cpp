@@ -215,7 +215,7 @@ Model model_with_every_shown_op() {
   return graph.build();
 }
 
-// Plug-ins that are built already rely on these names. See docs/plugins.md.
+// Plug-ins that are built already rely on these names. See docs/backends.md.
 TEST_F(Plugins, AreShownTheOpsOfVersionOne) {
   table.claim = record_ops;
   start({ULNA_MOCK_PLUGIN}).load(model_with_every_shown_op(), {.backends = {"mock", "cpu"}});

@@ -9,7 +9,7 @@
 
 namespace ulna::plugin {
 
-/// Whether version 1 of the interface has the node's op. docs/plugins.md lists them.
+/// Whether version 1 of the interface has the node's op. docs/backends.md lists them.
 bool is_shown(const Node& node);
 
 /// A subgraph as the structs of <ulna/plugin.h>.
