@@ -106,9 +106,7 @@ class IntegerBatchMatMul final : public Workload {
     Epilogue epilogue{.form = OutputForm::int32};
     if (result_type_ != DataType::int32) {
       const op::Requantize& output = op_.output;
-      epilogue = {.form = result_type_ == DataType::int8    ? OutputForm::int8
-                          : result_type_ == DataType::uint8 ? OutputForm::uint8
-                                                            : OutputForm::int16,
+      epilogue = {.form = requantized_form(result_type_),
                   .multipliers = static_cast<const float*>(
                       padded(call, operand::multipliers, columns, room + vector_bytes())),
                   .low = static_cast<float>(output.min - output.zero_point),

@@ -41,4 +41,17 @@ Epilogue float_output(float* data, int64_t stride) {
   return {.output = reinterpret_cast<std::byte*>(data), .output_stride = stride * step_bytes};
 }
 
+OutputForm requantized_form(DataType dtype) {
+  switch (dtype) {
+    case DataType::int8:
+      return OutputForm::int8;
+    case DataType::uint8:
+      return OutputForm::uint8;
+    case DataType::int16:
+      return OutputForm::int16;
+    default:
+      return OutputForm::centred;
+  }
+}
+
 }  // namespace ulna::cpu

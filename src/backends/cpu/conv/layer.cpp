@@ -1,22 +1,10 @@
 #include "backends/cpu/conv/layer.hpp"
 
 #include "backends/cpu/kernels/operands.hpp"
+#include "backends/cpu/panels.hpp"
 
 namespace ulna::cpu {
 namespace {
-
-OutputForm requantized_form(DataType dtype) {
-  switch (dtype) {
-    case DataType::int8:
-      return OutputForm::int8;
-    case DataType::uint8:
-      return OutputForm::uint8;
-    case DataType::int16:
-      return OutputForm::int16;
-    default:
-      return OutputForm::centred;
-  }
-}
 
 class RecodingLayer final : public StripLayer {
  public:
