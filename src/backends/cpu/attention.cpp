@@ -32,9 +32,8 @@ class FusedAttention final : public Workload {
         y_(write_matrices(node.output(), neighbours, fused)),
         threads_(target.threads) {
     if (const Value mask = node.input(3)) {
-      mask_ = {static_cast<int>(fused.inputs.size()), 0,
+      mask_ = {add_input(fused.inputs, mask), 0,
                broadcast_strides(mask.shape(), concatenate(heads_, {queries_, keys_.columns()}))};
-      fused.inputs.push_back(mask);
     }
   }
 

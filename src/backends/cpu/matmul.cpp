@@ -24,8 +24,7 @@ class BatchMatMul final : public Workload {
       std::swap(b_.strides[batch_.rank()], b_.strides[batch_.rank() + 1]);
     }
     if (node.input(2)) {
-      bias_slot_ = static_cast<int>(fused.inputs.size());
-      fused.inputs.push_back(node.input(2));
+      bias_slot_ = add_input(fused.inputs, node.input(2));
     }
   }
 
