@@ -13,7 +13,8 @@ constexpr double least_task_cycles = 8000;
 
 /// How many tasks to cut work of about this many processor cycles into. A few for each thread
 /// let the others make up for one that is held up.
-inline int64_t task_count(double cycles, int threads, int most_per_thread = 4) {
+inline int64_t task_count(double cycles, int threads) {
+  constexpr int most_per_thread = 4;
   const double worthwhile = std::min<double>(cycles / least_task_cycles, threads * most_per_thread);
   const auto tasks = static_cast<int64_t>(worthwhile);
   if (threads == 1 || tasks <= 1) {

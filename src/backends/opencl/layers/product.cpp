@@ -1,7 +1,5 @@
 #include "backends/opencl/layers/product.hpp"
 
-#include <algorithm>
-
 #include "core/arithmetic.hpp"
 #include "graph/builder.hpp"
 
