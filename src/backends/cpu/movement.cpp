@@ -13,7 +13,7 @@
 namespace ulna::cpu {
 namespace {
 
-/// The other modes copy from the output itself, in order. Their evaluation does just that.
+/// All modes but `constant` copy from the output itself, in order, as their evaluation does.
 WorkloadPtr make_repeating_pad(const Node& node) {
   return workload_of([pad = *node.op.as<op::Pad>(), from = node.input(0).type(),
                       to = node.output().shape()](const Invocation& call) {
