@@ -70,6 +70,14 @@ void write_file(const std::string& path, std::string_view contents) {
   if (status) {
     fail_to("make the folder", folder, status.value());
   }
+  // Renaming would put a file in the place of a pipe, a device or a link such as /dev/stdout.
+  const std::filesystem::file_status target = std::filesystem::symlink_status(path, status);
+  if (std::filesystem::exists(target) && !std::filesystem::is_regular_file(target)) {
+    if (!write_all(path, contents)) {
+      fail_to("write", path, errno);
+    }
+    return;
+  }
   const std::string temporary = format("{}.{}.tmp", path, getpid());
   if (!write_all(temporary, contents) || std::rename(temporary.c_str(), path.c_str()) != 0) {
     const int error = errno;

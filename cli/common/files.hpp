@@ -11,7 +11,8 @@ namespace ulna::cli {
 /// Reads to the end, so a pipe works too.
 std::string read_file(const std::string& path);
 
-/// Makes the folders on the way. The file appears whole or not at all.
+/// Makes the folders on the way. A plain file appears whole or not at all; a pipe, a device or a
+/// link is written through.
 void write_file(const std::string& path, std::string_view contents);
 
 /// In lower case, with the dot.

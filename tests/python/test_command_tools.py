@@ -114,6 +114,13 @@ def test_bench_profiles_and_traces(command, tmp_path):
     assert convolutions <= {event["name"] for event in events}
 
 
+def test_a_link_is_written_through_and_not_replaced(command, tmp_path):
+    (tmp_path / "link").symlink_to("trace.json")
+    command("bench", MODEL, "--runs", 1, "--trace", "link")
+    assert (tmp_path / "link").is_symlink()
+    assert "traceEvents" in (tmp_path / "trace.json").read_text()
+
+
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
