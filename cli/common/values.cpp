@@ -13,6 +13,10 @@ namespace {
 class Half {
  public:
   explicit Half(double value) : bits_(std::signbit(value) ? sign : 0) {
+    if (std::isnan(value)) {
+      bits_ |= quiet_nan;
+      return;
+    }
     const double magnitude = std::min(std::abs(value), 65536.0);
     const int exponent = std::max(std::ilogb(magnitude), -14);
     // The leading one carries into the exponent field, which is also right where rounding does.
@@ -34,6 +38,7 @@ class Half {
 
  private:
   static constexpr uint16_t sign = 0x8000;
+  static constexpr uint16_t quiet_nan = 0x7e00;
   uint16_t bits_;
 };
 
@@ -72,6 +77,9 @@ template <class T>
 T nearest(double value) {
   if constexpr (std::is_integral_v<T>) {
     using Limits = std::numeric_limits<T>;
+    if (std::isnan(value)) {
+      refuse("NaN cannot be stored as an integer");
+    }
     if (value >= static_cast<double>(Limits::max())) {
       return Limits::max();
     }

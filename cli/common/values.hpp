@@ -15,7 +15,7 @@ bool is_float(DataType dtype);
 std::vector<double> real_values(const Tensor& tensor,
                                 const std::optional<Quantization>& quantization);
 
-/// Rounds each value to the nearest that the type can hold.
+/// Rounds each value to the nearest that the type can hold. Refuses NaN for an integer type.
 Tensor tensor_of(std::span<const double> values, DataType dtype, const Shape& shape,
                  const std::optional<Quantization>& quantization);
 

@@ -108,6 +108,16 @@ def test_quantised_tensors(execute, test_data, tmp_path):
     (tmp_path / "x.txt").write_text("1.57")
     assert float(execute("-d x.txt -q -l").split()[-1]) == pytest.approx(1, abs=0.1)
     assert "-q" in execute("-d x.txt", status=1)
+    execute("-d x.txt -q -l -w y.npy")
+    assert float(execute("-d x.txt -q -l -C y.npy").split()[-1]) < 1e-6
+
+
+def test_nan_is_kept_or_refused(execute, tmp_path):
+    (tmp_path / "x.txt").write_text("nan 1")
+    (tmp_path / "net").write_bytes(identity([2], "float16"))
+    assert execute("-d x.txt").endswith("y: nan 1\n")
+    (tmp_path / "net").write_bytes(identity([2], "int32"))
+    assert "NaN" in execute("-d x.txt", status=1)
 
 
 @pytest.mark.parametrize(

@@ -174,6 +174,15 @@ class Execution {
                        job_.dequantizes_outputs ? info.quantization : std::nullopt);
   }
 
+  /// The same values, so that `-C` can read them back.
+  Tensor array_of(const Results& results, size_t position) const {
+    const Tensor& stored = results[position];
+    if (!job_.dequantizes_outputs || !model_.outputs()[position].quantization) {
+      return stored;
+    }
+    return tensor_of(values_of(results, position), DataType::float32, stored.shape(), std::nullopt);
+  }
+
   void report(const Results& results) const {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       std::string line = model_.outputs()[outputs_[i]].name + ":";
@@ -185,7 +194,8 @@ class Execution {
       }
       if (!job_.output_files.empty()) {
         const bool as_npy = extension_of(job_.output_files[i]) == ".npy";
-        write_file(job_.output_files[i], as_npy ? encode_npy(results[outputs_[i]]) : line + '\n');
+        write_file(job_.output_files[i],
+                   as_npy ? encode_npy(array_of(results, outputs_[i])) : line + '\n');
       }
     }
   }
