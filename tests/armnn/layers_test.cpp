@@ -283,6 +283,11 @@ TEST(WrongLayers, AreRefusedByName) {
       ThrowsMessage<LayerValidationException>(HasSubstr("weights that are not given")));
   EXPECT_THAT(
       [&] {
+        result_of(LAYER(AddChannelShuffleLayer({2, 1})), {x}, x.info);
+      },
+      ThrowsMessage<LayerValidationException>(HasSubstr("3 channels do not make 2 equal groups")));
+  EXPECT_THAT(
+      [&] {
         result_of(LAYER(AddBatchMatMulLayer({false, false, true})), {x, x}, x.info);
       },
       ThrowsMessage<UnimplementedException>(HasSubstr("docs/from-arm-nn.md")));

@@ -125,6 +125,10 @@ Value shuffle_channels(const armnn::ChannelShuffleDescriptor& descriptor, const 
   const Integers shape = integers(site.shape());
   const int64_t groups = descriptor.m_NumGroups;
   const int64_t group_size = shape.at(descriptor.m_Axis) / std::max<int64_t>(groups, 1);
+  if (groups * group_size != shape[descriptor.m_Axis]) {
+    raise<armnn::LayerValidationException>("{} channels do not make {} equal groups",
+                                           shape[descriptor.m_Axis], groups);
+  }
   const auto inner_axes = std::span(shape).subspan(descriptor.m_Axis + 1);
   const Value split =
       site.graph.reshape(site.input(), {-1, groups, group_size, Shape(inner_axes).count()});
