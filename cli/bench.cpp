@@ -107,7 +107,7 @@ Json to_json(const Measurements& measured, const Inputs& inputs) {
                     {"weight_bytes", measured.memory.weight_bytes},
                     {"peak_resident_bytes", measured.peak_resident_bytes}};
   return {{"inputs", input_list},
-          {"layers", measured.layers_by_backend()},
+          {"layers", layers_by_backend(measured.placements)},
           {"load_ms", measured.load_ms},
           {"first_run_ms", measured.first_run_ms},
           {"runs", measured.run_ms.size()},

@@ -1,4 +1,3 @@
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
@@ -38,14 +37,6 @@ Verdict examine(const ModelJob& job, const Model& model) {
   return verdict;
 }
 
-std::map<std::string, int> layers_by_backend(const Verdict& verdict) {
-  std::map<std::string, int> counts;
-  for (const Placement& placement : verdict.placements) {
-    ++counts[placement.backend];
-  }
-  return counts;
-}
-
 std::span<const Blocker> blockers_of(const Verdict& verdict) {
   return verdict.refusal ? verdict.refusal->blockers() : std::span<const Blocker>();
 }
@@ -55,7 +46,7 @@ void print_verdict(const Verdict& verdict) {
   if (!verdict.untried.empty()) {
     print_row("not tried", verdict.untried);
   }
-  for (const auto& [backend, count] : layers_by_backend(verdict)) {
+  for (const auto& [backend, count] : layers_by_backend(verdict.placements)) {
     print_row("layers", format("{} on {}", count, backend));
   }
   for (const auto& [layer, op, backend, reason] : verdict.placements) {
@@ -71,7 +62,7 @@ void print_verdict(const Verdict& verdict) {
 Json to_json(const Verdict& verdict) {
   Json report{{"runs", !verdict.refusal},
               {"tried", !verdict.refusal && verdict.untried.empty()},
-              {"layers", layers_by_backend(verdict)},
+              {"layers", layers_by_backend(verdict.placements)},
               {"fallbacks", Json::array()},
               {"blockers", Json::array()}};
   for (const auto& [layer, op, backend, reason] : verdict.placements) {

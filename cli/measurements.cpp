@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
+#include "session.hpp"
 #include "text.hpp"
 
 namespace ulna::cli {
@@ -15,14 +17,6 @@ double Measurements::percentile(double percent) const {
 
 double Measurements::mean_ms() const {
   return std::reduce(run_ms.begin(), run_ms.end()) / run_ms.size();
-}
-
-std::map<std::string, int> Measurements::layers_by_backend() const {
-  std::map<std::string, int> counts;
-  for (const Placement& placement : placements) {
-    ++counts[placement.backend];
-  }
-  return counts;
 }
 
 double Measurements::layers_ms() const {
@@ -42,7 +36,7 @@ std::vector<std::pair<std::string, std::string>> Measurements::rows(
   for (const Input& input : inputs) {
     row("input", format("{}: {}", input.name, type_text(input.tensor.dtype, input.tensor.shape)));
   }
-  for (const auto& [backend, count] : layers_by_backend()) {
+  for (const auto& [backend, count] : layers_by_backend(placements)) {
     row("layers", format("{} on {}", count, backend));
   }
   row("load", format("{:.3f} ms", load_ms));

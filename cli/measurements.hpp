@@ -2,7 +2,6 @@
 
 // What `bench` finds out.
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -36,7 +35,6 @@ struct Measurements {
   double percentile(double percent) const;
   double mean_ms() const;
   double runs_per_second() const { return 1000 / mean_ms(); }
-  std::map<std::string, int> layers_by_backend() const;
   double layers_ms() const;
 
   /// A title and a text for each line of the summary.

@@ -33,9 +33,17 @@ Metadata metadata_of(const Model& model) {
 }
 
 void plan_for_inputs(Session& session, const ModelJob& job, const Model& model) {
-  if (!job.inputs.shapes.empty() || !job.inputs.files.empty()) {
+  if (!job.inputs.shapes.empty()) {
     session.run(Inputs(model.inputs(), metadata_of(model), job.inputs, Missing::make_up).list());
   }
+}
+
+std::map<std::string, int> layers_by_backend(const std::vector<Placement>& placements) {
+  std::map<std::string, int> counts;
+  for (const Placement& placement : placements) {
+    ++counts[placement.backend];
+  }
+  return counts;
 }
 
 }  // namespace ulna::cli
