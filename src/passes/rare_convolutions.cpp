@@ -85,6 +85,9 @@ Value drop_idle_taps(const Node& node, const op::Conv& original) {
   for (int axis = 0; axis < window.rank(); ++axis) {
     const int64_t dilation = window.dilations[axis];
     const int64_t travel = (node.output().dim(axis + 1) - 1) * window.strides[axis];
+    // A stride can end the last window short of the end of the padding.
+    const int64_t reached_after = std::max<int64_t>(
+        travel + window.extent(axis) - window.pad_before[axis] - node.input(0).dim(axis + 1), 0);
     // A tap that starts a dilation deep in the padding, and travels less, never leaves it.
     const auto idle = [&](int64_t padding) {
       return dilation > 1 && travel < dilation ? std::min(padding / dilation, window.size[axis] - 1)
@@ -92,7 +95,7 @@ Value drop_idle_taps(const Node& node, const op::Conv& original) {
     };
     const int64_t before = idle(window.pad_before[axis]);
     window.size[axis] -= before;
-    const int64_t after = idle(window.pad_after[axis]);
+    const int64_t after = idle(reached_after);
     window.size[axis] -= after;
     window.pad_before[axis] -= before * dilation;
     window.pad_after[axis] -= after * dilation;

@@ -108,6 +108,17 @@ TEST(RareConvolutions, DropTapsThatNeverMeetTheImage) {
   }
 }
 
+TEST(RareConvolutions, KeepTapsThatAStrideHoldsInsideTheImage) {
+  for (int64_t length = 1; length <= 6; ++length) {
+    const auto strided = [&](Net& net) {
+      const op::Window window{
+          .size = {3}, .strides = {2}, .dilations = {3}, .pad_before = {3}, .pad_after = {3}};
+      return Values{apply(op::Conv{window}, {net.input({1, length, 2}), net.constant({3, 3, 2})})};
+    };
+    EXPECT_EQ(rewritten(strided, rewrite_rare_convolutions, 0), "Conv");
+  }
+}
+
 TEST(FourierTransforms, BecomeProductsWithTheSameResult) {
   unsigned seed = 0;
   for (const int64_t length : {1, 20, 97, 400, 512}) {
