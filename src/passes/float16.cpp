@@ -2,6 +2,7 @@
 // faster and more exact on a processor without float16 arithmetic.
 
 #include "graph/builder.hpp"
+#include "ops/bitcast.hpp"
 #include "ops/custom.hpp"
 #include "ops/gather.hpp"
 #include "passes/passes.hpp"
@@ -24,7 +25,7 @@ class Widener {
     rewriter_.sweep([this](const Node& node) {
       // An embedding would double in size for nothing.
       const bool looks_up = is_any<op::Gather>(node.op) && node.input(0).constant();
-      if (reads_half(&node) && !looks_up && !is_any<op::Custom>(node.op)) {
+      if (reads_half(&node) && !looks_up && !is_any<op::Bitcast, op::Custom>(node.op)) {
         widen(node);
       }
       return Value();

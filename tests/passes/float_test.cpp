@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "graph/resize.hpp"
+#include "ops/bitcast.hpp"
 #include "ops/conv.hpp"
 #include "ops/normalize.hpp"
 #include "passes/net.hpp"
@@ -407,6 +408,14 @@ TEST(Float16, IsComputedInFloat32) {
         return Values{net.conv(relu(net.conv(net.input({1, 3, 3, 4}, DataType::float16), 4)), 2)};
       }),
       "Cast Conv clamp Conv Cast");
+}
+
+TEST(Float16, KeepsItsBitsForABitcast) {
+  EXPECT_EQ(simplified([](Net& net) {
+              const Value x = net.input({3, 4}, DataType::float16);
+              return Values{apply(op::Bitcast{DataType::int16}, {-x})};
+            }),
+            "Cast negate Cast Bitcast");
 }
 
 TEST(Float16, StillRoundsWhereTheModelCasts) {
