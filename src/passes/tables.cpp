@@ -58,7 +58,7 @@ class SourceFinder {
 /// What x is for each element of `ramp`, which stands for the source.
 Value replay(Value x, Value ramp) {
   if (is_scalar_constant(x)) {
-    return folded(x);
+    return reshape(folded(x), {});  // A scale may not have a higher rank than the ramp.
   }
   if (!is_tabulated(x)) {
     return ramp;

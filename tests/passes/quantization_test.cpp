@@ -227,6 +227,15 @@ TEST(Quantization, MakesOneTableOfAnElementwiseChain) {
              {int8, uint8});
 }
 
+TEST(Quantization, MakesATableForOneChannelOfSeveralWithTheirOwnScales) {
+  EXPECT_EQ(simplified([](Net& net) {
+              const Value x = dequantize(net.input({3, 8}, int8), net.constant({3}, 0.01, 0.02),
+                                         net.constant({3}, -5, 5, int8));
+              return Values{stored(net, unary(UnaryKind::sigmoid, slice(x, 0, 1, 1)))};
+            }),
+            "StridedCopy Table");
+}
+
 TEST(Quantization, DropsATableThatChangesNothing) {
   EXPECT_EQ(simplified([](Net& net) {
               const Value x = net.dequantized(net.input({64}, int8), 0.02, -128);
