@@ -169,7 +169,11 @@ void validate_packing(std::span<const MemoryBlock> blocks, std::span<const size_
   for (const Event& event : timeline(blocks)) {
     const size_t offset = offsets[event.block];
     const MemoryBlock& block = blocks[event.block];
-    if (offset % block.alignment != 0 || offset > PTRDIFF_MAX / 4) {
+    if (offset > PTRDIFF_MAX / 4) {
+      fail(ErrorKind::invalid_option, "the packing puts block {} at {}, which no arena can reach",
+           event.block, offset);
+    }
+    if (offset % block.alignment != 0) {
       fail(ErrorKind::invalid_option,
            "the packing puts block {} at {}, but it needs an alignment of {}", event.block, offset,
            block.alignment);

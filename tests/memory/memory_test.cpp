@@ -44,6 +44,7 @@ TEST(Packing, TheValidatorFindsEachKindOfFault) {
   EXPECT_THAT(verdict({0, 64, 128}), HasSubstr("overlaps blocks 0 and 1 at step 1"));
   EXPECT_THAT(verdict({0, 128, 64}), HasSubstr("overlaps blocks 1 and 2"));
   EXPECT_THAT(verdict({0, 136, 0}), HasSubstr("alignment of 64"));
+  EXPECT_THAT(verdict({0, size_t{1} << 62, 0}), HasSubstr("no arena can reach"));
   EXPECT_THAT(verdict({0, 128}), HasSubstr("2 offsets for 3 blocks"));
 }
 
