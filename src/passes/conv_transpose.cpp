@@ -47,7 +47,7 @@ bool are_quantized(Value weights) {
   const Value stored = weights.producer()->input(0);
   const Value scale = weights.producer()->input(1);
   const int64_t channels = scale.rank() == weights.rank() ? scale.dim(0) : 1;
-  return is_8_bit(stored.dtype()) && stored.shape() == weights.shape() && scale.count() == channels;
+  return is_8_bit(stored.dtype()) && scale.count() == channels;
 }
 
 /// Makes the operands of the Conv from those of the ConvTranspose.

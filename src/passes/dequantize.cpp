@@ -72,7 +72,7 @@ Value move_parameter(Value parameter, const Node& node) {
 
 Value sink_past_movement(const Node& node, const Node& dequantize) {
   const Value scale = move_parameter(dequantize.input(1), node);
-  if (!scale || dequantize.input(0).shape() != dequantize.output().shape()) {
+  if (!scale) {
     return {};
   }
   const Value zero = move_parameter(dequantize.input(2), node);

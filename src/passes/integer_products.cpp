@@ -111,8 +111,7 @@ const Node* quantized_weights(const Node& product) {
   const Value scale = dequantize.input(1);
   const bool allowed_type = is_8_bit(stored.dtype()) ||
                             (stored.dtype() == DataType::int16 && is_any<op::MatMul>(product.op));
-  if (!allowed_type || !scale.constant() || !dequantize.input(2).constant() ||
-      stored.shape() != weights.shape()) {
+  if (!allowed_type || !scale.constant() || !dequantize.input(2).constant()) {
     return nullptr;
   }
   const int axis = channel_axis_of_weights(product) - weights.rank() + scale.rank();

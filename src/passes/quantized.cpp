@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/checks.hpp"
 #include "ops/gather.hpp"
 #include "ops/quantize.hpp"
 #include "passes/matching.hpp"
@@ -13,8 +14,7 @@ std::optional<Encoding> encoding_of(const Node& node) {
   const DataType dtype = node.input(2).dtype();
   const std::optional<double> scale = constant_scalar(node.input(1));
   const std::optional<double> zero = constant_scalar(node.input(2));
-  if (!scale || !zero || (!is_8_bit(dtype) && dtype != DataType::int16) ||
-      node.input(0).shape() != node.output().shape()) {
+  if (!scale || !zero || !op::is_quantized(dtype)) {
     return std::nullopt;
   }
   // Within these bounds no real value, and no ratio of scales, leaves the range of float32.
