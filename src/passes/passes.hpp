@@ -61,7 +61,7 @@ void fold_constants(Graph& graph);
 /// Makes a dilated convolution of one between space-to-batch and batch-to-space.
 void recognize_dilation(Graph& graph);
 
-/// Folds a Pad into the window of the op that reads it.
+/// Folds a Pad into the window of the op that reads it. A graph with one has its crops folded too.
 void fold_padding(Graph& graph);
 
 /// Folds batch normalisation, biases and scales into the weights before them.
