@@ -122,6 +122,16 @@ void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input>
   }
 }
 
+bool is_acceptable(const std::vector<TensorInfo>& declared, const Input& input, size_t position) {
+  try {
+    const TensorInfo& info = declared[position_of(input.name, position, declared, "input")];
+    checked_address(input.tensor, "input", input.name);
+    return input.tensor.dtype == info.dtype && fits(input.tensor.shape, info);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Output> given,
                   const Registers& inputs, std::vector<const Output*>& ordered) {
   ordered.assign(declared.size(), nullptr);

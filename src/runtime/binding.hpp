@@ -14,6 +14,9 @@ namespace ulna {
 void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input> given,
                  Registers& registers);
 
+/// Whether `bind_inputs` would take this input in host memory, at this position among those given.
+bool is_acceptable(const std::vector<TensorInfo>& declared, const Input& input, size_t position);
+
 /// Puts the outputs in the model's order. None may overlap another, or an input.
 void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Output> given,
                   const Registers& inputs, std::vector<const Output*>& ordered);

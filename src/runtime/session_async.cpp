@@ -23,16 +23,12 @@ struct QueuedArguments {
     }
   }
 
-  /// Inputs that the run will refuse stay as they are, since it does not read them.
+  /// Inputs that the run will refuse stay as they are, since it does not read them. Device tensors
+  /// are not looked at: an earlier run in the queue may be giving them their memory.
   void copy_inputs(const Program& program) {
-    try {
-      Registers checked;
-      bind_inputs(program.inputs, inputs, checked);
-    } catch (const Error&) {
-      return;
-    }
-    for (Input& input : inputs) {
-      if (input.device == nullptr) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      Input& input = inputs[i];
+      if (input.device == nullptr && is_acceptable(program.inputs, input, i)) {
         input.tensor = std::as_const(copies.emplace_back(copy_of(input.tensor)));
       }
     }

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "embedding/models.hpp"
+#include "memory/device_memory.hpp"
 
 namespace ulna::test {
 namespace {
@@ -124,10 +125,8 @@ class Queue : public testing::Test {
   std::latch entered{1};
   std::latch gate{1};
   std::vector<float> order;
-  Session session =
-      Runtime({.async_queue_length = length}).load(model_that_calls([this](float tag) {
-        on_run(tag);
-      }));
+  Runtime runtime{{.async_queue_length = length}};
+  Session session = runtime.load(model_that_calls([this](float tag) { on_run(tag); }));
 };
 
 TEST_F(Queue, HighPriorityGoesFirstAndStarvesNothing) {
@@ -172,6 +171,39 @@ TEST_F(Queue, ASessionWaitsForItsRunsBeforeItGoes) {
   { const Session gone = std::move(session); }
   EXPECT_EQ(future.wait_for(0s), std::future_status::ready);
   EXPECT_EQ(future.get()["y"].values<float>()[0], -5);
+}
+
+/// A float on a device, whose memory comes late.
+struct LateTwo final : DeviceMemory {
+  const void* device() const override { return this; }
+  TensorType type() const override { return {DataType::float32, {1}}; }
+  std::optional<std::string> obstacle() const override {
+    return has_memory ? std::nullopt : std::optional("has no memory");
+  }
+  bool overlaps(const DeviceMemory&) const override { return false; }
+  void adopt(const TensorInfo&, const TensorType&) override {}
+  void read(void* host) const override { *static_cast<float*>(host) = 2; }
+  void write(const void*) override {}
+
+  bool has_memory = false;
+};
+
+TEST_F(Queue, CopiesHostInputsBesideADeviceTensorThatIsNotReadyYet) {
+  LateTwo two;
+  GraphBuilder graph;
+  const auto a = graph.input("a", two.type());
+  graph.output("sum", graph.add(a, graph.input("b", two.type())));
+  Session adder = runtime.load(graph.build());
+  Input late("a", TensorView());
+  late.device = &two;
+  float b[] = {1};
+
+  hold();
+  std::future<Results> sum = adder.run_async({late, {"b", {b, {1}}}});
+  b[0] = 100;
+  two.has_memory = true;
+  gate.count_down();
+  EXPECT_EQ(sum.get()[0].values<float>()[0], 3);
 }
 
 TEST_F(Queue, WritesIntoTheCallersMemoryAndKeepsErrorsInTheFuture) {
