@@ -1,5 +1,7 @@
 #include "unlocked.hpp"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <mutex>
 #include <string>
@@ -61,6 +63,18 @@ void LibraryCall::rethrow_python_error() const {
   }
   if (callback_error_) {
     std::rethrow_exception(callback_error_);
+  }
+}
+
+GilRelease::~GilRelease() {
+  try {
+    PyEval_RestoreThread(thread_);
+  } catch (...) {
+    // Python is shutting down, and ends this daemon thread by unwinding its stack. The callers
+    // would then drop their objects without the GIL, so the thread sleeps until the process ends.
+    while (true) {
+      pause();
+    }
   }
 }
 

@@ -34,12 +34,23 @@ class LibraryCall {
   std::exception_ptr callback_error_;
 };
 
+/// Releases the GIL. Unlike nanobind's, it does not abort a process that exits meanwhile.
+class GilRelease {
+ public:
+  GilRelease() : thread_(PyEval_SaveThread()) {}
+  GilRelease(const GilRelease&) = delete;
+  ~GilRelease();
+
+ private:
+  PyThreadState* thread_;
+};
+
 /// Any call into a session may wait for a run on another thread.
 template <class Function>
 auto without_gil(const Function& function) {
   const LibraryCall call;
   try {
-    const nb::gil_scoped_release unlocked;
+    const GilRelease unlocked;
     return function();
   } catch (const std::exception&) {
     call.rethrow_python_error();

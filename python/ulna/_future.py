@@ -13,12 +13,10 @@ class RunFuture(Future[dict[str, NDArray[Any]]]):
     def __init__(self, session: _native.Session, run: _native.QueuedRun) -> None:
         super().__init__()
         self._run = run
+        # Only once this is cancelled, or the stopped run's Error could get here first.
+        self.add_done_callback(lambda _: run.stop())
         # The runtime's threads should not queue for the GIL, so one of Python's waits for them.
         threading.Thread(target=self._finish, args=(session,), name="ulna-future").start()
-
-    def cancel(self) -> bool:
-        self._run.stop()
-        return super().cancel()
 
     def _finish(self, session: _native.Session) -> None:
         try:

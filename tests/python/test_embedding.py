@@ -9,7 +9,10 @@ import os
 import pickle
 import re
 import signal
+import subprocess
+import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +22,7 @@ from onnx import helper
 
 import ulna
 from tiny_models import DIGITS, counting_loop, identity, onnx_bytes
+from ulna._future import RunFuture
 
 ROOT = Path(__file__).parents[2]
 IMAGE = np.random.default_rng(0).random((1, 1, 28, 28), np.float32)
@@ -42,6 +46,24 @@ def test_ctrl_c_ends_a_run_and_the_session_goes_on(loop):
     with pytest.raises(KeyboardInterrupt):
         loop.run(FOREVER)
     assert loop.run(np.int64(4))["y"] == 4 + 6
+
+
+EXIT_DURING_RUNS = """
+import sys, threading, time, numpy, ulna
+session = ulna.Session(sys.argv[1], threads=1)
+image = numpy.zeros((1, 1, 28, 28), numpy.float32)
+def serve():
+    while True:
+        session.run(image)
+threading.Thread(target=serve, daemon=True).start()
+time.sleep(0.1)
+"""
+
+
+def test_python_exits_while_a_daemon_thread_runs():
+    environment = os.environ | {"PYTHONPATH": str(Path(ulna.__file__).parents[1])}
+    command = [sys.executable, "-c", EXIT_DURING_RUNS, DIGITS / "digits.onnx"]
+    subprocess.run(command, env=environment, check=True, timeout=60)
 
 
 class Foreign:
@@ -86,6 +108,23 @@ def test_cancelling_a_future_ends_its_run(loop):
     behind_it = loop.run_async(np.int64(4))
     assert endless.cancel()
     assert behind_it.result(timeout=60)["y"] == 10
+
+
+def test_cancel_wins_against_the_error_of_the_run_that_it_stops():
+    stopped = threading.Event()
+
+    class QuickToStop:
+        def stop(self):
+            stopped.set()
+            time.sleep(0.1)
+
+        def wait_for(self, run):
+            stopped.wait(60)
+            raise ulna.Error("the run was cancelled", "cancelled")
+
+    future = RunFuture(QuickToStop(), QuickToStop())
+    assert future.cancel()
+    assert stopped.is_set()
 
 
 def test_a_pickle_holds_the_model_and_the_options(tmp_path):
