@@ -97,8 +97,8 @@ testing::AssertionResult agree(const TensorView& actual, const TensorView& expec
     if (is_float(actual.dtype) && std::isfinite(got) && std::isfinite(wanted)) {
       squared_error += (got - wanted) * (got - wanted);
       squared_norm += wanted * wanted;
-    } else if (std::isnan(got) != std::isnan(wanted) ||
-               integer_at(actual, i) != integer_at(expected, i)) {
+    } else if (is_float(actual.dtype) ? got != wanted && !(std::isnan(got) && std::isnan(wanted))
+                                      : integer_at(actual, i) != integer_at(expected, i)) {
       return testing::AssertionFailure() << format("element {} is {}, not {}", i, got, wanted);
     }
   }
