@@ -36,7 +36,7 @@ struct PlanMemory {
 /// memory.
 class Plan {
  public:
-  /// Optimises the graph for the backends, which it changes. The plan does not refer to it.
+  /// Changes the graph, by optimising it for the backends. The plan does not refer to the graph.
   Plan(Graph& graph, std::span<const Backend* const> backends, const CompileContext& context);
 
   void run(const PlanMemory& memory, ThreadPool& threads, const RunOptions& options = {}) const;
