@@ -229,6 +229,20 @@ def test_einsum(equation, shapes):
     check_node("Einsum", *operands, equation=equation, oracle=lambda *_: [expected])
 
 
+def test_einsum_takes_only_ascii_letters():
+    with pytest.raises(ulna.Error, match="must be letters"):
+        load(node_model("Einsum", floats(2, 3), equation="\u00ea")[0])
+
+
+@pytest.mark.parametrize(("opset", "visible"), [(23, 5), (24, 1)])
+def test_an_attention_mask_of_length_1_broadcasts_until_opset_24_pads_it(opset, visible):
+    # Queries of zero weigh all visible keys alike.
+    q, (k, v) = np.zeros((1, 2, 3, 4), np.float32), floats(2, 1, 2, 5, 4)
+    expected = v[:, :, :visible].mean(2, keepdims=True).repeat(3, 2)
+    mask = np.ones((3, 1), bool)
+    check_node("Attention", q, k, v, mask, opset=opset, oracle=lambda *_: [expected])
+
+
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 

@@ -34,7 +34,9 @@ Value attention_bias(const Call& call, Value q, int64_t keys) {
     } else {
       bias = cast(mask, q.dtype());
     }
-    if (mask.rank() > 0 && mask.dim(-1) < keys) {
+    // Opset 24 pads a mask that is too short. Before it, a length of 1 broadcasts.
+    const bool broadcasts = mask.rank() == 0 || (mask.dim(-1) == 1 && call.node.opset < 24);
+    if (!broadcasts && mask.dim(-1) < keys) {
       Dims after = filled(mask.rank(), 0);
       after[mask.rank() - 1] = keys - mask.dim(-1);
       bias = pad(bias, filled(mask.rank(), 0), after, op::PadMode::constant,

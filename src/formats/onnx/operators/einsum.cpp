@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <string>
 
 #include "core/error.hpp"
@@ -40,15 +39,17 @@ struct Term {
   }
 };
 
+/// Labels index a table of ASCII, and in some locales `std::isalpha` takes other bytes too.
+bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+
 Labels parse_labels(std::string_view text, int64_t ellipsis_rank) {
   const size_t dots = text.find("...");
   Labels labels(text);
   if (dots != Labels::npos) {
     labels.erase(dots, 3);
   }
-  require(
-      std::all_of(labels.begin(), labels.end(), [](unsigned char c) { return std::isalpha(c); }),
-      "the term '{}' must be letters, with at most one '...'", text);
+  require(std::all_of(labels.begin(), labels.end(), is_ascii_letter),
+          "the term '{}' must be letters, with at most one '...'", text);
   if (dots != Labels::npos && ellipsis_rank > 0) {
     labels.insert(dots, ellipsis_labels.substr(ellipsis_labels.size() - ellipsis_rank));
   }
