@@ -203,10 +203,10 @@ def run(session, inputs):
     return list(session.run(dict(zip(names, inputs, strict=True))).values())
 
 
-def sessions(model, **settings):
+def sessions(model):
     """A session on each backend that runs on the host."""
     return [
-        ulna.Session(bytes(model), backends=[backend], threads=1, **settings)
+        ulna.Session(bytes(model), backends=[backend], threads=1)
         for backend in ("reference", "cpu")
     ]
 

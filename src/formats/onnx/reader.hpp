@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include <ulna/model.hpp>
 
 #include "core/allocation.hpp"

@@ -29,7 +29,7 @@ struct Operator {
 
 using Operators = std::span<const Operator>;
 
-// One for each file in operators/.
+// Each is the table of a file in operators/.
 Operators activation_operators();
 Operators attention_operators();
 Operators control_flow_operators();
