@@ -82,6 +82,11 @@ std::optional<double> constant_scalar(Value x) {
   return real_at(x.constant().read(), 0);
 }
 
+bool is_constant_within(Value indices, int64_t size) {
+  const auto is_inside = [size](int64_t index) { return index >= 0 && index < size; };
+  return indices.constant() && std::ranges::all_of(indices.constant().integers(), is_inside);
+}
+
 Value unary(op::UnaryKind kind, Value x, float alpha, float beta) {
   return apply(op::Unary{kind, alpha, beta}, {x});
 }

@@ -30,6 +30,8 @@ Value integer_constant(Graph& graph, const TensorType& type, std::span<const int
 Value iota(Graph& graph, DataType dtype, int64_t count);
 /// The element of a constant that has just one.
 std::optional<double> constant_scalar(Value x);
+/// Whether these are constants that all lie on an axis of this size.
+bool is_constant_within(Value indices, int64_t size);
 
 // Elementwise.
 
@@ -85,6 +87,8 @@ Value stack(const Values& parts, int64_t axis);
 /// A negative amount crops.
 Value pad(Value x, const Dims& before, const Dims& after, op::PadMode mode = op::PadMode::constant,
           Value fill = {});
+/// Cuts an axis to a length, or pads it with zeros.
+Value with_length(Value x, int axis, int64_t length);
 Value gather(Value x, Value indices, int64_t axis, int batch_dims = 0);
 
 // Reductions and products.

@@ -226,6 +226,12 @@ Value pad(Value x, const Dims& before, const Dims& after, op::PadMode mode, Valu
   return ulna::apply(padding, fills ? Values{x, reshape(fill, {})} : Values{x});
 }
 
+Value with_length(Value x, int axis, int64_t length) {
+  Dims after = filled(x.rank(), 0);
+  after[axis] = length - x.dim(axis);
+  return pad(x, filled(x.rank(), 0), after);
+}
+
 Value gather(Value x, Value indices, int64_t axis, int batch_dims) {
   const int along = normalize_axis(axis, x.rank());
   const auto size = static_cast<double>(x.dim(along));

@@ -1,4 +1,5 @@
 #include "ops/resize.hpp"
+#include "graph/builder.hpp"
 
 #include "backends/cpu/function_workload.hpp"
 #include "backends/cpu/kernels/image.hpp"
@@ -9,17 +10,8 @@
 namespace ulna::cpu {
 namespace {
 
-/// The kernels follow indices unchecked, so they must be constants that lie within the axis.
-bool are_inside(Value indices, int64_t size) {
-  if (!indices.constant()) {
-    return false;
-  }
-  const std::vector<int64_t> values = indices.constant().integers();
-  return std::all_of(values.begin(), values.end(),
-                     [size](int64_t index) { return index >= 0 && index < size; });
-}
-
-/// Resamples one axis, with the tables that are in an operand and the next.
+/// Resamples one axis, with the tables that are in an operand and the next. The kernels follow
+/// their indices unchecked, so those must be constants that lie within the axis.
 class AxisResize {
  public:
   AxisResize(const Node& node, size_t table_slot, const TensorType& x, int axis, DataType result)
@@ -61,7 +53,7 @@ class AxisResize {
 WorkloadPtr make_resize(const Node& node, const Target& target) {
   const Value x = node.input(0);
   const int axis = node.op.as<op::Resize>()->axis;
-  if (x.dtype() != DataType::float32 || !are_inside(node.input(1), x.dim(axis))) {
+  if (x.dtype() != DataType::float32 || !is_constant_within(node.input(1), x.dim(axis))) {
     return nullptr;
   }
   const AxisResize resize(node, 1, x.type(), axis, DataType::float32);
@@ -73,7 +65,8 @@ WorkloadPtr make_resize(const Node& node, const Target& target) {
 WorkloadPtr make_integer_resize(const Node& node, const Target& target) {
   const auto& op = *node.op.as<op::IntegerResize>();
   const TensorType x = node.input(0).type();
-  if (!are_inside(node.input(1), x.shape[1]) || !are_inside(node.input(3), x.shape[2])) {
+  if (!is_constant_within(node.input(1), x.shape[1]) ||
+      !is_constant_within(node.input(3), x.shape[2])) {
     return nullptr;
   }
   TensorType between{DataType::float32, x.shape};

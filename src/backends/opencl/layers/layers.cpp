@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/opencl/elementwise.hpp"
+#include "graph/builder.hpp"
 #include "ops/attention.hpp"
 #include "ops/gather.hpp"
 #include "ops/normalize.hpp"
@@ -49,14 +50,6 @@ std::optional<std::string> objection_to(Value value, const Traits& traits) {
     return format("{} is too large for the device", value.type());
   }
   return std::nullopt;
-}
-
-bool is_constant_within(Value indices, int64_t size) {
-  if (!indices.constant()) {
-    return false;
-  }
-  const std::vector<int64_t> values = indices.constant().integers();
-  return std::all_of(values.begin(), values.end(), [&](int64_t i) { return i >= 0 && i < size; });
 }
 
 bool has_kernel(const Node& node) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "formats/onnx/operators/indexing.hpp"
 #include "formats/onnx/table.hpp"
 #include "graph/builder.hpp"
+#include "graph/selections.hpp"
 #include "ops/gather.hpp"
 #include "ops/roi_align.hpp"
 #include "ops/suppression.hpp"
@@ -33,7 +33,7 @@ Value lower_non_max_suppression(const Call& call) {
 
   const Value is_taken =
       less(iota(call.graph(), DataType::int32, most), unsqueeze(results[2], {2}));
-  const Value places = nonzero(call, is_taken);
+  const Value places = nonzero(call.lowering, is_taken);
   const Value taken = cast(apply(op::GatherNd{}, {boxes, places}), DataType::int64);
   return concat({slice(places, 1, 0, 2), unsqueeze(taken, {1})}, 1);
 }

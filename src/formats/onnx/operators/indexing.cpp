@@ -1,11 +1,8 @@
-#include "formats/onnx/operators/indexing.hpp"
-
 #include "core/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
 #include "graph/composites.hpp"
-#include "ops/nonzero.hpp"
-#include "ops/unique.hpp"
+#include "graph/selections.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -78,23 +75,21 @@ Value lower_unique(const Call& call) {
   const int64_t axis = call.node.integer("axis", 0);
   const Value moved = move_axis(x, axis, 0);
   const Value rows = reshape(moved, {moved.dim(0), count_between(moved.shape(), 1, moved.rank())});
-  Values results = call.graph().add(op::Unique{call.node.flag("sorted", true)}, {rows});
-  for (size_t i = 0; i < 3; ++i) {
-    results[i] = call.lowering.keep(results[i]);
-  }
-  const int64_t count = call.known_integer(results[3]);
-  const Value firsts = slice(results[0], 0, 0, count);
-  return call.set_outputs(
-      {gather(x, firsts, axis), firsts, results[1], slice(results[2], 0, 0, count)});
+  const auto [firsts, places, counts] =
+      distinct_rows(call.lowering, rows, call.node.flag("sorted", true));
+  return call.set_outputs({gather(x, firsts, axis), firsts, places, counts});
 }
 
-Value lower_nonzero(const Call& call) { return transpose(nonzero(call, call.input(0)), {1, 0}); }
+Value lower_nonzero(const Call& call) {
+  return transpose(nonzero(call.lowering, call.input(0)), {1, 0});
+}
 
 Value lower_compress(const Call& call) {
   const Value x =
       call.node.has("axis") ? call.input(0) : reshape(call.input(0), {call.input(0).count()});
   require(call.input(1).rank() == 1, "the condition {} must be a vector", call.input(1).type());
-  return gather(x, squeeze(nonzero(call, call.input(1)), {1}), call.node.integer("axis", 0));
+  return gather(x, squeeze(nonzero(call.lowering, call.input(1)), {1}),
+                call.node.integer("axis", 0));
 }
 
 Value lower_trilu(const Call& call) {
@@ -128,12 +123,6 @@ constexpr Operator indexing_table[] = {
 };
 
 }  // namespace
-
-Value nonzero(const Call& call, Value x) {
-  const Values results = call.graph().add(op::NonZero{}, {x});
-  const Value coordinates = call.lowering.keep(results[0]);
-  return slice(coordinates, 0, 0, call.known_integer(results[1]));
-}
 
 Operators indexing_operators() { return indexing_table; }
 

@@ -10,13 +10,6 @@ namespace {
 
 using op::UnaryKind;
 
-/// Cuts an axis to a length, or pads it with zeros.
-Value with_length(Value x, int axis, int64_t length) {
-  Dims after = filled(x.rank(), 0);
-  after[axis] = length - x.dim(axis);
-  return pad(x, filled(x.rank(), 0), after);
-}
-
 Value spectrum(Value x, int axis, bool one_sided) {
   const Value y = apply(op::Fft{axis}, {x});
   return one_sided ? slice(y, axis, 0, x.dim(axis) / 2 + 1) : y;

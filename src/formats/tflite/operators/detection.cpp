@@ -13,12 +13,6 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-Value pad_axis(Value x, int axis, int64_t length) {
-  Dims after = filled(x.rank(), 0);
-  after[axis] = length - x.dim(axis);
-  return pad(x, filled(x.rank(), 0), after);
-}
-
 /// Version 5 adds a sigma for soft suppression, and a result for the scores.
 template <bool soft>
 void non_max_suppression(const Call& call) {
@@ -126,10 +120,10 @@ Value lay_out(Value x, const Detections& detections, const DetectionOptions& opt
   x = select(along_axis(found, 0, x.rank()), cast(x, DataType::float32),
              scalar(x.graph(), DataType::float32, 0));
   if (!options.regular) {
-    x = pad_axis(x, 1, options.classes_per_detection);
+    x = with_length(x, 1, options.classes_per_detection);
   }
   x = reshape(x, concatenate({1, -1}, subrange(x.shape(), 2, x.rank())));
-  return pad_axis(x, 1, options.max_detections * options.classes_per_detection);
+  return with_length(x, 1, options.max_detections * options.classes_per_detection);
 }
 
 void detection_postprocess(const Call& call) {

@@ -6,7 +6,7 @@
 #include "core/arithmetic.hpp"
 #include "formats/tflite/definition.hpp"
 #include "graph/composites.hpp"
-#include "ops/nonzero.hpp"
+#include "graph/selections.hpp"
 
 namespace ulna::tflite {
 namespace {
@@ -160,32 +160,15 @@ void matrix_set_diag(const Call& call) {
   call.set_stored(with_diagonal(call.rescaled(0), call.rescaled(1)));
 }
 
-/// int64 [how many elements are not zero, rank]
-Value non_zero_coordinates(const Call& call, Value x) {
-  const Values found = call.graph().add(op::NonZero{}, {x});
-  const Value coordinates = call.lowering.keep(found[0]);
-  return slice(coordinates, 0, 0, call.lowering.known(found[1]).integers()[0]);
-}
-
-void where(const Call& call) { call.set_stored(non_zero_coordinates(call, call.stored(0))); }
+void where(const Call& call) { call.set_stored(nonzero(call.lowering, call.stored(0))); }
 
 /// The distinct elements in the order in which they first appear, and each element's place there.
 void unique(const Call& call) {
   const Value x = call.stored(0);
   require_rank(x, 1, "the input");
-  if (x.count() == 0) {
-    call.set_stored(x, 0);
-    call.set_stored(cast(x, call.output_type(1)), 1);
-    return;
-  }
-  const Value matches = cast(equal(unsqueeze(x, {1}), x), DataType::uint8);
-  const Value first = call.lowering.keep(arg_reduce(matches, 1, true, false));
-  const Value is_first = equal(first, iota(call.graph(), DataType::int64, x.count()));
-  const Value firsts = reshape(non_zero_coordinates(call, is_first), {-1});
-  const Value places =
-      apply(op::Scan{op::ReduceKind::sum, 0, true}, {cast(is_first, call.output_type(1))});
-  call.set_stored(gather(x, firsts, 0), 0);
-  call.set_stored(gather(places, first, 0), 1);
+  const DistinctRows distinct = distinct_rows(call.lowering, unsqueeze(x, {1}), false);
+  call.set_stored(gather(x, distinct.firsts, 0), 0);
+  call.set_stored(cast(distinct.places, call.output_type(1)), 1);
 }
 
 constexpr Definition indexing_table[] = {
@@ -200,7 +183,7 @@ constexpr Definition indexing_table[] = {
     {"SCATTER_ND", scatter_nd},
     {"SEGMENT_SUM", segment_sum},
     {"SPARSE_TO_DENSE", sparse_to_dense},
-    {"UNIQUE", unique, nullptr, "Time and memory grow with the square of the length."},
+    {"UNIQUE", unique},
     {"UNSORTED_SEGMENT_MAX", unsorted_segments<ScatterKind::max>},
     {"UNSORTED_SEGMENT_MIN", unsorted_segments<ScatterKind::min>},
     {"UNSORTED_SEGMENT_PROD", unsorted_segments<ScatterKind::multiply>},
