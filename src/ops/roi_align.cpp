@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/elements.hpp"
 #include "core/error.hpp"
@@ -10,19 +11,21 @@
 namespace ulna::op {
 namespace {
 
-/// Along one side of a bin. It bounds the work that a wild region can ask for.
-constexpr int64_t most_samples = 4096;
-
+/// Samples outside the image are all zero, so one pair of taps stands for them.
 std::vector<BinSide::Tap> taps_of(const BinSide& side) {
   std::vector<BinSide::Tap> taps;
+  bool has_outsider = false;
   for (int64_t i = 0; i < side.sample_count(); ++i) {
-    for (const BinSide::Tap& tap : side.taps(i)) {
-      taps.push_back(tap);
+    const auto [low, high] = side.taps(i);
+    const bool is_outside = low.weight + high.weight == 0;
+    if (!is_outside || !std::exchange(has_outsider, true)) {
+      taps.insert(taps.end(), {low, high});
     }
   }
   return taps;
 }
 
+/// The largest of the weighted pixels, or else their sum.
 double pool(const TensorView& x, int64_t image, int64_t channel,
             const std::vector<BinSide::Tap>& rows, const std::vector<BinSide::Tap>& columns,
             bool takes_max) {
@@ -39,7 +42,7 @@ double pool(const TensorView& x, int64_t image, int64_t channel,
       largest = std::max(largest, term);
     }
   }
-  return takes_max ? largest : 4 * sum / static_cast<double>(rows.size() * columns.size());
+  return takes_max ? largest : sum;
 }
 
 }  // namespace
@@ -87,11 +90,15 @@ void RoiAlign::evaluate(Inputs in, Outputs out) const {
     const float bin_width = box(2) / width;
     const float bin_height = box(3) / height;
     for (int64_t i = 0; i < height; ++i) {
-      const auto rows = taps_of({box(1) + i * bin_height, bin_height, samples, x.shape[1]});
+      const BinSide vertical(box(1) + i * bin_height, bin_height, samples, x.shape[1]);
+      const auto rows = taps_of(vertical);
       for (int64_t j = 0; j < width; ++j) {
-        const auto columns = taps_of({box(0) + j * bin_width, bin_width, samples, x.shape[2]});
+        const BinSide horizontal(box(0) + j * bin_width, bin_width, samples, x.shape[2]);
+        const auto columns = taps_of(horizontal);
+        const int64_t count = vertical.sample_count() * horizontal.sample_count();
+        const double divisor = takes_max || count == 0 ? 1 : static_cast<double>(count);
         for (int64_t channel = 0; channel < x.shape[3]; ++channel) {
-          set_real(out[0], next++, pool(x, image, channel, rows, columns, takes_max));
+          set_real(out[0], next++, pool(x, image, channel, rows, columns, takes_max) / divisor);
         }
       }
     }

@@ -38,6 +38,9 @@ class BinSide {
     double weight;
   };
 
+  /// It bounds the work that a wild region can ask for.
+  static constexpr int64_t most_samples = 4096;
+
   /// Refuses a bin that is not finite, or that needs too many samples.
   BinSide(float start, float size, int64_t samples, int64_t pixels);
 

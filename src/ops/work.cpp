@@ -26,6 +26,15 @@ double taps_in(const op::Window& window, const Shape& input) {
   return taps;
 }
 
+/// For one channel. Only a run knows the regions, so each is taken to cover the image.
+double steps_per_bin(const op::RoiAlign& regions, const Shape& image) {
+  const auto taps_along = [&](int64_t pixels, int64_t bins) {
+    return 2 * static_cast<double>(std::max(regions.samples, 2 * (pixels / bins + 2)));
+  };
+  const double placing = 2.0 * op::BinSide::most_samples / std::max<int64_t>(image[3], 1);
+  return placing + taps_along(image[1], regions.height) * taps_along(image[2], regions.width);
+}
+
 /// For the ops, products aside, that read an element many times.
 double steps_per_result(const Op& op, InputTypes in) {
   const auto* integer_pool = op.as<op::IntegerPool>();
@@ -33,8 +42,7 @@ double steps_per_result(const Op& op, InputTypes in) {
     return taps_in(pool->window, in[0].shape);
   }
   if (const auto* regions = op.as<op::RoiAlign>()) {
-    const auto samples = static_cast<double>(regions->samples);
-    return 4 * std::max(samples * samples, 4.0);
+    return steps_per_bin(*regions, in[0].shape);
   }
   if (op.as<op::Resize>() != nullptr) {
     return last_dim(in[1]);

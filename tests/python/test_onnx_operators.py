@@ -209,6 +209,14 @@ def test_roi_align(opset, samples):
     )
 
 
+def test_roi_align_spends_little_on_samples_outside_the_image():
+    # Taken one by one, these 16 million samples for each result would need minutes.
+    image = np.ones((1, 2000, 4, 4), np.float32)
+    regions = np.array([[-2000, -2000, 2000, 2000]], np.float32)
+    expected = np.full((1, 2000, 1, 1), (6 / 4000) ** 2, np.float32)
+    check_node("RoiAlign", image, regions, ints(0), opset=16, oracle=lambda *_: [expected])
+
+
 @pytest.mark.parametrize(
     ("equation", "shapes"),
     [

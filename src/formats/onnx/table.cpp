@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "core/error.hpp"
 #include "formats/onnx/operators.hpp"
@@ -97,8 +98,9 @@ std::string find_refusal(const Operator& entry, const BoundNode& node) {
                   node.opset, entry.oldest_opset);
   }
   std::string reasons;
+  std::set<std::string_view> names;
   for (const Attribute& attribute : node.attributes) {
-    const std::string reason = node.find(attribute.name) == &attribute
+    const std::string reason = names.insert(attribute.name).second
                                    ? check_attribute(attribute, entry.attributes)
                                    : format("the attribute '{}' is given twice", attribute.name);
     reasons += reasons.empty() || reason.empty() ? reason : "; " + reason;
