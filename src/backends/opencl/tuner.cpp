@@ -91,8 +91,7 @@ size_t find_fastest(const Job& job, const Lowering& lowering, const Stopwatch& s
   // Taking turns spreads any drift of the clock over all of them.
   size_t best = 0;
   for (int round = 0; round < rounds; ++round) {
-    for (size_t i = 0; i < trials.size(); ++i) {
-      Trial& trial = trials[i];
+    for (Trial& trial : trials) {
       if (trial.kernels.empty() ||
           (round > 1 && trial.microseconds > hopeless * trials[best].microseconds)) {
         continue;
@@ -104,8 +103,9 @@ size_t find_fastest(const Job& job, const Lowering& lowering, const Stopwatch& s
             std::min(trial.microseconds, std::reduce(times.begin(), times.end(), launching));
       } catch (const Error&) {
         trial.kernels.clear();
+        trial.microseconds = HUGE_VAL;
       }
-      best = trial.microseconds < trials[best].microseconds ? i : best;
+      best = std::ranges::min_element(trials, {}, &Trial::microseconds) - trials.begin();
     }
   }
   return best;

@@ -21,7 +21,6 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
-#define ALIGNED __attribute__((aligned(16)))
 
 // NaN wins in these two.
 #define LARGER(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))

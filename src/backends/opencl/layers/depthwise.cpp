@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "backends/opencl/layers/product.hpp"
 #include "core/arithmetic.hpp"
@@ -71,7 +72,7 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
   const int preferred_group = std::min(128, traits.group_size);
   std::vector<Variant> variants;
   for (const Patch patch : patches) {
-    for (const int group_size : {preferred_group, traits.group_size}) {
+    for (const int group_size : std::set{preferred_group, traits.group_size}) {
       const bool suits = patch.height <= output[0] && patch.width <= output[1] &&
                          (shares_pixels || patch.height * patch.width == 1);
       const Dims counts{ceil_div(output[0], patch.height), ceil_div(output[1], patch.width)};
