@@ -70,16 +70,17 @@ void write_file(const std::string& path, std::string_view contents) {
   if (status) {
     fail_to("make the folder", folder, status.value());
   }
-  // Renaming would put a file in the place of a pipe, a device or a link such as /dev/stdout.
-  const std::filesystem::file_status target = std::filesystem::symlink_status(path, status);
-  if (std::filesystem::exists(target) && !std::filesystem::is_regular_file(target)) {
+  // Renaming would put a file in the place of a pipe, a device or a link.
+  const bool exists = std::filesystem::exists(std::filesystem::symlink_status(path, status));
+  if (exists && !std::filesystem::is_regular_file(path, status)) {
     if (!write_all(path, contents)) {
       fail_to("write", path, errno);
     }
     return;
   }
-  const std::string temporary = format("{}.{}.tmp", path, getpid());
-  if (!write_all(temporary, contents) || std::rename(temporary.c_str(), path.c_str()) != 0) {
+  const std::string place = exists ? std::filesystem::canonical(path).string() : path;
+  const std::string temporary = format("{}.{}.tmp", place, getpid());
+  if (!write_all(temporary, contents) || std::rename(temporary.c_str(), place.c_str()) != 0) {
     const int error = errno;
     std::remove(temporary.c_str());
     fail_to("write", path, error);

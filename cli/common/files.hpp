@@ -11,8 +11,8 @@ namespace ulna::cli {
 /// Reads to the end, so a pipe works too.
 std::string read_file(const std::string& path);
 
-/// Makes the folders on the way. A plain file appears whole or not at all; a pipe, a device or a
-/// link is written through.
+/// Makes the folders on the way. A file appears whole or not at all, and a link to it stays. A pipe
+/// or a device is written to directly.
 void write_file(const std::string& path, std::string_view contents);
 
 /// In lower case, with the dot.

@@ -21,6 +21,12 @@ void write_line(std::FILE* stream, std::string_view line) {
       letter = ' ';
     }
   }
+  // U+0080 to U+009F are controls too.
+  for (size_t at = text.find('\xc2'); at != text.npos; at = text.find('\xc2', at + 1)) {
+    if (static_cast<unsigned char>(text[at + 1]) < 0xa0) {
+      text.replace(at, 2, " ");
+    }
+  }
   hide_progress();
   std::fprintf(stream, "%s\n", text.c_str());
 }

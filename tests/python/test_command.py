@@ -143,11 +143,11 @@ def test_damaged_arrays_are_refused(command, two_inputs, tmp_path, damage, cause
 
 
 def test_output_names_become_safe_file_names(run, tmp_path):
-    names = ["../up", "a/b", "a:b", "-x", "n" * 300, "\x1b[31m"]
+    names = ["../up", "a/b", "a:b", "-x", "n" * 300, "\x1b[31m\x9b"]
     result = run(np.float32([1]), "--output", "out", outputs=names)
-    expected = {"_._up", "a_b", "a_b-2", "_x", "n" * 100, "__31m"}
+    expected = {"_._up", "a_b", "a_b-2", "_x", "n" * 100, "__31m__"}
     assert {path.name for path in (tmp_path / "out").iterdir()} == {f"{n}.npy" for n in expected}
-    assert "\x1b" not in result.stdout
+    assert not {"\x1b", "\x9b"} & set(result.stdout)
 
 
 def test_large_outputs_are_summarised(run):

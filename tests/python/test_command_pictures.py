@@ -125,9 +125,9 @@ def test_values_follow_the_type_and_flags(feed, dtype, flags, expected, formula)
 
 
 def test_mean_and_scale_give_real_values_for_a_quantised_input(command, test_data):
-    # This input has scale 1/128 and zero point 128, so these flags amount to the default.
+    # With no metadata, a scale of 1/128 and a zero point of 128, these flags are the default.
     files = (
-        test_data / "models/mobilenet_v2_100_224_uint8.tflite",
+        test_data / "models/deeplabv3_mnv2_dm05_pascal_uint8.tflite",
         test_data / "inputs/photos/cat.bmp",
     )
     flagged = command("run", *files, "--mean", 128, "--scale", "1/128")

@@ -116,8 +116,9 @@ def test_bench_profiles_and_traces(command, tmp_path):
 
 def test_a_link_is_written_through_and_not_replaced(command, tmp_path):
     (tmp_path / "link").symlink_to("trace.json")
-    command("bench", MODEL, "--runs", 1, "--trace", "link")
-    assert (tmp_path / "link").is_symlink()
+    for _ in ("dangling", "to a file"):
+        command("bench", MODEL, "--runs", 1, "--trace", "link")
+        assert (tmp_path / "link").is_symlink()
     assert "traceEvents" in (tmp_path / "trace.json").read_text()
 
 

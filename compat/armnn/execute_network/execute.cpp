@@ -207,7 +207,12 @@ class Execution {
       print_error(results, outputs_[i], read_numbers(job_.expected_files[i], info, count));
     }
     if (!job_.other_compute.empty()) {
-      const Results other = load({job_.other_compute}).run(inputs_);
+      // A model with state must have run as often.
+      Session session = load({job_.other_compute});
+      for (int i = 1; i < job_.iterations; ++i) {
+        session.run(inputs_);
+      }
+      const Results other = session.run(inputs_);
       for (const size_t position : outputs_) {
         print_error(results, position, values_of(other, position));
       }
