@@ -90,7 +90,7 @@ enum UlnaSlot {
   ULNA_SLOT_DEVICE = -2
 };
 
-/* What a part needs for the output of this index, or for an UlnaSlot. */
+/* What a part needs for the output of this index, or for an UlnaSlot. Each is stated once. */
 typedef struct UlnaMemoryInfo {
   int32_t output_slot;
   size_t size;

@@ -1,3 +1,4 @@
+import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -88,6 +89,8 @@ class Session:
         self._model_options = model_options(
             signature, external_data_dir, limits, custom_operators, use_prepared
         )
+        # Absolute, so that a pickle finds them from another folder.
+        plugins = [os.fsdecode(plugin) for plugin in _options.paths("plugins", plugins)]
         self._runtime_options = (device, plugins)
         self._load(path_or_bytes)
 

@@ -149,6 +149,9 @@ bool fits_kernels(const Node& product, const Quantized& x, const Node& weights, 
   if (!is_8_bit(x.dtype) && x.zero != 0) {
     return false;
   }
+  if (!is_8_bit(stored.dtype()) && !is_constant_within(weights.input(2), 1)) {
+    return false;  // Only with zero points of 0 do such weights still fit 16 bits when centred.
+  }
   if (is_depthwise(product) && is_8_bit(x.dtype)) {
     return true;
   }

@@ -1,6 +1,7 @@
 #include "backends/plugin/compiled_part.hpp"
 
 #include <bit>
+#include <set>
 
 #include "backends/plugin/view.hpp"
 #include "core/error.hpp"
@@ -25,7 +26,11 @@ CompiledPart::CompiledPart(std::shared_ptr<const Library> library, const Subgrap
                  destroy(object);
                }
              }};
+  std::set<int32_t> slots;
   for (const UlnaMemoryInfo& info : std::span(compiled.memory, compiled.memory_count)) {
+    if (!slots.insert(info.output_slot).second) {
+      fail(ErrorKind::device, "it states the memory of slot {} twice", info.output_slot);
+    }
     add_need(info, boundary.outputs);
   }
 }
