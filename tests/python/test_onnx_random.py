@@ -1,0 +1,213 @@
+"""Seeded random networks against ONNX Runtime.
+
+The passes run for `reference` too, so only another engine can show that one of them is wrong.
+ULNA_RANDOM_NETWORKS says how many to try.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from onnx_case import BACKENDS, load, make_model, onnx_runtime
+
+COUNT = int(os.environ.get("ULNA_RANDOM_NETWORKS", 200))
+
+
+class Network:
+    """Grows by layers that fit the shape of its last tensor, which is channels-first."""
+
+    def __init__(self, seed):
+        self.random = np.random.default_rng(seed)
+        rank = self.pick(1, 2, 2, 2, 2, 3)
+        sides = self.numbers(1, 6 if rank == 3 else 20, rank)
+        self.inputs = {"x": self.reals(self.pick(1, 1, 2), self.channel_count(), *sides)}
+        self.nodes, self.constants = [], {}
+        self.shapes = {"x": self.inputs["x"].shape}
+        self.last = "x"
+
+    @property
+    def shape(self):
+        return self.shapes[self.last]
+
+    @property
+    def sides(self):
+        return self.shape[2:]
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def numbers(self, low, high, count):
+        return self.random.integers(low, np.add(high, 1), count).tolist()
+
+    def reals(self, *shape):
+        return self.random.standard_normal(shape).astype(np.float32)
+
+    def channel_count(self):
+        return self.pick(1, 2, 3, 4, 6, 8, 12, 16, 24, 33)
+
+    def name_of(self, operand):
+        if isinstance(operand, str):
+            return operand
+        name = f"c{len(self.constants)}"
+        self.constants[name] = operand
+        return name
+
+    def model(self, *outputs):
+        return make_model(self.nodes, self.inputs, outputs, self.constants, opset=19)
+
+    def add(self, op, *operands, **attributes):
+        name = f"t{len(self.nodes)}"
+        inputs = [self.last, *map(self.name_of, operands)]
+        self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
+        self.shapes[name] = onnx_runtime(self.model(name), self.inputs)[0].shape
+        self.last = name
+
+
+def weights_and_bias(net, shape, outputs):
+    weights = net.reals(*shape) / np.float32(np.sqrt(np.prod(shape) / outputs))
+    return net.pick([weights], [weights, net.reals(outputs)])
+
+
+def convolution(net):
+    rank, channels = len(net.sides), net.shape[1]
+    groups = net.pick(1, 1, *(n for n in (2, 3, channels) if channels % n == 0))
+    outputs = groups * net.pick(1, 1, 2, 5, 16 if groups == 1 else 1)
+    side = net.pick(1, 3, 3, 5)
+    size = net.pick([side] * rank, net.numbers(1, 4, rank))
+    dilations = net.pick([1] * rank, net.numbers(1, 6, rank))
+    extents = (np.array(size) - 1) * dilations + 1
+    before, after = net.pick([extents // 2] * 2, np.reshape(net.numbers(0, 6, 2 * rank), (2, -1)))
+    after = np.maximum(after, extents - net.sides - before)
+    net.add(
+        "Conv",
+        *weights_and_bias(net, (outputs, channels // groups, *size), outputs),
+        group=groups,
+        strides=net.pick([1] * rank, [2] * rank, net.numbers(1, 4, rank)),
+        dilations=dilations,
+        pads=[*before.tolist(), *after.tolist()],
+    )
+
+
+def transposed_convolution(net):
+    rank, channels = len(net.sides), net.shape[1]
+    groups, outputs = net.pick(1, channels), net.pick(1, 2, 3)
+    size, strides = net.numbers(1, 4, rank), net.numbers(1, 3, rank)
+    most_cropped = (np.array(size) - 1) // 2
+    net.add(
+        "ConvTranspose",
+        *weights_and_bias(net, (channels, outputs, *size), outputs * groups),
+        group=groups,
+        strides=strides,
+        dilations=net.pick([1] * rank, net.numbers(1, 3, rank)),
+        pads=net.numbers(0, most_cropped, rank) + net.numbers(0, most_cropped, rank),
+        output_padding=net.numbers(0, np.subtract(strides, 1), rank),
+    )
+
+
+def pool(net):
+    rank = len(net.sides)
+    size = net.numbers(1, np.minimum(net.sides, 4), rank)
+    op, extra = net.pick(("MaxPool", {}), ("AveragePool", {"count_include_pad": net.pick(0, 1)}))
+    pads = net.numbers(0, np.subtract(size * 2, 1), 2 * rank)
+    net.add(op, kernel_shape=size, strides=net.numbers(1, 3, rank), pads=pads, **extra)
+
+
+def pad(net):
+    mode = net.pick("constant", "constant", "edge", "reflect")
+    most = np.minimum(np.subtract(net.shape, 1), 3)
+    most[: net.pick(1, 2, 2)] = 0
+    pads = np.array(net.numbers(0, np.tile(most, 2), 2 * len(most)))
+    net.add("Pad", pads, np.float32(net.pick(0, 0, 1.5)), mode=mode)
+
+
+def crop(net):
+    axis = net.numbers(1, len(net.shape) - 1, 1)[0]
+    start = net.numbers(0, net.shape[axis] // 2, 1)[0]
+    step = net.pick(1, 1, 2, -1)
+    end = -100 if step < 0 else start + net.pick(1, 4, 100)
+    net.add("Slice", *(np.array([number]) for number in (start, end, axis, step)))
+
+
+def resize(net):
+    scales = np.array([1, 1, *(net.pick(1, 2, 3) for _ in net.sides)], np.float32)
+    mode = net.pick("nearest", "linear") if len(net.sides) > 1 else "nearest"
+    rule = net.pick("half_pixel", "asymmetric")
+    net.add("Resize", "", scales, mode=mode, coordinate_transformation_mode=rule)
+
+
+def activation(net):
+    net.add(net.pick("Relu", "Relu", "Sigmoid", "Tanh", "HardSwish", "LeakyRelu", "Neg", "Abs"))
+
+
+def arithmetic(net):
+    per_channel = (net.shape[1], *[1] * len(net.sides))
+    shape = net.pick((1,), per_channel, per_channel, net.sides, net.shape[-1:])
+    net.add(net.pick("Add", "Sub", "Mul", "Max", "PRelu"), net.reals(*shape))
+
+
+def batch_normalization(net):
+    scale, bias, mean, spread = net.reals(4, net.shape[1])
+    net.add("BatchNormalization", scale, bias, mean, np.abs(spread) + 1)
+
+
+def join(net):
+    other = net.pick(*(name for name, shape in net.shapes.items() if shape == net.shape))
+    if net.pick(True, False):
+        net.add(net.pick("Add", "Add", "Sub"), other)
+    else:
+        net.add("Concat", other, axis=net.pick(1, 1, 2, -1))
+
+
+def gate(net):
+    gated = net.last
+    net.add("GlobalAveragePool")
+    net.add(net.pick("Sigmoid", "HardSigmoid"))
+    net.add("Mul", gated)
+
+
+def move(net):
+    if net.shape[1] % 2 == 0 and net.pick(True, False):
+        shape = net.shape
+        net.add("Reshape", np.array([shape[0], 2, shape[1] // 2, -1]))
+        net.add("Transpose", perm=[0, 2, 1, 3])
+        net.add("Reshape", np.array(shape))
+    else:
+        net.add("Transpose", perm=[0, *(1 + net.random.permutation(len(net.shape) - 1)).tolist()])
+
+
+def along_an_axis(net):
+    axis = net.numbers(1, len(net.shape) - 1, 1)[0]
+    if net.pick(True, False):
+        net.add("Softmax", axis=axis)
+    else:
+        net.add(net.pick("ReduceMean", "ReduceMax"), np.array([axis]))
+
+
+def product(net):
+    net.add("MatMul", net.reals(net.shape[-1], net.channel_count()) / net.shape[-1] ** 0.5)
+
+
+LAYERS = [
+    *[convolution] * 5,
+    *[activation, arithmetic, join] * 2,
+    *(transposed_convolution, pool, pad, crop, resize, batch_normalization),
+    *(gate, move, along_an_axis, product),
+]
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_a_random_network_agrees_with_onnx_runtime(seed):
+    net = Network(seed)
+    length = net.pick(2, 4, 8)
+    while len(net.nodes) < length and np.prod(net.shape) < 20_000:
+        net.pick(*LAYERS)(net)
+    # A second output from the middle keeps that tensor from being fused away.
+    model = net.model(*dict.fromkeys([net.last, net.pick(net.last, net.last, *net.shapes)]))
+    expected = onnx_runtime(model, net.inputs)
+    for backend in BACKENDS:
+        results = load(model, backend, threads=1 + seed % 3).run(net.inputs)
+        for actual, wanted in zip(results.values(), expected, strict=True):
+            tolerance = 1e-4 * max(np.abs(wanted).max(), 1)
+            np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance, strict=True)
