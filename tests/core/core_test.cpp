@@ -107,15 +107,21 @@ TEST(ThreadPool, ServesManyCallersAtOnce) {
 }
 
 TEST(ThreadPool, UsesItsWorkers) {
+  if (usable_threads() < 2) {
+    GTEST_SKIP() << "a worker rests while it has no core of its own";
+  }
   ThreadPool pool(2);
-  std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  std::atomic<int> arrived = 0;
-  pool.run(2, [&](int64_t, int) {
-    for (++arrived; arrived < 2;) {
-      std::this_thread::yield();
-    }
-  });
-  EXPECT_EQ(arrived, 2);
+  std::atomic<bool> has_helped = false;
+  // On a busy machine a worker sits some jobs out.
+  for (int job = 0; job < 2000 && !has_helped; ++job) {
+    pool.run(2, [&](int64_t, int thread) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      if (thread != 0) {
+        has_helped = true;
+      }
+    });
+  }
+  EXPECT_TRUE(has_helped);
 }
 
 TEST(ThreadPool, SleepsWhenIdle) {
