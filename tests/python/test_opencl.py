@@ -13,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 import ulna
+from test_onnx_models import speech
 from tiny_models import onnx_bytes, sum_and_difference
 
 RUNS_ALL = os.environ.get("ULNA_TEST_OPENCL") == "all"
@@ -78,6 +79,10 @@ def test_a_real_model_agrees_with_cpu(test_data, model_name):
         for info in session.inputs:
             shape = shapes.get(info.name, [dim or 1 for dim in info.shape])
             feed[info.name] = sample(info, shape, random, photo)
+            if model_name == "basic_pitch_float.onnx":
+                # It takes logarithms of a spectrum. Noise has bins so near zero that float32
+                # itself is 4e-4 from the exact result, in ONNX Runtime too.
+                feed[info.name] = speech(test_data)[: shape[1]].reshape(shape)
         results = session.run(feed)
         for name, expected in oracle.run(feed).items():
             if expected.dtype.kind == "f":
