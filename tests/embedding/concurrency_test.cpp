@@ -96,6 +96,12 @@ TEST_F(Concurrency, OneSessionTakesEveryCallFromManyThreads) {
   });
 }
 
+/// ThreadSanitizer cannot see the standard library count an exception's owners. It would report a
+/// race if the queue's thread were the last, so the future stays one until the error has been read.
+std::optional<ErrorKind> kind_of_failure(const std::shared_future<Results>& future) {
+  return kind_of_error([&] { future.get(); });
+}
+
 /// Its first run holds the runtime's one queue thread until the test opens the gate.
 class Queue : public testing::Test {
  protected:
@@ -160,8 +166,8 @@ TEST_F(Queue, RunsAreCancelledWhileTheyWaitAndWhileTheyRun) {
   std::future<Results> waiting = submit(1, {.stop = stop.get_token()});
   stop.request_stop();
   gate.count_down();
-  EXPECT_EQ(kind_of_error([&] { running.get(); }), ErrorKind::cancelled);
-  EXPECT_EQ(kind_of_error([&] { waiting.get(); }), ErrorKind::cancelled);
+  EXPECT_EQ(kind_of_failure(running.share()), ErrorKind::cancelled);
+  EXPECT_EQ(kind_of_failure(waiting.share()), ErrorKind::cancelled);
   submit(2).get();
   EXPECT_THAT(order, ElementsAre(2));
 }
@@ -211,8 +217,7 @@ TEST_F(Queue, WritesIntoTheCallersMemoryAndKeepsErrorsInTheFuture) {
   Tensor y(x.dtype(), x.shape());
   session.run_async({{"x", x}}, {{"y", y}}).get();
   EXPECT_EQ(y.values<float>()[5], -x.values<float>()[5]);
-  std::future<Results> wrong = session.run_async({{"z", x}});
-  EXPECT_EQ(kind_of_error([&] { wrong.get(); }), ErrorKind::invalid_input);
+  EXPECT_EQ(kind_of_failure(session.run_async({{"z", x}})), ErrorKind::invalid_input);
 }
 
 }  // namespace
