@@ -67,6 +67,18 @@ Tensor run_part(const opencl::Part& part, const std::vector<Tensor>& inputs,
   return output;
 }
 
+/// The numbers of the variants that are to be tried.
+std::vector<size_t> variants_for(const opencl::Job& job, const KernelCheck& check) {
+  const bool only_fed = check.fed_jobs && job.variants.back().is_fed;
+  std::vector<size_t> variants;
+  for (size_t i = 0; i < job.variants.size(); ++i) {
+    if (!only_fed || job.variants[i].is_fed) {
+      variants.push_back(i);
+    }
+  }
+  return variants;
+}
+
 void check_seed(unsigned seed, const KernelCheck& check,
                 FunctionRef<Value(Graph&, Random&)> build) {
   const opencl::Device& device = *device_of(test_context());
@@ -107,14 +119,21 @@ void check_seed(unsigned seed, const KernelCheck& check,
 
   opencl::Lowering lowering({nodes, readers}, boundary, target);
   size_t rounds = 1;
+  int fed_jobs = 0;
   for (const opencl::Job& job : lowering.jobs) {
-    rounds = std::max(rounds, check.every_variant && runs_all() ? job.variants.size() : 1);
+    const size_t variants = variants_for(job, check).size();
+    rounds = std::max(rounds, check.every_variant && runs_all() ? variants : 1);
+    fed_jobs += job.variants.back().is_fed ? 1 : 0;
+  }
+  if (check.fed_jobs && !for_phone) {
+    ASSERT_EQ(fed_jobs, check.fed_jobs);
   }
   for (size_t round = 0; round < rounds; ++round) {
     std::vector<size_t> choices;
     std::vector<std::string> names;
     for (const opencl::Job& job : lowering.jobs) {
-      choices.push_back((rounds > 1 ? round : random.integer(0, 999)) % job.variants.size());
+      const std::vector<size_t> variants = variants_for(job, check);
+      choices.push_back(variants[(rounds > 1 ? round : random.integer(0, 999)) % variants.size()]);
       names.push_back(job.variants[choices.back()].name);
     }
     const opencl::Part part(lowering, choices, boundary);

@@ -19,6 +19,8 @@ struct KernelCheck {
   unsigned all = 12;
   /// Whether to try each variant that the tuner could choose. Otherwise the seed picks one.
   bool every_variant = false;
+  /// If set, that many jobs can do the job before them too on a desktop GPU, and they all do.
+  std::optional<int> fed_jobs{};
   double tolerance = 1e-5;
   /// Elements that float inputs have here and there.
   std::vector<double> rare{};

@@ -5,6 +5,7 @@
 #include "opencl/harness.hpp"
 #include "ops/attention.hpp"
 #include "ops/integer.hpp"
+#include "ops/normalize.hpp"
 #include "ops/quantize.hpp"
 
 namespace ulna::test {
@@ -35,6 +36,13 @@ class Products {
     const Values in = operands(x, concatenate(batch, matrix), columns, depth);
     return dtype_ == f32 ? ulna::apply(matmul, in)
                          : ulna::apply(op::IntegerMatMul{matmul, output()}, in);
+  }
+
+  /// A depthwise convolution and a pointwise one, whose weights are there beforehand.
+  Value separable(Value x, const op::Window& window, int64_t multiplier, int64_t channels) {
+    has_constant_weights_ = true;
+    const Value middle = tail(conv(x, {window, x.dim(-1)}, multiplier * x.dim(-1)));
+    return conv(middle, {op::Window::of_size(filled(window.rank(), 1)), 1}, channels);
   }
 
   /// A residual and an activation, or nothing.
@@ -77,8 +85,9 @@ class Products {
   Values operands(Value x, const Shape& shape, int64_t channels, int64_t depth) {
     const TensorType type{dtype_ == f32 ? f32 : random_.pick({DataType::int8, DataType::uint8}),
                           shape};
-    const Value w = random_.chance(0.3) ? graph_.add_input(type)
-                                        : graph_.add_constant(Constant(random_.tensor(type)));
+    const Value w = !has_constant_weights_ && random_.chance(0.3)
+                        ? graph_.add_input(type)
+                        : graph_.add_constant(Constant(random_.tensor(type)));
     if (dtype_ == f32) {
       return {x, w, random_.chance(0.8) ? constant({f32, {channels}}, -1, 1) : Value()};
     }
@@ -95,6 +104,7 @@ class Products {
   Graph& graph_;
   Random& random_;
   DataType dtype_;
+  bool has_constant_weights_ = false;
 };
 
 class OpenclProducts : public testing::TestWithParam<DataType> {
@@ -161,6 +171,16 @@ TEST_P(OpenclProducts, EveryPatchOfADepthwiseConvolution) {
   });
 }
 
+TEST_P(OpenclProducts, ADepthwiseConvolutionFeedsAPointwiseOne) {
+  check({.quick = 1, .all = 16, .fed_jobs = 1}, [](Products& make, Random& random) {
+    const Dims size = random.chance(0.8) ? Dims{random.integer(1, 12), 9} : Dims{40};
+    const Value x = make.input(
+        concatenate(concatenate({random.integer(1, 2)}, size), {random.pick({4, 8, 20})}));
+    return make.tail(make.separable(x, make.any_window(size), random.pick({1, 1, 2}),
+                                    random.pick({1, 8, 37, 72})));
+  });
+}
+
 TEST_P(OpenclProducts, MatricesWithBroadcastBatches) {
   check({.quick = 2, .all = 18}, [](Products& make, Random& random) {
     const auto batch = [&] { return random.pick<Shape>({{}, {3}, {2, 1}, {2, 3}}); };
@@ -193,20 +213,64 @@ TEST(OpenclKernels, ExtremeValuesSumPast32Bits) {
   });
 }
 
+Value constant(Graph& graph, Random& random, const Shape& shape) {
+  return graph.add_constant(Constant(random.tensor({f32, shape})));
+}
+
 TEST(OpenclKernels, ProductsOfOneInputShareALaunch) {
   check_kernels({.quick = 1, .all = 6}, [](Graph& graph, Random& random) {
     const Value x = graph.add_input({f32, {2, 4, random.pick({6, 16})}});
     const int64_t columns = random.pick({1, 12});
-    const auto constant = [&](const Shape& shape) {
-      return graph.add_constant(Constant(random.tensor({f32, shape})));
-    };
     Values products;
     for (int i = 0; i < 6; ++i) {
-      const Value weights = constant({columns, x.dim(-1)});
-      products.push_back(
-          reshape(linear(x, weights, i == 1 ? Value() : constant({columns})), {8, -1}));
+      const Value weights = constant(graph, random, {columns, x.dim(-1)});
+      const Value bias = i == 1 ? Value() : constant(graph, random, {columns});
+      products.push_back(reshape(linear(x, weights, bias), {8, -1}));
     }
     return concat(products, 1);
+  });
+}
+
+Value normalized_input(Graph& graph, Random& random, int64_t rows, int64_t depth) {
+  const op::Normalize normalize{.axis = 1, .epsilon = 1e-5, .centred = random.chance()};
+  return ulna::apply(normalize,
+                     {graph.add_input({f32, {rows, depth}}), constant(graph, random, {depth}),
+                      constant(graph, random, {depth})});
+}
+
+TEST(OpenclKernels, ANormalizationFeedsProductsAndStillReachesOtherReaders) {
+  check_kernels({.quick = 1, .all = 16, .fed_jobs = 1}, [](Graph& graph, Random& random) {
+    const Value x = normalized_input(graph, random, random.pick({2, 18, 70}), random.pick({4, 40}));
+    const int64_t columns = random.pick({4, 36, 72});
+    Values results;
+    for (int64_t i = random.integer(1, 3); i > 0; --i) {
+      results.push_back(linear(x, constant(graph, random, {columns, x.dim(1)}), {}));
+    }
+    if (random.chance(0.7)) {
+      results.push_back(x);
+    }
+    return concat(results, 1);
+  });
+}
+
+TEST(OpenclKernels, EveryTileIsFed) {
+  const KernelCheck check{.quick = 0, .all = 3, .every_variant = true, .fed_jobs = 2};
+  check_kernels(check, [](Graph& graph, Random& random) {
+    const Value x = normalized_input(graph, random, 135, 24);
+    const Value image = reshape(linear(x, constant(graph, random, {24, 24}), {}), {1, 9, 15, 24});
+    op::Window window = op::Window::of_size({3, 3});
+    window.pad_to_same({9, 15});
+    const Value y = Products(graph, random, f32).separable(image, window, 1, 68);
+    return concat({reshape(y, {135, 68}), x}, 1);
+  });
+}
+
+TEST(OpenclKernels, AProductThatNeedsItsInputTwiceIsNotFed) {
+  check_kernels({.quick = 1, .all = 3, .fed_jobs = 0}, [](Graph& graph, Random& random) {
+    const Value x = normalized_input(graph, random, 40, 40);
+    const Value with_residual = linear(x, constant(graph, random, {40, 40}), {}) + x;
+    const Value y = normalized_input(graph, random, 40, 40);
+    return concat({with_residual, matmul(y, y)}, 1);
   });
 }
 

@@ -8,8 +8,10 @@
 #include "backends/opencl/kernel.hpp"
 #include "backends/opencl/opencl_backend.hpp"
 #include "backends/opencl/storage.hpp"
+#include "backends/opencl/tuner.hpp"
 #include "graph/builder.hpp"
 #include "opencl/harness.hpp"
+#include "ops/normalize.hpp"
 #include "runtime/plan.hpp"
 
 // Device tensors, sessions on the device, and what happens when it fails.
@@ -251,6 +253,34 @@ TEST(OpenclFallback, SaysWhy) {
               HasSubstr("cpu; opencl: the device has too little memory"));
   EXPECT_THAT(placement_with([](opencl::Traits& traits) { traits.largest_buffer = 1000; }),
               HasSubstr("cpu; opencl: float32[1000] is too large"));
+}
+
+TEST(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
+  Graph graph;
+  const Value x = graph.add_input({DataType::float32, {8, 8}});
+  const Value normalized = ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x});
+  graph.outputs = {matmul(normalized, full(graph, x.type(), 1))};
+  const std::vector<const Node*> nodes(graph.nodes.begin(), graph.nodes.end());
+  const std::vector<int> readers = count_readers(graph);
+
+  const opencl::Device& device = *device_of(test_context());
+  opencl::Programs programs(device);
+  WeightCache weights;
+  opencl::Target target{device, device.traits(), programs, {}, weights, Precision::fp32};
+  target.traits.has_fast_local = true;
+  opencl::Lowering lowering({nodes, readers}, Boundary({nodes, readers}), target);
+  ASSERT_EQ(lowering.jobs.size(), 2);
+  opencl::Tuner tuner;
+  std::vector<opencl::Variant>& variants = lowering.jobs[1].variants;
+  EXPECT_FALSE(variants[tuner.choose(lowering, nullptr)[1]].is_fed);
+
+  const auto broken = [](const opencl::Tail&) {
+    return opencl::Launches{{"delay", {"delay"}, 1, 1}};
+  };
+  lowering.jobs[0].variants.resize(1);
+  variants = {{"broken", broken}, variants.back()};
+  const SessionOptions options{.tune = true};
+  EXPECT_TRUE(variants[tuner.choose(lowering, &options)[1]].is_fed);
 }
 
 TEST(OpenclPrograms, AFailedBuildIsAnErrorWithItsLog) {

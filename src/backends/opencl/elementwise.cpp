@@ -4,7 +4,7 @@
 #include "ops/quantize.hpp"
 
 // The formulas of the elementwise ops, in OpenCL C. Those that are more than an operator or a
-// built-in function are in kernels/tail.cl.
+// built-in function are in kernels/formulas.cl.
 
 namespace ulna::opencl {
 namespace {

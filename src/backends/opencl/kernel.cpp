@@ -1,5 +1,8 @@
 #include "backends/opencl/kernel.hpp"
 
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <cstring>
 #include <utility>
 
@@ -8,13 +11,16 @@
 namespace ulna::opencl {
 namespace {
 
-Kernel make_delay(const Device& device, Programs& programs, const DiskCache& cache) {
-  // About 60 microseconds on a desktop GPU.
-  constexpr int steps = 25000;
+/// About 60 microseconds on a desktop GPU.
+constexpr int stopwatch_steps = 25000;
+
+Kernel make_delay(int steps, const Device& device, Programs& programs, const DiskCache& cache) {
   Launch launch("delay", {"delay"}, 1, 1);
   launch.writes("y", {DataType::uint32, -1, std::make_shared<Buffer>(device.allocate(4))})
       .size("steps", steps);
-  return {launch, programs.build({&launch, 1}, device.traits(), cache)[0], device};
+  Kernel delay(launch, programs.build({&launch, 1}, device.traits(), cache)[0], device);
+  delay.bind({});
+  return delay;
 }
 
 }  // namespace
@@ -68,9 +74,8 @@ void Kernel::enqueue(cl_command_queue queue, cl_event* event) const {
 }
 
 Stopwatch::Stopwatch(const Device& device, Programs& programs, const DiskCache& cache)
-    : queue_(device.create_timing_queue()), delay_(make_delay(device, programs, cache)) {
-  delay_.bind({});
-}
+    : queue_(device.create_timing_queue()),
+      delay_(make_delay(stopwatch_steps, device, programs, cache)) {}
 
 std::vector<double> Stopwatch::time(std::span<const Kernel> kernels) const {
   cl_command_queue queue = queue_.get();
@@ -94,6 +99,25 @@ std::vector<double> Stopwatch::time(std::span<const Kernel> kernels) const {
     times.push_back(static_cast<double>(nanoseconds_at(CL_PROFILING_COMMAND_END) - start) / 1e3);
   }
   return times;
+}
+
+double measure_launch_microseconds(const Device& device, Programs& programs,
+                                   const DiskCache& cache) {
+  constexpr int rounds = 15;
+  constexpr int launches = 64;
+  const Kernel nothing = make_delay(0, device, programs, cache);
+  std::array<double, rounds> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < launches; ++i) {
+      nothing.enqueue(device.queue());
+    }
+    device.finish();
+    time = (std::chrono::steady_clock::now() - start) /
+           std::chrono::duration<double, std::micro>(launches);
+  }
+  std::ranges::sort(times);
+  return times[rounds / 2];
 }
 
 }  // namespace ulna::opencl

@@ -55,4 +55,8 @@ class Stopwatch {
   Kernel delay_;
 };
 
+/// What each launch adds to a run, even if its kernel does nothing.
+double measure_launch_microseconds(const Device& device, Programs& programs,
+                                   const DiskCache& cache);
+
 }  // namespace ulna::opencl

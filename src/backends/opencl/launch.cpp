@@ -1,5 +1,6 @@
 #include "backends/opencl/launch.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 
@@ -103,7 +104,7 @@ Parameters& Parameters::real(std::string_view name, float value) {
 }
 
 Parameters& Parameters::append(const Parameters& other) {
-  macros_ += other.macros_;
+  extend(macros_, other.macros_);
   extend(buffers_, other.buffers_);
   extend(numbers_, other.numbers_);
   extend(tensors_, other.tensors_);
@@ -111,34 +112,82 @@ Parameters& Parameters::append(const Parameters& other) {
   return *this;
 }
 
-std::string Parameters::prelude() const {
+size_t Parameters::argument_bytes() const {
+  return tensors_.size() * (sizeof(cl_mem) + sizeof(cl_ulong)) + words_.size() * sizeof(uint32_t);
+}
+
+void Parameters::pass_on_to(const Parameters& feeder) {
+  const auto renamed = [](const Variable& variable) {
+    return Variable{variable.type, "feeder_" + variable.name};
+  };
+  std::vector<std::string> arguments;
+  for (size_t i = 0; i < feeder.buffers_.size(); ++i) {
+    const Variable buffer = renamed(feeder.buffers_[i]);
+    arguments.push_back(buffer.name);
+    if (buffer.name != "feeder_y") {
+      buffers_.push_back(buffer);
+      tensors_.push_back(feeder.tensors_[i]);
+    }
+  }
+  for (const Variable& field : feeder.fields()) {
+    arguments.push_back(renamed(field).name);
+  }
+  std::ranges::transform(feeder.numbers_, std::back_inserter(numbers_), renamed);
+  extend(words_, feeder.words_);
+  define("FEEDER_ARGUMENTS(feeder_y, feeder_y_offset)", join(arguments));
+}
+
+std::vector<Parameters::Variable> Parameters::fields() const {
+  std::vector<Variable> fields;
+  fields.reserve(buffers_.size() + numbers_.size());
+  for (const Variable& buffer : buffers_) {
+    fields.push_back({"ulong", buffer.name + "_offset"});
+  }
+  extend(fields, numbers_);
+  return fields;
+}
+
+std::vector<Parameters::Macro> Parameters::all_macros() const {
   std::vector<std::string> declarations;
   std::vector<std::string> names;
   std::vector<std::string> buffers;
-  std::vector<Variable> fields;
   for (const auto& [type, name] : buffers_) {
     declarations.push_back(format("{} {}", type, name));
     names.push_back(name);
     // Only the kernel's own are restricted: Oclgrind cannot run what inlining makes of the others.
     buffers.push_back(format("{} restrict {}", type, name));
-    fields.push_back({"ulong", name + "_offset"});
   }
-  extend(fields, numbers_);
   std::string numbers;
   std::string unpacking;
-  for (const auto& [type, name] : fields) {
+  for (const auto& [type, name] : fields()) {
     declarations.push_back(format("const {} {}", type, name));
     names.push_back(name);
     numbers += format("{} {}; ", type, name);
     unpacking += format("const {0} {1} = numbers.{1}; ", type, name);
   }
-  return Parameters(*this)
-      .define("BUFFERS", join(buffers))
-      .define("NUMBERS", numbers)
-      .define("UNPACK_NUMBERS", unpacking)
-      .define("PARAMETERS", join(declarations))
-      .define("ARGUMENTS", join(names))
-      .macros_;
+  std::vector<Macro> macros = macros_;
+  extend(macros, {{"BUFFERS", join(buffers)},
+                  {"NUMBERS", numbers},
+                  {"UNPACK_NUMBERS", unpacking},
+                  {"PARAMETERS", join(declarations)},
+                  {"ARGUMENTS", join(names)}});
+  return macros;
+}
+
+std::string Parameters::prelude() const {
+  std::string text;
+  for (const auto& [name, value] : all_macros()) {
+    text += format("#define {} {}\n", name, value);
+  }
+  return text;
+}
+
+std::string Parameters::postlude() const {
+  std::string text;
+  for (const Macro& macro : all_macros()) {
+    text += format("#undef {}\n", macro.name);
+  }
+  return text;
 }
 
 Launch::Launch(std::string_view kernel, std::vector<std::string_view> files, int64_t groups,
@@ -148,13 +197,24 @@ Launch::Launch(std::string_view kernel, std::vector<std::string_view> files, int
   define("GROUP", group_size);
 }
 
-std::string Launch::source(const Traits& traits) const {
-  std::string text =
-      format("#define INLINE_PTX {}\n{}{}", +traits.has_inline_ptx, prelude(), text_of("common"));
+void Launch::embed(Launch feeder) {
+  // Both kernels have a tail.
+  feeder.define("finish", "finish_feeder");
+  feeder_source_ = feeder.own_source() + feeder.postlude();
+  pass_on_to(feeder);
+}
+
+std::string Launch::own_source() const {
+  std::string text = prelude();
   for (const std::string_view file : files) {
     text += text_of(file);
   }
   return text;
+}
+
+std::string Launch::source(const Traits& traits) const {
+  return format("#define INLINE_PTX {}\n{}{}{}{}", +traits.has_inline_ptx, text_of("common"),
+                text_of("formulas"), feeder_source_, own_source());
 }
 
 }  // namespace ulna::opencl

@@ -32,7 +32,7 @@ class Parameters {
  public:
   template <class T>
   Parameters& define(std::string_view name, const T& value) {
-    macros_ += format("#define {} {}\n", name, value);
+    macros_.push_back({std::string(name), format("{}", value)});
     return *this;
   }
   Parameters& define(std::string_view name, bool value = true) { return define(name, +value); }
@@ -49,9 +49,23 @@ class Parameters {
   /// The kernel takes each tensor's buffer, and then one struct: each one's offset, and the words.
   const std::vector<Operand>& tensors() const { return tensors_; }
   const std::vector<uint32_t>& words() const { return words_; }
+  size_t argument_bytes() const;
+
+ protected:
+  /// The definitions of the macros.
   std::string prelude() const;
+  /// Frees their names for another kernel's.
+  std::string postlude() const;
+
+  /// Takes the parameters of a feeder, under other names and without its result.
+  void pass_on_to(const Parameters& feeder);
 
  private:
+  struct Macro {
+    std::string name;
+    std::string value;
+  };
+
   struct Variable {
     std::string type;
     std::string name;
@@ -59,8 +73,11 @@ class Parameters {
 
   Parameters& tensor(std::string_view qualifier, std::string_view name, const Operand& operand);
   void add_divisor(int64_t value);
+  /// The struct's: an offset for each buffer, and the numbers.
+  std::vector<Variable> fields() const;
+  std::vector<Macro> all_macros() const;
 
-  std::string macros_;
+  std::vector<Macro> macros_;
   std::vector<Variable> buffers_;
   std::vector<Variable> numbers_;
   std::vector<Operand> tensors_;
@@ -69,9 +86,12 @@ class Parameters {
 
 /// One run of a kernel, as text and numbers.
 struct Launch : Parameters {
-  /// `files` are those of kernels/, without the extension; common.cl goes without saying.
+  /// `files` are those of kernels/, without the extension. Those that all need go without saying.
   Launch(std::string_view kernel, std::vector<std::string_view> files, int64_t groups,
          int group_size);
+
+  /// Makes another kernel's `feed` function a part of this one; see kernels/gemm_feed.cl.
+  void embed(Launch feeder);
 
   std::string source(const Traits& traits) const;
 
@@ -79,6 +99,11 @@ struct Launch : Parameters {
   std::vector<std::string_view> files;
   int64_t groups;
   int group_size;
+
+ private:
+  std::string own_source() const;
+
+  std::string feeder_source_;
 };
 
 using Launches = std::vector<Launch>;

@@ -48,7 +48,7 @@ std::vector<Layer> layers_of(const Chain& chain) {
 }  // namespace
 
 Lowering::Lowering(const Subgraph& subgraph, const Boundary& boundary, const Target& target)
-    : target_(target) {
+    : target_(target), readers_(subgraph.readers) {
   for (const Value input : boundary.inputs) {
     operands_[input.id()] = scratch(input.dtype(), input.count());
   }
@@ -183,15 +183,25 @@ void Lowering::complete(Tail& tail) {
 void Lowering::add(Launch launch) {
   const std::string description = launch.kernel;
   const auto as_it_is = [launch = std::move(launch)](const Tail&) { return Launches{launch}; };
-  jobs.push_back({description, layers_of(*chain_), Tail(DataType::float32, 1), {{"", as_it_is}}});
+  jobs.push_back({description,
+                  layers_of(*chain_),
+                  Tail(DataType::float32, 1),
+                  {{"", as_it_is}},
+                  chain_->output()});
 }
 
-void Lowering::add(std::string description, const Tail& tail, std::vector<Variant> variants) {
+void Lowering::add(std::string description, const Tail& tail, std::vector<Variant> variants,
+                   std::optional<Feeder> feeder) {
   description += format(" to {}", tail.output().storage);
   if (variants.empty()) {
     unsupported("no kernel for {} fits the device's limits", description);
   }
-  jobs.push_back({std::move(description), layers_of(*chain_), tail, std::move(variants)});
+  jobs.push_back({std::move(description), layers_of(*chain_), tail, std::move(variants),
+                  chain_->output(), std::move(feeder)});
+}
+
+bool Lowering::has_other_readers(Value value) const {
+  return value != chain_->head->input(0) || readers_[value.id()] > 1 + std::ssize(chain_->siblings);
 }
 
 void Lowering::add_index_check(Launch& launch) {

@@ -26,6 +26,16 @@ struct Target {
 struct Variant {
   std::string name;
   std::function<Launches(const Tail& tail)> launches;
+  /// Whether it does the job before too, which then has no launch of its own.
+  bool is_fed = false;
+};
+
+/// A job in the form that a GEMM's groups can do for their own rows; see kernels/gemm_feed.cl.
+struct Feeder {
+  /// The last axis of the job's result.
+  int64_t row_length;
+  /// For groups of `group_size` items that each need `rows` rows, which is no more.
+  std::function<Launch(int rows, int group_size)> launch;
 };
 
 /// Work that can be done in one way or several, of which the first is the default.
@@ -36,6 +46,8 @@ struct Job {
   std::vector<Layer> layers;
   Tail tail;
   std::vector<Variant> variants;
+  Value result;
+  std::optional<Feeder> feeder{};
 };
 
 /// Turns a subgraph into jobs on numbered tensors. Constants go to the device as they are met.
@@ -61,7 +73,11 @@ class Lowering {
   void complete(Tail& tail);
 
   void add(Launch launch);
-  void add(std::string description, const Tail& tail, std::vector<Variant> variants);
+  void add(std::string description, const Tail& tail, std::vector<Variant> variants,
+           std::optional<Feeder> feeder = std::nullopt);
+
+  /// Whether anything needs the value besides the heads of the current chain and its siblings.
+  bool has_other_readers(Value value) const;
 
   /// Lets a kernel report an index that is out of range; see kernels/gather.cl.
   void add_index_check(Launch& launch);
@@ -80,6 +96,8 @@ class Lowering {
 
   const Target& target_;
   const Chain* chain_ = nullptr;
+  /// By value id.
+  std::span<const int> readers_;
   /// By value id.
   std::unordered_map<int, Operand> operands_;
   std::unordered_set<int> outputs_;

@@ -24,12 +24,23 @@ Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& 
     }
   }
   Launches launches;
+  const auto is_fed = [&](size_t i) {
+    return i < choices.size() && lowering.jobs[i].variants[choices[i]].is_fed;
+  };
   for (size_t i = 0; i < choices.size(); ++i) {
+    if (is_fed(i + 1)) {
+      continue;
+    }
     const Job& job = lowering.jobs[i];
     const Variant& variant = job.variants[choices[i]];
+    std::vector<Layer> layers = job.layers;
+    if (variant.is_fed) {
+      const std::vector<Layer>& earlier = lowering.jobs[i - 1].layers;
+      layers.insert(layers.end(), earlier.begin(), earlier.end());
+    }
     for (Launch& launch : variant.launches(job.tail)) {
       labels_.push_back(
-          {job.layers, variant.name.empty() ? launch.kernel : launch.kernel + ' ' + variant.name});
+          {layers, variant.name.empty() ? launch.kernel : launch.kernel + ' ' + variant.name});
       launches.push_back(std::move(launch));
     }
   }

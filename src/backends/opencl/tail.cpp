@@ -1,5 +1,7 @@
 #include "backends/opencl/tail.hpp"
 
+#include <algorithm>
+
 #include "core/walk.hpp"
 
 namespace ulna::opencl {
@@ -69,6 +71,11 @@ void Tail::requantize(std::string_view expression, const op::Requantize& output)
   const std::string high = real(static_cast<float>(output.max - output.zero_point));
   const std::string zero = integer(output.zero_point);
   step(output.dtype, format("requantize({}, {}, {}, {})", expression, low, high, zero));
+}
+
+bool Tail::reads(const Operand& operand) const {
+  const std::vector<Operand>& tensors = parameters_.tensors();
+  return std::ranges::find(tensors, operand.tensor, &Operand::tensor) != tensors.end();
 }
 
 Tail Tail::bare() const {

@@ -33,6 +33,9 @@ class Tail {
   void store_in(const Operand& output) { output_ = output; }
   const Operand& output() const { return output_; }
 
+  /// Whether a step has an operand in the same tensor of the part.
+  bool reads(const Operand& operand) const;
+
   /// The same store with no steps. Tuning uses it, and so needs far fewer programs.
   Tail bare() const;
 

@@ -10,8 +10,6 @@
 namespace ulna::opencl {
 namespace {
 
-/// What a launch costs beyond its time on the device.
-constexpr double launch_microseconds = 2;
 constexpr int rounds = 6;
 /// A variant that is this many times slower than the best is not run again.
 constexpr double hopeless = 1.5;
@@ -79,12 +77,28 @@ void prepare(std::vector<Trial>& trials, const Lowering& lowering, Buffer& arena
   }
 }
 
-size_t find_fastest(const Job& job, const Lowering& lowering, const Stopwatch& stopwatch) {
+/// Where some variants do the job before too, the others are timed together with it.
+std::vector<Trial> trials_of(size_t index, const Lowering& lowering) {
+  const Job& job = lowering.jobs[index];
+  Launches feeding;
+  if (std::ranges::any_of(job.variants, &Variant::is_fed)) {
+    const Job& feeder = lowering.jobs[index - 1];
+    feeding = feeder.variants[0].launches(feeder.tail);
+  }
   std::vector<Trial> trials;
   trials.reserve(job.variants.size());
   for (const Variant& variant : job.variants) {
-    trials.push_back({variant.launches(job.tail.bare())});
+    Launches launches = variant.launches(job.tail.bare());
+    if (!variant.is_fed) {
+      launches.insert(launches.begin(), feeding.begin(), feeding.end());
+    }
+    trials.push_back({std::move(launches)});
   }
+  return trials;
+}
+
+size_t find_fastest(std::vector<Trial> trials, const Lowering& lowering, const Stopwatch& stopwatch,
+                    double launch_microseconds) {
   Buffer arena;
   prepare(trials, lowering, arena);
 
@@ -140,23 +154,28 @@ void Tuner::remember(const Job& job, size_t variant, const Target& target) {
 
 std::vector<size_t> Tuner::choose(const Lowering& lowering, const SessionOptions* options) {
   const Target& target = lowering.target();
-  std::vector<const Job*> untuned;
+  std::vector<size_t> untuned;
   if (options != nullptr && options->tune) {
     std::unordered_set<std::string_view> described;
-    for (const Job& job : lowering.jobs) {
+    for (size_t i = 0; i < lowering.jobs.size(); ++i) {
+      const Job& job = lowering.jobs[i];
       if (!recall(job, target) && described.insert(job.description).second) {
-        untuned.push_back(&job);
+        untuned.push_back(i);
       }
     }
   }
   if (!untuned.empty()) {
     const Stopwatch stopwatch(target.device, target.programs, target.cache.folder_only());
+    const double launching =
+        measure_launch_microseconds(target.device, target.programs, target.cache.folder_only());
     for (size_t done = 0; done <= untuned.size(); ++done) {
       if (options->tuning_progress) {
         options->tuning_progress(done, untuned.size());
       }
       if (done < untuned.size()) {
-        remember(*untuned[done], find_fastest(*untuned[done], lowering, stopwatch), target);
+        const size_t fastest =
+            find_fastest(trials_of(untuned[done], lowering), lowering, stopwatch, launching);
+        remember(lowering.jobs[untuned[done]], fastest, target);
       }
     }
   }

@@ -1,10 +1,10 @@
-// The start of every program. Before it, the host has defined:
+// The start of every program. Before it, the host has defined INLINE_PTX, which says whether the
+// device is an NVIDIA GPU from Ampere on. Before the kernel's own files, it defines:
 //
 //   BUFFERS, NUMBERS       the kernel's buffers, and the fields of its one other parameter
 //   UNPACK_NUMBERS         statements that make a variable of each field
 //   PARAMETERS, ARGUMENTS  all of these as a function's parameters, and their names for calling it
 //   GROUP                  the size of a work-group, which has one dimension
-//   INLINE_PTX             whether the device is an NVIDIA GPU from Ampere on
 //   t_TYPE, t_FORM         for each tensor t: the type that it is read as, and `half` or `plain`
 //
 // A tensor t is the buffer `t` and the number `t_offset`. Sizes are numbers and not macros wherever
@@ -66,11 +66,10 @@ DECLARE_LISTS(1) DECLARE_LISTS(2) DECLARE_LISTS(3) DECLARE_LISTS(4)
 DECLARE_LISTS(5) DECLARE_LISTS(6) DECLARE_LISTS(7) DECLARE_LISTS(8)
 
 // Each further parameter would add to the time that a driver takes to launch the kernel.
-typedef struct {
-  NUMBERS
-} Numbers;
-
 #define KERNEL(name) \
+  typedef struct {   \
+    NUMBERS          \
+  } Numbers;         \
   kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void name(BUFFERS, Numbers numbers)
 
 #if INLINE_PTX

@@ -13,12 +13,8 @@
 #define UNROLL_SPAN
 #endif
 
-KERNEL(depthwise) {
-  UNPACK_NUMBERS
-  int image = get_global_id(0);
-  if (image >= count) {
-    return;
-  }
+INLINE void convolve_patch(int item, PARAMETERS) {
+  int image = item;
   const int channel = take(&image, channel_groups) * WIDTH;
   const int left = take(&image, patches_x) * PATCH_X;
   const int top = take(&image, patches_y) * PATCH_Y;
@@ -64,3 +60,23 @@ KERNEL(depthwise) {
     }
   }
 }
+
+#ifdef FED_ROWS
+// A patch is one pixel, and so one row of the tile; see gemm_feed.cl.
+INLINE void feed(int row_tile, local float* room, PARAMETERS) {
+  const int items = FED_ROWS * channel_groups.value;
+  const int end = min((row_tile + 1) * items, count);
+#pragma unroll 2
+  for (int item = row_tile * items + get_local_id(0); item < end; item += GROUP) {
+    convolve_patch(item, ARGUMENTS);
+  }
+}
+#else
+KERNEL(depthwise) {
+  UNPACK_NUMBERS
+  const int item = get_global_id(0);
+  if (item < count) {
+    convolve_patch(item, ARGUMENTS);
+  }
+}
+#endif

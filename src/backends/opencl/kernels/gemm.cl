@@ -28,6 +28,8 @@ typedef struct {
   int batch, split, row, column;
   // Its stretch of the depth.
   int begin, end;
+  // The matrix of x that it reads.
+  int matrix;
 } Tile;
 
 // Groups that run together share rows of x, which is mostly the larger matrix.
@@ -39,13 +41,18 @@ INLINE Tile own_tile(PARAMETERS) {
   tile.split = take(&tile.batch, splits);
   tile.begin = tile.split * split_depth;
   tile.end = min(tile.begin + split_depth, depth);
+#ifdef FEEDER_ARGUMENTS
+  tile.matrix = tile.batch * column_tiles.value + tile.column / TILE_N;
+#else
+  tile.matrix = tile.batch;
+#endif
   return tile;
 }
 
 // Rows past the end repeat the last one, which spares a check on every load.
 INLINE Place row_at(Tile tile, int row, PARAMETERS) {
   Place place = pixel_at(min(tile.row + row, rows - 1), ARGUMENTS);
-  place.offset += tile.batch * x_batch;
+  place.offset += tile.matrix * x_batch;
   return place;
 }
 

@@ -34,6 +34,7 @@ KERNEL(gemm_tensor) {
   UNPACK_NUMBERS
   local float4 room[MOST(STAGES * STAGE_SIZE / 2, EXIT_SIZE) / 4];
   const Tile tile = own_tile(ARGUMENTS);
+  feed_tile((local float*)room, tile, ARGUMENTS);
   float sums[ITEM_M / 16][ITEM_N / 8][4] = {{{0}}};
   FOR_EACH_STAGE((local ushort*)room, tile, multiply_stage, sums);
 

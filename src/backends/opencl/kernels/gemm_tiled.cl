@@ -36,6 +36,7 @@ KERNEL(gemm_tiled) {
   UNPACK_NUMBERS
   local Sum4 room[MOST(STAGES * STAGE_SIZE, EXIT_SIZE) / 4];
   const Tile tile = own_tile(ARGUMENTS);
+  feed_tile((local float*)room, tile, ARGUMENTS);
   Sum4 sums[ITEM_M][ITEM_N / 4];
   UNROLL for (int i = 0; i < ITEM_M; ++i) {
     UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { sums[i][j] = 0; }

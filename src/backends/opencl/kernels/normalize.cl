@@ -26,10 +26,11 @@ INLINE int start_of(int line, PARAMETERS) {
 }
 
 #if defined(CENTRED)
-KERNEL(normalize_lines) {
-  UNPACK_NUMBERS
-  local float sums[GROUP], squares[GROUP];
-  const Member member = join_team(lines);
+// Does a group's lines, which as a feeder are the rows of a tile; see gemm_feed.cl.
+INLINE void feed(int group, local float* boards, PARAMETERS) {
+  local float* sums = boards;
+  local float* squares = boards + GROUP;
+  const Member member = join_team(group, lines);
   const int first = start_of(member.line, ARGUMENTS);
 
   float mean = 0;
@@ -44,11 +45,19 @@ KERNEL(normalize_lines) {
   const float factor = rsqrt(energy / size + epsilon);
   FINISH_LINE(float, (values[lane] - mean) * factor)
 }
+
+#ifndef FED_ROWS
+KERNEL(normalize_lines) {
+  UNPACK_NUMBERS
+  local float boards[2 * GROUP];
+  feed(get_group_id(0), boards, ARGUMENTS);
+}
+#endif
 #elif defined(LOGARITHM)
 KERNEL(softmax) {
   UNPACK_NUMBERS
   local float maxima[GROUP], sums[GROUP];
-  const Member member = join_team(lines);
+  const Member member = join_team(get_group_id(0), lines);
   const int first = start_of(member.line, ARGUMENTS);
 
   float highest = -INFINITY;
@@ -69,7 +78,7 @@ KERNEL(integer_softmax) {
   UNPACK_NUMBERS
   local int maxima[GROUP];
   local long sums[GROUP];
-  const Member member = join_team(lines);
+  const Member member = join_team(get_group_id(0), lines);
   const int first = start_of(member.line, ARGUMENTS);
 
   int highest = INT_MIN;

@@ -6,7 +6,7 @@
 KERNEL(reduce) {
   UNPACK_NUMBERS
   local HEAD boards[WIDTH][GROUP];
-  const Member member = join_team(lines);
+  const Member member = join_team(get_group_id(0), lines);
   const int index = member.line * WIDTH;
   const int first = offset_of(index, KEPT, kept.at, kept_strides.at);
 

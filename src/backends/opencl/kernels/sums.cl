@@ -1,6 +1,10 @@
 // Sums of products, in the type SUM. With QUANTIZED, x has a zero point in `x_zero`, and the
 // weights have had theirs subtracted.
 
+// A program has this file a second time if its feeder has it too.
+#undef MULTIPLY_ADD
+#undef X_ZERO
+
 #ifdef QUANTIZED
 #define MULTIPLY_ADD(a, b, sum) ((sum) + (a) * (b))
 #define X_ZERO ((SUM)READ(x_zero, 0))
@@ -9,5 +13,5 @@
 #define X_ZERO 0.0f
 #endif
 
-typedef VECTOR(SUM) Sum4;
+#define Sum4 VECTOR(SUM)
 #define AS_SUM4(vector) JOIN(convert_, VECTOR(SUM))(vector)

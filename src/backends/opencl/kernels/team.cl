@@ -11,10 +11,10 @@ typedef struct {
   bool is_spare;
 } Member;
 
-INLINE Member join_team(int lines) {
+INLINE Member join_team(int group, int lines) {
   const int id = get_local_id(0);
   const int team = ACROSS ? id % TEAMS : id / PARTS;
-  const int line = get_group_id(0) * TEAMS + team;
+  const int line = group * TEAMS + team;
   const Member member = {min(line, lines - 1), ACROSS ? id / TEAMS : id % PARTS, team,
                          line >= lines};
   return member;

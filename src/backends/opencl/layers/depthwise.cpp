@@ -64,6 +64,21 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
   const Tail tail = product.complete_tail(multiplier > 1 ? 1 : width_for(channels));
   const int64_t vectors = channels / tail.width();
 
+  const auto launch_for = [=, images = x.dim(0)](Patch patch, int group_size, const Tail& end) {
+    const Dims counts{ceil_div(output[0], patch.height), ceil_div(output[1], patch.width)};
+    const int64_t items = images * counts.count() * vectors;
+    Launch launch("depthwise", {"sums", "depthwise"}, ceil_div(items, group_size), group_size);
+    launch.append(parameters)
+        .define("PATCH_Y", patch.height)
+        .define("PATCH_X", patch.width)
+        .size("count", items)
+        .divisor("channel_groups", vectors)
+        .divisor("patches_y", counts[0])
+        .divisor("patches_x", counts[1]);
+    end.attach_to(launch);
+    return launch;
+  };
+
   const Traits& traits = lowering.traits();
   const bool shares_pixels = dilations == Dims{1, 1} && taps <= 25 && strides.count() <= 4;
   const bool is_large = y.count() / tail.width() >= int64_t{traits.compute_units} * 2048;
@@ -75,19 +90,8 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
     for (const int group_size : std::set{preferred_group, traits.group_size}) {
       const bool suits = patch.height <= output[0] && patch.width <= output[1] &&
                          (shares_pixels || patch.height * patch.width == 1);
-      const Dims counts{ceil_div(output[0], patch.height), ceil_div(output[1], patch.width)};
-      const int64_t items = x.dim(0) * counts.count() * vectors;
       const auto launches = [=](const Tail& end) {
-        Launch launch("depthwise", {"sums", "depthwise"}, ceil_div(items, group_size), group_size);
-        launch.append(parameters)
-            .define("PATCH_Y", patch.height)
-            .define("PATCH_X", patch.width)
-            .size("count", items)
-            .divisor("channel_groups", vectors)
-            .divisor("patches_y", counts[0])
-            .divisor("patches_x", counts[1]);
-        end.attach_to(launch);
-        return Launches{launch};
+        return Launches{launch_for(patch, group_size, end)};
       };
       const bool is_default = patch.height == preferred_side && patch.width == preferred_side &&
                               group_size == preferred_group;
@@ -97,8 +101,9 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
       }
     }
   }
+  const auto feed = [=](int, int group_size) { return launch_for({1, 1}, group_size, tail); };
   lowering.add(format("depthwise {} {} window {} by {}", source.storage, y.shape(), size, strides),
-               tail, std::move(variants));
+               tail, std::move(variants), Feeder{channels, feed});
 }
 
 }  // namespace ulna::opencl

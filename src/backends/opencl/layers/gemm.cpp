@@ -90,6 +90,11 @@ constexpr Tiling tilings[] = {
 constexpr int split_counts[] = {1, 2, 3, 4, 6, 8, 16};
 constexpr int64_t least_split_depth = 128;
 
+/// Computing more elements of x than this takes a compute unit far longer than a launch does.
+constexpr int64_t most_fed_per_unit = 32768;
+/// What every device takes.
+constexpr size_t most_argument_bytes = 1024;
+
 struct GemmProblem : Gemm {
   DataType sum;
   Parameters product;
@@ -114,6 +119,7 @@ Parameters result_parameters(const GemmProblem& gemm) {
       .size("channel_batch", gemm.channel_batch);
 }
 
+/// All but x and the result.
 Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits) {
   Launch launch("gemm_direct", {"sums", "window", "gemm"}, gemm.tiles(tiling) * splits,
                 tiling.group_size());
@@ -121,14 +127,15 @@ Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits)
     launch.files.emplace_back("gemm_direct");
   } else if (tiling.family == tiled) {
     launch.kernel = "gemm_tiled";
-    launch.files.insert(launch.files.end(), {"gemm_tiled_layout", "gemm_stages", "gemm_tiled"});
+    launch.files.insert(launch.files.end(),
+                        {"gemm_tiled_layout", "gemm_feed", "gemm_stages", "gemm_tiled"});
     launch.define("ASYNC", gemm.lowering->traits().has_inline_ptx &&
                                gemm.x.storage == DataType::float32 &&
                                gemm.w.storage == DataType::float32);
   } else {
     launch.kernel = "gemm_tensor";
-    launch.files.insert(launch.files.end(),
-                        {"tensor_cores", "gemm_tensor_layout", "gemm_stages", "gemm_tensor"});
+    launch.files.insert(launch.files.end(), {"tensor_cores", "gemm_tensor_layout", "gemm_feed",
+                                             "gemm_stages", "gemm_tensor"});
     launch.define("ASYNC").define("X_VECTOR", gemm.run % 8 == 0 ? 8 : 4);
   }
   launch.append(result_parameters(gemm))
@@ -140,7 +147,6 @@ Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits)
       .define("ITEM_N", tiling.item_n)
       .define("SLICES", tiling.slices)
       .define("STAGES", tiling.stages)
-      .reads("x", gemm.x)
       .reads("w", gemm.w)
       .size("depth", gemm.depth)
       .size("w_stride", gemm.w_stride())
@@ -155,6 +161,7 @@ Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits)
 
 Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits, const Tail& tail) {
   Launch product = product_launch(gemm, tiling, splits);
+  product.reads("x", gemm.x);
   if (splits == 1) {
     tail.attach_to(product);
     return {product};
@@ -174,6 +181,36 @@ Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits,
       .divisor("partial_columns", gemm.w_stride());
   tail.attach_to(join);
   return {product, join};
+}
+
+/// The job before, if it computes x and nothing else that the product and its tail need.
+const Job* feeder_of(const GemmProblem& gemm, const Tail& tail) {
+  const std::vector<Job>& jobs = gemm.lowering->jobs;
+  if (jobs.empty() || !jobs.back().feeder) {
+    return nullptr;
+  }
+  const Job& job = jobs.back();
+  const bool is_x = job.tail.output().tensor == gemm.x.tensor && !gemm.has_window() &&
+                    job.feeder->row_length == gemm.depth &&
+                    job.result.count() == gemm.rows * gemm.depth;
+  return is_x && gemm.w.tensor != gemm.x.tensor && !tail.reads(gemm.x) ? &job : nullptr;
+}
+
+/// `is_shared` says whether other kernels read x too.
+Launch fed_launch(GemmProblem gemm, const Tiling& tiling, const Feeder& feeder, bool is_shared,
+                  const Tail& tail) {
+  const int64_t copies = gemm.batches * ceil_div(gemm.columns, tiling.tile_n);
+  gemm.x_batch = gemm.rows * gemm.depth;
+  Launch launch = product_launch(gemm, tiling, 1);
+  launch.writes("x", gemm.lowering->scratch(gemm.x.storage, copies * gemm.x_batch));
+  if (is_shared) {
+    launch.writes("shared_x", gemm.x).size("copies", copies);
+  }
+  Launch feeding = feeder.launch(tiling.tile_m, tiling.group_size());
+  feeding.define("FED_ROWS", tiling.tile_m);
+  launch.embed(std::move(feeding));
+  tail.attach_to(launch);
+  return launch;
 }
 
 /// A rough count of cycles, good only for ranking the default tilings. The constants, like the
@@ -207,6 +244,38 @@ bool suits(const GemmProblem& gemm, const Tiling& tiling, int splits, const Trai
   return tiling.group_size() <= traits.group_size &&
          tiling.local_bytes(size_of(gemm.sum)) <= traits.local_bytes &&
          gemm.tiles(tiling) * tiling.group_size() <= largest_tensor;
+}
+
+std::string name_of(const Tiling& tiling) {
+  return format("{}x{}x{} items {}x{} slices {} stages {}", tiling.tile_m, tiling.tile_n,
+                tiling.tile_k, tiling.item_m, tiling.item_n, tiling.slices, tiling.stages);
+}
+
+/// Whether the launch saved is worth the work repeated depends on the driver, so only the tuner
+/// chooses these.
+std::vector<Variant> fed_variants(const std::shared_ptr<const GemmProblem>& gemm, Family family,
+                                  const Tail& tail) {
+  const Job* feeder = feeder_of(*gemm, tail);
+  if (feeder == nullptr || family == direct) {
+    return {};
+  }
+  const Traits& traits = gemm->lowering->traits();
+  const bool is_shared = gemm->lowering->has_other_readers(feeder->result);
+  std::vector<Variant> variants;
+  for (const Tiling& tiling : tilings) {
+    const int64_t fed = gemm->tiles(tiling) * tiling.tile_m * gemm->depth;
+    if (tiling.family == family && suits(*gemm, tiling, 1, traits) &&
+        tiling.tile_m <= tiling.group_size() && fed <= most_fed_per_unit * traits.compute_units) {
+      const auto launches = [=, form = *feeder->feeder](const Tail& end) {
+        return Launches{fed_launch(*gemm, tiling, form, is_shared, end)};
+      };
+      variants.push_back({name_of(tiling) + " fed", launches, true});
+    }
+  }
+  if (!variants.empty() && variants[0].launches(tail)[0].argument_bytes() > most_argument_bytes) {
+    return {};
+  }
+  return variants;
 }
 
 }  // namespace
@@ -247,15 +316,18 @@ void add_gemm(const Gemm& gemm, const Product& product, Lowering& lowering) {
   for (const Candidate& candidate : candidates) {
     const Tiling& tiling = *candidate.tiling;
     const int splits = candidate.splits;
-    variants.push_back(
-        {format("{}x{}x{} items {}x{} slices {} stages {} splits {}", tiling.tile_m, tiling.tile_n,
-                tiling.tile_k, tiling.item_m, tiling.item_n, tiling.slices, tiling.stages, splits),
-         [=](const Tail& tail) { return launches_for(*problem, tiling, splits, tail); }});
+    variants.push_back({format("{} splits {}", name_of(tiling), splits), [=](const Tail& tail) {
+                          return launches_for(*problem, tiling, splits, tail);
+                        }});
   }
   const Tail tail = product.complete_tail(width_for(gemm.columns));
-  lowering.add(format("gemm {} {}x[{}x{}x{}]{}", gemm.x.storage, gemm.batches, gemm.rows,
-                      gemm.columns, gemm.depth, gemm.window_description),
-               tail, std::move(variants));
+  std::string description = format("gemm {} {}x[{}x{}x{}]{}", gemm.x.storage, gemm.batches,
+                                   gemm.rows, gemm.columns, gemm.depth, gemm.window_description);
+  if (const std::vector<Variant> fed = fed_variants(problem, best, tail); !fed.empty()) {
+    variants.insert(variants.end(), fed.begin(), fed.end());
+    description += format(" after {}", lowering.jobs.back().description);
+  }
+  lowering.add(std::move(description), tail, std::move(variants));
 }
 
 }  // namespace ulna::opencl

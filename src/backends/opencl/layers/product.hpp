@@ -55,6 +55,7 @@ struct Gemm {
   Parameters window{};
   std::string window_description{};
 
+  bool has_window() const { return !window_description.empty(); }
   int64_t w_stride() const;
 };
 

@@ -36,7 +36,19 @@ int default_team_size(const Lines& lines, const Traits& traits) {
   return chosen;
 }
 
-void add_lines(const Lines& lines, const Tail& tail, Lowering& lowering) {
+Launch launch_for(const Lines& lines, int parts, int group_size, const Tail& tail) {
+  Launch launch(lines.kernel, {"team", lines.file}, ceil_div(lines.count, group_size / parts),
+                group_size);
+  launch.append(lines.parameters)
+      .define("PARTS", parts)
+      .define("ACROSS", lines.across)
+      .size("lines", lines.count);
+  tail.attach_to(launch);
+  return launch;
+}
+
+void add_lines(const Lines& lines, const Tail& tail, Lowering& lowering,
+               std::optional<Feeder> feeder = std::nullopt) {
   const int group_size = std::min(128, lowering.traits().group_size);
   const int preferred = default_team_size(lines, lowering.traits());
   std::vector<Variant> variants;
@@ -45,21 +57,14 @@ void add_lines(const Lines& lines, const Tail& tail, Lowering& lowering) {
       continue;
     }
     const auto launches = [=](const Tail& end) {
-      Launch launch(lines.kernel, {"team", lines.file}, ceil_div(lines.count, group_size / parts),
-                    group_size);
-      launch.append(lines.parameters)
-          .define("PARTS", parts)
-          .define("ACROSS", lines.across)
-          .size("lines", lines.count);
-      end.attach_to(launch);
-      return Launches{launch};
+      return Launches{launch_for(lines, parts, group_size, end)};
     };
     variants.insert(parts == preferred ? variants.begin() : variants.end(),
                     {format("teams of {}", parts), launches});
   }
   lowering.add(format("{} {} x {}{}", lines.kernel, lines.count, lines.length,
                       lines.across ? " across" : ""),
-               tail, std::move(variants));
+               tail, std::move(variants), std::move(feeder));
 }
 
 /// The axes of x that are among `axes`, or else those that are not, merged where they adjoin.
@@ -184,7 +189,12 @@ void lower_normalize(const Node& node, Lowering& lowering) {
     tail.requantize(tail.value(), integer.output);
   }
   lowering.complete(tail);
-  add_lines(lines, tail, lowering);
+  const auto feed = [=](int rows, int group_size) {
+    return launch_for(lines, group_size / rows, group_size, tail);
+  };
+  const bool can_feed = normalize != nullptr && !across;
+  add_lines(lines, tail, lowering,
+            can_feed ? std::optional(Feeder{lanes.size, feed}) : std::nullopt);
 }
 
 }  // namespace ulna::opencl
