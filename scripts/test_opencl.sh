@@ -14,16 +14,25 @@ cmake --preset dev --log-level=WARNING
 cmake --build --preset dev
 export ULNA_TEST_OPENCL=all
 
+# The C++ tests spend their time in the driver's compiler, so each processor takes a share of them.
+# A {} in the command stands for the share's number.
+in_shares() {
+  local count
+  count=$(nproc)
+  seq 0 $((count - 1)) |
+    xargs -P "$count" -I{} env GTEST_TOTAL_SHARDS="$count" GTEST_SHARD_INDEX={} "$@" --gtest_brief
+}
+
 if [[ ${1:-} == oclgrind ]]; then
   # Oclgrind reports what it finds, but leaves the exit status alone.
-  findings=build/dev/oclgrind.log
-  oclgrind --data-races --uniform-writes --local-mem-size 49152 --log $findings \
+  rm -f build/dev/oclgrind*.log
+  in_shares oclgrind --data-races --uniform-writes --local-mem-size 49152 \
+    --log 'build/dev/oclgrind{}.log' \
     build/dev/tests/opencl_test --gtest_filter='OpenclKernels.*:*/OpenclProducts.*'
-  if [[ -s $findings ]]; then
-    head -100 $findings
+  if grep --max-count=100 . build/dev/oclgrind*.log; then
     exit 1
   fi
 else
-  build/dev/tests/opencl_test
+  in_shares build/dev/tests/opencl_test
   PYTHONPATH=$PWD/build/dev/python .venv/bin/python -m pytest tests/python/test_opencl.py
 fi
