@@ -66,21 +66,35 @@ void LibraryCall::rethrow_python_error() const {
   }
 }
 
+void sleep_until_exit() {
+  while (true) {
+    pause();
+  }
+}
+
 GilRelease::~GilRelease() {
   try {
     PyEval_RestoreThread(thread_);
   } catch (...) {
-    // Python is shutting down, and ends this daemon thread by unwinding its stack. The callers
-    // would then drop their objects without the GIL, so the thread sleeps until the process ends.
-    while (true) {
-      pause();
-    }
+    sleep_until_exit();
+  }
+}
+
+GilAcquire::GilAcquire() {
+  // Only the thread that is shutting Python down may still need it, and that one has a state.
+  if (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) {
+    sleep_until_exit();
+  }
+  try {
+    state_ = PyGILState_Ensure();
+  } catch (...) {
+    sleep_until_exit();
   }
 }
 
 Callback::Callback(nb::handle function)
     : function_(function.inc_ref().ptr(), [](PyObject* object) {
-        const nb::gil_scoped_acquire locked;
+        const GilAcquire locked;
         Py_DECREF(object);
       }) {}
 

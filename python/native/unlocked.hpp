@@ -34,6 +34,10 @@ class LibraryCall {
   std::exception_ptr callback_error_;
 };
 
+/// Python, as it shuts down, ends a daemon thread that wants the GIL by unwinding its stack. The
+/// callers would then drop their objects without the GIL, so the thread calls this instead.
+[[noreturn]] void sleep_until_exit();
+
 /// Releases the GIL. Unlike nanobind's, it does not abort a process that exits meanwhile.
 class GilRelease {
  public:
@@ -43,6 +47,17 @@ class GilRelease {
 
  private:
   PyThreadState* thread_;
+};
+
+/// Holds the GIL, on any thread. Unlike nanobind's, it does not abort a process that is exiting.
+class GilAcquire {
+ public:
+  GilAcquire();
+  GilAcquire(const GilAcquire&) = delete;
+  ~GilAcquire() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
 };
 
 /// Any call into a session may wait for a run on another thread.
@@ -66,12 +81,14 @@ class Callback {
   /// `use` gets the function, with the GIL held.
   template <class Use>
   auto operator()(const Use& use) const {
-    const nb::gil_scoped_acquire locked;
+    const GilAcquire locked;
     try {
       return use(nb::handle(function_.get()));
     } catch (const std::exception&) {
       LibraryCall::keep_callback_error();
       throw;
+    } catch (...) {
+      sleep_until_exit();
     }
   }
 

@@ -50,7 +50,8 @@ def test_ctrl_c_ends_a_run_and_the_session_goes_on(loop):
 
 EXIT_DURING_RUNS = """
 import sys, threading, time, numpy, ulna
-session = ulna.Session(sys.argv[1], threads=1)
+callbacks = {"none": None, "native": id, "sleeping": lambda output: time.sleep(0.001)}
+session = ulna.Session(sys.argv[1], threads=1, on_layer_output=callbacks[sys.argv[2]])
 image = numpy.zeros((1, 1, 28, 28), numpy.float32)
 def serve():
     while True:
@@ -60,9 +61,10 @@ time.sleep(0.1)
 """
 
 
-def test_python_exits_while_a_daemon_thread_runs():
+@pytest.mark.parametrize("callback", ["none", "native", "sleeping"])
+def test_python_exits_while_a_daemon_thread_runs(callback):
     environment = os.environ | {"PYTHONPATH": str(Path(ulna.__file__).parents[1])}
-    command = [sys.executable, "-c", EXIT_DURING_RUNS, DIGITS / "digits.onnx"]
+    command = [sys.executable, "-c", EXIT_DURING_RUNS, DIGITS / "digits.onnx", callback]
     subprocess.run(command, env=environment, check=True, timeout=60)
 
 
