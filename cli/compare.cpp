@@ -50,17 +50,17 @@ Difference measure(const LayerResult& result, const Tensor& baseline, const Comp
   if (tensor.dtype() != baseline.dtype() || tensor.shape() != baseline.shape()) {
     return {result.layer, result.op, INFINITY, INFINITY, false};
   }
-  const std::vector<double> got = real_values(tensor, std::nullopt);
-  const std::vector<double> expected = real_values(baseline, std::nullopt);
+  const std::vector<Exact> got = real_values<Exact>(tensor, std::nullopt);
+  const std::vector<Exact> expected = real_values<Exact>(baseline, std::nullopt);
   double squared_error = 0;
   double squared_norm = 0;
   double largest = 0;
   for (size_t i = 0; i < got.size(); ++i) {
     const bool is_same = got[i] == expected[i] || (std::isnan(got[i]) && std::isnan(expected[i]));
-    const double gap = is_same ? 0 : std::abs(got[i] - expected[i]);
+    const double gap = is_same ? 0 : static_cast<double>(std::abs(got[i] - expected[i]));
     largest = std::isnan(gap) ? INFINITY : std::max(largest, gap);
     squared_error += std::isnan(gap) ? INFINITY : gap * gap;
-    squared_norm += std::isfinite(expected[i]) ? expected[i] * expected[i] : 0;
+    squared_norm += std::isfinite(expected[i]) ? static_cast<double>(expected[i] * expected[i]) : 0;
   }
   const double relative = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm);
   return {result.layer, result.op, relative, largest,

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "text.hpp"
+#include "values.hpp"
 
 namespace ulna::cli {
 namespace {
@@ -15,6 +16,19 @@ constexpr size_t most_listed = 16;
 int64_t nan_count(const OutputReport& output) {
   return std::count_if(output.values.begin(), output.values.end(),
                        [](double x) { return std::isnan(x); });
+}
+
+/// Integers keep all their digits, which the doubles in the report may not have.
+Json listed_values(const OutputReport& output) {
+  if (is_float(output.tensor.dtype()) || output.info.quantization) {
+    return output.values;
+  }
+  Json integers = Json::array();
+  for (const Exact value : real_values<Exact>(output.tensor, std::nullopt)) {
+    integers.push_back(value < 0 ? Json(static_cast<int64_t>(value))
+                                 : Json(static_cast<uint64_t>(value)));
+  }
+  return integers;
 }
 
 std::string values_text(const OutputReport& output) {
@@ -62,7 +76,7 @@ Json to_json(const OutputReport& output) {
   }
   report["nan_count"] = nan_count(output);
   if (output.values.size() <= most_listed) {
-    report["values"] = output.values;
+    report["values"] = listed_values(output);
   }
   for (const RankedClass& entry : output.top) {
     report["top"].push_back(to_json(entry));

@@ -24,6 +24,8 @@ class Half {
     bits_ |= ((exponent + 14) << 10) + units;
   }
 
+  explicit operator long double() const { return static_cast<double>(*this); }
+
   explicit operator double() const {
     const int exponent = (bits_ >> 10) & 31;
     const int fraction = bits_ & 1023;
@@ -73,17 +75,17 @@ void with_element_type(DataType dtype, Function function) {
   }
 }
 
-template <class T>
-T nearest(double value) {
+template <class T, class Number>
+T nearest(Number value) {
   if constexpr (std::is_integral_v<T>) {
     using Limits = std::numeric_limits<T>;
     if (std::isnan(value)) {
       refuse("NaN cannot be stored as an integer");
     }
-    if (value >= static_cast<double>(Limits::max())) {
+    if (value >= static_cast<Number>(Limits::max())) {
       return Limits::max();
     }
-    return static_cast<T>(std::max(std::nearbyint(value), static_cast<double>(Limits::min())));
+    return static_cast<T>(std::max(std::nearbyint(value), static_cast<Number>(Limits::min())));
   } else {
     return static_cast<T>(value);
   }
@@ -126,20 +128,22 @@ bool is_float(DataType dtype) {
   return dtype == DataType::float16 || dtype == DataType::float32 || dtype == DataType::float64;
 }
 
-std::vector<double> real_values(const Tensor& tensor,
+template <class Number>
+std::vector<Number> real_values(const Tensor& tensor,
                                 const std::optional<Quantization>& quantization) {
   const Affine affine(quantization, tensor.shape());
-  std::vector<double> values(tensor.shape().count());
+  std::vector<Number> values(tensor.shape().count());
   with_element_type(tensor.dtype(), [&]<class T>(T /*zero*/) {
     const auto* stored = static_cast<const T*>(tensor.data());
     for (size_t i = 0; i < values.size(); ++i) {
-      values[i] = affine.scale(i) * (static_cast<double>(stored[i]) - affine.zero_point(i));
+      values[i] = affine.scale(i) * (static_cast<Number>(stored[i]) - affine.zero_point(i));
     }
   });
   return values;
 }
 
-Tensor tensor_of(std::span<const double> values, DataType dtype, const Shape& shape,
+template <class Number>
+Tensor tensor_of(const std::vector<Number>& values, DataType dtype, const Shape& shape,
                  const std::optional<Quantization>& quantization) {
   const Affine affine(quantization, shape);
   Tensor tensor(dtype, shape);
@@ -151,5 +155,12 @@ Tensor tensor_of(std::span<const double> values, DataType dtype, const Shape& sh
   });
   return tensor;
 }
+
+template std::vector<double> real_values(const Tensor&, const std::optional<Quantization>&);
+template std::vector<Exact> real_values(const Tensor&, const std::optional<Quantization>&);
+template Tensor tensor_of(const std::vector<double>&, DataType, const Shape&,
+                          const std::optional<Quantization>&);
+template Tensor tensor_of(const std::vector<Exact>&, DataType, const Shape&,
+                          const std::optional<Quantization>&);
 
 }  // namespace ulna::cli

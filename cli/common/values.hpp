@@ -3,7 +3,6 @@
 // The elements of a tensor of any type, as the real numbers that they stand for.
 
 #include <optional>
-#include <span>
 #include <vector>
 
 #include <ulna/tensor.hpp>
@@ -12,11 +11,17 @@ namespace ulna::cli {
 
 bool is_float(DataType dtype);
 
-std::vector<double> real_values(const Tensor& tensor,
+/// Unlike a double, it holds every 64-bit integer.
+using Exact = long double;
+
+/// `Number` is double or Exact.
+template <class Number = double>
+std::vector<Number> real_values(const Tensor& tensor,
                                 const std::optional<Quantization>& quantization);
 
 /// Rounds each value to the nearest that the type can hold. Refuses NaN for an integer type.
-Tensor tensor_of(std::span<const double> values, DataType dtype, const Shape& shape,
+template <class Number>
+Tensor tensor_of(const std::vector<Number>& values, DataType dtype, const Shape& shape,
                  const std::optional<Quantization>& quantization);
 
 }  // namespace ulna::cli

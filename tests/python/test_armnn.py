@@ -137,3 +137,10 @@ def test_refusals_name_the_cause(execute, tmp_path, line, cause):
 
 def test_a_flag_that_is_not_covered_points_to_the_page(execute):
     assert "from-arm-nn.md" in execute("--enable-external-profiling", status=2)
+
+
+def test_integers_keep_all_their_digits(execute, tmp_path):
+    numbers = f"{2**63 - 1} {-(2**53) - 1} {2**31 - 1}"
+    (tmp_path / "net").write_bytes(identity([3], "int64"))
+    (tmp_path / "x.txt").write_text(numbers)
+    assert execute("-d x.txt").endswith(f"y: {numbers}\n")

@@ -10,7 +10,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from tiny_models import DIGITS, onnx_bytes, sum_and_difference
+from tiny_models import DIGITS, identity, onnx_bytes, sum_and_difference
 
 MODEL = DIGITS / "digits.onnx"
 AWKWARD = 'a"b\\"];<script>document.title="hit"</script>&amp;é'
@@ -89,6 +89,15 @@ def test_compare_names_the_first_layer_that_differs(command, tmp_path):
     onnx.save(model, tmp_path / "changed.onnx")
     found = report(command, "compare", "changed.onnx", picture, "--saved", "good", status=1)
     assert found["first_layer"]["name"] == changed.name
+
+
+def test_large_integers_are_reported_and_compared_exactly(command, tmp_path):
+    (tmp_path / "net").write_bytes(identity([1], "int64"))
+    np.save(tmp_path / "even.npy", np.int64([2**60]))
+    np.save(tmp_path / "odd.npy", np.int64([2**60 + 1]))
+    shown = report(command, "run", "net", "odd.npy", "--output", "odd")
+    assert shown["outputs"][0]["values"] == [2**60 + 1]
+    assert not report(command, "compare", "net", "even.npy", "--saved", "odd", status=1)["agrees"]
 
 
 def test_compare_takes_another_precision(command):

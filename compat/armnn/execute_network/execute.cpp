@@ -61,13 +61,14 @@ void check_count(const std::vector<std::string>& items, std::string_view flag, s
 }
 
 /// What `-w` writes starts with the tensor's name and a colon.
-std::vector<double> read_numbers(const std::string& path, const TensorInfo& info, int64_t count) {
+std::vector<Exact> read_numbers(const std::string& path, const TensorInfo& info, int64_t count) {
   const std::string contents = read_file(path);
   return about_file(path, [&] {
     std::string_view text = contents;
     text.remove_prefix(text.starts_with(info.name + ": ") ? info.name.size() : 0);
-    std::vector<double> numbers = is_npy(contents) ? real_values(decode_npy(contents), std::nullopt)
-                                                   : parse_numbers<double>(text);
+    std::vector<Exact> numbers = is_npy(contents)
+                                     ? real_values<Exact>(decode_npy(contents), std::nullopt)
+                                     : parse_numbers<Exact>(text);
     if (std::ssize(numbers) != count) {
       refuse("it has {} numbers, but '{}' has {}", numbers.size(), info.name, count);
     }
@@ -137,12 +138,13 @@ class Execution {
   void read_input(const TensorInfo& info, size_t index) {
     const Shape shape =
         shape_of(info, job_.input_shapes.empty() ? nullptr : &job_.input_shapes[index]);
-    const std::vector<double> numbers =
-        job_.input_files.empty() ? std::vector<double>(shape.count())
+    const std::vector<Exact> numbers =
+        job_.input_files.empty() ? std::vector<Exact>(shape.count())
                                  : read_numbers(job_.input_files[index], info, shape.count());
     const auto quantization = job_.quantizes_inputs ? info.quantization : std::nullopt;
     const Tensor tensor = tensor_of(numbers, info.dtype, shape, quantization);
-    if (!is_float(info.dtype) && !quantization && real_values(tensor, std::nullopt) != numbers) {
+    if (!is_float(info.dtype) && !quantization &&
+        real_values<Exact>(tensor, std::nullopt) != numbers) {
       refuse("input '{}' is {}, which cannot hold the numbers given; -q quantises real values",
              info.name, to_string(info.dtype));
     }
@@ -168,10 +170,10 @@ class Execution {
     return runtime_.load(model_, options);
   }
 
-  std::vector<double> values_of(const Results& results, size_t position) const {
+  std::vector<Exact> values_of(const Results& results, size_t position) const {
     const TensorInfo& info = model_.outputs()[position];
-    return real_values(results[position],
-                       job_.dequantizes_outputs ? info.quantization : std::nullopt);
+    return real_values<Exact>(results[position],
+                              job_.dequantizes_outputs ? info.quantization : std::nullopt);
   }
 
   /// The same values, so that `-C` can read them back.
@@ -186,8 +188,9 @@ class Execution {
   void report(const Results& results) const {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       std::string line = model_.outputs()[outputs_[i]].name + ":";
-      for (const double value : values_of(results, outputs_[i])) {
-        line += format(" {:.9g}", value);
+      for (const Exact value : values_of(results, outputs_[i])) {
+        const bool is_whole = value == std::trunc(value) && std::abs(value) < 0x1p64;
+        line += is_whole ? format(" {:.0f}", value) : format(" {:.9g}", value);
       }
       if (!job_.is_quiet) {
         print(line);
@@ -220,9 +223,9 @@ class Execution {
   }
 
   void print_error(const Results& results, size_t position,
-                   const std::vector<double>& expected) const {
-    const std::vector<double> values = values_of(results, position);
-    double sum = values.size() == expected.size() ? 0 : INFINITY;
+                   const std::vector<Exact>& expected) const {
+    const std::vector<Exact> values = values_of(results, position);
+    Exact sum = values.size() == expected.size() ? 0 : INFINITY;
     for (size_t i = 0; i < std::min(values.size(), expected.size()); ++i) {
       sum += std::pow(values[i] - expected[i], 2);
     }
