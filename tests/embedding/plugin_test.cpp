@@ -145,6 +145,18 @@ TEST_F(Plugins, AFailedCompileGoesToTheNextBackend) {
   EXPECT_THAT(session.placement()[0].reason, HasSubstr("too wide"));
 }
 
+TEST_F(Plugins, APartThatStatesASlotTwiceGoesToTheNextBackend) {
+  table.compile = [](void*, const UlnaSubgraph*, UlnaCompiled* compiled) -> const char* {
+    static constexpr UlnaMemoryInfo needs[] = {{0, 64, 0}, {0, 4096, 0}};
+    ++calls.live_objects;
+    *compiled = {&calls, [](void*) { --calls.live_objects; }, needs, 2};
+    return nullptr;
+  };
+  const Session session = start({ULNA_MOCK_PLUGIN}).load(model, {.backends = {"mock", "cpu"}});
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("slot 0 twice")));
+  EXPECT_EQ(calls.live_objects, 0);
+}
+
 TEST_F(Plugins, AFailedRunIsAnError) {
   table.run = [](void*, const void*, const UlnaRun*) { return "overheated"; };
   Session session = start({ULNA_MOCK_PLUGIN}).load(model, {.backends = {"mock"}});

@@ -116,6 +116,17 @@ TEST(Quantization, LeavesSumsThatMightOutgrowInt32) {
   EXPECT_EQ(ops(int8, 0, 4, INT32_MAX - 1000), "IntegerMatMul Cast multiply add Quantize");
 }
 
+TEST(Quantization, LeavesWordsThatTheirZeroPointWouldWiden) {
+  const auto ops = [](int zero) {
+    return simplified([=](Net& net) {
+      const Value weights = net.dequantized(net.constant({2, 3}, 31000, 32000, int16), 1e-5, zero);
+      return Values{stored(net, linear(real_input(net, {2, 3}), weights, {}))};
+    });
+  };
+  EXPECT_EQ(ops(0), "IntegerMatMul");
+  EXPECT_EQ(ops(-2000), "Dequantize MatMul Quantize");
+}
+
 TEST(Quantization, FoldsMatrixProducts) {
   expect_ops("Reshape IntegerMatMul", [](Net& net, Value x) {
     const Value y = matmul(reshape(x, {-1, 6}), real_weights(net, {6, 3}, 1));

@@ -97,6 +97,14 @@ def test_outputs_are_compared(execute):
     assert_allclose(errors, [4.26, 4.26, 0, 0])
 
 
+def test_a_model_with_state_is_compared_after_as_many_runs(execute, test_data, tmp_path):
+    model = test_data / "models/tflm_mnist_lstm_float.tflite"
+    (tmp_path / "net").write_bytes(model.read_bytes())
+    shown = execute("-I 3 -B CpuAcc")
+    assert shown.endswith(": 0\n")
+    assert execute("-I 3").splitlines()[-1] != execute("-I 1").splitlines()[-1]
+
+
 def test_speed_and_profiling_flags(execute, tmp_path):
     flags = "--number-of-threads 1 --fp16-turbo-mode --tuning-level 1 --tuning-path t -e -v"
     assert "traceEvents" in execute(flags)

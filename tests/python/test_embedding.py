@@ -234,6 +234,14 @@ def test_plugins_load_and_warnings_go_to_the_logger(digits, caplog):
     assert_allclose(session.run(IMAGE)["probabilities"], expected, atol=1e-6)
 
 
+def test_a_pickle_finds_its_plugins_from_another_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(ROOT / "build/dev/examples")
+    session = ulna.Session(DIGITS / "digits.onnx", backends=["dense"], plugins=["plugin"])
+    monkeypatch.chdir(tmp_path)
+    twin = pickle.loads(pickle.dumps(session))
+    assert "dense" in {placement.backend for placement in twin.placement()}
+
+
 def test_a_budget_and_a_shared_arena():
     with pytest.raises(ulna.Error, match="budget"):
         ulna.Session(DIGITS / "digits.onnx", memory_budget=1000)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from onnx_case import BACKENDS, load, make_model, onnx_runtime
+from onnx_case import BACKENDS, assert_same, load, make_model, onnx_runtime
 
 COUNT = int(os.environ.get("ULNA_RANDOM_NETWORKS", 200))
 
@@ -26,6 +26,7 @@ class Network:
         self.nodes, self.constants = [], {}
         self.shapes = {"x": self.inputs["x"].shape}
         self.last = "x"
+        self.layer_count = 0
 
     @property
     def shape(self):
@@ -57,12 +58,60 @@ class Network:
     def model(self, *outputs):
         return make_model(self.nodes, self.inputs, outputs, self.constants, opset=19)
 
-    def add(self, op, *operands, **attributes):
+    def node(self, op, *operands, **attributes):
         name = f"t{len(self.nodes)}"
-        inputs = [self.last, *map(self.name_of, operands)]
+        inputs = [*map(self.name_of, operands)]
         self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
-        self.shapes[name] = onnx_runtime(self.model(name), self.inputs)[0].shape
+        return name
+
+    def values_of(self, name):
+        return onnx_runtime(self.model(name), self.inputs)[0]
+
+    def add(self, op, *operands, **attributes):
+        self.go_on_from(self.node(op, self.last, *operands, **attributes))
+        self.layer_count += 1
+
+    def go_on_from(self, name):
+        self.shapes[name] = self.values_of(name).shape
         self.last = name
+
+
+class QuantizedNetwork(Network):
+    """In the QDQ form: weights and results are rounded to 8 bits, and read back as reals."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.dtype = self.pick(np.int8, np.uint8)
+        self.stored = []
+        self.go_on_from("x")
+
+    def add(self, op, *operands, **attributes):
+        if op in ("Conv", "ConvTranspose", "MatMul"):
+            operands = (self.rounded_weights(operands[0], int(op != "Conv")), *operands[1:])
+        super().add(op, *operands, **attributes)
+
+    def rounded_weights(self, weights, channel_axis):
+        others = tuple(axis for axis in range(weights.ndim) if axis != channel_axis)
+        scale = np.abs(weights).max(self.pick(others, None), keepdims=True).astype(np.float32) / 127
+        steps = np.round(weights / scale).astype(np.int8)
+        return self.node("DequantizeLinear", steps, scale.squeeze(), axis=channel_axis)
+
+    def go_on_from(self, name):
+        values = self.values_of(name)
+        low, high = values.min(initial=-0.01), values.max(initial=0.01)
+        scale = np.float32((high - low) / 255)
+        zero = self.dtype(np.iinfo(self.dtype).min - round(low / scale))
+        self.stored.append(self.node("QuantizeLinear", name, scale, zero))
+        super().go_on_from(self.node("DequantizeLinear", self.stored[-1], scale, zero))
+
+    def each_layer_from(self, results):
+        """What ONNX Runtime stores for each layer when given these results of those before it."""
+        given = self.inputs | {f"given_{name}": values for name, values in results.items()}
+        model = make_model(self.nodes, given, self.stored, self.constants, opset=19)
+        for node in model.graph.node:
+            if node.input[0] in results:
+                node.input[0] = f"given_{node.input[0]}"
+        return onnx_runtime(model, given)
 
 
 def weights_and_bias(net, shape, outputs):
@@ -197,17 +246,32 @@ LAYERS = [
 ]
 
 
+def grown(net):
+    length = net.pick(2, 4, 8)
+    while net.layer_count < length and 0 < np.prod(net.shape) < 20_000:
+        net.pick(*LAYERS)(net)
+    return net
+
+
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_a_random_network_agrees_with_onnx_runtime(seed):
-    net = Network(seed)
-    length = net.pick(2, 4, 8)
-    while len(net.nodes) < length and np.prod(net.shape) < 20_000:
-        net.pick(*LAYERS)(net)
+    net = grown(Network(seed))
     # A second output from the middle keeps that tensor from being fused away.
     model = net.model(*dict.fromkeys([net.last, net.pick(net.last, net.last, *net.shapes)]))
     expected = onnx_runtime(model, net.inputs)
     for backend in BACKENDS:
         results = load(model, backend, threads=1 + seed % 3).run(net.inputs)
         for actual, wanted in zip(results.values(), expected, strict=True):
-            tolerance = 1e-4 * max(np.abs(wanted).max(), 1)
+            tolerance = 1e-4 * max(np.abs(wanted).max(initial=0), 1)
             np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_each_layer_of_a_quantised_network_is_within_a_step(seed):
+    """Layers are judged one by one, since later ones magnify a tie that was rounded otherwise."""
+    net = grown(QuantizedNetwork(seed))
+    for backend in BACKENDS:
+        results = load(net.model(*net.stored), backend, threads=1 + seed % 3).run(net.inputs)
+        assert_same(results, net.each_layer_from(results), steps=1)
+        last = net.stored[-1]
+        assert_same(load(net.model(last), backend).run(net.inputs), [results[last]])
