@@ -5,6 +5,7 @@
 
 #include <ulna/runtime.hpp>
 
+#include "core/host.hpp"
 #include "memory/memory_manager.hpp"
 
 namespace ulna {
@@ -53,6 +54,11 @@ const BackendInfo* DeviceSpec::find(std::string_view name) const {
     }
   }
   return nullptr;
+}
+
+BackendInfo with_processor_name(BackendInfo info) {
+  info.device = processor_name();
+  return info;
 }
 
 }  // namespace ulna

@@ -77,6 +77,9 @@ class Backend {
 
   virtual const BackendInfo& info() const = 0;
 
+  /// The same for users, with anything that is too slow to find out at every start.
+  virtual BackendInfo full_info() const { return info(); }
+
   /// Why it does not want a node; nothing if it does.
   virtual std::optional<std::string> objection(const Node& node) const = 0;
 
@@ -97,5 +100,7 @@ class Backend {
   virtual std::unique_ptr<MemoryManager> create_memory_manager(
       std::shared_ptr<Allocator> allocator) const;
 };
+
+BackendInfo with_processor_name(BackendInfo info);
 
 }  // namespace ulna

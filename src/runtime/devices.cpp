@@ -118,14 +118,18 @@ void Devices::start(Entry& entry) {
 }
 
 const DeviceSpec& Devices::spec() {
-  std::vector<BackendInfo> infos;
   for (Entry& entry : entries_) {
     start(entry);
-    if (!entry.failure) {
-      infos.push_back(entry.backend->info());
-    }
   }
-  std::call_once(describe_once_, [&] { spec_ = DeviceSpec(std::move(infos)); });
+  std::call_once(describe_once_, [&] {
+    std::vector<BackendInfo> infos;
+    for (const Entry& entry : entries_) {
+      if (!entry.failure) {
+        infos.push_back(entry.backend->full_info());
+      }
+    }
+    spec_ = DeviceSpec(std::move(infos));
+  });
   return spec_;
 }
 

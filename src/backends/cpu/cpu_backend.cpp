@@ -15,7 +15,7 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(Isa isa)
       : isa_(isa),
         info_{.name = "cpu",
-              .device = processor_name(),
+              .device = {},
               .instruction_set = std::string(to_string(isa)),
               .precisions = {Precision::fp32},
               .memory_bytes = physical_memory_bytes()} {
@@ -25,6 +25,7 @@ class CpuBackend final : public Backend {
   }
 
   const BackendInfo& info() const override { return info_; }
+  BackendInfo full_info() const override { return with_processor_name(info_); }
 
   std::optional<std::string> objection(const Node& node) const override {
     if (has_empty_tensor(node)) {

@@ -39,6 +39,7 @@ class PlainEvaluation final : public Workload {
 class ReferenceBackend final : public Backend {
  public:
   const BackendInfo& info() const override { return info_; }
+  BackendInfo full_info() const override { return with_processor_name(info_); }
 
   std::optional<std::string> objection(const Node&) const override { return std::nullopt; }
 
@@ -48,7 +49,7 @@ class ReferenceBackend final : public Backend {
 
  private:
   BackendInfo info_{.name = "reference",
-                    .device = processor_name(),
+                    .device = {},
                     .instruction_set = "portable",
                     .precisions = {Precision::fp32},
                     .memory_bytes = physical_memory_bytes()};
