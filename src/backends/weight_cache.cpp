@@ -43,6 +43,11 @@ std::shared_ptr<const void> WeightCache::packed(const Hash& key, size_t bytes,
   return {holder, holder->begin()};
 }
 
+void WeightCache::expect_packed(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  slab_.expect(bytes);
+}
+
 std::shared_ptr<const void> WeightCache::find(const Hash& key) const {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(key);

@@ -39,6 +39,9 @@ class WeightCache {
   std::shared_ptr<const void> packed(const Hash& key, size_t bytes,
                                      FunctionRef<void(std::byte*)> fill);
 
+  /// See `Slab::expect`.
+  void expect_packed(size_t bytes);
+
   Prepared& prepared() { return prepared_; }
 
   /// Of the entries that live.

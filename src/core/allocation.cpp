@@ -10,8 +10,6 @@
 namespace ulna {
 namespace {
 
-constexpr size_t huge_page = size_t{2} << 20;
-
 [[noreturn]] void out_of_memory(size_t bytes) {
   fail(ErrorKind::limit, "out of memory: could not allocate {} bytes", bytes);
 }
@@ -37,8 +35,8 @@ std::shared_ptr<void> allocate(size_t bytes, size_t alignment) {
   if (bytes > PTRDIFF_MAX / 2) {
     out_of_memory(bytes);
   }
-  if (bytes >= huge_page) {
-    return map_pages(bytes, std::max(alignment, huge_page));
+  if (bytes >= huge_page_bytes) {
+    return map_pages(bytes, std::max(alignment, huge_page_bytes));
   }
   // Aligning by hand is several times quicker than the allocator's aligned path.
   size_t space = bytes + alignment;

@@ -10,6 +10,9 @@ namespace ulna {
 /// A cache line, and the widest vector.
 constexpr size_t default_alignment = 64;
 
+/// Blocks of this size or more are aligned to it, and ask the system for huge pages.
+constexpr size_t huge_page_bytes = size_t{2} << 20;
+
 /// Uninitialised memory; never null, even for no bytes. Throws an Error if there is not enough.
 std::shared_ptr<void> allocate(size_t bytes, size_t alignment = default_alignment);
 

@@ -11,14 +11,19 @@ namespace ulna {
 /// Blocks are cut from large chunks, and a chunk goes back to the system with its last block.
 class Slab {
  public:
+  /// Says that at least this much is about to be taken, so that huge pages will not be wasted.
+  void expect(size_t bytes) { expected_bytes_ = bytes; }
+
   /// Uninitialised, and aligned to a cache line.
   std::shared_ptr<void> take(size_t bytes);
 
  private:
+  std::shared_ptr<void> start_chunk(size_t huge_bytes, size_t small_bytes);
+
   std::weak_ptr<void> chunk_;
   size_t chunk_bytes_ = 0;
   size_t used_ = 0;
-  bool has_huge_pages_ = false;
+  size_t expected_bytes_ = 0;
 };
 
 }  // namespace ulna

@@ -1,5 +1,8 @@
 #include "backends/cpu/fusion.hpp"
 
+#include <unordered_set>
+
+#include "backends/cpu/conv/product.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna::cpu {
@@ -14,6 +17,20 @@ SubgraphAnswer::Substitution as_substitution(Fused fused) {
     compiled.input_types.push_back(input.type());
   }
   return {std::move(fused.nodes), std::move(fused.inputs), {fused.output}, std::move(compiled)};
+}
+
+/// Packing pads and widens weights, so they take at least this much.
+size_t gemm_weight_bytes(const Subgraph& subgraph) {
+  std::unordered_set<Hash, Hash::Bucket> counted;
+  size_t bytes = 0;
+  for (const Node* node : subgraph.nodes) {
+    const std::optional<Product> product = product_of(*node);
+    if (product && !product->geometry.is_depthwise() &&
+        counted.insert(product->weights.key()).second) {
+      bytes += product->weights.type().byte_size();
+    }
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -48,6 +65,7 @@ void Neighbours::take(const std::vector<const Node*>& nodes) {
 }
 
 SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
+  target.weights.expect_packed(gemm_weight_bytes(subgraph) / (target.in_halves ? 2 : 1));
   Neighbours neighbours(subgraph);
   std::vector<Fused> parts;
   for (const Node* node : subgraph.nodes) {
