@@ -93,11 +93,22 @@ template <class To>
 std::vector<To> read_all(const TensorView& tensor) {
   std::vector<To> values(tensor.shape.count());
   with_element_type(tensor.dtype, [&]<class T>(T) {
-    for (size_t i = 0; i < values.size(); ++i) {
-      values[i] = convert<To>(static_cast<const T*>(tensor.data)[i]);
+    const T* element = static_cast<const T*>(tensor.data);
+    for (To& value : values) {
+      value = convert<To>(*element++);
     }
   });
   return values;
+}
+
+template <class From>
+void write_all(const MutableTensorView& tensor, std::span<const From> values) {
+  with_element_type(tensor.dtype, [&]<class T>(T) {
+    T* element = static_cast<T*>(tensor.data);
+    for (const From value : values) {
+      *element++ = convert<T>(value);
+    }
+  });
 }
 
 }  // namespace
@@ -138,6 +149,14 @@ void set_real(const MutableTensorView& tensor, int64_t index, double value) {
 
 void set_integer(const MutableTensorView& tensor, int64_t index, int64_t value) {
   write(tensor, index, value);
+}
+
+void set_all(const MutableTensorView& tensor, std::span<const double> reals) {
+  write_all(tensor, reals);
+}
+
+void set_all(const MutableTensorView& tensor, std::span<const int64_t> integers) {
+  write_all(tensor, integers);
 }
 
 std::vector<double> reals_of(const TensorView& tensor) { return read_all<double>(tensor); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/tensor.hpp"
@@ -25,6 +26,10 @@ void set_real(const MutableTensorView& tensor, int64_t index, double value);
 
 /// Wraps round to a narrower integer type; non-zero is true.
 void set_integer(const MutableTensorView& tensor, int64_t index, int64_t value);
+
+/// `set_real` or `set_integer`, with one value for each element.
+void set_all(const MutableTensorView& tensor, std::span<const double> reals);
+void set_all(const MutableTensorView& tensor, std::span<const int64_t> integers);
 
 std::vector<double> reals_of(const TensorView& tensor);
 std::vector<int64_t> integers_of(const TensorView& tensor);

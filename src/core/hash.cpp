@@ -1,6 +1,5 @@
 #include "core/hash.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -37,9 +36,15 @@ Hash& Hash::add(const TensorType& type) {
 
 Hash& Hash::add_bytes(const void* data, size_t size) {
   const auto* bytes = static_cast<const std::byte*>(data);
-  for (size_t offset = 0; offset < size; offset += sizeof(uint64_t)) {
+  const size_t rest = size % sizeof(uint64_t);
+  for (size_t offset = 0; offset < size - rest; offset += sizeof(uint64_t)) {
     uint64_t word = 0;
-    std::memcpy(&word, bytes + offset, std::min(sizeof word, size - offset));
+    std::memcpy(&word, bytes + offset, sizeof word);
+    add(word);
+  }
+  if (rest > 0) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + size - rest, rest);
     add(word);
   }
   return add(size);

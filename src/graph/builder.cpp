@@ -17,16 +17,11 @@ namespace {
 using op::BinaryKind;
 
 template <class T>
-Value constant_of(Graph& graph, const TensorType& type, std::span<const T> values,
-                  void (*set)(const MutableTensorView&, int64_t, T)) {
+Value constant_of(Graph& graph, const TensorType& type, std::span<const T> values) {
   require(type.shape.count() == std::ssize(values), "a constant {} cannot hold {} elements", type,
           values.size());
-  Tensor tensor(type.dtype, type.shape);
-  const MutableTensorView view = tensor;
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    set(view, i, values[i]);
-  }
-  return graph.add_constant(Constant(std::move(tensor)));
+  const auto write = [&](const MutableTensorView& elements) { set_all(elements, values); };
+  return graph.add_constant(Constant::written(type, write));
 }
 
 /// x, a scale and a zero point, the last two shaped to broadcast against x.
@@ -39,7 +34,10 @@ Values quantization_operands(Value x, Value scale, Value zero_point, int64_t axi
     require(parameter.count() == 1 || parameter.count() == channels,
             "there are {} scales and {} zero points for the {} indices along axis {} of {}",
             scale.count(), zero_point.count(), channels, axis, x.type());
-    return along_axis(broadcast_to(reshape(parameter, {-1}), {channels}), axis, x.rank());
+    if (parameter.count() != channels) {
+      parameter = broadcast_to(reshape(parameter, {1}), {channels});
+    }
+    return along_axis(parameter, axis, x.rank());
   };
   return {x, per_channel(scale), per_channel(zero_point)};
 }
@@ -62,11 +60,11 @@ Value full(Graph& graph, const TensorType& type, double value) {
 }
 
 Value real_constant(Graph& graph, const TensorType& type, std::span<const double> values) {
-  return constant_of(graph, type, values, set_real);
+  return constant_of(graph, type, values);
 }
 
 Value integer_constant(Graph& graph, const TensorType& type, std::span<const int64_t> values) {
-  return constant_of(graph, type, values, set_integer);
+  return constant_of(graph, type, values);
 }
 
 Value iota(Graph& graph, DataType dtype, int64_t count) {

@@ -1,5 +1,7 @@
 #include "graph/constant.hpp"
 
+#include <algorithm>
+
 #include "core/elements.hpp"
 #include "core/error.hpp"
 #include "core/source_file.hpp"
@@ -15,6 +17,9 @@ constexpr size_t small_bytes = 128;
 /// A recipe of more ops than this is evaluated and kept, which bounds recursion and repeated work.
 constexpr int64_t longest_recipe = 64;
 
+/// Linux maps this much of a file at a fault, so less would come back with its neighbours.
+constexpr size_t least_dropped_bytes = 64 << 10;
+
 SharedBytes bytes_of(Tensor tensor) {
   const auto owner = std::make_shared<Tensor>(std::move(tensor));
   return {{owner, owner->data()}, owner->byte_size()};
@@ -29,6 +34,12 @@ Hash place_key(const TensorType& type, const SharedBytes& bytes) {
   Hash key = bytes.file != nullptr ? bytes.file->key_of(bytes.begin())
                                    : Hash().add(reinterpret_cast<uintptr_t>(bytes.begin()));
   return key.add("at").add(type).add(bytes.size);
+}
+
+void verify(const SharedBytes& bytes) {
+  if (bytes.file != nullptr) {
+    bytes.file->verify(bytes);
+  }
 }
 
 /// Whether the result is the input's bytes, as when a 1 x 1 kernel is put channels-last.
@@ -73,19 +84,38 @@ struct Constant::State {
 
 Constant::Constant(State state) : state_(std::make_shared<State>(std::move(state))) {}
 
+Constant::Constant(const TensorType& type, const SharedBytes& contents)
+    : Constant(State{type, content_key(type, contents), contents}) {}
+
 Constant::Constant(Tensor tensor) {
   const TensorType type = type_of(tensor);
-  const SharedBytes bytes = bytes_of(std::move(tensor));
-  *this = Constant(State{type, content_key(type, bytes), bytes});
+  *this = Constant(type, bytes_of(std::move(tensor)));
+}
+
+Constant Constant::written(const TensorType& type,
+                           FunctionRef<void(const MutableTensorView&)> write) {
+  const size_t size = type.byte_size();
+  const std::shared_ptr<void> elements = allocate(size, size_of(type.dtype));
+  write({type.dtype, type.shape, elements.get()});
+  return {type, {elements, size}};
+}
+
+Constant Constant::copied(const TensorView& tensor) {
+  const TensorType type = type_of(tensor);
+  return written(type, [&](const MutableTensorView& copy) {
+    std::copy_n(static_cast<const std::byte*>(tensor.data), type.byte_size(),
+                static_cast<std::byte*>(copy.data));
+  });
 }
 
 Constant Constant::stored(const TensorType& type, const SharedBytes& bytes) {
   require(bytes.size == type.byte_size(), "a constant {} needs {} bytes, but has {}", type,
           type.byte_size(), bytes.size);
-  const Constant in_place(State{type, place_key(type, bytes), bytes});
-  return bytes.size <= small_bytes
-             ? Constant(copy_of({type.dtype, type.shape, in_place.bytes().begin()}))
-             : in_place;
+  if (bytes.size > small_bytes) {
+    return Constant(State{type, place_key(type, bytes), bytes});
+  }
+  verify(bytes);
+  return copied({type.dtype, type.shape, bytes.begin()});
 }
 
 Constant Constant::decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
@@ -96,7 +126,7 @@ Constant Constant::decoded(const TensorType& type, const SharedBytes& source, co
     return bytes_of(std::move(tensor));
   };
   const Constant lazy(State{type, place_key(type, source).add(method), source, make});
-  return type.byte_size() <= small_bytes ? Constant(copy_of(lazy.read())) : lazy;
+  return type.byte_size() <= small_bytes ? copied(lazy.read()) : lazy;
 }
 
 std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>& inputs,
@@ -113,6 +143,9 @@ std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>
     small = small && type.byte_size() <= small_bytes;
   }
 
+  if (small && keeps_bytes(op, inputs)) {
+    return {Constant(types[0], inputs[0].bytes())};
+  }
   std::vector<Constant> results;
   if (small || recipe_length > longest_recipe) {
     for (Tensor& tensor : evaluate(op, inputs, types)) {
@@ -124,10 +157,13 @@ std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>
   for (const Constant& input : inputs) {
     key.add(input ? input.key() : Hash());
   }
+  if (keeps_bytes(op, inputs)) {
+    const auto make = [](const State& self) { return self.inputs[0].bytes(); };
+    return {Constant(State{types[0], key.add(types[0]), {}, make, inputs, recipe_length, work})};
+  }
   for (size_t slot = 0; slot < types.size(); ++slot) {
     const auto make = [op, types, slot](const State& self) {
-      return keeps_bytes(op, self.inputs) ? self.inputs[0].bytes()
-                                          : bytes_of(evaluate(op, self.inputs, types)[slot]);
+      return bytes_of(evaluate(op, self.inputs, types)[slot]);
     };
     const Hash slot_key = Hash(key).add(slot).add(types[slot]);
     results.push_back(
@@ -145,9 +181,7 @@ double Constant::reading_work() const { return state_->recipe_work; }
 SharedBytes Constant::stored_bytes() const { return state_->make ? SharedBytes() : state_->bytes; }
 
 SharedBytes Constant::bytes() const {
-  if (const SourceFile* file = state_->bytes.file) {
-    file->verify(state_->bytes);
-  }
+  verify(state_->bytes);
   return state_->make ? state_->make(*state_) : state_->bytes;
 }
 
@@ -166,8 +200,8 @@ std::vector<int64_t> Constant::integers() const { return integers_of(read()); }
 std::vector<double> Constant::reals() const { return reals_of(read()); }
 
 void Constant::drop_pages() const {
-  if (const SourceFile* file = state_->bytes.file) {
-    file->drop_pages(state_->bytes);
+  if (state_->bytes.file != nullptr && state_->bytes.size >= least_dropped_bytes) {
+    state_->bytes.file->drop_pages(state_->bytes);
   }
   for (const Constant& input : state_->inputs) {
     if (input) {

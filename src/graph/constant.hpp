@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/allocation.hpp"
+#include "core/function_ref.hpp"
 #include "core/hash.hpp"
 #include "core/tensor.hpp"
 #include "ops/op.hpp"
@@ -33,6 +34,11 @@ class Constant {
 
   /// Keyed by its contents. The tensor must not change afterwards.
   explicit Constant(Tensor tensor);
+
+  /// The same, and cheaper where there is no tensor yet.
+  static Constant written(const TensorType& type,
+                          FunctionRef<void(const MutableTensorView&)> write);
+  static Constant copied(const TensorView& tensor);
 
   /// Elements in a model's own bytes, not copied. Refuses bytes that are not the type's size.
   static Constant stored(const TensorType& type, const SharedBytes& bytes);
@@ -74,6 +80,7 @@ class Constant {
  private:
   struct State;
   explicit Constant(State state);
+  Constant(const TensorType& type, const SharedBytes& contents);
 
   std::shared_ptr<const State> state_;
 };

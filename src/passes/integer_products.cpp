@@ -89,15 +89,14 @@ Value integer_bias(Graph& graph, const Accumulator& accumulator, const Target& t
 }
 
 Value multipliers(Graph& graph, const Accumulator& accumulator, const Target& target) {
-  Tensor tensor(DataType::float32, {std::ssize(accumulator.steps)});
-  const std::span<float> values = tensor.values<float>();
+  std::vector<float> values(accumulator.steps.size());
   for (size_t channel = 0; channel < values.size(); ++channel) {
     values[channel] = target.multiplier(accumulator.steps[channel]);
     if (!std::isfinite(values[channel])) {
       return {};
     }
   }
-  return graph.add_constant(Constant(tensor));
+  return graph.add_constant(Constant::copied({values.data(), {std::ssize(values)}}));
 }
 
 /// The Dequantize that makes the second operand, if its parameters vary by output channel at most.
@@ -158,9 +157,10 @@ bool fits_kernels(const Node& product, const Quantized& x, const Node& weights, 
   if (!stored.constant() && !(is_8_bit(x.dtype) && is_8_bit(stored.dtype()))) {
     return false;
   }
+  const double largest_input = largest_step_count(x.dtype);
   Reals room = bias.constant().reals();
   for (double& value : room) {
-    value = (INT32_MAX - std::abs(value)) / largest_step_count(x.dtype);
+    value = (INT32_MAX - std::abs(value)) / largest_input;
   }
   // Most layers fit whatever their weights, which then need not be read.
   const double most = static_cast<double>(depth_of(product)) * largest_step_count(stored.dtype());
@@ -173,13 +173,15 @@ bool fits_kernels(const Node& product, const Quantized& x, const Node& weights, 
 Value apply_in_integers(const Node& product, const Quantized& x, const Node& weights,
                         const op::Requantize& output, Value bias = {}, Value factors = {}) {
   Graph& graph = x.stored.graph();
-  const Value zeros = cast(reshape(weights.input(2), {-1}), DataType::int32);
+  const int64_t channels = product.output().dim(-1);
+  const Value zeros =
+      real_constant(graph, {DataType::int32, {channels}}, per_channel(weights.input(2), channels));
   const auto* conv = product.op.as<op::Conv>();
   const Op op = conv != nullptr ? Op(op::IntegerConv{*conv, output})
                                 : Op(op::IntegerMatMul{*product.op.as<op::MatMul>(), output});
   graph.layer = product.layer;
-  return apply(op, {x.stored, weights.input(0), scalar(graph, DataType::int32, x.zero),
-                    broadcast_to(zeros, {product.output().dim(-1)}), bias, factors});
+  return apply(op, {x.stored, weights.input(0), scalar(graph, DataType::int32, x.zero), zeros, bias,
+                    factors});
 }
 
 /// `steps` are what follows the product, last first.

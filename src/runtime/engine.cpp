@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/source_file.hpp"
 #include "passes/passes.hpp"
 #include "runtime/demand.hpp"
 
@@ -25,6 +26,13 @@ size_t charge_for(const Stage& stage, const Graph& graph, size_t new_weight_byte
   return per_stage + per_step * steps +
          (stage.links.snapshot ? per_snapshot_value * graph.value_count() : 0) +
          std::min(new_weight_bytes, cache_bytes / 8);
+}
+
+void drop_model_pages(const Program& program) {
+  const SharedBytes& model = program.source.model;
+  if (model.file != nullptr) {
+    model.file->drop_pages(model);
+  }
 }
 
 void log_plan(const Program& program, const Plan& plan, const Log& log) {
@@ -72,6 +80,10 @@ StagePtr Engine::plan(const Hash& key, Segment segment) {
   demand.check_arena(stage->plan.whole_need().size, options_.memory_budget);
   if (devices_->log().is_on()) {
     log_plan(*program_, stage->plan, devices_->log());
+  }
+  if (weights_before == 0 && weights_.made_bytes() > 0) {
+    // Large weights have given up their pages already. The rest go before the arena comes.
+    drop_model_pages(*program_);
   }
   remember({stage, charge_for(*stage, graph, weights_.made_bytes() - weights_before)});
   return stage;

@@ -79,12 +79,13 @@ std::vector<int32_t> read_zero_points(const std::vector<int64_t>& given, size_t 
                                       DataType dtype) {
   require(given.size() <= 1 || given.size() == count, "it has {} scales but {} zero points", count,
           given.size());
-  std::vector<int32_t> zero_points;
+  const int64_t low = std::max<int64_t>(lowest(dtype), INT32_MIN);
+  const int64_t high = std::min<int64_t>(highest(dtype), INT32_MAX);
   for (const int64_t value : given) {
-    require(value >= lowest(dtype) && value <= highest(dtype) && std::in_range<int32_t>(value),
-            "its zero point {} is out of range for {}", value, dtype);
-    zero_points.push_back(static_cast<int32_t>(value));
+    require(value >= low && value <= high, "its zero point {} is out of range for {}", value,
+            dtype);
   }
+  std::vector<int32_t> zero_points(given.begin(), given.end());
   zero_points.resize(count, zero_points.empty() ? 0 : zero_points[0]);
   return zero_points;
 }
@@ -170,10 +171,15 @@ void read_elements(const TensorSource& source, const schema::Tensor& tensor, boo
 /// The scale and the zero point, as constants beside `x`.
 std::pair<Value, Value> parameters(Value x, const Quantization& quantization, DataType dtype) {
   const auto count = static_cast<int64_t>(quantization.scales.size());
-  const Shape shape = count == 1 ? Shape() : Shape{count};
+  // The shape that broadcasts against x spares the builder a reshape of each.
+  Shape shape;
+  if (count != 1) {
+    shape = filled(x.rank(), 1);
+    shape[normalize_axis(quantization.axis, x.rank())] = count;
+  }
   const std::vector<int64_t> zero_points(quantization.zero_points.begin(),
                                          quantization.zero_points.end());
-  return {x.graph().add_constant(Constant(copy_of({quantization.scales.data(), shape}))),
+  return {x.graph().add_constant(Constant::copied({quantization.scales.data(), shape})),
           integer_constant(x.graph(), {dtype, shape}, zero_points)};
 }
 
