@@ -37,3 +37,6 @@ target_include_directories(ulna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(ulna PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The library's calls to its own exported functions need no lookup, and may be inlined.
+target_compile_options(ulna_objects PRIVATE -fno-semantic-interposition)
+target_link_options(ulna PRIVATE LINKER:-Bsymbolic-functions)

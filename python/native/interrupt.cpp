@@ -21,7 +21,8 @@ void on_interrupt(int number) {
 }
 
 bool raises_keyboard_interrupt() {
-  const nanobind::module_ signal = nanobind::module_::import_("signal");
+  // The interpreter has this part of `signal` loaded. The rest would cost a run a millisecond.
+  const nanobind::module_ signal = nanobind::module_::import_("_signal");
   return signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"));
 }
 

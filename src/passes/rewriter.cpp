@@ -9,8 +9,22 @@ Rewriter::Rewriter(Graph& graph)
       readers_(graph.value_count()),
       replacements_(graph.value_count()),
       uses_(graph.node_count()) {
-  for (const Value output : graph.outputs) {
-    add_readers(output, 1);
+  const auto count_reading = [&](const Values& values) {
+    for (const Value value : values) {
+      if (!value) {
+        continue;
+      }
+      ++readers_[value.id()];
+      if (const Node* producer = value.producer()) {
+        ++uses_[producer->id];
+      }
+    }
+  };
+  count_reading(graph.outputs);
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (uses_[(*node)->id] > 0) {
+      count_reading((*node)->inputs);
+    }
   }
 }
 
