@@ -77,6 +77,8 @@ void cancel_transposes(Graph& graph) {
     }
     return Value();
   });
+  // A transpose that is left may have come between a Dequantize and the arithmetic that reads it.
+  sink_dequantize(graph);
   merge_movement(graph);
 }
 

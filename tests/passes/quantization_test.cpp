@@ -139,6 +139,14 @@ TEST(Quantization, FoldsMatrixProducts) {
   expect_ops("Dequantize Dequantize MatMul multiply Quantize", by_input, {int16});
 }
 
+TEST(Quantization, FoldsAProductAfterATransposeThatIsLeft) {
+  expect_ops("StridedCopy IntegerConv StridedCopy IntegerMatMul", [](Net& net, Value x) {
+    x = channels_first(conv(channels_last(x), real_weights(net, {3, 2, 2, 4}, 0)));
+    x = net.dequantized(net.quantized(x, 0.02, 0), 0.02, 0);
+    return matmul(x, real_weights(net, {5, 7}, 1));
+  });
+}
+
 TEST(Quantization, SumsInIntegersWhereTheResultStaysInFloat) {
   EXPECT_EQ(simplified([](Net& net) {
               const Value x = real_input(net, {2, 4, 5, 6}, uint8);
