@@ -152,7 +152,8 @@ TEST_F(Plugins, APartThatStatesASlotTwiceGoesToTheNextBackend) {
     *compiled = {&calls, [](void*) { --calls.live_objects; }, needs, 2};
     return nullptr;
   };
-  const Session session = start({ULNA_MOCK_PLUGIN}).load(model, {.backends = {"mock", "cpu"}});
+  Session session = start({ULNA_MOCK_PLUGIN}).load(model, {.backends = {"mock", "cpu"}});
+  session.run({{"x", x}});
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("slot 0 twice")));
   EXPECT_EQ(calls.live_objects, 0);
 }
