@@ -277,6 +277,20 @@ TEST(CpuConv, WinogradOverOddSizes) {
   }
 }
 
+TEST(CpuConv, WinogradWithWeightsThatOutgrowTheCache) {
+  for (unsigned seed = 0; seed < 2; ++seed) {
+    ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
+      Layers layers(graph, random, f32);
+      const Value x = layers.input(
+          {1, random.integer(25, 28), random.integer(25, 40), random.integer(115, 125)});
+      op::Window window = op::Window::of_size({3, 3});
+      window.pad_before = {1, 1};
+      window.pad_after = {1, 1};
+      graph.outputs = {layers.tail(layers.conv(x, {window}, random.integer(129, 140)))};
+    }));
+  }
+}
+
 TEST(CpuConv, ScalesItsOwnInput) {
   for (unsigned seed = 0; seed < 80; ++seed) {
     ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {

@@ -1,6 +1,5 @@
 #include "backends/cpu/conv/layer.hpp"
-#include "backends/cpu/kernels/winograd.hpp"
-#include "backends/cpu/panels.hpp"
+#include "backends/cpu/conv/winograd_weights.hpp"
 #include "core/arithmetic.hpp"
 
 namespace ulna::cpu {
@@ -23,51 +22,17 @@ const WinogradKernels::Transforms& transforms_for(int64_t tile, const Target& ta
   return tile == 2 ? kernels.tile2 : kernels.tile4;
 }
 
-/// [panel][point][input channel][column], which is the order of use.
-struct WinogradWeights {
-  /// Its steps are the input channels of every point in turn.
-  PanelLayout layout;
-  std::shared_ptr<const void> points;
-  std::vector<float> bias;
-
-  size_t byte_size() const { return layout.bytes() + bias.size() * sizeof(float); }
-};
-
-void transform_weights(const Product& product, int64_t tile, const PanelLayout& layout,
-                       const Target& target, std::byte* packed) {
-  const int64_t depth = product.geometry.input_channels;
-  const int64_t columns = product.geometry.output_channels;
-  const ConstantData weights = product.weights.read();
-  const int64_t kernel_size = product.geometry.taps() * depth;
-  Tensor taps(DataType::float32, {kernel_size, layout.panel_columns()});
-  for (int64_t column = 0; column < columns; column += layout.panel_columns()) {
-    target.kernels<OperandKernels>().pack_panel(
-        weights.as<std::byte>() + column * kernel_size * float_bytes, float_bytes,
-        kernel_size * float_bytes, kernel_size, std::min(layout.panel_columns(), columns - column),
-        static_cast<std::byte*>(taps.data()));
-    const int64_t plane = depth * layout.width_at(column);
-    auto* points = reinterpret_cast<float*>(packed + layout.offset_of(column));
-    transforms_for(tile, target).weights(taps.values<float>().data(), plane, plane, points, plane);
-  }
-  product.weights.drop_pages();
+int64_t bytes_of_points(const Geometry& shape, int64_t tile) {
+  return points_of(tile) * shape.input_channels * shape.output_channels * float_bytes;
 }
 
-std::shared_ptr<const WinogradWeights> winograd_weights(const Product& product, int64_t tile,
-                                                        const Target& target) {
-  const Hash key = product.key().add("winograd").add(tile);
-  return target.weights.get<WinogradWeights>(key, [&] {
-    const Geometry& shape = product.geometry;
-    const PanelLayout layout(points_of(tile) * shape.input_channels, shape.output_channels,
-                             target.isa);
-    const auto fill = [&](std::byte* points) {
-      transform_weights(product, tile, layout, target, points);
-    };
-    const std::vector<double> bias = product.bias ? product.bias.reals() : std::vector<double>();
-    WinogradWeights packed{
-        layout, target.packed(key, layout.bytes(), fill), {bias.begin(), bias.end()}};
-    packed.bias.resize(layout.padded_columns());
-    return packed;
-  });
+/// Whether to transform the weights anew for each batch of tiles. That holds a quarter of the
+/// bytes, and costs little where the points would not stay in the cache and many tiles share the
+/// work.
+bool transforms_late(const Geometry& shape, int64_t tile, const Target& target) {
+  constexpr int64_t many_tiles = 48;
+  return tile == 4 && tiles_of(shape, tile) >= many_tiles &&
+         bytes_of_points(shape, tile) > target.cache_bytes;
 }
 
 /// A 3 x 3 convolution with 2.25 or 4 times fewer multiplications, for 1.8 or 4 times the weights.
@@ -76,17 +41,19 @@ class WinogradLayer final : public StripLayer {
   WinogradLayer(const LayerSpec& spec, int64_t tile, double cycles, const Target& target)
       : gemm_(target.kernels<GemmKernels>()),
         transforms_(transforms_for(tile, target)),
-        weights_(winograd_weights(spec.product, tile, target)),
+        is_late_(transforms_late(spec.product.geometry, tile, target)),
+        weights_(is_late_ ? winograd_taps(spec.product, target)
+                          : winograd_points(spec.product, transforms_, target)),
         output_(spec),
         tile_(tile),
         tiles_across_(ceil_div(spec.product.geometry.x.output, tile)) {
     const Geometry& shape = spec.product.geometry;
     // Light weights stay in the cache, so the tiles should too. Heavy ones are read for each batch
     // of tiles, which must be large enough to pay for that.
-    const int64_t weight_bytes = weights_->layout.bytes();
+    const int64_t weight_bytes = bytes_of_points(shape, tile);
     const int64_t tile_bytes =
         points_of(tile) * (shape.input_channels + panel_columns()) * float_bytes;
-    const int64_t least_tiles = weight_bytes > target.cache_bytes / 2 ? 56 : 24;
+    const int64_t least_tiles = weight_bytes > target.cache_bytes / 2 ? 64 : 24;
     const int64_t most_tiles = std::max(least_tiles, target.cache_bytes / 3 / tile_bytes);
     facts_ = {.geometry = shape,
               .input = {},
@@ -105,7 +72,8 @@ class WinogradLayer final : public StripLayer {
     const int64_t tiles = std::min(batch_tiles_, ceil_div(lines, tile_) * tiles_across_);
     const int64_t per_point =
         plane_of(tiles, facts_.geometry.input_channels) + plane_of(tiles, panel_columns());
-    return points_of(tile_) * per_point * float_bytes;
+    const int64_t weight_row = is_late_ ? (tile_ + 2) * weight_plane() : 0;
+    return (points_of(tile_) * per_point + weight_row) * float_bytes;
   }
 
   void compute(const Strip& strip) const override {
@@ -124,12 +92,37 @@ class WinogradLayer final : public StripLayer {
     return round_up(tiles * channels, 32) + 16;
   }
 
+  int64_t weight_plane() const { return plane_of(facts_.geometry.input_channels, panel_columns()); }
+
+  /// The weights of one point. Points are asked for in order, and `row` holds the latest few.
+  GemmPanels weights_of(Range panel, int64_t point, float* row) const {
+    const auto* packed = static_cast<const std::byte*>(weights_->panels.get());
+    GemmPanels weights = weights_->layout.view(packed, panel);
+    const int64_t plane = facts_.geometry.input_channels * round_up(panel.size(), gemm_.lanes);
+    if (!is_late_) {
+      weights.data += point * plane * float_bytes;
+      weights.next = weights.data + plane * float_bytes;
+      return weights;
+    }
+    const int64_t side = tile_ + 2;
+    if (point % side == 0) {
+      transforms_.weights(reinterpret_cast<const float*>(weights.data), plane, point / side, row,
+                          weight_plane());
+    }
+    weights.data = reinterpret_cast<const std::byte*>(row + point % side * weight_plane());
+    // The next panel's nine taps are fetched over the 36 points of this one.
+    const bool fetches = weights.next != nullptr && point % 4 == 0;
+    weights.next = fetches ? weights.next + point / 4 * plane * float_bytes : nullptr;
+    return weights;
+  }
+
   void compute_tiles(const Strip& strip, Range tiles) const {
     const int64_t depth = facts_.geometry.input_channels;
     const int64_t input_plane = plane_of(tiles.size(), depth);
     const int64_t product_plane = plane_of(tiles.size(), panel_columns());
     auto* inputs = reinterpret_cast<float*>(strip.scratch);
     float* products = inputs + points_of(tile_) * input_plane;
+    float* weight_row = products + points_of(tile_) * product_plane;
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       transforms_.input(window_of(strip, tile), inputs + (tile - tiles.begin) * depth, input_plane);
     }
@@ -137,15 +130,10 @@ class WinogradLayer final : public StripLayer {
     const Range channels = strip.output.columns;
     for (int64_t column = channels.begin; column < channels.end; column += panel_columns()) {
       const Range panel{column, std::min(channels.end, column + panel_columns())};
-      const auto* packed = static_cast<const std::byte*>(weights_->points.get());
-      GemmPanels weights = weights_->layout.view(packed, panel);
-      const int64_t point_bytes = depth * round_up(panel.size(), gemm_.lanes) * float_bytes;
       for (int64_t point = 0; point < points_of(tile_); ++point) {
-        weights.next = weights.data + point_bytes;
         gemm_[Dot::floats]({float_rows(inputs + point * input_plane, tiles.size(), depth, depth),
-                            weights,
+                            weights_of(panel, point, weight_row),
                             float_output(products + point * product_plane, panel_columns())});
-        weights.data = weights.next;
       }
       for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
         finish_tile(strip, tile, panel, products + (tile - tiles.begin) * panel_columns(),
@@ -192,6 +180,7 @@ class WinogradLayer final : public StripLayer {
 
   const GemmKernels& gemm_;
   const WinogradKernels::Transforms& transforms_;
+  bool is_late_;
   std::shared_ptr<const WinogradWeights> weights_;
   LayerOutput output_;
   int64_t tile_;

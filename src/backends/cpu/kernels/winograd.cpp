@@ -127,17 +127,32 @@ void transform_input(const WinogradKernels::Window& at, float* points, int64_t p
   });
 }
 
-template <class Tile>
-void transform_weights(const float* taps, int64_t tap_stride, int64_t count, float* points,
-                       int64_t point_stride) {
+template <class Tile, int Row>
+void transform_weight_row(const float* taps, int64_t count, float* points, int64_t point_stride) {
   constexpr int n = Tile::size + 2;
   for (int64_t i = 0; i < count; i += lanes) {
-    transform_square<3, n>(
-        [](const auto& in, auto& out) ULNA_LAMBDA { Tile::weights(in, out); },
-        [&](int y, int x) ULNA_LAMBDA { return load(taps + (3 * y + x) * tap_stride + i); },
-        [&](int y, const auto& row) ULNA_LAMBDA {
-          store_points(row, points + y * n * point_stride + i, point_stride, lanes);
-        });
+    F32 half[3];
+    ULNA_UNROLL
+    for (int x = 0; x < 3; ++x) {
+      const float* top = taps + x * count + i;
+      F32 column[n];
+      Tile::weights({load(top), load(top + 3 * count), load(top + 6 * count)}, column);
+      half[x] = column[Row];
+    }
+    F32 row[n];
+    Tile::weights(half, row);
+    store_points(row, points + i, point_stride, lanes);
+  }
+}
+
+/// With the row as a constant, the compiler drops the work for all the others.
+template <class Tile, int Row = 0>
+void transform_weights(const float* taps, int64_t count, int64_t row, float* points,
+                       int64_t point_stride) {
+  if (row == Row) {
+    transform_weight_row<Tile, Row>(taps, count, points, point_stride);
+  } else if constexpr (Row <= Tile::size) {
+    transform_weights<Tile, Row + 1>(taps, count, row, points, point_stride);
   }
 }
 
@@ -165,8 +180,8 @@ void transform_output(const float* points, int64_t point_stride,
 }
 
 template <class Tile>
-constexpr WinogradKernels::Transforms transforms{transform_input<Tile>, transform_weights<Tile>,
-                                                 transform_output<Tile>};
+constexpr WinogradKernels::Transforms transforms{Tile::size, transform_input<Tile>,
+                                                 transform_weights<Tile>, transform_output<Tile>};
 
 }  // namespace
 

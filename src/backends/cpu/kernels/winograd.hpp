@@ -32,11 +32,13 @@ struct WinogradKernels {
   };
 
   struct Transforms {
+    /// The m of F(m x m, 3 x 3).
+    int64_t tile;
     /// Point p of channel c goes to points[p * point_stride + c].
     void (*input)(const Window& window, float* points, int64_t point_stride);
-    /// The same for a 3 x 3 kernel whose taps are `tap_stride` apart, for whole vectors of kernels
-    /// side by side.
-    void (*weights)(const float* taps, int64_t tap_stride, int64_t count, float* points,
+    /// One row of points, for `count` kernels side by side, in whole vectors. Tap t of kernel k is
+    /// taps[t * count + k].
+    void (*weights)(const float* taps, int64_t count, int64_t row, float* points,
                     int64_t point_stride);
     void (*output)(const float* points, int64_t point_stride, const Extent& extent,
                    const Epilogue& epilogue);
