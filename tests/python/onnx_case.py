@@ -59,7 +59,7 @@ def runtime_session(model, optimize=False):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    # Without this its 8-bit kernels saturate on AVX2.
+    # Its uint8-by-int8 kernels saturate without VNNI. This prevents it, but only if it optimises.
     options.add_session_config_entry("session.x64quantprecision", "1")
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -151,6 +151,8 @@ def test_keyword_spotting_in_8_bits(open_model, backend, form):
 
 def test_shufflenet_in_8_bits(test_data, open_model):
     pair = open_model("shufflenet_v2_qoperator")
+    # As written, its uint8 inputs and int8 weights saturate in ONNX Runtime without VNNI.
+    pair.theirs = runtime_session(test_data / "models/shufflenet_v2_qoperator.onnx", optimize=True)
     check_quantized(pair, [photo(test_data, 224, 224) / 58 - 2], 0.2)
 
 
