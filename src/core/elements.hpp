@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -30,6 +31,9 @@ void set_integer(const MutableTensorView& tensor, int64_t index, int64_t value);
 /// `set_real` or `set_integer`, with one value for each element.
 void set_all(const MutableTensorView& tensor, std::span<const double> reals);
 void set_all(const MutableTensorView& tensor, std::span<const int64_t> integers);
+
+/// Fills an int8 or uint8 tensor from integers of 2 or 4 bits, packed from each byte's low end.
+void unpack_bits(const std::byte* packed, int bits, const MutableTensorView& tensor);
 
 std::vector<double> reals_of(const TensorView& tensor);
 std::vector<int64_t> integers_of(const TensorView& tensor);

@@ -86,12 +86,18 @@ def test_dynamic_quantize(x):
 
 
 @pytest.mark.parametrize(
-    ("code", "low"), [(onnx.TensorProto.INT4, -8), (onnx.TensorProto.UINT4, 0)]
+    ("code", "low", "count"),
+    [
+        (onnx.TensorProto.INT4, -8, 16),
+        (onnx.TensorProto.UINT4, 0, 16),
+        (onnx.TensorProto.INT2, -2, 4),
+        (onnx.TensorProto.UINT2, 0, 4),
+    ],
 )
 @pytest.mark.parametrize("raw", [False, True])
-def test_blocked_4_bit_weights(code, low, raw):
+def test_blocked_weights_of_fewer_than_8_bits(code, low, count, raw):
     def tensor(name, *shape):
-        values = levels(np.uint8, *shape).astype(int) % 16 + low
+        values = levels(np.uint8, *shape).astype(int) % count + low
         if raw:
             return onnx.numpy_helper.from_array(
                 values.astype(helper.tensor_dtype_to_np_dtype(code)), name
@@ -103,7 +109,7 @@ def test_blocked_4_bit_weights(code, low, raw):
         helper.make_node("MatMul", ["x", "wr"], ["y"]),
     ]
     inputs = {"x": floats(2, 41)}
-    model = make_model(nodes, inputs, ["y"], {"s": floats(3, 7) / 8})
+    model = make_model(nodes, inputs, ["y"], {"s": floats(3, 7) / 8}, opset=25)
     model.graph.initializer.extend([tensor("w", 41, 7), tensor("z", 3, 7)])
     check(model, inputs, onnx_reference)
 

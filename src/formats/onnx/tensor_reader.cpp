@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/arithmetic.hpp"
+#include "core/elements.hpp"
 #include "core/error.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/wire.hpp"
@@ -98,18 +99,10 @@ std::optional<SubByteType> sub_byte_type(int64_t code) {
   }
 }
 
-/// The first element of each byte is in its lowest bits.
 Constant widen(const Constant& packed, SubByteType type, const Shape& shape,
                const SharedBytes& source) {
   const auto decode = [packed, type](const MutableTensorView& out) {
-    const ConstantData bytes = packed.read();
-    const int per_byte = 8 / type.bits;
-    const int mask = (1 << type.bits) - 1;
-    const int sign = type.widened == DataType::int8 ? 1 << (type.bits - 1) : 0;
-    for (int64_t i = 0, count = out.shape.count(); i < count; ++i) {
-      const int bits = (bytes.as<uint8_t>()[i / per_byte] >> (i % per_byte * type.bits)) & mask;
-      static_cast<uint8_t*>(out.data)[i] = (bits ^ sign) - sign;
-    }
+    unpack_bits(packed.read().as<std::byte>(), type.bits, out);
   };
   return Constant::decoded({type.widened, shape}, source, Hash().add("sub-byte"), decode);
 }

@@ -4,27 +4,19 @@
 #include <cstring>
 
 #include "core/arithmetic.hpp"
+#include "core/elements.hpp"
 #include "core/source_file.hpp"
 #include "graph/builder.hpp"
 
 namespace ulna::tflite {
 namespace {
 
-/// Integers packed from each byte's low end, widened to 8 bits.
 Constant unpacked(const TensorType& type, const SharedBytes& bytes, int bits) {
-  const int per_byte = 8 / bits;
-  const auto needed = static_cast<size_t>(ceil_div(type.shape.count(), per_byte));
+  const auto needed = static_cast<size_t>(ceil_div(type.shape.count(), 8 / bits));
   require(bytes.size == needed, "{}-bit weights {} need {} bytes, but have {}", bits, type.shape,
           needed, bytes.size);
-  const int sign_bit = type.dtype == DataType::int8 ? 1 << (bits - 1) : 0;
   return Constant::decoded(type, bytes, Hash().add(bits), [=](const MutableTensorView& wide) {
-    const auto* packed = reinterpret_cast<const uint8_t*>(bytes.begin());
-    auto* elements = static_cast<uint8_t*>(wide.data);
-    const int64_t count = wide.shape.count();
-    for (int64_t i = 0; i < count; ++i) {
-      const int field = (packed[i / per_byte] >> (i % per_byte * bits)) & ((1 << bits) - 1);
-      elements[i] = static_cast<uint8_t>((field ^ sign_bit) - sign_bit);
-    }
+    unpack_bits(bytes.begin(), bits, wide);
   });
 }
 
