@@ -24,7 +24,7 @@ REFUSED = re.compile(
 RANDOM = re.compile("test_bernoulli")
 
 # These expect 1.9e-7, a rounding error of the FFT that made them, where the exact result is 0.
-ABSOLUTE_TOLERANCES = {"test_dft_inverse": 2e-7, "test_dft_inverse_opset19": 2e-7}
+INEXACT_INVERSE_DFTS = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
 def has_supported_types(model):
@@ -39,13 +39,19 @@ def read_tensors(folder, role):
     ]
 
 
+def expected_outputs(case, folder):
+    if case.name not in INEXACT_INVERSE_DFTS:
+        return read_tensors(folder, "output")
+    signal = read_tensors(folder, "input")[0].astype(np.float64).view(np.complex128)
+    return [np.fft.ifft(signal, axis=1).view(np.float64).astype(np.float32)]
+
+
 def run_case(case, model, backend):
     prepared = onnx_backend.prepare(model, backends=[backend], threads=1)
     for folder in Path(case.model_dir).glob("test_data_set_*"):
         results = prepared.run(read_tensors(folder, "input"))
-        for actual, expected in zip(results, read_tensors(folder, "output"), strict=True):
-            atol = ABSOLUTE_TOLERANCES.get(case.name, case.atol)
-            np.testing.assert_allclose(actual, expected, case.rtol, atol, strict=True)
+        for actual, expected in zip(results, expected_outputs(case, folder), strict=True):
+            np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
 
 
 def run_suite(kind, backend):
