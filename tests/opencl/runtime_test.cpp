@@ -255,32 +255,58 @@ TEST(OpenclFallback, SaysWhy) {
               HasSubstr("cpu; opencl: float32[1000] is too large"));
 }
 
-TEST(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
-  Graph graph;
-  const Value x = graph.add_input({DataType::float32, {8, 8}});
-  const Value normalized = ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x});
-  graph.outputs = {matmul(normalized, full(graph, x.type(), 1))};
-  const std::vector<const Node*> nodes(graph.nodes.begin(), graph.nodes.end());
-  const std::vector<int> readers = count_readers(graph);
+class OpenclTuner : public testing::Test {
+ protected:
+  opencl::Lowering lower(Value output) {
+    graph.outputs = {output};
+    nodes.assign(graph.nodes.begin(), graph.nodes.end());
+    readers = count_readers(graph);
+    return {{nodes, readers}, Boundary({nodes, readers}), target};
+  }
 
+  /// It lacks its parameters, and so does not build.
+  static opencl::Launches broken(const opencl::Tail&) { return {{"delay", {"delay"}, 1, 1}}; }
+
+  Graph graph;
+  Value x = graph.add_input({DataType::float32, {8, 8}});
+  std::vector<const Node*> nodes;
+  std::vector<int> readers;
   const opencl::Device& device = *device_of(test_context());
-  opencl::Programs programs(device);
+  opencl::Programs programs{device};
   WeightCache weights;
   opencl::Target target{device, device.traits(), programs, {}, weights, Precision::fp32};
+  SessionOptions options{.tune = true};
+};
+
+TEST_F(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
   target.traits.has_fast_local = true;
-  opencl::Lowering lowering({nodes, readers}, Boundary({nodes, readers}), target);
+  const Value normalized = ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x});
+  opencl::Lowering lowering = lower(matmul(normalized, full(graph, x.type(), 1)));
   ASSERT_EQ(lowering.jobs.size(), 2);
   opencl::Tuner tuner;
   std::vector<opencl::Variant>& variants = lowering.jobs[1].variants;
   EXPECT_FALSE(variants[tuner.choose(lowering, nullptr)[1]].is_fed);
 
-  const auto broken = [](const opencl::Tail&) {
-    return opencl::Launches{{"delay", {"delay"}, 1, 1}};
-  };
   lowering.jobs[0].variants.resize(1);
   variants = {{"broken", broken}, variants.back()};
-  const SessionOptions options{.tune = true};
   EXPECT_TRUE(variants[tuner.choose(lowering, &options)[1]].is_fed);
+}
+
+TEST_F(OpenclTuner, JudgesAVariantWithItsTail) {
+  opencl::Lowering lowering = lower(-matmul(x, full(graph, x.type(), 1)));
+  std::vector<opencl::Variant>& variants = lowering.jobs.back().variants;
+  const opencl::Variant sound = variants[0];
+  const auto only_without_tail = [&](const opencl::Tail& tail) {
+    return tail.steps().empty() ? sound.launches(tail) : broken(tail);
+  };
+  variants.assign(7, {"broken", broken});
+  variants[5] = {"only without its tail", only_without_tail};
+  variants[6] = sound;
+  EXPECT_EQ(opencl::Tuner().choose(lowering, &options).back(), 6);
+
+  variants[6] = variants[5];
+  variants[0] = sound;
+  EXPECT_EQ(opencl::Tuner().choose(lowering, &options).back(), 0);
 }
 
 TEST(OpenclPrograms, AFailedBuildIsAnErrorWithItsLog) {

@@ -55,7 +55,7 @@ class Stopwatch {
   Kernel delay_;
 };
 
-/// What each launch adds to a run, even if its kernel does nothing.
+/// What each launch takes, even if its kernel does nothing.
 double measure_launch_microseconds(const Device& device, Programs& programs,
                                    const DiskCache& cache);
 

@@ -196,6 +196,7 @@ void Lowering::add(std::string description, const Tail& tail, std::vector<Varian
   if (variants.empty()) {
     unsupported("no kernel for {} fits the device's limits", description);
   }
+  description += tail.steps();
   jobs.push_back({std::move(description), layers_of(*chain_), tail, std::move(variants),
                   chain_->output(), std::move(feeder)});
 }

@@ -20,6 +20,9 @@ class Tail {
   /// What the steps so far have made of the kernel's result.
   const std::string& value() const { return value_; }
 
+  /// Their statements, in which sizes and constants are only names.
+  const std::string& steps() const { return steps_; }
+
   std::string real(float number);
   std::string integer(int64_t number);
 
@@ -36,7 +39,7 @@ class Tail {
   /// Whether a step has an operand in the same tensor of the part.
   bool reads(const Operand& operand) const;
 
-  /// The same store with no steps. Tuning uses it, and so needs far fewer programs.
+  /// The same store with no steps. Tuning starts with it, and so needs far fewer programs.
   Tail bare() const;
 
   /// Makes it the end of the launch's kernel.

@@ -13,6 +13,8 @@ namespace {
 constexpr int rounds = 6;
 /// A variant that is this many times slower than the best is not run again.
 constexpr double hopeless = 1.5;
+/// So many of the fastest are timed again with their tails, and the default with them.
+constexpr size_t finalists = 4;
 
 /// The variants are a part of it, so that a result lapses when the choice changes.
 Hash key_of(const Job& job, const Traits& traits) {
@@ -25,6 +27,7 @@ Hash key_of(const Job& job, const Traits& traits) {
 
 /// One variant, ready to be timed.
 struct Trial {
+  size_t variant;
   Launches launches;
   std::vector<Kernel> kernels{};
   double microseconds = HUGE_VAL;
@@ -78,7 +81,8 @@ void prepare(std::vector<Trial>& trials, const Lowering& lowering, Buffer& arena
 }
 
 /// Where some variants do the job before too, the others are timed together with it.
-std::vector<Trial> trials_of(size_t index, const Lowering& lowering) {
+std::vector<Trial> trials_of(size_t index, std::span<const size_t> variants, const Tail& tail,
+                             const Lowering& lowering) {
   const Job& job = lowering.jobs[index];
   Launches feeding;
   if (std::ranges::any_of(job.variants, &Variant::is_fed)) {
@@ -86,44 +90,81 @@ std::vector<Trial> trials_of(size_t index, const Lowering& lowering) {
     feeding = feeder.variants[0].launches(feeder.tail);
   }
   std::vector<Trial> trials;
-  trials.reserve(job.variants.size());
-  for (const Variant& variant : job.variants) {
-    Launches launches = variant.launches(job.tail.bare());
-    if (!variant.is_fed) {
+  trials.reserve(variants.size());
+  for (const size_t variant : variants) {
+    Launches launches = job.variants[variant].launches(tail);
+    if (!job.variants[variant].is_fed) {
       launches.insert(launches.begin(), feeding.begin(), feeding.end());
     }
-    trials.push_back({std::move(launches)});
+    trials.push_back({variant, std::move(launches)});
   }
   return trials;
 }
 
-size_t find_fastest(std::vector<Trial> trials, const Lowering& lowering, const Stopwatch& stopwatch,
-                    double launch_microseconds) {
-  Buffer arena;
-  prepare(trials, lowering, arena);
+/// Times the variants of a lowering's jobs against each other.
+class Contest {
+ public:
+  Contest(const Lowering& lowering, const Target& target)
+      : lowering_(lowering),
+        stopwatch_(target.device, target.programs, target.cache.folder_only()),
+        launch_microseconds_(measure_launch_microseconds(target.device, target.programs,
+                                                         target.cache.folder_only())) {}
 
-  // Taking turns spreads any drift of the clock over all of them.
-  size_t best = 0;
-  for (int round = 0; round < rounds; ++round) {
-    for (Trial& trial : trials) {
-      if (trial.kernels.empty() ||
-          (round > 1 && trial.microseconds > hopeless * trials[best].microseconds)) {
-        continue;
-      }
-      try {
-        const std::vector<double> times = stopwatch.time(trial.kernels);
-        const double launching = launch_microseconds * static_cast<double>(times.size());
-        trial.microseconds =
-            std::min(trial.microseconds, std::reduce(times.begin(), times.end(), launching));
-      } catch (const Error&) {
-        trial.kernels.clear();
-        trial.microseconds = HUGE_VAL;
-      }
-      best = std::ranges::min_element(trials, {}, &Trial::microseconds) - trials.begin();
+  /// Without their tails, jobs share most programs. But a tail can change which is fastest.
+  size_t winner(size_t index) const {
+    const Job& job = lowering_.jobs[index];
+    std::vector<size_t> variants(job.variants.size());
+    std::iota(variants.begin(), variants.end(), 0);
+    if (variants.size() > finalists + 1) {
+      variants = rank(trials_of(index, variants, job.tail.bare(), lowering_));
+      std::erase(variants, 0);
+      variants.resize(finalists);
+      variants.insert(variants.begin(), 0);
     }
+    return rank(trials_of(index, variants, job.tail, lowering_))[0];
   }
-  return best;
-}
+
+ private:
+  /// The host launches one kernel while the device runs another, so each costs about the longer of
+  /// the two times. The shorter still counts a little, since a queue evens out neighbours.
+  double cost_of(const Trial& trial) const {
+    double total = 0;
+    for (const double running : stopwatch_.time(trial.kernels)) {
+      total += std::hypot(running, launch_microseconds_);
+    }
+    return total;
+  }
+
+  /// Gives the variants, the fastest first.
+  std::vector<size_t> rank(std::vector<Trial> trials) const {
+    Buffer arena;
+    prepare(trials, lowering_, arena);
+
+    // Taking turns spreads any drift of the clock over all of them.
+    for (int round = 0; round < rounds; ++round) {
+      const double best = std::ranges::min_element(trials, {}, &Trial::microseconds)->microseconds;
+      for (Trial& trial : trials) {
+        if (trial.kernels.empty() || (round > 1 && trial.microseconds > hopeless * best)) {
+          continue;
+        }
+        try {
+          trial.microseconds = std::min(trial.microseconds, cost_of(trial));
+        } catch (const Error&) {
+          trial.kernels.clear();
+          trial.microseconds = HUGE_VAL;
+        }
+      }
+    }
+    std::ranges::stable_sort(trials, {}, &Trial::microseconds);
+    std::vector<size_t> variants(trials.size());
+    std::ranges::transform(trials, variants.begin(), &Trial::variant);
+    return variants;
+  }
+
+  const Lowering& lowering_;
+  Stopwatch stopwatch_;
+  double launch_microseconds_;
+};
 
 }  // namespace
 
@@ -165,17 +206,13 @@ std::vector<size_t> Tuner::choose(const Lowering& lowering, const SessionOptions
     }
   }
   if (!untuned.empty()) {
-    const Stopwatch stopwatch(target.device, target.programs, target.cache.folder_only());
-    const double launching =
-        measure_launch_microseconds(target.device, target.programs, target.cache.folder_only());
+    const Contest contest(lowering, target);
     for (size_t done = 0; done <= untuned.size(); ++done) {
       if (options->tuning_progress) {
         options->tuning_progress(done, untuned.size());
       }
       if (done < untuned.size()) {
-        const size_t fastest =
-            find_fastest(trials_of(untuned[done], lowering), lowering, stopwatch, launching);
-        remember(lowering.jobs[untuned[done]], fastest, target);
+        remember(lowering.jobs[untuned[done]], contest.winner(untuned[done]), target);
       }
     }
   }
