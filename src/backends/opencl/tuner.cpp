@@ -104,11 +104,7 @@ std::vector<Trial> trials_of(size_t index, std::span<const size_t> variants, con
 /// Times the variants of a lowering's jobs against each other.
 class Contest {
  public:
-  Contest(const Lowering& lowering, const Target& target)
-      : lowering_(lowering),
-        stopwatch_(target.device, target.programs, target.cache.folder_only()),
-        launch_microseconds_(measure_launch_microseconds(target.device, target.programs,
-                                                         target.cache.folder_only())) {}
+  explicit Contest(const Lowering& lowering) : lowering_(lowering) {}
 
   /// Without their tails, jobs share most programs. But a tail can change which is fastest.
   size_t winner(size_t index) const {
@@ -162,8 +158,11 @@ class Contest {
   }
 
   const Lowering& lowering_;
-  Stopwatch stopwatch_;
-  double launch_microseconds_;
+  const Target& target_ = lowering_.target();
+  DiskCache cache_ = target_.cache.folder_only();
+  Stopwatch stopwatch_{target_.device, target_.programs, cache_};
+  double launch_microseconds_ =
+      measure_launch_microseconds(target_.device, target_.programs, cache_);
 };
 
 }  // namespace
@@ -206,7 +205,7 @@ std::vector<size_t> Tuner::choose(const Lowering& lowering, const SessionOptions
     }
   }
   if (!untuned.empty()) {
-    const Contest contest(lowering, target);
+    const Contest contest(lowering);
     for (size_t done = 0; done <= untuned.size(); ++done) {
       if (options->tuning_progress) {
         options->tuning_progress(done, untuned.size());
