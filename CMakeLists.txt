@@ -16,7 +16,7 @@ include(GNUInstallDirs)
 include(cmake/settings.cmake)
 
 add_subdirectory(src)
-add_subdirectory(cli/common)
+add_subdirectory(support)
 if(ULNA_BUILD_ARMNN)
   add_subdirectory(compat/armnn)
 endif()

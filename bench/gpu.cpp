@@ -15,9 +15,9 @@
 #include <ulna/opencl.hpp>
 #include <ulna/ulna.hpp>
 
-#include "core/error.hpp"
-#include "core/function_ref.hpp"
-#include "core/tensor.hpp"
+#include "base/error.hpp"
+#include "base/function_ref.hpp"
+#include "base/tensor.hpp"
 
 namespace ulna {
 namespace {

@@ -13,12 +13,12 @@
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/cpu/kernels/gemm.hpp"
 #include "backends/reference/reference_backend.hpp"
-#include "core/elements.hpp"
-#include "core/error.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
 #include "formats/formats.hpp"
-#include "graph/segment.hpp"
+#include "lowering/segment.hpp"
 #include "passes/passes.hpp"
-#include "runtime/plan.hpp"
+#include "planner/plan.hpp"
 
 namespace ulna {
 namespace {

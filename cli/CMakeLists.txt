@@ -6,7 +6,7 @@ set_target_properties(ulna_command PROPERTIES OUTPUT_NAME ulna
 ulna_require_header(ulna_command CLI/CLI.hpp libcli11-dev)
 ulna_require_header(ulna_command libexif/exif-data.h libexif-dev)
 ulna_require_header(ulna_command stb/stb_image.h libstb-dev)
-target_link_libraries(ulna_command PRIVATE ulna_common ulna::ulna exif)
+target_link_libraries(ulna_command PRIVATE ulna_support ulna::ulna exif)
 
 # Parsing flags takes no time, but optimising CLI11 does.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -5,14 +5,14 @@
 #include <ulna/ulna.hpp>
 
 #include "commands.hpp"
-#include "files.hpp"
 #include "inputs.hpp"
-#include "json.hpp"
 #include "measurements.hpp"
-#include "progress.hpp"
 #include "report_page.hpp"
 #include "session.hpp"
-#include "text.hpp"
+#include "support/files.hpp"
+#include "support/json.hpp"
+#include "support/progress.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

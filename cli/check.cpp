@@ -2,9 +2,9 @@
 
 #include "commands.hpp"
 #include "inputs.hpp"
-#include "json.hpp"
 #include "session.hpp"
-#include "text.hpp"
+#include "support/json.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -5,14 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
-#include "files.hpp"
-#include "json.hpp"
 #include "layer_log.hpp"
-#include "npy.hpp"
-#include "progress.hpp"
 #include "session.hpp"
-#include "text.hpp"
-#include "values.hpp"
+#include "support/files.hpp"
+#include "support/json.hpp"
+#include "support/npy.hpp"
+#include "support/progress.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

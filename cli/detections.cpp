@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "text.hpp"
-#include "values.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

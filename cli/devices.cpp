@@ -4,9 +4,9 @@
 #include <ulna/ulna.hpp>
 
 #include "commands.hpp"
-#include "json.hpp"
 #include "session.hpp"
-#include "text.hpp"
+#include "support/json.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "picture_edits.hpp"
-#include "text.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "files.hpp"
-#include "npy.hpp"
 #include "picture_input.hpp"
-#include "text.hpp"
-#include "values.hpp"
+#include "support/files.hpp"
+#include "support/npy.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 #include "wav.hpp"
 
 namespace ulna::cli {

@@ -6,11 +6,11 @@
 #include <random>
 #include <utility>
 
-#include "files.hpp"
 #include "input_file.hpp"
 #include "picture.hpp"
-#include "text.hpp"
-#include "values.hpp"
+#include "support/files.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

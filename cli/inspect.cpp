@@ -4,11 +4,11 @@
 #include <set>
 
 #include "commands.hpp"
-#include "dot.hpp"
 #include "inputs.hpp"
-#include "json.hpp"
 #include "session.hpp"
-#include "text.hpp"
+#include "support/dot.hpp"
+#include "support/json.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

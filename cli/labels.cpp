@@ -4,9 +4,9 @@
 #include <charconv>
 #include <map>
 
-#include "files.hpp"
-#include "json.hpp"
-#include "text.hpp"
+#include "support/files.hpp"
+#include "support/json.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "files.hpp"
 #include "session.hpp"
+#include "support/files.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

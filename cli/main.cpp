@@ -11,8 +11,8 @@
 
 #include "commands.hpp"
 #include "help.hpp"
-#include "progress.hpp"
-#include "text.hpp"
+#include "support/progress.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

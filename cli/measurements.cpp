@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "session.hpp"
-#include "text.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 

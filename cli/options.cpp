@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "text.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

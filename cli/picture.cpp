@@ -7,7 +7,7 @@
 #include <memory>
 #include <utility>
 
-#include "text.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "text.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {
@@ -32,25 +32,25 @@ Rgba on_white(const Rgba& pixel) {
 float luma(const Rgba& pixel) { return 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2]; }
 
 /// The weights of the source samples, from `first` on, that make one sample of the result.
-struct Taps {
+struct Filter {
   int64_t first;
   std::vector<double> weights;
 };
 
-Taps triangle_taps(int64_t index, int64_t from, int64_t to) {
+Filter triangle_filter(int64_t index, int64_t from, int64_t to) {
   const double step = static_cast<double>(from) / to;
   const double radius = std::max(step, 1.0);
   const double centre = (index + 0.5) * step - 0.5;
-  Taps taps{std::max<int64_t>(std::ceil(centre - radius), 0), {}};
+  Filter filter{std::max<int64_t>(std::ceil(centre - radius), 0), {}};
   const int64_t last = std::min<int64_t>(std::floor(centre + radius), from - 1);
-  for (int64_t source = taps.first; source <= last; ++source) {
-    taps.weights.push_back(1 - std::abs(source - centre) / radius);
+  for (int64_t source = filter.first; source <= last; ++source) {
+    filter.weights.push_back(1 - std::abs(source - centre) / radius);
   }
-  const double total = std::accumulate(taps.weights.begin(), taps.weights.end(), 0.0);
-  for (double& weight : taps.weights) {
+  const double total = std::accumulate(filter.weights.begin(), filter.weights.end(), 0.0);
+  for (double& weight : filter.weights) {
     weight /= total;
   }
-  return taps;
+  return filter;
 }
 
 /// Takes [outer, from, inner] to [outer, to, inner].
@@ -59,11 +59,11 @@ std::vector<float> resample(const std::vector<float>& values, int64_t from, int6
   const int64_t outer = std::ssize(values) / (from * inner);
   std::vector<float> result(outer * to * inner);
   for (int64_t index = 0; index < to; ++index) {
-    const Taps taps = triangle_taps(index, from, to);
+    const Filter filter = triangle_filter(index, from, to);
     for (int64_t line = 0; line < outer; ++line) {
       float* sums = &result[(line * to + index) * inner];
-      const float* source = &values[(line * from + taps.first) * inner];
-      for (const double weight : taps.weights) {
+      const float* source = &values[(line * from + filter.first) * inner];
+      for (const double weight : filter.weights) {
         for (int64_t i = 0; i < inner; ++i) {
           sums[i] += static_cast<float>(weight * source[i]);
         }

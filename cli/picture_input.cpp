@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "picture_edits.hpp"
-#include "text.hpp"
-#include "values.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {
@@ -49,12 +49,12 @@ Shape shape_of(const Picture& picture, std::string_view layout) {
 }
 
 /// From pixels to the elements of the input.
-struct Encoding {
+struct PixelScaling {
   Normalization normalization;
   std::optional<Quantization> quantization;
 };
 
-Encoding choose_encoding(const TensorInfo& input, const Normalization& given) {
+PixelScaling choose_scaling(const TensorInfo& input, const Normalization& given) {
   if (!given.mean.empty() || !given.scale.empty()) {
     return {{given.mean.empty() ? std::vector{0.0} : given.mean,
              given.scale.empty() ? std::vector{1.0} : given.scale},
@@ -93,8 +93,8 @@ std::vector<double> normalize(const Picture& picture, const Normalization& by, b
   return values;
 }
 
-std::string formula(const Encoding& encoding) {
-  const auto& [mean, scale] = encoding.normalization;
+std::string formula(const PixelScaling& scaling) {
+  const auto& [mean, scale] = scaling.normalization;
   std::string text = "pixel";
   if (mean != std::vector{0.0}) {
     text = format("(pixel - {})", numbers_text(mean));
@@ -102,7 +102,7 @@ std::string formula(const Encoding& encoding) {
   if (scale != std::vector{1.0}) {
     text += " * " + numbers_text(scale);
   }
-  return encoding.quantization ? text + ", quantised" : text;
+  return scaling.quantization ? text + ", quantised" : text;
 }
 
 }  // namespace
@@ -120,13 +120,13 @@ Tensor fit_picture(Picture& picture, const TensorInfo& input, const Normalizatio
   convert_channels(picture, dim('C', 1));
   resize(picture, width, height);
 
-  const Encoding encoding = choose_encoding(input, normalization);
+  const PixelScaling scaling = choose_scaling(input, normalization);
   const Shape shape = shape_of(picture, layout);
   const std::vector<double> values =
-      normalize(picture, encoding.normalization, /*is_planar=*/!layout.ends_with('C'));
+      normalize(picture, scaling.normalization, /*is_planar=*/!layout.ends_with('C'));
   picture.history.push_back(format("given to '{}' as {} {}, each value = {}", input.name, layout,
-                                   type_text(input.dtype, shape), formula(encoding)));
-  return tensor_of(values, input.dtype, shape, encoding.quantization);
+                                   type_text(input.dtype, shape), formula(scaling)));
+  return tensor_of(values, input.dtype, shape, scaling.quantization);
 }
 
 }  // namespace ulna::cli

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <map>
 
-#include "json.hpp"
-#include "text.hpp"
+#include "support/json.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -4,15 +4,15 @@
 
 #include "commands.hpp"
 #include "drawing.hpp"
-#include "files.hpp"
 #include "input_file.hpp"
 #include "layer_log.hpp"
-#include "npy.hpp"
-#include "progress.hpp"
 #include "run_report.hpp"
 #include "session.hpp"
-#include "text.hpp"
-#include "values.hpp"
+#include "support/files.hpp"
+#include "support/npy.hpp"
+#include "support/progress.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

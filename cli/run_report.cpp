@@ -4,8 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "text.hpp"
-#include "values.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -3,8 +3,9 @@
 // What `run` says of one set of inputs.
 
 #include "detections.hpp"
-#include "json.hpp"
 #include "summary.hpp"
+#include "support/json.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 

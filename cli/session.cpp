@@ -1,8 +1,8 @@
 #include "session.hpp"
 
 #include "inputs.hpp"
-#include "progress.hpp"
-#include "text.hpp"
+#include "support/progress.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "values.hpp"
+#include "support/values.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 

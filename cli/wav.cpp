@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "text.hpp"
+#include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {

@@ -6,7 +6,7 @@ list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
 add_library(ulna_objects OBJECT ${sources})
 ulna_compile_by_folder(ulna_objects)
 # It must be the first to include fmt.
-set_source_files_properties(core/error.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/error.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Its JSON library is slow to compile, and need not be fast.
 set_source_files_properties(runtime/trace.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                                                          COMPILE_OPTIONS -Os)
@@ -17,10 +17,11 @@ ulna_require_header(ulna_objects fmt/core.h libfmt-dev)
 ulna_require_header(ulna_objects protozero/pbf_reader.hpp libprotozero-dev)
 ulna_require_header(ulna_objects flatbuffers/flatbuffers.h libflatbuffers-dev)
 ulna_require_header(ulna_objects nlohmann/json.hpp nlohmann-json3-dev)
+ulna_require_header(ulna_objects xxhash.h libxxhash-dev)
 set(objects $<TARGET_OBJECTS:ulna_objects>)
 
 include(formats/tflite/schema.cmake)
-include(backends/fingerprint.cmake)
+include(backends/common/fingerprint.cmake)
 include(backends/cpu/kernels/kernels.cmake)
 include(backends/opencl/kernels/kernels.cmake)
 

@@ -1,4 +1,4 @@
-# One test program for each folder, which mirror src/. tests/support is shared by all of them.
+# One test program for each folder, which mirror src/. tests/helpers is shared by all of them.
 
 if(CMAKE_CROSSCOMPILING)
   # Debian's libraries are for this machine, but it ships their sources too.
@@ -10,23 +10,23 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
-add_library(ulna_test_support STATIC ${support_sources})
-target_include_directories(ulna_test_support PUBLIC .)
-target_link_libraries(ulna_test_support PUBLIC ulna_internal GTest::gmock)
+file(GLOB helper_sources CONFIGURE_DEPENDS helpers/*.cpp)
+add_library(ulna_test_helpers STATIC ${helper_sources})
+target_include_directories(ulna_test_helpers PUBLIC .)
+target_link_libraries(ulna_test_helpers PUBLIC ulna_internal GTest::gmock)
 
-foreach(area core ops graph passes memory backends runtime)
+foreach(area base ops builder passes memory backends runtime)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${area}/*.cpp)
   if(sources)
     add_executable(${area}_test ${sources})
     ulna_compile_by_folder(${area}_test)
     # Optimising the assertions would take longer than running them.
     target_compile_options(${area}_test PRIVATE -O0)
-    target_link_libraries(${area}_test PRIVATE ulna_test_support GTest::gtest_main)
+    target_link_libraries(${area}_test PRIVATE ulna_test_helpers GTest::gtest_main)
   endif()
 endforeach()
 
-foreach(area core ops graph passes memory runtime)
+foreach(area base ops builder passes memory runtime)
   add_test(NAME ${area} COMMAND ${area}_test)
 endforeach()
 
@@ -42,7 +42,7 @@ endforeach()
 if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   file(GLOB sources CONFIGURE_DEPENDS opencl/*.cpp)
   add_executable(opencl_test ${sources})
-  target_link_libraries(opencl_test PRIVATE ulna_test_support GTest::gtest_main)
+  target_link_libraries(opencl_test PRIVATE ulna_test_helpers GTest::gtest_main)
   target_compile_definitions(opencl_test PRIVATE ULNA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
   ulna_compile_by_folder(opencl_test)
   target_compile_options(opencl_test PRIVATE -O0)

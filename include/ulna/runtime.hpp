@@ -11,6 +11,7 @@
 
 #include <ulna/device_spec.hpp>
 #include <ulna/export.hpp>
+#include <ulna/log.hpp>
 #include <ulna/memory.hpp>
 #include <ulna/model.hpp>
 #include <ulna/session.hpp>
@@ -22,11 +23,6 @@ class Devices;
 namespace opencl {
 class Context;
 }
-
-enum class LogLevel {
-  info,     ///< What was planned, and what fell back to another backend.
-  warning,  ///< Something that was asked for is left out, and the rest goes on.
-};
 
 struct RuntimeOptions {
   /// The device of the `opencl` backend: an index into its `device_choices`, or a part of a name.

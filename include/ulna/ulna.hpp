@@ -4,6 +4,7 @@
 #include <ulna/error.hpp>
 #include <ulna/graph_builder.hpp>
 #include <ulna/limits.hpp>
+#include <ulna/log.hpp>
 #include <ulna/memory.hpp>
 #include <ulna/model.hpp>
 #include <ulna/operator.hpp>

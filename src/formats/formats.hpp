@@ -5,7 +5,7 @@
 
 #include <ulna/model.hpp>
 
-#include "graph/program.hpp"
+#include "lowering/program.hpp"
 
 namespace ulna {
 

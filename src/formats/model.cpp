@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/error.hpp"
-#include "core/error_context.hpp"
-#include "core/limits.hpp"
-#include "core/mapped_file.hpp"
-#include "core/source_file.hpp"
+#include "base/error.hpp"
+#include "base/error_context.hpp"
+#include "base/limits.hpp"
+#include "base/mapped_file.hpp"
+#include "base/source_file.hpp"
 #include "formats/formats.hpp"
 #include "formats/onnx/reader.hpp"
 #include "formats/tflite/reader.hpp"
 #include "formats/ulna/container.hpp"
-#include "graph/outline.hpp"
+#include "lowering/outline.hpp"
 
 namespace ulna {
 namespace {

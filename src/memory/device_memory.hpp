@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/tensor.hpp"
+#include "base/tensor.hpp"
 
 namespace ulna {
 

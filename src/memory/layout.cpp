@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
 
 namespace ulna {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <ulna/outline.hpp>
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 #include "memory/memory_info.hpp"
 #include "memory/packing.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/allocation.hpp"
+#include "base/allocation.hpp"
 
 namespace ulna {
 

@@ -5,7 +5,7 @@
 
 #include <ulna/memory.hpp>
 
-#include "core/allocation.hpp"
+#include "base/allocation.hpp"
 
 namespace ulna {
 

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <random>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
 
 namespace ulna {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/walk.hpp"
+#include "base/walk.hpp"
 #include "ops/checks.hpp"
 #include "ops/domain.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "ops/op.hpp"
 
 // What many shape rules ask. `what` names the operand in the message.

@@ -1,6 +1,6 @@
 #include "ops/custom.hpp"
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace ulna::op {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/elements.hpp"
-#include "core/error.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
 
 namespace ulna::op {
 namespace {

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/elements.hpp"
+#include "base/elements.hpp"
 
 // Plain evaluation computes in a domain that holds every value of the tensor's type: double, int64
 // or uint64. These let one template serve all three.

@@ -4,8 +4,8 @@
 #include <complex>
 #include <numbers>
 
-#include "core/elements.hpp"
-#include "core/walk.hpp"
+#include "base/elements.hpp"
+#include "base/walk.hpp"
 #include "ops/checks.hpp"
 
 namespace ulna::op {

@@ -1,6 +1,6 @@
 #include "ops/integer.hpp"
 
-#include "core/walk.hpp"
+#include "base/walk.hpp"
 #include "ops/checks.hpp"
 #include "ops/domain.hpp"
 #include "ops/products.hpp"

@@ -1,6 +1,6 @@
 #include "ops/matmul.hpp"
 
-#include "core/strided_copy.hpp"
+#include "base/strided_copy.hpp"
 #include "ops/checks.hpp"
 #include "ops/domain.hpp"
 #include "ops/products.hpp"

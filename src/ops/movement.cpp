@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "core/arithmetic.hpp"
-#include "core/strided_copy.hpp"
+#include "base/arithmetic.hpp"
+#include "base/strided_copy.hpp"
 #include "ops/checks.hpp"
 
 // None of these evaluations allocates, so a backend may call them as they are.

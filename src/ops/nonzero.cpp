@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/elements.hpp"
+#include "base/elements.hpp"
 
 namespace ulna::op {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/hash.hpp"
-#include "core/tensor.hpp"
+#include "base/hash.hpp"
+#include "base/tensor.hpp"
 
 namespace ulna {
 

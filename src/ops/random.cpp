@@ -4,8 +4,8 @@
 #include <numbers>
 #include <random>
 
-#include "core/elements.hpp"
-#include "core/error.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
 
 namespace ulna::op {
 

@@ -1,7 +1,7 @@
 #include "ops/resize.hpp"
 
-#include "core/elements.hpp"
-#include "core/walk.hpp"
+#include "base/elements.hpp"
+#include "base/walk.hpp"
 #include "ops/checks.hpp"
 
 namespace ulna::op {

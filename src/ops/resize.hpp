@@ -6,7 +6,7 @@ namespace ulna::op {
 
 /// y[..., i, ...] = sum over t of weights[i, t] * x[..., indices[i, t], ...], along one axis.
 /// Every interpolation is separable, so modes and coordinate rules are only ways of making these
-/// two tables: see graph/resize.hpp.
+/// two tables: see builder/resize.hpp.
 /// Operands: x (float), indices (int32 [size, taps]), weights (float32 [size, taps]).
 struct Resize {
   static constexpr std::string_view name = "Resize";

@@ -4,16 +4,16 @@
 #include <cmath>
 #include <utility>
 
-#include "core/elements.hpp"
-#include "core/error.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
 #include "ops/checks.hpp"
 
 namespace ulna::op {
 namespace {
 
 /// Samples outside the image are all zero, so one pair of taps stands for them.
-std::vector<BinSide::Tap> taps_of(const BinSide& side) {
-  std::vector<BinSide::Tap> taps;
+std::vector<BinSide::WeightedIndex> taps_of(const BinSide& side) {
+  std::vector<BinSide::WeightedIndex> taps;
   bool has_outsider = false;
   for (int64_t i = 0; i < side.sample_count(); ++i) {
     const auto [low, high] = side.taps(i);
@@ -27,15 +27,15 @@ std::vector<BinSide::Tap> taps_of(const BinSide& side) {
 
 /// The largest of the weighted pixels, or else their sum.
 double pool(const TensorView& x, int64_t image, int64_t channel,
-            const std::vector<BinSide::Tap>& rows, const std::vector<BinSide::Tap>& columns,
-            bool takes_max) {
+            const std::vector<BinSide::WeightedIndex>& rows,
+            const std::vector<BinSide::WeightedIndex>& columns, bool takes_max) {
   if (rows.empty() || columns.empty()) {
     return 0;
   }
   double sum = 0;
   double largest = -HUGE_VAL;
-  for (const BinSide::Tap& row : rows) {
-    for (const BinSide::Tap& column : columns) {
+  for (const BinSide::WeightedIndex& row : rows) {
+    for (const BinSide::WeightedIndex& column : columns) {
       const int64_t pixel = (image * x.shape[1] + row.index) * x.shape[2] + column.index;
       const double term = row.weight * column.weight * real_at(x, pixel * x.shape[3] + channel);
       sum += term;
@@ -57,7 +57,7 @@ BinSide::BinSide(float start, float size, int64_t samples, int64_t pixels)
   sample_count_ = static_cast<int64_t>(std::max(wanted, 0.0));
 }
 
-std::array<BinSide::Tap, 2> BinSide::taps(int64_t sample) const {
+std::array<BinSide::WeightedIndex, 2> BinSide::taps(int64_t sample) const {
   const double position =
       start_ + (static_cast<double>(sample) + 0.5) * size_ / static_cast<double>(sample_count_);
   const double weight = position < -1 || position > static_cast<double>(pixels_) ? 0 : 1;

@@ -33,7 +33,7 @@ struct RoiAlign {
 /// The samples along one side of a bin.
 class BinSide {
  public:
-  struct Tap {
+  struct WeightedIndex {
     int64_t index;
     double weight;
   };
@@ -47,7 +47,7 @@ class BinSide {
   int64_t sample_count() const { return sample_count_; }
 
   /// The pixels on either side of a sample.
-  std::array<Tap, 2> taps(int64_t sample) const;
+  std::array<WeightedIndex, 2> taps(int64_t sample) const;
 
  private:
   float start_;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <queue>
 
-#include "core/elements.hpp"
+#include "base/elements.hpp"
 #include "ops/checks.hpp"
 
 // The arithmetic is in float32, as the formats' own runtimes have it, so that a box on the edge of

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 #include "ops/pool.hpp"
 
 // Which taps of a sliding window meet which elements.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
 
 namespace ulna::op {
 namespace {

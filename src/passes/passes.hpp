@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace ulna {
 

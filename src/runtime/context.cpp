@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 #include "runtime/loop.hpp"
 
 namespace ulna {
@@ -90,8 +90,8 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
   state_.add_types_to(key);
   return engine_.stage(key, [&] {
     const Program& program = *engine_.program();
-    const bool taps_layers = engine_.options().on_layer_output && &routine != program.initializer;
-    return lower(program, routine, as_arguments(arguments), state_.types(), taps_layers);
+    const bool probes_layers = engine_.options().on_layer_output && &routine != program.initializer;
+    return lower(program, routine, as_arguments(arguments), state_.types(), probes_layers);
   });
 }
 
@@ -158,8 +158,8 @@ void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink 
   for (const int index : stage->links.written_states) {
     state_.commit(index);
   }
-  if (!taps_.empty()) {
-    report_taps(stage->links);
+  if (!probes_.empty()) {
+    report_probes(stage->links);
   }
 }
 
@@ -185,17 +185,17 @@ void Context::gather_inputs(const Stage& stage, Registers& registers) {
 
 void Context::place_outputs(const Stage& stage, ResultSink sink) {
   const std::vector<TensorType>& types = stage.plan.output_types();
-  const size_t first_tap = types.size() - stage.links.taps.size();
-  const size_t first_state = first_tap - stage.links.written_states.size();
+  const size_t first_probe = types.size() - stage.links.probes.size();
+  const size_t first_state = first_probe - stage.links.written_states.size();
   outputs_.clear();
-  taps_.clear();
+  probes_.clear();
   for (size_t i = 0; i < types.size(); ++i) {
     if (i < first_state) {
       outputs_.push_back(place_result(stage, i, sink(i, types[i])));
-    } else if (i < first_tap) {
+    } else if (i < first_probe) {
       outputs_.push_back(state_.prepare(stage.links.written_states[i - first_state], types[i]));
     } else {
-      outputs_.push_back(taps_.emplace_back(types[i].dtype, types[i].shape).data());
+      outputs_.push_back(probes_.emplace_back(types[i].dtype, types[i].shape).data());
     }
   }
 }
@@ -214,12 +214,12 @@ void* Context::place_result(const Stage& stage, size_t index, const Destination&
   return to.device == nullptr ? to.data : devices_.receive(stage.plan, index, *to.device);
 }
 
-void Context::report_taps(const SegmentLinks& links) {
-  const std::vector<Tensor> tensors = std::exchange(taps_, {});
+void Context::report_probes(const SegmentLinks& links) {
+  const std::vector<Tensor> tensors = std::exchange(probes_, {});
   try {
     for (size_t i = 0; i < tensors.size(); ++i) {
-      const Layer& layer = links.taps[i].step->layer;
-      engine_.options().on_layer_output({layer.name, layer.op, links.taps[i].output, tensors[i]});
+      const Layer& layer = links.probes[i].instruction->layer;
+      engine_.options().on_layer_output({layer.name, layer.op, links.probes[i].output, tensors[i]});
     }
   } catch (const std::exception& error) {
     fail(ErrorKind::cancelled, "on_layer_output ended the run: {}", error.what());

@@ -76,7 +76,7 @@ class Context {
   void gather_inputs(const Stage& stage, Registers& registers);
   void place_outputs(const Stage& stage, ResultSink sink);
   void* place_result(const Stage& stage, size_t index, const Destination& to);
-  void report_taps(const SegmentLinks& links);
+  void report_probes(const SegmentLinks& links);
   void note_copy(const std::vector<TensorInfo>& infos, size_t index, std::string_view reason) const;
   StagePtr next_stage(const Stage& stage, Registers& registers);
 
@@ -87,7 +87,7 @@ class Context {
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;
   std::vector<void*> operands_;
-  std::vector<Tensor> taps_;
+  std::vector<Tensor> probes_;
   int depth_ = 0;
 
   // The current call.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "memory/device_memory.hpp"
-#include "runtime/plan.hpp"
+#include "planner/plan.hpp"
 
 namespace ulna {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/plugin/plugin_backend.hpp"
-#include "core/error.hpp"
-#include "core/host.hpp"
+#include "base/error.hpp"
+#include "platform/host.hpp"
 #include "runtime/run_queue.hpp"
 
 namespace ulna {

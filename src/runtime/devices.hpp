@@ -8,8 +8,8 @@
 
 #include <ulna/runtime.hpp>
 
-#include "backends/backend.hpp"
-#include "core/log.hpp"
+#include "backends/common/backend.hpp"
+#include "base/log.hpp"
 #include "runtime/working_memory.hpp"
 
 namespace ulna {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/source_file.hpp"
+#include "base/error.hpp"
+#include "base/source_file.hpp"
 #include "passes/passes.hpp"
-#include "runtime/demand.hpp"
+#include "planner/demand.hpp"
 
 namespace ulna {
 namespace {
@@ -74,7 +74,9 @@ StagePtr Engine::plan(const Hash& key, Segment segment) {
   simplify(graph);
   const Demand demand(graph, program_->limits);
   const size_t weights_before = weights_.made_bytes();
-  const CompileContext context{weights_, *threads_, options_.precision, &options_};
+  const CompileContext context{weights_,           *threads_,
+                               options_.precision, options_.packing.get(),
+                               options_.cache_dir, {options_.tune, options_.tuning_progress}};
   auto stage = std::make_shared<const Stage>(
       Stage{key, std::move(segment.links), Plan(graph, backends_, context), demand.work()});
   demand.check_arena(stage->plan.whole_need().size, options_.memory_budget);

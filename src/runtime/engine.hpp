@@ -5,9 +5,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "graph/segment.hpp"
+#include "lowering/segment.hpp"
+#include "planner/plan.hpp"
 #include "runtime/devices.hpp"
-#include "runtime/plan.hpp"
 
 namespace ulna {
 

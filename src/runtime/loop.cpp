@@ -1,8 +1,8 @@
 #include "runtime/loop.hpp"
 
-#include "core/elements.hpp"
-#include "core/error.hpp"
-#include "core/limits.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace ulna {
 namespace {

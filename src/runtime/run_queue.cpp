@@ -1,8 +1,8 @@
 #include "runtime/run_queue.hpp"
 
-#include <unistd.h>
-
 #include <utility>
+
+#include "platform/threads.hpp"
 
 namespace ulna {
 namespace {
@@ -11,13 +11,13 @@ constexpr int longest_streak = 3;
 
 }  // namespace
 
-RunQueue::RunQueue(int threads, size_t length) : length_(length), process_(getpid()) {
+RunQueue::RunQueue(int threads, size_t length) : length_(length), process_(process_id()) {
   for (int thread = 0; thread < threads; ++thread) {
     threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
   }
 }
 
-bool RunQueue::started_in_this_process() const { return process_ == getpid(); }
+bool RunQueue::started_in_this_process() const { return process_ == process_id(); }
 
 void RunQueue::push(Job job, Priority priority, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);

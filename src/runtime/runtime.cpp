@@ -3,7 +3,7 @@
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/opencl/opencl_backend.hpp"
 #include "backends/reference/reference_backend.hpp"
-#include "core/error_context.hpp"
+#include "base/error_context.hpp"
 #include "runtime/session_impl.hpp"
 
 namespace ulna {
@@ -15,7 +15,10 @@ Runtime::Runtime(const RuntimeOptions& options) {
   backends.push_back(cpu::make_backend());
   backends.push_back(make_reference_backend());
   devices_ = std::make_shared<Devices>(
-      std::move(backends), std::vector<LateBackend>{{"opencl", opencl::starter(options)}}, options);
+      std::move(backends),
+      std::vector<LateBackend>{
+          {"opencl", opencl::starter(options.opencl_context, options.opencl_device)}},
+      options);
 }
 
 const DeviceSpec& Runtime::device_spec() const { return devices_->spec(); }

@@ -5,8 +5,8 @@
 #include <tuple>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/error_context.hpp"
+#include "base/error.hpp"
+#include "base/error_context.hpp"
 #include "formats/ulna/container.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/session_impl.hpp"

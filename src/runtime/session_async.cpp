@@ -3,7 +3,7 @@
 
 #include <ulna/session.hpp>
 
-#include "core/error_context.hpp"
+#include "base/error_context.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/session_impl.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/run_queue.hpp"
 

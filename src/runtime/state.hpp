@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/hash.hpp"
-#include "graph/segment.hpp"
+#include "base/hash.hpp"
+#include "lowering/segment.hpp"
 
 namespace ulna {
 

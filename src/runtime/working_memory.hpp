@@ -6,7 +6,7 @@
 #include <string>
 
 #include "memory/memory_manager.hpp"
-#include "runtime/plan.hpp"
+#include "planner/plan.hpp"
 
 namespace ulna {
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "backends/harness.hpp"
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 
 namespace ulna::test {
 namespace {

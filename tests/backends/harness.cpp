@@ -9,9 +9,9 @@
 #include <deque>
 
 #include "backends/cpu/cpu_backend.hpp"
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
-#include "runtime/plan.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "planner/plan.hpp"
 
 namespace ulna::test {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/testing.hpp"
+#include "helpers/testing.hpp"
 
 namespace ulna::test {
 

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "backends/harness.hpp"
-#include "core/elements.hpp"
-#include "graph/composites.hpp"
-#include "graph/resize.hpp"
+#include "base/elements.hpp"
+#include "builder/composites.hpp"
+#include "builder/resize.hpp"
 #include "ops/integer.hpp"
 #include "ops/normalize.hpp"
 #include "ops/quantize.hpp"

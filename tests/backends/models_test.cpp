@@ -5,7 +5,7 @@
 #include <ulna/ulna.hpp>
 
 #include "backends/cpu/isa.hpp"
-#include "support/testing.hpp"
+#include "helpers/testing.hpp"
 
 namespace ulna::test {
 namespace {

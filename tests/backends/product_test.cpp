@@ -2,7 +2,7 @@
 
 #include "backends/cpu/isa.hpp"
 #include "backends/harness.hpp"
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 #include "ops/attention.hpp"
 #include "ops/integer.hpp"
 #include "ops/pool.hpp"

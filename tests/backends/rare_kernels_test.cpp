@@ -1,5 +1,5 @@
 #include "backends/harness.hpp"
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 #include "ops/gather.hpp"
 #include "ops/integer.hpp"
 #include "ops/roi_align.hpp"

@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(embedding_test ${sources})
 ulna_compile_by_folder(embedding_test)
 target_compile_options(embedding_test PRIVATE -O0)
-target_link_libraries(embedding_test PRIVATE ulna_test_support mock_plugin GTest::gtest_main)
+target_link_libraries(embedding_test PRIVATE ulna_test_helpers mock_plugin GTest::gtest_main)
 target_compile_definitions(embedding_test PRIVATE
                            ULNA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples"
                            ULNA_MOCK_PLUGIN="$<TARGET_FILE:mock_plugin>"

@@ -2,7 +2,7 @@
 
 #include <ulna/ulna.hpp>
 
-#include "support/testing.hpp"
+#include "helpers/testing.hpp"
 
 namespace ulna::test {
 

@@ -1,6 +1,6 @@
 add_library(fuzz_targets STATIC targets.cpp)
 target_include_directories(fuzz_targets PUBLIC ..)
-target_link_libraries(fuzz_targets PUBLIC ulna_common ulna_internal)
+target_link_libraries(fuzz_targets PUBLIC ulna_support ulna_internal)
 
 if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
   foreach(target tflite onnx saved npy)

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "core/mapped_file.hpp"
+#include "base/mapped_file.hpp"
 #include "fuzz/targets.hpp"
 
 namespace ulna::test {

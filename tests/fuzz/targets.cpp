@@ -7,9 +7,9 @@
 
 #include <ulna/ulna.hpp>
 
-#include "core/checksum.hpp"
-#include "core/elements.hpp"
-#include "npy.hpp"
+#include "base/checksum.hpp"
+#include "base/elements.hpp"
+#include "support/npy.hpp"
 
 namespace ulna::fuzz {
 namespace {
@@ -136,8 +136,8 @@ void saved(std::string_view file) {
 
 void npy(std::string_view file) {
   allow_refusal([&] {
-    const std::string written = cli::encode_npy(cli::decode_npy(file));
-    if (cli::encode_npy(cli::decode_npy(written)) != written) {
+    const std::string written = support::encode_npy(support::decode_npy(file));
+    if (support::encode_npy(support::decode_npy(written)) != written) {
       throw std::logic_error("an array changes when it is written and read");
     }
   });

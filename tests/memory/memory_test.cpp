@@ -1,7 +1,7 @@
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
+#include "helpers/testing.hpp"
 #include "memory/layout.hpp"
 #include "memory/memory_manager.hpp"
-#include "support/testing.hpp"
 
 namespace ulna::test {
 namespace {

@@ -5,7 +5,7 @@
 #include "backends/opencl/layers/layers.hpp"
 #include "backends/opencl/part.hpp"
 #include "backends/opencl/storage.hpp"
-#include "core/elements.hpp"
+#include "base/elements.hpp"
 
 namespace ulna::test {
 namespace {

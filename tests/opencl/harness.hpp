@@ -2,7 +2,7 @@
 
 #include <ulna/opencl.hpp>
 
-#include "support/testing.hpp"
+#include "helpers/testing.hpp"
 
 // ULNA_TEST_OPENCL says how much runs: unset for a few cases of each kind, "all" for many cases and
 // every variant of each kernel. ULNA_TEST_DEVICE picks the device.

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 #include "opencl/harness.hpp"
 #include "ops/gather.hpp"
 #include "ops/integer.hpp"

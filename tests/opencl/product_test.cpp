@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "core/arithmetic.hpp"
-#include "graph/builder.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/builder.hpp"
 #include "opencl/harness.hpp"
 #include "ops/attention.hpp"
 #include "ops/integer.hpp"

@@ -9,10 +9,10 @@
 #include "backends/opencl/opencl_backend.hpp"
 #include "backends/opencl/storage.hpp"
 #include "backends/opencl/tuner.hpp"
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 #include "opencl/harness.hpp"
 #include "ops/normalize.hpp"
-#include "runtime/plan.hpp"
+#include "planner/plan.hpp"
 
 // Device tensors, sessions on the device, and what happens when it fails.
 
@@ -275,7 +275,7 @@ class OpenclTuner : public testing::Test {
   opencl::Programs programs{device};
   WeightCache weights;
   opencl::Target target{device, device.traits(), programs, {}, weights, Precision::fp32};
-  SessionOptions options{.tune = true};
+  Tuning tuning{.is_on = true};
 };
 
 TEST_F(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
@@ -285,11 +285,11 @@ TEST_F(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
   ASSERT_EQ(lowering.jobs.size(), 2);
   opencl::Tuner tuner;
   std::vector<opencl::Variant>& variants = lowering.jobs[1].variants;
-  EXPECT_FALSE(variants[tuner.choose(lowering, nullptr)[1]].is_fed);
+  EXPECT_FALSE(variants[tuner.choose(lowering, {})[1]].is_fed);
 
   lowering.jobs[0].variants.resize(1);
   variants = {{"broken", broken}, variants.back()};
-  EXPECT_TRUE(variants[tuner.choose(lowering, &options)[1]].is_fed);
+  EXPECT_TRUE(variants[tuner.choose(lowering, tuning)[1]].is_fed);
 }
 
 TEST_F(OpenclTuner, JudgesAVariantWithItsTail) {
@@ -302,11 +302,11 @@ TEST_F(OpenclTuner, JudgesAVariantWithItsTail) {
   variants.assign(7, {"broken", broken});
   variants[5] = {"only without its tail", only_without_tail};
   variants[6] = sound;
-  EXPECT_EQ(opencl::Tuner().choose(lowering, &options).back(), 6);
+  EXPECT_EQ(opencl::Tuner().choose(lowering, tuning).back(), 6);
 
   variants[6] = variants[5];
   variants[0] = sound;
-  EXPECT_EQ(opencl::Tuner().choose(lowering, &options).back(), 0);
+  EXPECT_EQ(opencl::Tuner().choose(lowering, tuning).back(), 0);
 }
 
 TEST(OpenclPrograms, AFailedBuildIsAnErrorWithItsLog) {

@@ -1,6 +1,7 @@
 #include <complex>
 #include <numbers>
 
+#include "helpers/literals.hpp"
 #include "ops/attention.hpp"
 #include "ops/binary.hpp"
 #include "ops/fft.hpp"
@@ -10,7 +11,6 @@
 #include "ops/reduce.hpp"
 #include "ops/resize.hpp"
 #include "ops/unary.hpp"
-#include "support/literals.hpp"
 
 namespace ulna::test {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "helpers/literals.hpp"
 #include "ops/gather.hpp"
 #include "ops/nonzero.hpp"
 #include "ops/suppression.hpp"
-#include "support/literals.hpp"
 
 namespace ulna::test {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/fft.hpp"
 #include "ops/integer.hpp"
-#include "passes/matching.hpp"
 #include "passes/net.hpp"
+#include "passes/rewriting/matching.hpp"
 
 namespace ulna::test {
 namespace {

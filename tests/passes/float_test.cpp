@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "graph/resize.hpp"
+#include "builder/resize.hpp"
 #include "ops/bitcast.hpp"
 #include "ops/conv.hpp"
 #include "ops/normalize.hpp"

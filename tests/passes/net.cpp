@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/elements.hpp"
+#include "base/elements.hpp"
 #include "ops/conv.hpp"
 
 namespace ulna::test {

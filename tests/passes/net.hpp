@@ -3,10 +3,10 @@
 #include <functional>
 #include <string>
 
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
+#include "helpers/testing.hpp"
 #include "ops/pool.hpp"
 #include "passes/passes.hpp"
-#include "support/testing.hpp"
 
 namespace ulna::test {
 

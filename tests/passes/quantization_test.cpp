@@ -1,5 +1,5 @@
-#include "graph/composites.hpp"
-#include "graph/resize.hpp"
+#include "builder/composites.hpp"
+#include "builder/resize.hpp"
 #include "ops/integer.hpp"
 #include "passes/net.hpp"
 

@@ -1,6 +1,6 @@
 // Random graphs must give the same results with each pass on and off.
 
-#include "graph/resize.hpp"
+#include "builder/resize.hpp"
 #include "ops/normalize.hpp"
 #include "passes/net.hpp"
 

@@ -1,11 +1,11 @@
 #include <functional>
 
 #include "backends/reference/reference_backend.hpp"
-#include "core/error.hpp"
-#include "graph/builder.hpp"
-#include "runtime/partition.hpp"
-#include "runtime/plan.hpp"
-#include "support/testing.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
+#include "helpers/testing.hpp"
+#include "planner/partition.hpp"
+#include "planner/plan.hpp"
 
 namespace ulna::test {
 namespace {

@@ -1,11 +1,11 @@
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/reference/reference_backend.hpp"
-#include "core/elements.hpp"
-#include "core/error.hpp"
-#include "graph/builder.hpp"
-#include "graph/lowering.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
+#include "helpers/testing.hpp"
+#include "lowering/lowering.hpp"
 #include "runtime/context.hpp"
-#include "support/testing.hpp"
 
 namespace ulna::test {
 namespace {
@@ -27,13 +27,13 @@ class Segments : public testing::Test {
         Routine{std::vector<SlotInfo>(10), std::move(inputs), std::move(outputs), {}});
   }
 
-  void add_step(Routine& routine, std::vector<Slot> inputs, Slot output,
-                const std::function<Value(Lowering&)>& lower) {
-    const auto counted = [this, lower](Lowering& step) {
+  void add_instruction(Routine& routine, std::vector<Slot> inputs, Slot output,
+                       const std::function<Value(Lowering&)>& lower) {
+    const auto counted = [this, lower](Lowering& lowering) {
       ++steps_lowered;
-      step.set_output(0, lower(step));
+      lowering.set_output(0, lower(lowering));
     };
-    routine.steps.push_back({{"step", "Test"}, std::move(inputs), {output}, counted});
+    routine.instructions.push_back({{"instruction", "Test"}, std::move(inputs), {output}, counted});
   }
 
   std::vector<double> run(const Routine& main, const std::vector<Tensor>& inputs) {
@@ -63,10 +63,10 @@ class Segments : public testing::Test {
 
 TEST_F(Segments, ResumeWithARunTimeValueAndAreCachedByIt) {
   Routine& main = routine({0, 1}, {4});
-  add_step(main, {0}, 2, [](Lowering& step) { return step.input(0) * 2; });
-  add_step(main, {1}, 3, [](Lowering& step) { return step.input(0) + 1; });
-  add_step(main, {2, 3}, 4, [](Lowering& step) {
-    return slice(step.input(0), 0, 0, step.known(step.input(1)).integers()[0]);
+  add_instruction(main, {0}, 2, [](Lowering& lowering) { return lowering.input(0) * 2; });
+  add_instruction(main, {1}, 3, [](Lowering& lowering) { return lowering.input(0) + 1; });
+  add_instruction(main, {2, 3}, 4, [](Lowering& lowering) {
+    return slice(lowering.input(0), 0, 0, lowering.known(lowering.input(1)).integers()[0]);
   });
   EXPECT_THAT(run(main, {floats({1, 2, 3}), integer(1)}), ElementsAre(2, 4));
   EXPECT_EQ(steps_lowered, 4);
@@ -79,28 +79,31 @@ TEST_F(Segments, ResumeWithARunTimeValueAndAreCachedByIt) {
 
 TEST_F(Segments, NeverLowerABranchThatIsNotTaken) {
   Routine& good = routine({0}, {1});
-  add_step(good, {0}, 1, [](Lowering& step) { return -step.input(0); });
+  add_instruction(good, {0}, 1, [](Lowering& lowering) { return -lowering.input(0); });
   Routine& bad = routine({0}, {1});
-  add_step(bad, {0}, 1, [](Lowering& step) { return reshape(step.input(0), {7}); });
+  add_instruction(bad, {0}, 1, [](Lowering& lowering) { return reshape(lowering.input(0), {7}); });
   Routine& main = routine({0, 1}, {2});
-  add_step(main, {0, 1}, 2, [&](Lowering& step) {
-    step.call(step.known(step.input(1)).integers()[0] != 0 ? good : bad, {step.input(0)});
+  add_instruction(main, {0, 1}, 2, [&](Lowering& lowering) {
+    lowering.call(lowering.known(lowering.input(1)).integers()[0] != 0 ? good : bad,
+                  {lowering.input(0)});
     return Value();
   });
   EXPECT_THAT(run(main, {floats({1}), integer(1)}), ElementsAre(-1));
   EXPECT_THAT(error_of([&] {
                 run(main, {floats({1}), integer(0)});
               }),
-              HasSubstr("layer 'step' (Test)"));
+              HasSubstr("layer 'instruction' (Test)"));
   EXPECT_THAT(run(main, {floats({2}), integer(1)}), ElementsAre(-2));
 }
 
 TEST_F(Segments, RunALoopFromOneBodyPlan) {
   Routine& body = routine({0, 1, 2, 3}, {1, 4});
-  add_step(body, {2, 3}, 4, [](Lowering& step) { return step.input(0) + step.input(1); });
+  add_instruction(body, {2, 3}, 4,
+                  [](Lowering& lowering) { return lowering.input(0) + lowering.input(1); });
   Routine& main = routine({0, 1}, {2});
-  add_step(main, {0, 1}, 2, [&](Lowering& step) {
-    return step.run_loop({&body, step.input(1), {}, {step.input(0)}, {step.input(0)}})[0];
+  add_instruction(main, {0, 1}, 2, [&](Lowering& lowering) {
+    return lowering.run_loop(
+        {&body, lowering.input(1), {}, {lowering.input(0)}, {lowering.input(0)}})[0];
   });
   EXPECT_THAT(run(main, {floats({2}), integer(50)}), ElementsAre(102));
   EXPECT_THAT(run(main, {floats({2}), integer(0)}), ElementsAre(2));
@@ -114,9 +117,9 @@ TEST_F(Segments, RunALoopFromOneBodyPlan) {
 TEST_F(Segments, KeepStateBetweenRuns) {
   program->states = {Constant(floats({10}))};
   Routine& main = routine({0}, {1});
-  add_step(main, {0}, 1, [](Lowering& step) {
-    step.write_state(0, step.read_state(0) + step.input(0));
-    return step.read_state(0);
+  add_instruction(main, {0}, 1, [](Lowering& lowering) {
+    lowering.write_state(0, lowering.read_state(0) + lowering.input(0));
+    return lowering.read_state(0);
   });
   EXPECT_THAT(run(main, {floats({1})}), ElementsAre(10));
   EXPECT_THAT(run(main, {floats({1})}), ElementsAre(11));
@@ -126,8 +129,8 @@ TEST_F(Segments, KeepStateBetweenRuns) {
 
 TEST_F(Segments, StopARoutineThatCallsItself) {
   Routine& main = routine({0}, {1});
-  add_step(main, {0}, 1, [&](Lowering& step) {
-    step.call(main, step.inputs());
+  add_instruction(main, {0}, 1, [&](Lowering& lowering) {
+    lowering.call(main, lowering.inputs());
     return Value();
   });
   EXPECT_THAT(error_of([&] { run(main, {floats({1})}); }), HasSubstr("past the limit nesting"));
@@ -136,8 +139,8 @@ TEST_F(Segments, StopARoutineThatCallsItself) {
 TEST_F(Segments, PackAWeightOnceForAllShapes) {
   Routine& main = routine({0}, {2});
   main.slots[1].constant = Constant(Random(0).tensor({DataType::float32, {64, 32}}));
-  add_step(main, {0, 1}, 2, [](Lowering& step) {
-    return matmul(step.input(0), transpose(step.input(1) * 2, {1, 0}));
+  add_instruction(main, {0, 1}, 2, [](Lowering& lowering) {
+    return matmul(lowering.input(0), transpose(lowering.input(1) * 2, {1, 0}));
   });
   run(main, {Random(0).tensor({DataType::float32, {1, 32}})});
   const size_t packed = engine->weights().made_bytes();

@@ -4,7 +4,7 @@
 
 #include <ulna/ulna.hpp>
 
-#include "support/testing.hpp"
+#include "helpers/testing.hpp"
 
 namespace {
 

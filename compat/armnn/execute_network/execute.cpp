@@ -6,11 +6,11 @@
 #include <filesystem>
 
 #include "../backend_names.hpp"
-#include "dot.hpp"
-#include "files.hpp"
-#include "npy.hpp"
-#include "text.hpp"
-#include "values.hpp"
+#include "support/dot.hpp"
+#include "support/files.hpp"
+#include "support/npy.hpp"
+#include "support/text.hpp"
+#include "support/values.hpp"
 
 namespace ulna::compat {
 namespace {

@@ -3,14 +3,14 @@
 #include <CLI/CLI.hpp>
 
 #include "execute.hpp"
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace ulna::compat {
 namespace {
 
 void add_list(CLI::App& app, const char* flag, std::vector<std::string>& items, const char* help,
               char delimiter = ',') {
-  const auto trim = [](const std::string& item) { return std::string(cli::trim(item)); };
+  const auto trim = [](const std::string& item) { return std::string(support::trim(item)); };
   app.add_option(flag, items, help)->delimiter(delimiter)->transform(trim);
 }
 
@@ -79,6 +79,6 @@ int main(int argc, char** argv) try {
   }
   execute(job);
 } catch (const std::exception& error) {
-  ulna::cli::note(std::string("error: ") + error.what());
+  ulna::support::note(std::string("error: ") + error.what());
   return 1;
 }

@@ -16,7 +16,7 @@ struct Port {
 };
 
 /// What the debug callback is told of a layer's first result.
-struct Tap {
+struct SlotId {
   armnn::LayerGuid guid;
   unsigned int slot;
 };
@@ -27,7 +27,7 @@ struct BoundModel {
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
   /// By the model's layer.
-  std::map<std::string, Tap, std::less<>> taps{};
+  std::map<std::string, SlotId, std::less<>> probes{};
 };
 
 }  // namespace ulna::compat

@@ -2,15 +2,15 @@
 
 #include <armnn/Exceptions.hpp>
 
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace ulna::compat {
 
-using cli::format;
+using support::format;
 
 template <class Exception, class... Args>
 [[noreturn]] void raise(fmt::format_string<const Args&...> pattern, const Args&... args) {
-  throw Exception(cli::format(pattern, args...));
+  throw Exception(support::format(pattern, args...));
 }
 
 [[noreturn]] inline void not_covered(std::string_view what) {

@@ -74,7 +74,7 @@ struct Layer final : armnn::IConnectableLayer {
   std::vector<std::optional<Constant>> constants;
   /// An input or an output has a binding, and any other layer a lowering.
   std::optional<armnn::LayerBindingId> binding;
-  Lowering lowering;
+  LayerDefinition lowering;
 };
 
 /// One that nothing else in the process has.

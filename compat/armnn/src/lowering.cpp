@@ -81,7 +81,7 @@ Value stored(const Site& site, const Value& result, const std::optional<armnn::T
 
 class Writer {
  public:
-  explicit Writer(bool with_taps) : with_taps_(with_taps) {}
+  explicit Writer(bool with_probes) : with_probes_(with_probes) {}
 
   void write(const Layer& layer) {
     graph_.set_layer_name(layer.label());
@@ -92,12 +92,12 @@ class Writer {
     } else {
       write_output(*layer.inputs[0].source, *layer.binding);
     }
-    if (with_taps_) {
-      std::ranges::for_each(layer.outputs, [&](const OutputSlot& slot) { tap(slot); });
+    if (with_probes_) {
+      std::ranges::for_each(layer.outputs, [&](const OutputSlot& slot) { probe(slot); });
     }
   }
 
-  BoundModel finish() const { return {graph_.build(), inputs_, outputs_, taps_}; }
+  BoundModel finish() const { return {graph_.build(), inputs_, outputs_, probes_}; }
 
  private:
   void write_input(const OutputSlot& slot, armnn::LayerBindingId id) {
@@ -139,27 +139,27 @@ class Writer {
     }
   }
 
-  void tap(const OutputSlot& slot) {
+  void probe(const OutputSlot& slot) {
     if (const auto found = values_.find(&slot); found != values_.end()) {
-      const std::string name = format("tap {}:{}", slot.owner.guid, slot.index);
+      const std::string name = format("probe {}:{}", slot.owner.guid, slot.index);
       graph_.set_layer_name(name);
       graph_.op("Identity", {found->second});
-      taps_[name] = {slot.owner.guid, slot.index};
+      probes_[name] = {slot.owner.guid, slot.index};
     }
   }
 
-  bool with_taps_;
+  bool with_probes_;
   GraphBuilder graph_{{.custom_operators = {{detection_operator_name, detection_operator()}}}};
   std::map<const OutputSlot*, Value> values_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
-  std::map<std::string, Tap, std::less<>> taps_;
+  std::map<std::string, SlotId, std::less<>> probes_;
 };
 
 }  // namespace
 
-BoundModel lower(const std::deque<Layer>& layers, bool with_taps) {
-  Writer writer(with_taps);
+BoundModel lower(const std::deque<Layer>& layers, bool with_probes) {
+  Writer writer(with_probes);
   for (const Layer* layer : in_order(layers)) {
     try {
       writer.write(*layer);

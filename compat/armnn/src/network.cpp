@@ -4,7 +4,8 @@
 
 namespace ulna::compat {
 
-Layer* Network::add(const char* name, size_t input_count, size_t output_count, Lowering lowering,
+Layer* Network::add(const char* name, size_t input_count, size_t output_count,
+                    LayerDefinition lowering,
                     const std::vector<const armnn::ConstTensor*>& constants) {
   if (parsed_) {
     not_covered("adding a layer to a network that a parser has made");
@@ -22,8 +23,8 @@ Layer* Network::add(const char* name, size_t input_count, size_t output_count, L
   return &layer;
 }
 
-BoundModel Network::to_model(bool with_taps) const {
-  return parsed_ ? *parsed_ : lower(layers_, with_taps);
+BoundModel Network::to_model(bool with_probes) const {
+  return parsed_ ? *parsed_ : lower(layers_, with_probes);
 }
 
 std::vector<std::string> Network::layer_labels() const {
@@ -32,7 +33,7 @@ std::vector<std::string> Network::layer_labels() const {
     labels.push_back(layer.label());
   }
   if (parsed_) {
-    for (const auto& [name, tap] : parsed_->taps) {
+    for (const auto& [name, probe] : parsed_->probes) {
       labels.push_back(name);
     }
   }

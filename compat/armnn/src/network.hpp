@@ -12,11 +12,11 @@ class Network final : public armnn::INetwork {
   explicit Network(BoundModel parsed) : parsed_(std::move(parsed)) {}
 
   /// Null constants are absent operands.
-  Layer* add(const char* name, size_t input_count, size_t output_count, Lowering lowering,
+  Layer* add(const char* name, size_t input_count, size_t output_count, LayerDefinition lowering,
              const std::vector<const armnn::ConstTensor*>& constants = {});
 
-  /// `with_taps` gives each layer's results a node of their own, for the debug callback.
-  BoundModel to_model(bool with_taps) const;
+  /// `with_probes` gives each layer's results a node of their own, for the debug callback.
+  BoundModel to_model(bool with_probes) const;
 
   std::vector<std::string> layer_labels() const;
 

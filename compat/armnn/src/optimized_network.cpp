@@ -4,21 +4,21 @@
 #include <nlohmann/json.hpp>
 
 #include "../backend_names.hpp"
-#include "dot.hpp"
-#include "json.hpp"
 #include "network.hpp"
-#include "values.hpp"
+#include "support/dot.hpp"
+#include "support/json.hpp"
+#include "support/values.hpp"
 
 namespace ulna::compat {
 namespace {
 
-void print_tensor(const Tap& tap, const LayerOutput& output) {
+void print_tensor(const SlotId& probe, const LayerOutput& output) {
   Tensor tensor(output.tensor.dtype, output.tensor.shape);
   std::memcpy(tensor.data(), output.tensor.data, tensor.byte_size());
-  const cli::Json line{{"layerGuid", tap.guid},
-                       {"outputSlot", tap.slot},
-                       {"shape", integers(tensor.shape())},
-                       {"data", cli::real_values(tensor, std::nullopt)}};
+  const support::Json line{{"layerGuid", probe.guid},
+                           {"outputSlot", probe.slot},
+                           {"shape", integers(tensor.shape())},
+                           {"data", support::real_values(tensor, std::nullopt)}};
   std::cout << line.dump() + '\n';
 }
 
@@ -48,7 +48,7 @@ SessionOptions session_options(const std::vector<armnn::BackendId>& preferences,
   }
   if (options.backends.empty()) {
     raise<armnn::InvalidArgumentException>("none of the preferred backends [{}] is here",
-                                           cli::join({preferences.begin(), preferences.end()}));
+                                           support::join({preferences.begin(), preferences.end()}));
   }
   apply(spec.backend_options, options);
   apply(given.m_ModelOptions, options);
@@ -81,7 +81,7 @@ armnn::Status OptimizedNetwork::PrintGraph() {
 }
 
 armnn::Status OptimizedNetwork::SerializeToDot(std::ostream& out) const {
-  const auto draw = [&] { return cli::dot_of(session_.outline(), model_.model); };
+  const auto draw = [&] { return support::dot_of(session_.outline(), model_.model); };
   out << translating_errors<armnn::RuntimeException>(draw) << '\n';
   return out ? armnn::Status::Success : armnn::Status::Failure;
 }
@@ -99,19 +99,20 @@ void OptimizedNetwork::set_debug_callback(armnn::DebugCallbackFunction callback)
 }
 
 void OptimizedNetwork::on_layer_output(const LayerOutput& output) {
-  const auto found = model_.taps.find(output.layer);
-  if (found == model_.taps.end()) {
+  const auto found = model_.probes.find(output.layer);
+  if (found == model_.probes.end()) {
     return;
   }
-  const Tap tap{found->second.guid, found->second.slot + static_cast<unsigned int>(output.index)};
+  const SlotId probe{found->second.guid,
+                     found->second.slot + static_cast<unsigned int>(output.index)};
   std::unique_lock lock(debug_mutex_);
   const armnn::DebugCallbackFunction callback = debug_callback_;
   lock.unlock();
   if (!callback) {
-    return print_tensor(tap, output);
+    return print_tensor(probe, output);
   }
   armnn::ITensorHandle handle(to_armnn(output.tensor.shape), output.tensor.data);
-  callback(tap.guid, tap.slot, &handle);
+  callback(probe.guid, probe.slot, &handle);
 }
 
 void OptimizedNetwork::run(ListView<Input> inputs, ListView<Output> outputs) {

@@ -56,7 +56,7 @@ class Reader {
     BoundModel bound{model, ports_of(model.inputs(), outline, outline.inputs),
                      ports_of(model.outputs(), outline, outline.outputs)};
     for (const Outline::Node& node : outline.nodes) {
-      bound.taps.try_emplace(node.layer, Tap{new_guid(), 0});
+      bound.probes.try_emplace(node.layer, SlotId{new_guid(), 0});
     }
     inputs = bound.inputs;
     outputs = bound.outputs;
@@ -74,7 +74,7 @@ template <class Exception>
 armnn::BindingPointInfo binding_of(const std::vector<Port>& ports, const std::string& name) {
   const auto found = std::ranges::find(ports, name, &Port::name);
   if (found == ports.end()) {
-    raise<Exception>("there is no tensor '{}' among: {}", name, cli::join(names_of(ports)));
+    raise<Exception>("there is no tensor '{}' among: {}", name, support::join(names_of(ports)));
   }
   return {found->id, found->info};
 }

@@ -5,13 +5,13 @@
 
 #include "../backend_names.hpp"
 #include "errors.hpp"
-#include "json.hpp"
+#include "support/json.hpp"
 
 namespace ulna::compat {
 namespace {
 
-cli::Json event_json(const std::vector<double>& microseconds) {
-  const cli::Json measurement{{"type", "Measurement"}, {"raw", microseconds}, {"unit", "us"}};
+support::Json event_json(const std::vector<double>& microseconds) {
+  const support::Json measurement{{"type", "Measurement"}, {"raw", microseconds}, {"unit", "us"}};
   return {{"type", "Event"}, {"Wall clock time_#1", measurement}};
 }
 
@@ -22,11 +22,12 @@ void Profiler::add_run(const Profile& profile) {
   double& total = run_microseconds_.emplace_back();
   for (size_t i = 0; i < profile.events.size(); ++i) {
     const ProfileEvent& event = profile.events[i];
-    if (i == steps_.size()) {
-      steps_.push_back({format("{}_{}_#{}", armnn_backend(event.backend), event.layer, i + 1), {}});
+    if (i == timings_.size()) {
+      timings_.push_back(
+          {format("{}_{}_#{}", armnn_backend(event.backend), event.layer, i + 1), {}});
     }
     const double microseconds = std::chrono::duration<double, std::micro>(event.duration).count();
-    steps_[i].microseconds.push_back(microseconds);
+    timings_[i].microseconds.push_back(microseconds);
     total += microseconds;
   }
 }
@@ -34,7 +35,7 @@ void Profiler::add_run(const Profile& profile) {
 void Profiler::AnalyzeEventsAndWriteResults(std::ostream& out) const {
   const std::lock_guard lock(mutex_);
   out << format("{:>12} {:>12} {:>12} {:>6}  name\n", "mean (us)", "min", "max", "count");
-  for (const auto& [name, times] : steps_) {
+  for (const auto& [name, times] : timings_) {
     const auto [min, max] = std::ranges::minmax(times);
     const double mean = std::reduce(times.begin(), times.end()) / times.size();
     out << format("{:12.1f} {:12.1f} {:12.1f} {:6}  {}\n", mean, min, max, times.size(), name);
@@ -43,11 +44,11 @@ void Profiler::AnalyzeEventsAndWriteResults(std::ostream& out) const {
 
 void Profiler::Print(std::ostream& out) const {
   const std::lock_guard lock(mutex_);
-  cli::Json runs = event_json(run_microseconds_);
-  for (const Step& step : steps_) {
-    runs[cli::to_valid_utf8(step.name)] = event_json(step.microseconds);
+  support::Json runs = event_json(run_microseconds_);
+  for (const Timing& timing : timings_) {
+    runs[support::to_valid_utf8(timing.name)] = event_json(timing.microseconds);
   }
-  out << cli::Json{{"ArmNN", {{"inference_measurements_#1", runs}}}}.dump(2) << '\n';
+  out << support::Json{{"ArmNN", {{"inference_measurements_#1", runs}}}}.dump(2) << '\n';
 }
 
 }  // namespace ulna::compat

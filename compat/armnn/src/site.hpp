@@ -48,7 +48,7 @@ struct Site {
 };
 
 /// Writes a layer, and gives a result for each output slot.
-using Lowering = std::function<Values(const Site& site)>;
+using LayerDefinition = std::function<Values(const Site& site)>;
 
 TensorType type_of(const Value& value);
 

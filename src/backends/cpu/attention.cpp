@@ -4,7 +4,7 @@
 #include "backends/cpu/kernels/elementwise.hpp"
 #include "backends/cpu/matrices.hpp"
 #include "backends/cpu/panels.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
 namespace {

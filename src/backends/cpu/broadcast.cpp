@@ -1,7 +1,7 @@
 #include "backends/cpu/broadcast.hpp"
 
 #include "backends/cpu/parallel.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
 

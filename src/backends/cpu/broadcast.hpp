@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "core/function_ref.hpp"
-#include "core/thread_pool.hpp"
-#include "graph/graph.hpp"
+#include "base/function_ref.hpp"
+#include "base/thread_pool.hpp"
+#include "ir/graph.hpp"
 #include "memory/memory_info.hpp"
 
 namespace ulna::cpu {

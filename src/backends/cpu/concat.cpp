@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "backends/cpu/conv/pipeline.hpp"
 #include "backends/cpu/copies.hpp"
 #include "backends/cpu/fusion.hpp"
+#include "backends/cpu/products/pipeline.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna::cpu {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "backends/workload.hpp"
-#include "core/strided_copy.hpp"
-#include "graph/graph.hpp"
+#include "backends/common/workload.hpp"
+#include "base/strided_copy.hpp"
+#include "ir/graph.hpp"
 
 namespace ulna::cpu {
 

@@ -3,9 +3,9 @@
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/workloads.hpp"
 #include "backends/reference/reference_backend.hpp"
-#include "core/error.hpp"
-#include "core/host.hpp"
+#include "base/error.hpp"
 #include "ops/custom.hpp"
+#include "platform/host.hpp"
 
 namespace ulna::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include "backends/cpu/kernels/dense.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/workloads.hpp"
-#include "core/error.hpp"
-#include "core/strided_copy.hpp"
+#include "base/error.hpp"
+#include "base/strided_copy.hpp"
 #include "ops/checks.hpp"
 
 // Elementwise ops whose kernels know nothing of broadcasting.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "backends/workload.hpp"
+#include "backends/common/workload.hpp"
 
 namespace ulna::cpu {
 

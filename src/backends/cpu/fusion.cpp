@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "backends/cpu/conv/product.hpp"
+#include "backends/cpu/products/product.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna::cpu {

@@ -3,8 +3,8 @@
 #include "backends/cpu/matrices.hpp"
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/workloads.hpp"
-#include "core/arithmetic.hpp"
-#include "core/strided_copy.hpp"
+#include "base/arithmetic.hpp"
+#include "base/strided_copy.hpp"
 #include "ops/integer.hpp"
 
 namespace ulna::cpu {

@@ -4,11 +4,10 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "platform/host.hpp"
 
 namespace ulna::cpu {
 
@@ -38,12 +37,15 @@ std::vector<Isa> available_isas() {
   }
 #elif defined(__aarch64__)
   isas.push_back(Isa::neon);
-  constexpr auto dot_and_halves = HWCAP_ASIMDDP | HWCAP_ASIMDHP;
-  if ((getauxval(AT_HWCAP) & dot_and_halves) != dot_and_halves) {
+  // HWCAP_ASIMDDP, HWCAP_ASIMDHP and HWCAP2_I8MM, which older C libraries do not name.
+  constexpr uint64_t dot_and_halves = 1 << 20 | 1 << 10;
+  constexpr uint64_t byte_matrices = 1 << 13;
+  const Capabilities capabilities = hardware_capabilities();
+  if ((capabilities.first & dot_and_halves) != dot_and_halves) {
     return isas;
   }
   isas.push_back(Isa::neon_dot);
-  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) {
+  if ((capabilities.second & byte_matrices) != 0) {
     isas.push_back(Isa::neon_i8mm);
   }
 #endif

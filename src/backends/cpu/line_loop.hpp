@@ -1,9 +1,9 @@
 #pragma once
 
 #include "backends/cpu/kernels/axis.hpp"
-#include "core/function_ref.hpp"
-#include "core/thread_pool.hpp"
-#include "core/walk.hpp"
+#include "base/function_ref.hpp"
+#include "base/thread_pool.hpp"
+#include "base/walk.hpp"
 
 namespace ulna::cpu {
 

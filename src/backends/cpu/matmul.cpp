@@ -1,7 +1,7 @@
 #include "ops/matmul.hpp"
 #include "backends/cpu/matrices.hpp"
 #include "backends/cpu/panels.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
 namespace {

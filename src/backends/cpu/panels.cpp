@@ -1,6 +1,6 @@
 #include "backends/cpu/panels.hpp"
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/arithmetic.hpp"
-#include "core/thread_pool.hpp"
+#include "base/arithmetic.hpp"
+#include "base/thread_pool.hpp"
 
 namespace ulna::cpu {
 

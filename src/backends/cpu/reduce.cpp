@@ -5,7 +5,7 @@
 #include "backends/cpu/function_workload.hpp"
 #include "backends/cpu/line_loop.hpp"
 #include "backends/cpu/workloads.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 #include "ops/checks.hpp"
 
 namespace ulna::cpu {

@@ -1,11 +1,11 @@
 #include "ops/resize.hpp"
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 
 #include "backends/cpu/function_workload.hpp"
 #include "backends/cpu/kernels/image.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/workloads.hpp"
-#include "core/walk.hpp"
+#include "base/walk.hpp"
 
 namespace ulna::cpu {
 namespace {

@@ -72,7 +72,7 @@ class RegionPooling final : public Workload {
                      side.taps(count - 1)[1].index});
     std::fill(weights + low, weights + high + 1, 0);
     for (int64_t sample = 0; sample < count; ++sample) {
-      for (const op::BinSide::Tap& tap : side.taps(sample)) {
+      for (const op::BinSide::WeightedIndex& tap : side.taps(sample)) {
         weights[tap.index] += static_cast<float>(tap.weight / static_cast<double>(count));
       }
     }

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/function_workload.hpp"
 #include "backends/cpu/workloads.hpp"
-#include "core/elements.hpp"
+#include "base/elements.hpp"
 #include "ops/checks.hpp"
 #include "ops/gather.hpp"
 

@@ -1,20 +1,19 @@
 #include "backends/opencl/api.hpp"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "platform/shared_library.hpp"
+#include "platform/threads.hpp"
 
 namespace ulna::opencl {
 namespace {
 
-void* find_function(void* library, const char* name) {
+void* find_function(const SharedLibrary& library, const char* name) {
   // A tool such as Oclgrind preloads its own functions.
-  void* function = dlsym(RTLD_DEFAULT, name);
-  if (function == nullptr && library != nullptr) {
-    function = dlsym(library, name);
+  void* function = find_global_symbol(name);
+  if (function == nullptr) {
+    function = library.find(name);
   }
-  if (function == nullptr && library == nullptr) {
+  if (function == nullptr && !library) {
     fail(ErrorKind::device, "OpenCL is not installed: there is no libOpenCL.so");
   }
   if (function == nullptr) {
@@ -24,17 +23,17 @@ void* find_function(void* library, const char* name) {
 }
 
 Api load() {
-  // It is never closed, because drivers leave threads behind.
-  void* library = dlopen("libOpenCL.so.1", RTLD_NOW);
-  if (library == nullptr) {
-    library = dlopen("libOpenCL.so", RTLD_NOW);
+  SharedLibrary library("libOpenCL.so.1");
+  if (!library) {
+    library = SharedLibrary("libOpenCL.so");
   }
+  library.never_close();
   Api functions{};
 #define ULNA_FIND(name) \
   functions.name = reinterpret_cast<decltype(functions.name)>(find_function(library, #name));
   ULNA_OPENCL_FUNCTIONS(ULNA_FIND)
 #undef ULNA_FIND
-  functions.process = getpid();
+  functions.process = process_id();
   return functions;
 }
 
@@ -64,7 +63,7 @@ const Api& api() {
 }
 
 void refuse_forked_child() {
-  if (api().process != getpid()) {
+  if (api().process != process_id()) {
     fail(ErrorKind::device,
          "OpenCL does not work in a process that was forked after it started; fork first, or "
          "start the process afresh (\"spawn\" in Python's multiprocessing)");

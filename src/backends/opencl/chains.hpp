@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.hpp"
+#include "backends/common/backend.hpp"
 
 namespace ulna::opencl {
 

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <mutex>
 
-#include "core/allocation.hpp"
-#include "core/error.hpp"
+#include "base/allocation.hpp"
+#include "base/error.hpp"
 
 namespace ulna::opencl {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "core/error.hpp"
-#include "core/output_file.hpp"
+#include "base/error.hpp"
+#include "platform/output_file.hpp"
 
 namespace ulna::opencl {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "backends/prepared.hpp"
-#include "core/hash.hpp"
+#include "backends/common/prepared.hpp"
+#include "base/hash.hpp"
 
 namespace ulna::opencl {
 

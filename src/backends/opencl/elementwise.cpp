@@ -1,6 +1,6 @@
 #include "backends/opencl/elementwise.hpp"
 
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 #include "ops/quantize.hpp"
 
 // The formulas of the elementwise ops, in OpenCL C. Those that are more than an operator or a

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/opencl/tail.hpp"
-#include "core/function_ref.hpp"
-#include "graph/graph.hpp"
+#include "base/function_ref.hpp"
+#include "ir/graph.hpp"
 
 namespace ulna::opencl {
 

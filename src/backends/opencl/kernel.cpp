@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::opencl {
 namespace {

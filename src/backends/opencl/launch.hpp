@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backends/opencl/device.hpp"
-#include "core/error.hpp"
-#include "core/shape.hpp"
-#include "core/tensor.hpp"
+#include "base/error.hpp"
+#include "base/shape.hpp"
+#include "base/tensor.hpp"
 
 namespace ulna::opencl {
 

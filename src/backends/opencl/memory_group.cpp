@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "backends/opencl/storage.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 #include "memory/packing.hpp"
 
 namespace ulna::opencl {

@@ -83,14 +83,13 @@ class OpenclBackend final : public Backend {
   WorkloadPtr compile(const Subgraph& subgraph, const Boundary& boundary,
                       const CompileContext& context) const {
     refuse_forked_child();
-    const DiskCache cache(context.options != nullptr ? context.options->cache_dir : "",
-                          &context.weights.prepared());
-    Target target{*device_,        traits_,           programs_,        cache,
-                  context.weights, context.precision, context.packing()};
+    const DiskCache cache(context.cache_dir, &context.weights.prepared());
+    Target target{*device_,        traits_,           programs_,      cache,
+                  context.weights, context.precision, context.packing};
     while (true) {
       try {
         Lowering lowering(subgraph, boundary, target);
-        return std::make_shared<Part>(lowering, tuner_.choose(lowering, context.options), boundary);
+        return std::make_shared<Part>(lowering, tuner_.choose(lowering, context.tuning), boundary);
       } catch (const GroupTooLarge&) {
         // On Mali and Adreno, a kernel's limit falls with the registers that it turns out to need.
         target.traits.group_size /= 2;
@@ -114,10 +113,10 @@ std::unique_ptr<Backend> make_backend(std::shared_ptr<Device> device, const Trai
   return std::make_unique<OpenclBackend>(std::move(device), traits);
 }
 
-std::function<std::unique_ptr<Backend>()> starter(const RuntimeOptions& options) {
-  const std::shared_ptr<Device> given =
-      options.opencl_context != nullptr ? device_of(*options.opencl_context) : nullptr;
-  return [given, choice = options.opencl_device] {
+std::function<std::unique_ptr<Backend>()> starter(const Context* context,
+                                                  const std::string& choice) {
+  const std::shared_ptr<Device> given = context != nullptr ? device_of(*context) : nullptr;
+  return [given, choice] {
     const std::shared_ptr<Device> device = given ? given : std::make_shared<Device>(choice);
     return make_backend(device, device->traits());
   };

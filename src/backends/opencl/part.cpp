@@ -3,10 +3,10 @@
 #include <bit>
 #include <cmath>
 
+#include "backends/common/profile_event.hpp"
 #include "backends/opencl/storage.hpp"
-#include "backends/profile_event.hpp"
-#include "core/arithmetic.hpp"
-#include "core/error_context.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error_context.hpp"
 #include "memory/packing.hpp"
 #include "ops/checks.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/host.hpp"
-#include "core/thread_pool.hpp"
+#include "base/thread_pool.hpp"
+#include "platform/host.hpp"
 
 namespace ulna::opencl {
 namespace {

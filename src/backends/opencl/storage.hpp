@@ -3,7 +3,7 @@
 #include <ulna/opencl.hpp>
 
 #include "backends/opencl/device.hpp"
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "memory/device_memory.hpp"
 
 namespace ulna::opencl {

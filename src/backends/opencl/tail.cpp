@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/walk.hpp"
+#include "base/walk.hpp"
 
 namespace ulna::opencl {
 

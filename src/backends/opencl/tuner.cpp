@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "backends/opencl/kernel.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::opencl {
 namespace {
@@ -192,10 +192,10 @@ void Tuner::remember(const Job& job, size_t variant, const Target& target) {
   winners_[key] = job.variants[variant].name;
 }
 
-std::vector<size_t> Tuner::choose(const Lowering& lowering, const SessionOptions* options) {
+std::vector<size_t> Tuner::choose(const Lowering& lowering, const Tuning& tuning) {
   const Target& target = lowering.target();
   std::vector<size_t> untuned;
-  if (options != nullptr && options->tune) {
+  if (tuning.is_on) {
     std::unordered_set<std::string_view> described;
     for (size_t i = 0; i < lowering.jobs.size(); ++i) {
       const Job& job = lowering.jobs[i];
@@ -207,8 +207,8 @@ std::vector<size_t> Tuner::choose(const Lowering& lowering, const SessionOptions
   if (!untuned.empty()) {
     const Contest contest(lowering);
     for (size_t done = 0; done <= untuned.size(); ++done) {
-      if (options->tuning_progress) {
-        options->tuning_progress(done, untuned.size());
+      if (tuning.progress) {
+        tuning.progress(done, untuned.size());
       }
       if (done < untuned.size()) {
         remember(lowering.jobs[untuned[done]], contest.winner(untuned[done]), target);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <ulna/runtime.hpp>
-
 #include "backends/opencl/lowering.hpp"
 
 namespace ulna::opencl {
@@ -9,9 +7,9 @@ namespace ulna::opencl {
 /// Finds and remembers the fastest variant of each job. It is safe from many threads.
 class Tuner {
  public:
-  /// The index of a variant for each job: the one that is remembered, or else the default. If the
-  /// options ask for tuning, the jobs with nothing remembered are timed first.
-  std::vector<size_t> choose(const Lowering& lowering, const SessionOptions* options);
+  /// The index of a variant for each job: the one that is remembered, or else the default. If
+  /// `tuning` is on, the jobs with nothing remembered are timed first.
+  std::vector<size_t> choose(const Lowering& lowering, const Tuning& tuning);
 
  private:
   std::optional<size_t> recall(const Job& job, const Target& target);

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "backends/plugin/view.hpp"
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace ulna::plugin {
 namespace {

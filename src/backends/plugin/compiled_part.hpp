@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.hpp"
+#include "backends/common/backend.hpp"
 #include "backends/plugin/library.hpp"
 
 namespace ulna::plugin {

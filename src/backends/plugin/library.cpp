@@ -1,12 +1,10 @@
 #include "backends/plugin/library.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cctype>
 
-#include "core/allocation.hpp"
-#include "core/error.hpp"
+#include "base/allocation.hpp"
+#include "base/error.hpp"
 
 namespace ulna::plugin {
 namespace {
@@ -52,13 +50,11 @@ void check_table(const UlnaPlugin* table) {
 
 }  // namespace
 
-Library::Library(const std::string& path) {
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) {
-    refuse("{}", text_or_empty(dlerror()));
+Library::Library(const std::string& path) : library_(path) {
+  if (!library_) {
+    refuse("{}", library_.failure());
   }
-  handle_ = {handle, dlclose};
-  const auto entry = reinterpret_cast<decltype(&ulna_plugin)>(dlsym(handle, "ulna_plugin"));
+  const auto entry = reinterpret_cast<decltype(&ulna_plugin)>(library_.find("ulna_plugin"));
   if (entry == nullptr) {
     refuse("it does not export the symbol ulna_plugin");
   }

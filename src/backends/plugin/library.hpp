@@ -2,10 +2,11 @@
 
 #include <ulna/plugin.h>
 
-#include <memory>
 #include <string>
 
 #include <ulna/device_spec.hpp>
+
+#include "platform/shared_library.hpp"
 
 namespace ulna::plugin {
 
@@ -24,7 +25,7 @@ class Library {
   BackendInfo start();
 
  private:
-  std::shared_ptr<void> handle_;
+  SharedLibrary library_;
   const UlnaPlugin* functions_ = nullptr;
   void* state_ = nullptr;
   bool is_started_ = false;

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/backend.hpp"
-#include "core/log.hpp"
+#include "backends/common/backend.hpp"
+#include "base/log.hpp"
 
 namespace ulna::plugin {
 

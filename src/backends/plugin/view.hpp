@@ -5,7 +5,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "backends/backend.hpp"
+#include "backends/common/backend.hpp"
 
 namespace ulna::plugin {
 

@@ -1,6 +1,6 @@
 #include "backends/reference/reference_backend.hpp"
 
-#include "core/host.hpp"
+#include "platform/host.hpp"
 
 namespace ulna {
 namespace {

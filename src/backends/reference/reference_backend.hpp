@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backends/backend.hpp"
+#include "backends/common/backend.hpp"
 
 namespace ulna {
 

@@ -1,6 +1,6 @@
 #include <ulna/graph_builder.hpp>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/builder/recorder.hpp"
 
 namespace ulna {

@@ -4,8 +4,8 @@
 
 #include <ulna/graph_builder.hpp>
 
-#include "core/elements.hpp"
-#include "core/error.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
 
 namespace ulna {
 namespace {

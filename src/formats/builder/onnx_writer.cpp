@@ -2,8 +2,8 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "core/error.hpp"
-#include "core/tensor.hpp"
+#include "base/error.hpp"
+#include "base/tensor.hpp"
 #include "formats/onnx/data_type.hpp"
 
 // The numbers of fields, and of the types of attributes, are those of onnx.proto.

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/elements.hpp"
-#include "core/error.hpp"
-#include "core/error_context.hpp"
-#include "core/limits.hpp"
+#include "base/elements.hpp"
+#include "base/error.hpp"
+#include "base/error_context.hpp"
+#include "base/limits.hpp"
 #include "formats/formats.hpp"
-#include "graph/segment.hpp"
+#include "lowering/segment.hpp"
 
 namespace ulna {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/onnx/call.hpp"
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/data_type.hpp"
 
 namespace ulna::onnx {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/onnx/proto.hpp"
-#include "graph/lowering.hpp"
+#include "lowering/lowering.hpp"
 
 namespace ulna::onnx {
 
@@ -15,7 +15,7 @@ struct Attribute {
   std::string_view name;
   const AttributeProto* value;
 
-  /// For a graph: its routine, whose last inputs are these of the step's inputs.
+  /// For a graph: its routine, whose last inputs are these of the instruction's inputs.
   const Routine* routine = nullptr;
   size_t first_capture = 0;
   size_t capture_count = 0;
@@ -47,7 +47,7 @@ class BoundNode {
 
   /// The version of the operator's domain.
   int64_t opset = 0;
-  /// The step's inputs go on after these with what subgraphs capture.
+  /// The instruction's inputs go on after these with what subgraphs capture.
   size_t input_count = 0;
   size_t output_count = 0;
   std::vector<Attribute> attributes;

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "core/error.hpp"
-#include "core/mapped_file.hpp"
-#include "core/source_file.hpp"
+#include "base/error.hpp"
+#include "base/mapped_file.hpp"
+#include "base/source_file.hpp"
 
 namespace ulna::onnx {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "graph/source.hpp"
+#include "lowering/source.hpp"
 
 namespace ulna::onnx {
 

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/reader.hpp"
 #include "formats/onnx/wire.hpp"
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace ulna::onnx {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/error.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 #include "formats/onnx/node_order.hpp"
 #include "formats/onnx/sequences.hpp"
 #include "formats/onnx/wire.hpp"
@@ -40,13 +40,13 @@ AttributeProto parse_attribute(std::string_view message, TensorReader& tensors, 
         break;
       case 2:
       case 7:
-        fields.for_each(Encoding::fixed32, [&](uint32_t bits) {
+        fields.for_each(WireType::fixed32, [&](uint32_t bits) {
           attribute.reals.push_back(std::bit_cast<float>(bits));
         });
         break;
       case 3:
       case 8:
-        fields.for_each(Encoding::varint, [&](int64_t i) { attribute.integers.push_back(i); });
+        fields.for_each(WireType::varint, [&](int64_t i) { attribute.integers.push_back(i); });
         break;
       case 4:
       case 9:

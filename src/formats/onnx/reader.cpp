@@ -4,17 +4,18 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/routines.hpp"
-#include "graph/segment.hpp"
+#include "lowering/segment.hpp"
 
 namespace ulna::onnx {
 namespace {
 
-/// One that Ulna cannot hold adds a refused step, so that it is listed with the other blockers.
+/// One that Ulna cannot hold adds a refused instruction, so that it is listed with the other
+/// blockers.
 TensorInfo describe(const ValueInfoProto& value, std::string_view role,
-                    std::vector<Step>& refusals) {
+                    std::vector<Instruction>& refusals) {
   TensorInfo info;
   info.name = value.name;
   info.has_rank = false;
@@ -48,7 +49,7 @@ void describe_interface(const GraphProto& graph, Routine& main, Program& program
   for (const StoredTensor& tensor : graph.initializers) {
     initialized.insert(tensor.name);
   }
-  std::vector<Step> refusals;
+  std::vector<Instruction> refusals;
   for (const ValueInfoProto& input : graph.inputs) {
     if (!initialized.contains(input.name)) {
       program.inputs.push_back(describe(input, "input", refusals));
@@ -60,7 +61,7 @@ void describe_interface(const GraphProto& graph, Routine& main, Program& program
   for (const ValueInfoProto& output : graph.outputs) {
     program.outputs.push_back(describe(output, "output", refusals));
   }
-  main.steps.insert(main.steps.begin(), refusals.begin(), refusals.end());
+  main.instructions.insert(main.instructions.begin(), refusals.begin(), refusals.end());
 }
 
 /// An annotation has no axis, so only one with a single scale says anything.

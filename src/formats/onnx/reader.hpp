@@ -2,16 +2,16 @@
 
 #include <ulna/model.hpp>
 
-#include "core/allocation.hpp"
-#include "graph/program.hpp"
+#include "base/allocation.hpp"
+#include "lowering/program.hpp"
 
 namespace ulna::onnx {
 
 /// Whether the bytes start as an ONNX file does. They may still be cut off or damaged.
 bool is_onnx(const SharedBytes& file);
 
-/// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes a step's
-/// refusal. External data that the source lacks is read only from inside
+/// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes an
+/// instruction's refusal. External data that the source lacks is read only from inside
 /// `options.external_data_dir`.
 void read(Program& program, const ModelOptions& options);
 

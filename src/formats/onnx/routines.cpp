@@ -4,12 +4,12 @@
 #include <map>
 #include <tuple>
 
-#include "core/error.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/scope.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/custom_step.hpp"
+#include "lowering/custom_operator.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -50,7 +50,7 @@ bool declares(const FunctionProto& function, std::string_view name) {
                      [&](const AttributeProto& attribute) { return attribute.name == name; });
 }
 
-/// The tensor of a Constant node, which then needs no step.
+/// The tensor of a Constant node, which then needs no instruction.
 const StoredTensor* stored_value(const Layer& layer, const BoundNode& node) {
   if (layer.op != "Constant" || node.attributes.size() != 1 || node.output_count != 1) {
     return nullptr;
@@ -60,7 +60,7 @@ const StoredTensor* stored_value(const Layer& layer, const BoundNode& node) {
   return is_value && attribute.value->tensor ? &*attribute.value->tensor : nullptr;
 }
 
-/// Lets the search for more faults go on past a refused step.
+/// Lets the search for more faults go on past a refused instruction.
 void declare_types(const std::vector<ValueInfoProto>& values, Scope& scope) {
   for (const ValueInfoProto& value : values) {
     if (value.dims && value.dims->size() <= Shape::max_rank && scope.defines(value.name)) {
@@ -155,7 +155,7 @@ class RoutineReader {
     } else if (const StoredTensor* constant = stored_value(layer, node)) {
       scope.define_tensor(proto.outputs[0], *constant, layer);
     } else {
-      add_step(proto, storage_.nodes.emplace_back(std::move(node)), layer, scope, place);
+      add_instruction(proto, storage_.nodes.emplace_back(std::move(node)), layer, scope, place);
     }
   }
 
@@ -181,7 +181,7 @@ class RoutineReader {
     Scope body(scope.routine());
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       body.bind(function.inputs[i],
-                i < proto.inputs.size() ? scope.find(proto.inputs[i], layer) : Binding());
+                i < proto.inputs.size() ? scope.find(proto.inputs[i], layer) : Symbol());
     }
     for (const NodeProto& node : function.nodes) {
       read_node(node, body, inside);
@@ -193,51 +193,53 @@ class RoutineReader {
     }
   }
 
-  void add_step(const NodeProto& proto, BoundNode& node, const Layer& layer, Scope& scope,
-                const Place& place) {
+  void add_instruction(const NodeProto& proto, BoundNode& node, const Layer& layer, Scope& scope,
+                       const Place& place) {
     const Operator* entry = find_operator(layer.op);
     const auto custom = options_.custom_operators.find(std::string(layer.op));
-    Step step{layer, {}, {}, {}};
+    Instruction instruction{layer, {}, {}, {}};
     if (custom != options_.custom_operators.end()) {
-      attach_custom_operator(step, custom->second, node.public_attributes());
+      attach_custom_operator(instruction, custom->second, node.public_attributes());
     } else {
-      step.refusal =
+      instruction.refusal =
           entry != nullptr ? find_refusal(*entry, node) : "the operator is not supported";
     }
     for (const std::string_view name : proto.inputs) {
-      const Binding input = scope.find(name, layer);
-      step.inputs.push_back(input.slot);
-      if (input.is_sub_byte && proto.op_type != "DequantizeLinear" && step.refusal.empty()) {
-        step.refusal =
+      const Symbol input = scope.find(name, layer);
+      instruction.inputs.push_back(input.slot);
+      if (input.is_sub_byte && proto.op_type != "DequantizeLinear" && instruction.refusal.empty()) {
+        instruction.refusal =
             format("'{}' has 2- or 4-bit elements, which only DequantizeLinear takes", name);
       }
     }
     for (Attribute& attribute : node.attributes) {
       if (attribute.value->graph) {
-        read_subgraph(attribute, step, scope, place);
+        read_subgraph(attribute, instruction, scope, place);
       }
     }
     for (const std::string_view name : proto.outputs) {
-      step.outputs.push_back(scope.define(name));
+      instruction.outputs.push_back(scope.define(name));
     }
-    if (step.refusal.empty() && !step.lower) {
-      attach(*entry, node, step);
+    if (instruction.refusal.empty() && !instruction.lower) {
+      attach(*entry, node, instruction);
     }
-    node_count_ += step.refusal.size() / bytes_per_node;
-    scope.routine().steps.push_back(std::move(step));
+    node_count_ += instruction.refusal.size() / bytes_per_node;
+    scope.routine().instructions.push_back(std::move(instruction));
   }
 
-  void read_subgraph(Attribute& attribute, Step& step, Scope& outer, const Place& place) {
+  void read_subgraph(Attribute& attribute, Instruction& instruction, Scope& outer,
+                     const Place& place) {
     Scope scope(program_.routines.emplace_back(), &outer);
     read_graph(*attribute.value->graph, scope, nested(place));
     attribute.routine = &scope.routine();
-    attribute.first_capture = step.inputs.size();
+    attribute.first_capture = instruction.inputs.size();
     attribute.capture_count = scope.captures().size();
-    step.inputs.insert(step.inputs.end(), scope.captures().begin(), scope.captures().end());
+    instruction.inputs.insert(instruction.inputs.end(), scope.captures().begin(),
+                              scope.captures().end());
   }
 
-  void attach(const Operator& entry, BoundNode& node, Step& step) {
-    step.lower = [lower = entry.lower, &node](Lowering& lowering) {
+  void attach(const Operator& entry, BoundNode& node, Instruction& instruction) {
+    instruction.lower = [lower = entry.lower, &node](Lowering& lowering) {
       if (const Value first = lower(Call(node, lowering))) {
         lowering.set_output(0, first);
       }
@@ -246,7 +248,7 @@ class RoutineReader {
       try {
         entry.prepare(node, program_);
       } catch (const Error& error) {
-        step.refusal = error.what();
+        instruction.refusal = error.what();
       }
     }
   }

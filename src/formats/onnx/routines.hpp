@@ -5,11 +5,11 @@
 
 #include "formats/onnx/call.hpp"
 #include "formats/onnx/proto.hpp"
-#include "graph/program.hpp"
+#include "lowering/program.hpp"
 
 namespace ulna::onnx {
 
-/// All that the steps of a program point into.
+/// All that the instructions of a program point into.
 struct Storage {
   ModelProto model;
   std::deque<BoundNode> nodes{};

@@ -1,6 +1,6 @@
 #include "formats/onnx/scope.hpp"
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace ulna::onnx {
 
@@ -17,18 +17,18 @@ Slot Scope::define(std::string_view name, const Constant& constant) {
 void Scope::define_tensor(std::string_view name, const StoredTensor& tensor, const Layer& layer) {
   const Slot slot = define(name, tensor.constant);
   if (!tensor.constant) {
-    routine_.steps.push_back({layer, {}, {slot}, {}, tensor.refusal});
+    routine_.instructions.push_back({layer, {}, {slot}, {}, tensor.refusal});
   } else if (slot != no_slot) {
     names_[name].is_sub_byte = tensor.is_sub_byte;
   }
 }
 
-void Scope::bind(std::string_view name, Binding binding) {
-  require(name.empty() || names_.emplace(name, binding).second, "the name '{}' is defined twice",
+void Scope::bind(std::string_view name, Symbol symbol) {
+  require(name.empty() || names_.emplace(name, symbol).second, "the name '{}' is defined twice",
           name);
 }
 
-Binding Scope::find(std::string_view name, const Layer& reader) {
+Symbol Scope::find(std::string_view name, const Layer& reader) {
   if (name.empty()) {
     return {};
   }
@@ -39,7 +39,7 @@ Binding Scope::find(std::string_view name, const Layer& reader) {
     fail(ErrorKind::invalid_model, "{} reads '{}', which is no input, initializer or node's output",
          reader, name);
   }
-  const Binding outer = outer_->find(name, reader);
+  const Symbol outer = outer_->find(name, reader);
   if (outer.slot == no_slot) {
     return outer;
   }

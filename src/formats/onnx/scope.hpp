@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "formats/onnx/tensor_reader.hpp"
-#include "graph/program.hpp"
+#include "lowering/program.hpp"
 
 namespace ulna::onnx {
 
 /// What a name stands for.
-struct Binding {
+struct Symbol {
   Slot slot = no_slot;
   /// See `StoredTensor`.
   bool is_sub_byte = false;
@@ -28,13 +28,13 @@ class Scope {
 
   /// The empty name, which stands for an absent output, gets `no_slot`.
   Slot define(std::string_view name, const Constant& constant = {});
-  /// One that Ulna cannot hold becomes the output of a refused step.
+  /// One that Ulna cannot hold becomes the output of a refused instruction.
   void define_tensor(std::string_view name, const StoredTensor& tensor, const Layer& layer);
   /// Refuses a name that is bound already.
-  void bind(std::string_view name, Binding binding);
+  void bind(std::string_view name, Symbol symbol);
 
   /// Captures what only an outer scope has. Refuses a name that none has, and names its reader.
-  Binding find(std::string_view name, const Layer& reader);
+  Symbol find(std::string_view name, const Layer& reader);
 
   /// The outer routine's slots that this one takes as its last inputs.
   const std::vector<Slot>& captures() const { return captures_; }
@@ -42,7 +42,7 @@ class Scope {
  private:
   Routine& routine_;
   Scope* outer_;
-  std::unordered_map<std::string_view, Binding> names_;
+  std::unordered_map<std::string_view, Symbol> names_;
   std::vector<Slot> captures_;
 };
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/operators.hpp"
 
 namespace ulna::onnx {

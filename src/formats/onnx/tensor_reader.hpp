@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "formats/onnx/external_data.hpp"
-#include "graph/constant.hpp"
+#include "ir/constant.hpp"
 
 namespace ulna::onnx {
 

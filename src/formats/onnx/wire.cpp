@@ -1,6 +1,6 @@
 #include "formats/onnx/wire.hpp"
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -46,19 +46,19 @@ std::string_view Fields::bytes() {
   return {view.data(), view.size()};
 }
 
-void Fields::for_each(Encoding encoding, FunctionRef<void(uint64_t)> visit) {
+void Fields::for_each(WireType wire_type, FunctionRef<void(uint64_t)> visit) {
   if (is_length_delimited()) {
     unread_ = false;
-    if (encoding == Encoding::varint) {
+    if (wire_type == WireType::varint) {
       visit_all(reader_.get_packed_uint64(), visit);
-    } else if (encoding == Encoding::fixed32) {
+    } else if (wire_type == WireType::fixed32) {
       visit_all(reader_.get_packed_fixed32(), visit);
     } else {
       visit_all(reader_.get_packed_fixed64(), visit);
     }
-  } else if (encoding == Encoding::varint) {
+  } else if (wire_type == WireType::varint) {
     visit(integer());
-  } else if (encoding == Encoding::fixed32) {
+  } else if (wire_type == WireType::fixed32) {
     consume(WireType::fixed32);
     visit(reader_.get_fixed32());
   } else {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 // The offsets of fields are those of PKWARE's APPNOTE, sections 4.3.7, 4.3.12 and 4.3.16.
 

@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "builder/builder.hpp"
 #include "formats/tflite/tensor.hpp"
-#include "graph/builder.hpp"
-#include "graph/lowering.hpp"
+#include "lowering/lowering.hpp"
 
 namespace ulna::tflite {
 

@@ -1,6 +1,6 @@
 #include "formats/tflite/cells.hpp"
 
-#include "core/function_ref.hpp"
+#include "base/function_ref.hpp"
 #include "ops/normalize.hpp"
 
 namespace ulna::tflite {
@@ -26,8 +26,8 @@ Value unroll(Value projected, bool backward, FunctionRef<Value(Value)> step) {
   return reshape(concat(outputs, 0), {length, batch, outputs[0].dim(1)});
 }
 
-Value read_state(const Call& call, size_t index, const Pass& pass) {
-  return reshape(call.stored(index), {pass.x.dim(1), -1});
+Value read_state(const Call& call, size_t index, const Direction& direction) {
+  return reshape(call.stored(index), {direction.x.dim(1), -1});
 }
 
 Value clip(Value x, float limit) { return limit > 0 ? clamp(x, -limit, limit) : x; }
@@ -59,13 +59,14 @@ class Lstm {
         normalized_(at.norms && call.source.has_input(*at.norms + forget_gate)),
         recurrent_(all_gates(at.weights + recurrent_weights)) {}
 
-  Value run(const Pass& pass) {
-    output_ = read_state(call_, at_.state, pass);
-    cell_ = read_state(call_, at_.state + 1, pass);
-    const Value outputs = unroll(project_input(pass), pass.backward, [this](Value projected) {
-      step(projected);
-      return output_;
-    });
+  Value run(const Direction& direction) {
+    output_ = read_state(call_, at_.state, direction);
+    cell_ = read_state(call_, at_.state + 1, direction);
+    const Value outputs =
+        unroll(project_input(direction), direction.backward, [this](Value projected) {
+          step(projected);
+          return output_;
+        });
     call_.update_variable(at_.state, output_);
     call_.update_variable(at_.state + 1, cell_);
     return outputs;
@@ -81,15 +82,15 @@ class Lstm {
     return concat(parts, 0);
   }
 
-  Value project_input(const Pass& pass) const {
+  Value project_input(const Direction& direction) const {
     Values parts;
     for (size_t gate = first_gate_; gate <= output_gate && !normalized_; ++gate) {
       parts.push_back(call_.bias(at_.weights + biases + gate, 0, at_.weights + gate));
     }
-    const Value sum = linear(pass.x, all_gates(at_.weights + input_weights),
+    const Value sum = linear(direction.x, all_gates(at_.weights + input_weights),
                              normalized_ ? Value() : concat(parts, 0));
-    return pass.auxiliary ? sum + linear(pass.auxiliary, all_gates(at_.auxiliary_weights))
-                          : saturate(sum);
+    return direction.auxiliary ? sum + linear(direction.auxiliary, all_gates(at_.auxiliary_weights))
+                               : saturate(sum);
   }
 
   /// An integer gate has 12 of its 16 bits after the point, unless it is yet to be normalised.
@@ -174,16 +175,17 @@ class Lstm {
 
 }  // namespace
 
-Value run_rnn(const Call& call, const CellInputs& at, const Pass& pass, Activation activation) {
+Value run_rnn(const Call& call, const CellInputs& at, const Direction& direction,
+              Activation activation) {
   Value projected =
-      linear(pass.x, call.weights(at.weights, 0), call.bias(at.weights + 2, 0, at.weights));
-  if (pass.auxiliary) {
-    projected = projected + linear(pass.auxiliary, call.weights(at.auxiliary_weights, 0));
+      linear(direction.x, call.weights(at.weights, 0), call.bias(at.weights + 2, 0, at.weights));
+  if (direction.auxiliary) {
+    projected = projected + linear(direction.auxiliary, call.weights(at.auxiliary_weights, 0));
   }
   const Value recurrent = call.weights(at.weights + 1, 0);
   const Declaration& tensor = call.source.input(at.state);
-  Value state = read_state(call, at.state, pass);
-  const Value outputs = unroll(projected, pass.backward, [&](Value input) {
+  Value state = read_state(call, at.state, direction);
+  const Value outputs = unroll(projected, direction.backward, [&](Value input) {
     const Value sum = input + linear(to_real(state, tensor), recurrent);
     state = to_stored(activate(sum, activation), tensor);
     return state;
@@ -192,9 +194,9 @@ Value run_rnn(const Call& call, const CellInputs& at, const Pass& pass, Activati
   return outputs;
 }
 
-Value run_lstm(const Call& call, const CellInputs& at, const Pass& pass,
+Value run_lstm(const Call& call, const CellInputs& at, const Direction& direction,
                const LstmOptions& options) {
-  return Lstm(call, at, options).run(pass);
+  return Lstm(call, at, options).run(direction);
 }
 
 }  // namespace ulna::tflite

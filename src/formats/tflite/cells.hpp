@@ -10,7 +10,7 @@
 namespace ulna::tflite {
 
 /// One direction of a recurrent layer.
-struct Pass {
+struct Direction {
   /// Real values, [time, batch, features].
   Value x;
   /// Optional: more features, which have weights of their own.
@@ -35,8 +35,9 @@ struct LstmOptions {
 
 // Both give the stored outputs, [time, batch, units].
 
-Value run_rnn(const Call& call, const CellInputs& at, const Pass& pass, Activation activation);
-Value run_lstm(const Call& call, const CellInputs& at, const Pass& pass,
+Value run_rnn(const Call& call, const CellInputs& at, const Direction& direction,
+              Activation activation);
+Value run_lstm(const Call& call, const CellInputs& at, const Direction& direction,
                const LstmOptions& options);
 
 }  // namespace ulna::tflite

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/allocation.hpp"
-#include "core/error.hpp"
-#include "core/shape.hpp"
+#include "base/allocation.hpp"
+#include "base/error.hpp"
+#include "base/shape.hpp"
 #include "schema_generated.h"
 
 // Safe access to the FlatBuffer. Any vector or string in it may be absent, which means empty.

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace ulna::tflite {
 namespace {

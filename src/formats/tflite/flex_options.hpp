@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/allocation.hpp"
-#include "core/shape.hpp"
+#include "base/allocation.hpp"
+#include "base/shape.hpp"
 
 namespace ulna::tflite {
 

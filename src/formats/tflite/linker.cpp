@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "formats/tflite/definition.hpp"
-#include "graph/custom_step.hpp"
+#include "lowering/custom_operator.hpp"
 
 namespace ulna::tflite {
 namespace {
@@ -119,7 +119,7 @@ Subgraph& Linker::subgraph(int64_t index) {
   routine.outputs = slots_of(table.outputs(), length_of(table.tensors()));
   read_tensors(subgraph, routine);
   for (const schema::Operator* source : tables_of(table.operators())) {
-    routine.steps.push_back(read_step(*source, subgraph.tensors));
+    routine.instructions.push_back(read_instruction(*source, subgraph.tensors));
   }
   subgraph.routine = &routine;
   nesting_ = outer;
@@ -134,12 +134,12 @@ int Linker::variable(std::string_view container, std::string_view name) {
   return entry->second;
 }
 
-void Linker::add_initializer(Step step) {
+void Linker::add_initializer(Instruction instruction) {
   if (initializer_ == nullptr) {
     initializer_ = &add_routine();
     program_.initializer = initializer_;
   }
-  initializer_->steps.push_back(std::move(step));
+  initializer_->instructions.push_back(std::move(instruction));
 }
 
 int Linker::add_state(const Constant& first_value) {
@@ -166,16 +166,17 @@ void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
   }
 }
 
-Step Linker::read_step(const schema::Operator& table, const std::vector<Declaration>& tensors) {
-  Step step;
-  step.inputs = slots_of(table.inputs(), tensors.size(), true);
-  step.outputs = slots_of(table.outputs(), tensors.size());
-  Operator& source = storage_->operators.emplace_back(
-      Operator{&table, declarations(step.inputs, tensors), declarations(step.outputs, tensors),
-               declarations(slots_of(table.intermediates(), tensors.size(), true), tensors),
-               payload(program_.source.model, table.custom_options(),
-                       table.large_custom_options_offset(), table.large_custom_options_size())});
-  for (Slot& slot : step.inputs) {
+Instruction Linker::read_instruction(const schema::Operator& table,
+                                     const std::vector<Declaration>& tensors) {
+  Instruction instruction;
+  instruction.inputs = slots_of(table.inputs(), tensors.size(), true);
+  instruction.outputs = slots_of(table.outputs(), tensors.size());
+  Operator& source = storage_->operators.emplace_back(Operator{
+      &table, declarations(instruction.inputs, tensors), declarations(instruction.outputs, tensors),
+      declarations(slots_of(table.intermediates(), tensors.size(), true), tensors),
+      payload(program_.source.model, table.custom_options(), table.large_custom_options_offset(),
+              table.large_custom_options_size())});
+  for (Slot& slot : instruction.inputs) {
     if (slot != no_slot && tensors[slot].state) {
       slot = no_slot;  // `Call::stored` reads the state.
     }
@@ -184,33 +185,36 @@ Step Linker::read_step(const schema::Operator& table, const std::vector<Declarat
   const auto& code = table_at(model_.operator_codes(), table.opcode_index(), "operator code");
   const schema::BuiltinOperator builtin = builtin_code(code);
   const bool custom = builtin == schema::BuiltinOperator::CUSTOM;
-  step.layer.op = custom ? text_of(code.custom_code()) : EnumNameBuiltinOperator(builtin);
+  instruction.layer.op = custom ? text_of(code.custom_code()) : EnumNameBuiltinOperator(builtin);
   // An operator with no result, such as an assignment, goes by its first input.
   const Declaration* named = source.has_input(0) ? source.inputs[0] : nullptr;
   named = source.outputs.empty() ? named : source.outputs[0];
-  step.layer.name = named != nullptr ? std::string_view(named->name) : step.layer.op;
-  source.layer = step.layer;
+  instruction.layer.name = named != nullptr ? std::string_view(named->name) : instruction.layer.op;
+  source.layer = instruction.layer;
 
   const auto& registered = options_.custom_operators;
-  if (const auto own = registered.find(std::string(step.layer.op));
+  if (const auto own = registered.find(std::string(instruction.layer.op));
       custom && own != registered.end()) {
-    attach_custom_operator(step, own->second,
+    attach_custom_operator(instruction, own->second,
                            {{"custom_options", std::string(source.custom_options.text())}});
-    return step;
+    return instruction;
   }
-  const Definition* definition = find_definition(step.layer.op, custom);
+  const Definition* definition = find_definition(instruction.layer.op, custom);
   if (definition == nullptr) {
-    step.refusal = step.layer.op.empty()
-                       ? format("operator code {} is unknown", static_cast<int>(builtin))
-                       : format("this {} operator is not supported", custom ? "custom" : "builtin");
-    return step;
+    instruction.refusal =
+        instruction.layer.op.empty()
+            ? format("operator code {} is unknown", static_cast<int>(builtin))
+            : format("this {} operator is not supported", custom ? "custom" : "builtin");
+    return instruction;
   }
-  step.refusal = find_refusal(source, *definition);
+  instruction.refusal = find_refusal(source, *definition);
   if (definition->link != nullptr) {
     definition->link(source, *this);
   }
-  step.lower = [&source, definition](Lowering& lowering) { definition->lower({source, lowering}); };
-  return step;
+  instruction.lower = [&source, definition](Lowering& lowering) {
+    definition->lower({source, lowering});
+  };
+  return instruction;
 }
 
 }  // namespace ulna::tflite

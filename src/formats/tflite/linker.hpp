@@ -7,9 +7,9 @@
 
 #include <ulna/model.hpp>
 
-#include "core/limits.hpp"
+#include "base/limits.hpp"
 #include "formats/tflite/call.hpp"
-#include "graph/program.hpp"
+#include "lowering/program.hpp"
 
 namespace ulna::tflite {
 
@@ -38,11 +38,11 @@ class Linker {
   /// The state that holds a resource variable.
   int variable(std::string_view container, std::string_view name);
 
-  /// Appends a step to the program's initializer.
-  void add_initializer(Step step);
+  /// Appends an instruction to the program's initializer.
+  void add_initializer(Instruction instruction);
 
  private:
-  /// What the steps point into.
+  /// What the instructions point into.
   struct Storage {
     std::map<int64_t, Subgraph> subgraphs{};
     std::deque<Operator> operators{};
@@ -50,7 +50,8 @@ class Linker {
 
   void charge(size_t bytes);
   void read_tensors(Subgraph& subgraph, Routine& routine);
-  Step read_step(const schema::Operator& table, const std::vector<Declaration>& tensors);
+  Instruction read_instruction(const schema::Operator& table,
+                               const std::vector<Declaration>& tensors);
 
   const schema::Model& model_;
   Program& program_;

@@ -34,7 +34,7 @@ std::vector<Port> ports_of(const std::vector<const schema::TensorMap*>& entries,
 }
 
 /// Describes the ports, and makes `slots` theirs. One of a type that Ulna lacks gets a refused
-/// step.
+/// instruction.
 std::vector<TensorInfo> connect(const std::vector<Port>& ports, std::string_view role,
                                 const Subgraph& main, std::vector<Slot>& slots) {
   std::vector<TensorInfo> infos;
@@ -53,7 +53,7 @@ std::vector<TensorInfo> connect(const std::vector<Port>& ports, std::string_view
                                     ? "a resource cannot be passed to or from a model"
                                     : tensor.refusal;
     if (!refusal.empty()) {
-      main.routine->steps.push_back({{tensor.name, role}, {}, {}, {}, refusal});
+      main.routine->instructions.push_back({{tensor.name, role}, {}, {}, {}, refusal});
     }
   }
   return infos;

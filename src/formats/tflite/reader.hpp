@@ -2,16 +2,16 @@
 
 #include <ulna/model.hpp>
 
-#include "core/allocation.hpp"
-#include "graph/program.hpp"
+#include "base/allocation.hpp"
+#include "lowering/program.hpp"
 
 namespace ulna::tflite {
 
 /// Whether the bytes start as a TFLite file does. They may still be cut off or damaged.
 bool is_tflite(const SharedBytes& file);
 
-/// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes a step's
-/// refusal.
+/// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes an
+/// instruction's refusal.
 void read(Program& program, const ModelOptions& options);
 
 Metadata read_metadata(const Program& program);

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <utility>
 
-#include "core/elements.hpp"
+#include "base/elements.hpp"
+#include "builder/builder.hpp"
 #include "formats/tflite/weights.hpp"
-#include "graph/builder.hpp"
 
 namespace ulna::tflite {
 namespace {

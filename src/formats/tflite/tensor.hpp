@@ -4,7 +4,7 @@
 #include <string>
 
 #include "formats/tflite/file.hpp"
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace ulna::tflite {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/arithmetic.hpp"
-#include "core/elements.hpp"
-#include "core/source_file.hpp"
-#include "graph/builder.hpp"
+#include "base/arithmetic.hpp"
+#include "base/elements.hpp"
+#include "base/source_file.hpp"
+#include "builder/builder.hpp"
 
 namespace ulna::tflite {
 namespace {

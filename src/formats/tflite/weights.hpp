@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/tflite/file.hpp"
-#include "graph/constant.hpp"
+#include "ir/constant.hpp"
 
 namespace ulna::tflite {
 

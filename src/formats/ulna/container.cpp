@@ -6,11 +6,11 @@
 #include <cstring>
 #include <utility>
 
-#include "core/arithmetic.hpp"
-#include "core/checksum.hpp"
-#include "core/error.hpp"
-#include "core/output_file.hpp"
-#include "core/source_file.hpp"
+#include "base/arithmetic.hpp"
+#include "base/checksum.hpp"
+#include "base/error.hpp"
+#include "base/source_file.hpp"
+#include "platform/output_file.hpp"
 
 namespace ulna::container {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "graph/program.hpp"
+#include "lowering/program.hpp"
 
 // The `.ulna` file. docs/saved-models.md defines it.
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "backends/cpu/isa.hpp"
-#include "core/tensor.hpp"
+#include "base/tensor.hpp"
 
 namespace ulna::cpu {
 

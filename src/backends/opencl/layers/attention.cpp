@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "backends/opencl/layers/layers.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::opencl {
 namespace {

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "backends/opencl/layers/product.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 namespace ulna::opencl {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "backends/opencl/layers/product.hpp"
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
 
 // The tiles that a GEMM can have, and the choice among them.
 

@@ -1,5 +1,5 @@
 #include "backends/opencl/layers/layers.hpp"
-#include "core/walk.hpp"
+#include "base/walk.hpp"
 #include "ops/resize.hpp"
 
 // Pooling and resizing.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/opencl/elementwise.hpp"
-#include "graph/builder.hpp"
+#include "builder/builder.hpp"
 #include "ops/attention.hpp"
 #include "ops/gather.hpp"
 #include "ops/normalize.hpp"

@@ -1,7 +1,7 @@
 #include "backends/opencl/layers/product.hpp"
 
-#include "core/arithmetic.hpp"
-#include "graph/builder.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/builder.hpp"
 
 // Brings convolutions and matrix products into the one form that the GEMM kernels take.
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "backends/opencl/layers/layers.hpp"
-#include "core/arithmetic.hpp"
-#include "core/walk.hpp"
+#include "base/arithmetic.hpp"
+#include "base/walk.hpp"
 #include "ops/normalize.hpp"
 
 // Reductions, softmax and normalisation, whose lines are shared among teams; see kernels/team.cl.

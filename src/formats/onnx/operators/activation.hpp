@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/function_ref.hpp"
-#include "graph/graph.hpp"
+#include "base/function_ref.hpp"
+#include "ir/graph.hpp"
 
 namespace ulna::onnx {
 

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/recurrent.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/recurrent.hpp"
 #include "ops/attention.hpp"
 #include "ops/matmul.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace ulna::onnx {
 

@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -85,7 +85,7 @@ void prepare_scan(BoundNode& node, Program& program) {
   loop.inputs = slot_range(0, 2 + body.inputs.size());
   loop.outputs = slot_range(loop.inputs.size(), body.outputs.size());
   loop.slots.resize(loop.inputs.size() + loop.outputs.size());
-  loop.steps.push_back({{"body", "Scan"}, loop.inputs, loop.outputs, iterate});
+  loop.instructions.push_back({{"body", "Scan"}, loop.inputs, loop.outputs, iterate});
   loop.outputs.insert(loop.outputs.begin(), loop.inputs[1]);
   node.attributes[&graph - node.attributes.data()].routine = &loop;
 }

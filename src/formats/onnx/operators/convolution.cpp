@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/operators/window.hpp"
 #include "formats/onnx/table.hpp"
@@ -89,7 +89,7 @@ Value lower_col2im(const Call& call) {
   const int64_t batch = columns.dim(0);
   const int64_t channels = columns.dim(1) / tap_count;
 
-  const Taps taps = find_taps(call.graph(), window, output, image, strides_of(image));
+  const TapIndices taps = find_taps(call.graph(), window, output, image, strides_of(image));
   const Value blocks = reshape(columns, {batch, channels, tap_count, output.count()});
   const Value updates = transpose(select_or(taps.is_inside, blocks, 0), {2, 3, 0, 1});
   const Value zeros = full(call.graph(), {columns.dtype(), {image.count(), batch, channels}}, 0);

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
-#include "graph/selections.hpp"
+#include "lowering/selections.hpp"
 #include "ops/gather.hpp"
 #include "ops/roi_align.hpp"
 #include "ops/suppression.hpp"

@@ -4,8 +4,8 @@
 #include <array>
 #include <string>
 
-#include "core/error.hpp"
-#include "graph/builder.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 
 namespace ulna::onnx {
 namespace {

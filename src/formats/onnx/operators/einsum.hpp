@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace ulna::onnx {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/table.hpp"
 #include "ops/bitcast.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "builder/builder.hpp"
 #include "formats/onnx/call.hpp"
-#include "graph/builder.hpp"
 
 namespace ulna::onnx {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
 

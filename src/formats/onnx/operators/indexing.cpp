@@ -1,8 +1,8 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/composites.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/composites.hpp"
-#include "graph/selections.hpp"
+#include "lowering/selections.hpp"
 
 namespace ulna::onnx {
 namespace {

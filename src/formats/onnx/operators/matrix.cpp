@@ -1,9 +1,9 @@
 #include "formats/onnx/operators/matrix.hpp"
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/operators/einsum.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
 #include "ops/determinant.hpp"
 #include "ops/matmul.hpp"
 

@@ -1,12 +1,12 @@
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/operators/activation.hpp"
 #include "formats/onnx/operators/matrix.hpp"
 #include "formats/onnx/operators/pooling.hpp"
 #include "formats/onnx/operators/quantization.hpp"
 #include "formats/onnx/operators/recurrent.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
 #include "ops/quantize.hpp"
 
 namespace ulna::onnx {

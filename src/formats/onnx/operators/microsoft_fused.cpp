@@ -1,10 +1,10 @@
 // What ONNX Runtime's graph optimiser leaves in a model that it saves.
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/operators/convolution.hpp"
 #include "formats/onnx/operators/matrix.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
 
 namespace ulna::onnx {
 namespace {

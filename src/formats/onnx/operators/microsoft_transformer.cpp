@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/operators/quantization.hpp"
 #include "formats/onnx/table.hpp"

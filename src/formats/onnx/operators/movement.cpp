@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "builder/composites.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/composites.hpp"
 
 namespace ulna::onnx {
 namespace {

@@ -1,7 +1,7 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/composites.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/composites.hpp"
 #include "ops/normalize.hpp"
 
 namespace ulna::onnx {

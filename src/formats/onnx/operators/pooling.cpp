@@ -1,11 +1,11 @@
 #include "formats/onnx/operators/pooling.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "builder/composites.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/operators/window.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/composites.hpp"
 #include "ops/pool.hpp"
 
 namespace ulna::onnx {
@@ -38,7 +38,7 @@ Value max_indices(const Call& call, const op::Window& window, Value x, Value y) 
   const Dims image = image_dims(x.shape());
   const Dims output = image_dims(y.shape());
   const int64_t planes = count_between(x.shape(), 0, 2);
-  const Taps taps = find_taps(call.graph(), window, output, image, strides_of(image));
+  const TapIndices taps = find_taps(call.graph(), window, output, image, strides_of(image));
   const Value seen = gather(reshape(x, {planes, image.count()}), taps.offsets, 1);
   const Value wins = both(equal(seen, reshape(y, {planes, 1, output.count()})), taps.is_inside);
   const Value winner = arg_reduce(cast(wins, DataType::uint8), 1, true, false);

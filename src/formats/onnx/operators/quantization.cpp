@@ -1,7 +1,7 @@
 #include "formats/onnx/operators/quantization.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/operators/convolution.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"

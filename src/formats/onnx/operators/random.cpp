@@ -2,7 +2,7 @@
 
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/generator.hpp"
+#include "lowering/generator.hpp"
 
 namespace ulna::onnx {
 namespace {

@@ -4,11 +4,11 @@
 #include <cctype>
 #include <cmath>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
+#include "builder/recurrent.hpp"
 #include "formats/onnx/operators/activation.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
-#include "graph/recurrent.hpp"
 
 namespace ulna::onnx {
 namespace {

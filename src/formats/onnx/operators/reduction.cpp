@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/composites.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/composites.hpp"
 
 namespace ulna::onnx {
 namespace {

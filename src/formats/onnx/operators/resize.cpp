@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
+#include "builder/resize.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
-#include "graph/resize.hpp"
 
 namespace ulna::onnx {
 namespace {

@@ -1,8 +1,8 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/resize.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/operators/window.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/resize.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -18,7 +18,7 @@ struct Sampler {
 };
 
 /// One of the pixels that each sample blends: its index, and its weight.
-struct Tap {
+struct WeightedPixel {
   Value index;
   Value weight;
 };
@@ -42,7 +42,7 @@ Value cubic_weight(Value distance, bool is_near) {
 }
 
 /// The pixels along one axis that each position blends, which may lie outside the image.
-std::vector<Tap> nearby_pixels(Value positions, Interpolation interpolation) {
+std::vector<WeightedPixel> nearby_pixels(Value positions, Interpolation interpolation) {
   const Value one = scalar_like(positions, 1);
   if (interpolation == Interpolation::nearest) {
     return {{unary(UnaryKind::round, positions), one}};
@@ -59,13 +59,13 @@ std::vector<Tap> nearby_pixels(Value positions, Interpolation interpolation) {
           {low + 2, cubic_weight(short_of + 1, false)}};
 }
 
-std::vector<Tap> axis_taps(Value positions, int64_t size, const Sampler& sampler) {
+std::vector<WeightedPixel> axis_taps(Value positions, int64_t size, const Sampler& sampler) {
   const bool reflects = sampler.padding == "reflection";
   if (reflects && sampler.interpolation == Interpolation::nearest) {
     positions = reflect(positions, size, sampler.align_corners);
   }
-  std::vector<Tap> taps = nearby_pixels(positions, sampler.interpolation);
-  for (Tap& tap : taps) {
+  std::vector<WeightedPixel> taps = nearby_pixels(positions, sampler.interpolation);
+  for (WeightedPixel& tap : taps) {
     if (reflects) {
       tap.index = reflect(tap.index, size, sampler.align_corners);
     } else if (sampler.padding == "zeros") {
@@ -82,11 +82,11 @@ Value sample(Value images, const Values& positions, const Sampler& sampler) {
   if (size.rank() < 1 || size.rank() > 3) {
     unsupported("the image {} has {} axes; 1 to 3 are supported", size, size.rank());
   }
-  std::vector<Tap> taps = axis_taps(positions[0], size[0], sampler);
+  std::vector<WeightedPixel> taps = axis_taps(positions[0], size[0], sampler);
   for (int axis = 1; axis < size.rank(); ++axis) {
-    std::vector<Tap> combined;
-    for (const Tap& inner : axis_taps(positions[axis], size[axis], sampler)) {
-      for (const Tap& outer : taps) {
+    std::vector<WeightedPixel> combined;
+    for (const WeightedPixel& inner : axis_taps(positions[axis], size[axis], sampler)) {
+      for (const WeightedPixel& outer : taps) {
         combined.push_back({outer.index * size[axis] + inner.index, outer.weight * inner.weight});
       }
     }
@@ -95,7 +95,7 @@ Value sample(Value images, const Values& positions, const Sampler& sampler) {
   const Value pixels =
       reshape(cast(images, positions[0].dtype()), {images.dim(0), size.count(), images.dim(-1)});
   Value sum;
-  for (const Tap& tap : taps) {
+  for (const WeightedPixel& tap : taps) {
     const Value term = gather(pixels, tap.index, 1, 1) * unsqueeze(tap.weight, {-1});
     sum = sum ? sum + term : term;
   }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
 
 namespace ulna::onnx {
 namespace {

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
 #include "ops/fft.hpp"

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "core/arithmetic.hpp"
-#include "core/error.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/table.hpp"
-#include "graph/builder.hpp"
 #include "ops/gather.hpp"
 
 namespace ulna::onnx {

@@ -1,6 +1,6 @@
 #include "formats/onnx/operators/window.hpp"
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 
 namespace ulna::onnx {
@@ -52,8 +52,8 @@ Value tap_positions(Graph& graph, const op::Window& window, const Dims& output, 
          along_axis(origins - window.pad_before[axis], rank + axis, 2 * rank);
 }
 
-Taps find_taps(Graph& graph, const op::Window& window, const Dims& output, const Dims& image,
-               const Dims& strides) {
+TapIndices find_taps(Graph& graph, const op::Window& window, const Dims& output, const Dims& image,
+                     const Dims& strides) {
   Value offsets = scalar(graph, DataType::int64, 0);
   Value is_inside = scalar(graph, DataType::boolean, 1);
   for (int axis = 0; axis < window.rank(); ++axis) {

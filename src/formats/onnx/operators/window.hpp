@@ -23,12 +23,12 @@ op::Window sliding_window(const BoundNode& node, const Dims& size, const Dims& i
 Value tap_positions(Graph& graph, const op::Window& window, const Dims& output, int axis);
 
 /// Where each tap of each window falls in an image. Both are [taps, windows].
-struct Taps {
+struct TapIndices {
   /// The sum of position * stride over the axes, or 0 in the padding.
   Value offsets;
   Value is_inside;
 };
-Taps find_taps(Graph& graph, const op::Window& window, const Dims& output, const Dims& image,
-               const Dims& strides);
+TapIndices find_taps(Graph& graph, const op::Window& window, const Dims& output, const Dims& image,
+                     const Dims& strides);
 
 }  // namespace ulna::onnx

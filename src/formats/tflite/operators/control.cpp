@@ -31,8 +31,8 @@ const Routine& link_producer(const Operator& source, Linker& linker, int64_t ind
   return *callee.routine;
 }
 
-Step calling(const Routine& routine, const Layer& layer, std::vector<Slot> inputs,
-             std::vector<Slot> outputs) {
+Instruction calling(const Routine& routine, const Layer& layer, std::vector<Slot> inputs,
+                    std::vector<Slot> outputs) {
   return {layer, std::move(inputs), std::move(outputs),
           [&routine](Lowering& lowering) { lowering.call(routine, lowering.inputs()); }};
 }
@@ -109,8 +109,8 @@ void build_iteration(Routine& routine, const While& loop) {
   routine.outputs = add_slots(routine, 1);
   const std::vector<Slot> before = add_slots(routine, count);
   const std::vector<Slot> after = add_slots(routine, count);
-  routine.steps = {calling(*loop.body, loop.layer, before, after),
-                   calling(*loop.condition, loop.layer, after, routine.outputs)};
+  routine.instructions = {calling(*loop.body, loop.layer, before, after),
+                          calling(*loop.condition, loop.layer, after, routine.outputs)};
   append_picked(routine.inputs, before, loop.changing);
   append_picked(routine.inputs, before, loop.invariant);
   append_picked(routine.outputs, after, loop.changing);
@@ -137,10 +137,10 @@ void build_while(Routine& routine, const While& loop, const Routine& iteration) 
   const std::vector<Slot> starts = add_slots(routine, 1);
   std::vector<Slot> operands = routine.inputs;
   operands.push_back(starts[0]);
-  routine.steps = {calling(*loop.condition, loop.layer, routine.inputs, starts),
-                   {loop.layer, operands, routine.outputs, [loop, &iteration](Lowering& lowering) {
-                      run_while(lowering, loop, iteration);
-                    }}};
+  routine.instructions = {
+      calling(*loop.condition, loop.layer, routine.inputs, starts),
+      {loop.layer, operands, routine.outputs,
+       [loop, &iteration](Lowering& lowering) { run_while(lowering, loop, iteration); }}};
 }
 
 void link_while(Operator& source, Linker& linker) {

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
 #include "formats/tflite/flex_options.hpp"
-#include "graph/composites.hpp"
 #include "ops/conv.hpp"
 #include "ops/matmul.hpp"
 #include "ops/pool.hpp"

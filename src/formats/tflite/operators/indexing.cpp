@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
-#include "graph/composites.hpp"
-#include "graph/selections.hpp"
+#include "lowering/selections.hpp"
 
 namespace ulna::tflite {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
-#include "graph/composites.hpp"
 #include "ops/bitcast.hpp"
 
 namespace ulna::tflite {

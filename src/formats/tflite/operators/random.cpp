@@ -1,6 +1,6 @@
 #include "formats/tflite/definition.hpp"
 #include "formats/tflite/linker.hpp"
-#include "graph/generator.hpp"
+#include "lowering/generator.hpp"
 
 namespace ulna::tflite {
 namespace {

@@ -15,7 +15,7 @@ Value swap_layout(Value sequence, bool time_major) {
   return time_major ? sequence : transpose(sequence, {1, 0, 2});
 }
 
-Pass single_step(const Call& call) {
+Direction single_step(const Call& call) {
   require_rank(call.stored(0), 2, "the input");
   return {unsqueeze(call.input(0), {0}), {}};
 }
@@ -32,9 +32,9 @@ void run_both_ways(const Call& call, const CellInputs& forward, const CellInputs
   // The forward direction's last such weights tell, since an LSTM may lack its first.
   const bool weighted = call.source.has_input(backward.auxiliary_weights - 1);
   const Value auxiliary = weighted ? second : Value();
-  const Value ahead = swap_layout(run(forward, Pass{x, auxiliary}), time_major);
+  const Value ahead = swap_layout(run(forward, Direction{x, auxiliary}), time_major);
   const Value back = swap_layout(
-      run(backward, Pass{second && !weighted ? second : x, auxiliary, true}), time_major);
+      run(backward, Direction{second && !weighted ? second : x, auxiliary, true}), time_major);
   if (call.options<Options>().merge_outputs()) {
     call.set_stored(concat({ahead, back}, -1));
   } else {
@@ -50,18 +50,19 @@ void rnn(const Call& call) {
 
 void sequence_rnn(const Call& call) {
   const auto& options = call.options<schema::SequenceRNNOptions>();
-  const Pass pass{swap_layout(call.input(0), options.time_major()), {}};
-  const Value outputs = run_rnn(call, rnn_inputs, pass, options.fused_activation_function());
+  const Direction direction{swap_layout(call.input(0), options.time_major()), {}};
+  const Value outputs = run_rnn(call, rnn_inputs, direction, options.fused_activation_function());
   call.set_stored(swap_layout(outputs, options.time_major()));
 }
 
 void bidirectional_rnn(const Call& call) {
   using Options = schema::BidirectionalSequenceRNNOptions;
   const Activation activation = call.options<Options>().fused_activation_function();
-  run_both_ways<Options>(
-      call, {.weights = 1, .state = 4, .auxiliary_weights = 10},
-      {.weights = 5, .state = 8, .auxiliary_weights = 11}, 9,
-      [&](const CellInputs& at, const Pass& pass) { return run_rnn(call, at, pass, activation); });
+  run_both_ways<Options>(call, {.weights = 1, .state = 4, .auxiliary_weights = 10},
+                         {.weights = 5, .state = 8, .auxiliary_weights = 11}, 9,
+                         [&](const CellInputs& at, const Direction& direction) {
+                           return run_rnn(call, at, direction, activation);
+                         });
 }
 
 template <class Options>
@@ -85,18 +86,19 @@ void lstm(const Call& call) {
 void sequence_lstm(const Call& call) {
   using Options = schema::UnidirectionalSequenceLSTMOptions;
   const bool time_major = call.options<Options>().time_major();
-  const Pass pass{swap_layout(call.input(0), time_major), {}};
+  const Direction direction{swap_layout(call.input(0), time_major), {}};
   call.set_stored(
-      swap_layout(run_lstm(call, lstm_inputs, pass, lstm_options<Options>(call)), time_major));
+      swap_layout(run_lstm(call, lstm_inputs, direction, lstm_options<Options>(call)), time_major));
 }
 
 void bidirectional_lstm(const Call& call) {
   using Options = schema::BidirectionalSequenceLSTMOptions;
   const LstmOptions options = lstm_options<Options>(call);
-  run_both_ways<Options>(
-      call, {.weights = 1, .state = 35, .auxiliary_weights = 40},
-      {.weights = 18, .state = 37, .auxiliary_weights = 44}, 39,
-      [&](const CellInputs& at, const Pass& pass) { return run_lstm(call, at, pass, options); });
+  run_both_ways<Options>(call, {.weights = 1, .state = 35, .auxiliary_weights = 40},
+                         {.weights = 18, .state = 37, .auxiliary_weights = 44}, 39,
+                         [&](const CellInputs& at, const Direction& direction) {
+                           return run_lstm(call, at, direction, options);
+                         });
 }
 
 /// Each filter remembers its last responses and weighs them over time. A unit sums `rank` filters.

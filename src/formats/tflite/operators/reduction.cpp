@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
-#include "graph/composites.hpp"
 
 namespace ulna::tflite {
 namespace {

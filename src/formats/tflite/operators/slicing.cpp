@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
-#include "graph/composites.hpp"
 
 namespace ulna::tflite {
 namespace {

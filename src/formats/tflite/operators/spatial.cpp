@@ -1,9 +1,9 @@
 // Operators that resize a picture, or trade its size for channels or batches.
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/composites.hpp"
+#include "builder/resize.hpp"
 #include "formats/tflite/definition.hpp"
-#include "graph/composites.hpp"
-#include "graph/resize.hpp"
 
 namespace ulna::tflite {
 namespace {

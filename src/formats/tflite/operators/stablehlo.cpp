@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "core/arithmetic.hpp"
+#include "base/arithmetic.hpp"
+#include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
 #include "formats/tflite/linker.hpp"
-#include "graph/composites.hpp"
 #include "ops/window.hpp"
 
 namespace ulna::tflite {
@@ -128,14 +128,14 @@ op::ScatterKind combiner(const Call& call) {
       {"STABLEHLO_MAXIMUM", max},
       {"STABLEHLO_MINIMUM", min}};
   const Routine& body = *call.source.routines[0];
-  if (body.steps.empty() && body.inputs.size() == 2 &&
+  if (body.instructions.empty() && body.inputs.size() == 2 &&
       body.outputs == std::vector{body.inputs[1]}) {
     return replace;
   }
-  if (body.steps.size() == 1 && body.steps[0].outputs == body.outputs &&
-      std::ranges::is_permutation(body.steps[0].inputs, body.inputs)) {
+  if (body.instructions.size() == 1 && body.instructions[0].outputs == body.outputs &&
+      std::ranges::is_permutation(body.instructions[0].inputs, body.inputs)) {
     for (const auto& [name, kind] : kinds) {
-      if (body.steps[0].layer.op == name) {
+      if (body.instructions[0].layer.op == name) {
         return kind;
       }
     }

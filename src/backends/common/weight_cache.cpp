@@ -1,0 +1,81 @@
+#include "backends/common/weight_cache.hpp"
+
+namespace ulna {
+namespace {
+
+struct PlainElements {
+  SharedBytes bytes;
+  size_t byte_size() const { return bytes.size; }
+};
+
+}  // namespace
+
+std::shared_ptr<const void> WeightCache::elements(const Constant& constant) {
+  const auto entry =
+      get<PlainElements>(constant.key(), [&] { return PlainElements{constant.read().bytes}; });
+  return {entry, entry->bytes.begin()};
+}
+
+std::shared_ptr<const void> WeightCache::bytes(const Constant& constant) {
+  const auto entry = get<PlainElements>(Hash(constant.key()).add("unaligned"),
+                                        [&] { return PlainElements{constant.bytes()}; });
+  return {entry, entry->bytes.begin()};
+}
+
+std::shared_ptr<const void> WeightCache::take_or_fill(const Hash& key, size_t bytes,
+                                                      FunctionRef<void(std::byte*)> fill) {
+  if (const std::optional<SharedBytes> saved = prepared_.find(key); saved && saved->size == bytes) {
+    return saved->data;
+  }
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<void> block = slab_.take(bytes);
+  lock.unlock();
+  fill(static_cast<std::byte*>(block.get()));
+  return block;
+}
+
+std::shared_ptr<const void> WeightCache::packed(const Hash& key, size_t bytes,
+                                                FunctionRef<void(std::byte*)> fill) {
+  // A count of its own tells when the entry has gone, while its slab or file lives on.
+  const auto holder =
+      std::make_shared<SharedBytes>(SharedBytes{take_or_fill(key, bytes, fill), bytes});
+  prepared_.offer(key, holder);
+  return {holder, holder->begin()};
+}
+
+void WeightCache::expect_packed(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  slab_.expect(bytes);
+}
+
+std::shared_ptr<const void> WeightCache::find(const Hash& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? nullptr : found->second.object.lock();
+}
+
+void WeightCache::insert(const Hash& key, const std::shared_ptr<const void>& object, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (entries_.size() >= sweep_at_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.object.expired(); });
+    sweep_at_ = 2 * entries_.size() + 64;
+  }
+  entries_[key] = {object, bytes};
+  made_bytes_ += bytes;
+}
+
+size_t WeightCache::live_bytes() const {
+  const std::lock_guard lock(mutex_);
+  size_t bytes = 0;
+  for (const auto& [key, entry] : entries_) {
+    bytes += entry.object.expired() ? 0 : entry.bytes;
+  }
+  return bytes;
+}
+
+size_t WeightCache::made_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return made_bytes_;
+}
+
+}  // namespace ulna

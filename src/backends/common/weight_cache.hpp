@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "backends/common/prepared.hpp"
+#include "base/slab.hpp"
+#include "ir/constant.hpp"
+
+namespace ulna {
+
+/// Weights in the form that kernels read, made once and shared by all plans of a session. An entry
+/// lives as long as some plan uses it.
+class WeightCache {
+ public:
+  WeightCache() = default;
+  /// See `Prepared`.
+  WeightCache(const PreparedParts& saved, ThreadPool& threads) : prepared_(saved, threads) {}
+
+  /// Calls `make` only if nothing lives under the key. T has a `byte_size()`.
+  template <class T, class Make>
+  std::shared_ptr<const T> get(const Hash& key, const Make& make) {
+    if (std::shared_ptr<const void> found = find(key)) {
+      return std::static_pointer_cast<const T>(found);
+    }
+    auto made = std::make_shared<const T>(make());
+    insert(key, made, made->byte_size());
+    return made;
+  }
+
+  /// A constant's plain elements.
+  std::shared_ptr<const void> elements(const Constant& constant);
+
+  /// The same at any alignment, which spares a copy of those that lie in the model's file.
+  std::shared_ptr<const void> bytes(const Constant& constant);
+
+  /// The bulk of an entry that is being made: from a saved model, or else written by `fill`.
+  std::shared_ptr<const void> packed(const Hash& key, size_t bytes,
+                                     FunctionRef<void(std::byte*)> fill);
+
+  /// See `Slab::expect`.
+  void expect_packed(size_t bytes);
+
+  Prepared& prepared() { return prepared_; }
+
+  /// Of the entries that live.
+  size_t live_bytes() const;
+
+  /// Of all entries ever made.
+  size_t made_bytes() const;
+
+ private:
+  struct Entry {
+    std::weak_ptr<const void> object;
+    size_t bytes;
+  };
+
+  std::shared_ptr<const void> find(const Hash& key) const;
+  void insert(const Hash& key, const std::shared_ptr<const void>& object, size_t bytes);
+
+  std::shared_ptr<const void> take_or_fill(const Hash& key, size_t bytes,
+                                           FunctionRef<void(std::byte*)> fill);
+
+  Prepared prepared_;
+  mutable std::mutex mutex_;
+  std::unordered_map<Hash, Entry, Hash::Bucket> entries_;
+  Slab slab_;
+  size_t sweep_at_ = 0;
+  size_t made_bytes_ = 0;
+};
+
+}  // namespace ulna

@@ -1,0 +1,122 @@
+#include "backends/cpu/products/gemm_weights.hpp"
+
+#include "base/arithmetic.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+PanelLayout layout_for(Dot dot, const Geometry& geometry, const Target& target) {
+  const WindowRuns runs(geometry);
+  const int64_t element_bytes = dot == Dot::floats ? float_bytes : (takes_bytes(dot) ? 1 : 2);
+  const int64_t run_steps = round_up(ceil_div(runs.elements * element_bytes, step_bytes),
+                                     target.kernels<GemmKernels>().form(dot).step_granule);
+  return {runs.count * run_steps, geometry.output_channels / geometry.groups, target.isa};
+}
+
+void pack_floats(const Product& product, const GemmWeights& packed, std::byte* panels) {
+  const PanelLayout& layout = packed.layout;
+  const SharedBytes weights = product.weights.bytes();
+  const int64_t step_stride = (product.depth_major ? layout.columns() : 1) * float_bytes;
+  const int64_t column_stride = (product.depth_major ? 1 : layout.steps()) * float_bytes;
+  for (int64_t group = 0; group < packed.groups; ++group) {
+    layout.pack(weights.begin() + group * layout.columns() * layout.steps() * float_bytes,
+                step_stride, column_stride, {0, layout.columns()}, panels + group * layout.bytes());
+  }
+}
+
+void pack_halves(const Product& product, const GemmWeights& packed, const Target& target,
+                 std::byte* panels) {
+  const WindowRuns runs(product.geometry);
+  const ConstantData weights = product.weights_by_channel();
+  const auto round = target.kernels<OperandKernels>().recode(DataType::float32, DataType::float16);
+  const auto write_run = [&](int64_t channel, int64_t run, std::byte* halves) {
+    round(weights.as<float>() + (channel * runs.count + run) * runs.elements, halves, runs.elements,
+          0);
+  };
+  packed.pack_runs(runs.count, target, panels, write_run);
+}
+
+GemmWeights pack_real_weights(const Product& product, const Hash& key, const Target& target) {
+  GemmWeights packed(target.in_halves ? Dot::halves : Dot::floats, product.geometry, target);
+  packed.panels = target.packed(key, packed.panels_bytes(), [&](std::byte* panels) {
+    if (target.in_halves) {
+      pack_halves(product, packed, target, panels);
+    } else {
+      pack_floats(product, packed, panels);
+    }
+    product.weights.drop_pages();
+  });
+  const ConstantData bias = product.bias ? product.bias.read() : ConstantData();
+  packed.bias = packed.by_padded_column(bias.as<int32_t>());
+  return packed;
+}
+
+}  // namespace
+
+WindowRuns::WindowRuns(const Geometry& geometry) {
+  // A line of one pixel makes the rows of the window adjacent too, but that would tie the packing
+  // to the input's size.
+  taps_per_run = geometry.groups == 1 && geometry.x.dilation == 1 ? geometry.x.window : 1;
+  count = geometry.taps() / taps_per_run;
+  elements = taps_per_run * geometry.input_channels / geometry.groups;
+}
+
+GemmWeights::GemmWeights(Dot dot, const Geometry& geometry, const Target& target)
+    : dot(dot), layout(layout_for(dot, geometry, target)), groups(geometry.groups) {}
+
+void GemmWeights::pack_runs(int64_t runs, const Target& target, std::byte* place,
+                            RunWriter write_run) const {
+  const auto& kernels = target.kernels<OperandKernels>();
+  const int64_t column_bytes = layout.steps() * step_bytes;
+  const int64_t panel_bytes = layout.panel_columns() * column_bytes;
+  std::vector<std::byte> columns(panel_bytes);
+  const std::shared_ptr<void> wide = allocate(narrowing_offset ? panel_bytes : 0);
+
+  for (int64_t group = 0; group < groups; ++group) {
+    for (int64_t first = 0; first < layout.columns(); first += layout.panel_columns()) {
+      const int64_t count = std::min(layout.panel_columns(), layout.columns() - first);
+      for (int64_t i = 0; i < count * runs; ++i) {
+        write_run(group * layout.columns() + first + i / runs, i % runs,
+                  &columns[i * (column_bytes / runs)]);
+      }
+      std::byte* panel = place + panel_offset(group, first);
+      auto* packed = narrowing_offset ? static_cast<std::byte*>(wide.get()) : panel;
+      kernels.pack_panel(columns.data(), step_bytes, column_bytes, layout.steps(), count, packed);
+      target.kernels<GemmKernels>().arrange(dot, packed, layout.steps(), count);
+      if (narrowing_offset) {
+        const auto narrow = kernels.recode(DataType::int16, DataType::int8);
+        narrow(packed, panel, stored(layout.width_at(first) * column_bytes), *narrowing_offset);
+      }
+    }
+  }
+}
+
+size_t GemmWeights::byte_size() const {
+  const size_t by_column = bias.size() + multipliers.size() + column_sums.size();
+  return panels_bytes() + by_column * sizeof(int32_t);
+}
+
+std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target) {
+  const Product& product = spec.product;
+  Hash key = product.key().add("gemm");
+  if (product.is_integer() || target.in_halves) {
+    key.add(WindowRuns(product.geometry).count);
+  }
+  return target.weights.get<GemmWeights>(key, [&] {
+    return product.is_integer() ? pack_integer_weights(spec, key, target)
+                                : pack_real_weights(product, key, target);
+  });
+}
+
+Encoding operand_encoding(Dot dot, const Encoding& natural, const GemmKernels& kernels) {
+  if (dot == Dot::words) {
+    return {DataType::int16};
+  }
+  if (!takes_bytes(dot)) {
+    return {dot == Dot::halves ? DataType::float16 : DataType::float32};
+  }
+  const DataType dtype = kernels.signed_bytes ? DataType::int8 : DataType::uint8;
+  return {dtype, static_cast<int32_t>(natural.zero_point + lowest(dtype) - lowest(natural.dtype))};
+}
+
+}  // namespace ulna::cpu

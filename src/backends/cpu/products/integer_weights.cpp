@@ -1,0 +1,156 @@
+#include "backends/cpu/products/gemm_weights.hpp"
+#include "base/arithmetic.hpp"
+#include "base/elements.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+/// Smaller weights are not worth the pass that widens them again.
+constexpr int64_t least_narrowed_bytes = 32 << 10;
+
+class IntegerPacker {
+ public:
+  IntegerPacker(const LayerSpec& spec, const Target& target)
+      : product_(spec.product),
+        target_(target),
+        input_(spec.natural_input()),
+        runs_(product_.geometry),
+        depth_(runs_.count * runs_.elements),
+        channels_(product_.geometry.output_channels),
+        dtype_(product_.weights.type().dtype),
+        zeros_(product_.weight_zeros.integers()),
+        bias_(product_.bias ? product_.bias.integers() : std::vector<int64_t>(channels_)),
+        has_one_zero_(std::equal(zeros_.begin() + 1, zeros_.end(), zeros_.begin())) {}
+
+  GemmWeights pack(const Hash& key) {
+    GemmWeights packed(choose_dot(), product_.geometry, target_);
+    if (!is_exact()) {
+      return packed;
+    }
+    const bool bytes = takes_bytes(packed.dot);
+    const auto uncentred = static_cast<int32_t>(byte_offset() - zeros_[0]);
+    if (bytes) {
+      packed.row_sum_factor = uncentred;
+    } else if (has_one_zero_ && is_8_bit(dtype_) && packed.layout.bytes() >= least_narrowed_bytes) {
+      packed.narrowing_offset = uncentred;
+    }
+    // The sums follow the panels, so that a saved model's own weights need not be read.
+    std::vector<int32_t> sums(channels_);
+    const size_t sums_bytes = channels_ * sizeof(int32_t);
+    packed.panels = target_.packed(key, packed.panels_bytes() + sums_bytes, [&](std::byte* panels) {
+      std::memcpy(panels + packed.panels_bytes(), pack_panels(packed, panels).data(), sums_bytes);
+      product_.weights.drop_pages();
+    });
+    std::memcpy(sums.data(), packed.panel(0, 0) + packed.panels_bytes(), sums_bytes);
+
+    // Unsigned, since only the final sums are known to fit.
+    const uint32_t input_zero =
+        operand_encoding(packed.dot, input_, target_.kernels<GemmKernels>()).zero_point;
+    std::vector<int32_t> bias(channels_);
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      bias[channel] = static_cast<int32_t>(bias_[channel] - input_zero * sums[channel]);
+    }
+    packed.bias = packed.by_padded_column(bias.data());
+    if (bytes && !product_.input_zero.constant()) {
+      packed.column_sums = packed.by_padded_column(sums.data());
+    }
+    if (product_.multipliers) {
+      packed.multipliers = packed.by_padded_column(product_.multipliers.read().as<float>());
+    }
+    return packed;
+  }
+
+ private:
+  const ConstantData& weights() {
+    if (weights_.data == nullptr) {
+      weights_ = product_.weights_by_channel();
+    }
+    return weights_;
+  }
+
+  /// What to take off a weight to make it an int8.
+  int32_t byte_offset() const { return dtype_ == DataType::uint8 ? 128 : 0; }
+
+  /// Bytes correct for the weights' zero point by row, so all channels must share one.
+  Dot choose_dot() const {
+    if (!has_byte_dot(target_.isa) || !has_one_zero_ || !is_8_bit(input_.dtype) ||
+        !is_8_bit(dtype_)) {
+      return Dot::words;
+    }
+    // Squares pad each run to eight bytes.
+    const bool fills_squares = runs_.elements % 8 == 0 || runs_.elements > 16;
+    return target_.isa == Isa::neon_i8mm && fills_squares ? Dot::byte_squares : Dot::bytes;
+  }
+
+  static bool centres_into_word(DataType dtype, int64_t zero) {
+    return dtype == DataType::int16 ? zero == 0 : zero >= lowest(dtype) && zero <= highest(dtype);
+  }
+
+  /// Whether the centred operands fit words, and every sum fits int32.
+  bool is_exact() {
+    const bool zero_known = static_cast<bool>(product_.input_zero.constant());
+    if (!centres_into_word(input_.dtype, zero_known ? input_.zero_point : 1)) {
+      return false;
+    }
+    const int64_t largest_input = is_8_bit(input_.dtype) ? 255 : 32768;
+    const int64_t largest_weight = is_8_bit(dtype_) ? 255 : 32768;
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      if (!centres_into_word(dtype_, zeros_[channel]) || bias_[channel] > INT32_MAX ||
+          bias_[channel] < -INT32_MAX) {
+        return false;
+      }
+      const int64_t room = (INT32_MAX - std::abs(bias_[channel])) / largest_input;
+      if (depth_ * largest_weight > room && magnitude_of(channel) > room) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  int64_t magnitude_of(int64_t channel) {
+    int64_t sum = 0;
+    for (int64_t i = 0; i < depth_; ++i) {
+      sum += std::abs(integer_at(weights(), channel * depth_ + i) - zeros_[channel]);
+    }
+    return sum;
+  }
+
+  /// Returns the sums of the centred columns, which only bytes need.
+  std::vector<int32_t> pack_panels(const GemmWeights& packed, std::byte* panels) {
+    const auto& kernels = target_.kernels<OperandKernels>();
+    const bool bytes = takes_bytes(packed.dot);
+    const auto recode = kernels.recode(dtype_, bytes ? DataType::int8 : DataType::int16);
+    const int64_t run_bytes = runs_.elements * static_cast<int64_t>(size_of(dtype_));
+    std::vector<int32_t> sums(channels_, static_cast<int32_t>(depth_ * packed.row_sum_factor));
+    const auto* source = weights().as<std::byte>();
+    const auto write_run = [&](int64_t channel, int64_t run, std::byte* target) {
+      recode(source + (channel * runs_.count + run) * run_bytes, target, runs_.elements,
+             bytes ? byte_offset() : static_cast<int32_t>(zeros_[channel]));
+      if (bytes) {
+        sums[channel] += kernels.sum_bytes(reinterpret_cast<int8_t*>(target), runs_.elements);
+      }
+    };
+    packed.pack_runs(runs_.count, target_, panels, write_run);
+    return sums;
+  }
+
+  const Product& product_;
+  const Target& target_;
+  Encoding input_;
+  WindowRuns runs_;
+  int64_t depth_;
+  int64_t channels_;
+  DataType dtype_;
+  ConstantData weights_;
+  std::vector<int64_t> zeros_;
+  std::vector<int64_t> bias_;
+  bool has_one_zero_;
+};
+
+}  // namespace
+
+GemmWeights pack_integer_weights(const LayerSpec& spec, const Hash& key, const Target& target) {
+  return IntegerPacker(spec, target).pack(key);
+}
+
+}  // namespace ulna::cpu

@@ -1,0 +1,83 @@
+#include "backends/cpu/products/layer.hpp"
+
+#include "backends/cpu/kernels/operands.hpp"
+#include "backends/cpu/panels.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+class RecodingLayer final : public StripLayer {
+ public:
+  RecodingLayer(const Encoding& from, const Facts& reader, const Target& target)
+      : recode_(target.kernels<OperandKernels>().recode(from.dtype, reader.input.dtype)) {
+    const Geometry& next = reader.geometry;
+    facts_ = {.geometry = {next.batch,
+                           {next.y.input, next.y.input},
+                           {next.x.input, next.x.input},
+                           next.input_channels,
+                           next.input_channels},
+              .input = from,
+              .output = reader.input,
+              .channelwise = true,
+              .channel_granule = reader.channel_granule,
+              .cycles = static_cast<double>(next.y.input * next.x.input * next.input_channels) / 8};
+  }
+
+  int64_t scratch_bytes(int64_t) const override { return 0; }
+
+  void compute(const Strip& strip) const override {
+    const ResultBlock& block = strip.output;
+    const int32_t offset = facts_.input.zero_point - facts_.output.zero_point;
+    const std::byte* input = strip.input[strip.lines.begin];
+    const int64_t channels = block.columns.size();
+    if (strip.input.pixel_stride == channels * facts_.input.element_bytes() &&
+        block.stride == channels * facts_.output.element_bytes()) {
+      return recode_(input, block.data, block.rows.size() * channels, offset);
+    }
+    for (int64_t pixel = 0; pixel < block.rows.size(); ++pixel) {
+      recode_(input + pixel * strip.input.pixel_stride, block.data + pixel * block.stride, channels,
+              offset);
+    }
+  }
+
+ private:
+  OperandKernels::Recode recode_;
+};
+
+}  // namespace
+
+Encoding LayerSpec::natural_input() const {
+  const bool zero_known = product.is_integer() && product.input_zero.constant();
+  const int64_t zero = zero_known ? product.input_zero.constant().integers()[0] : 0;
+  return {product.input.dtype(), static_cast<int32_t>(zero)};
+}
+
+LayerOutput::LayerOutput(const LayerSpec& spec)
+    : tail_(spec.tail), encoding_{tail_.dtype()}, is_integer_(spec.product.is_integer()) {
+  if (!spec.product.multipliers) {
+    epilogue_.form = tail_.dtype() == DataType::int32 ? OutputForm::int32 : OutputForm::real;
+    return;
+  }
+  const op::Requantize& natural = spec.product.output;
+  encoding_ = spec.output.value_or(Encoding{natural.dtype, natural.zero_point});
+  epilogue_ = {.form = requantized_form(encoding_.dtype),
+               .low = static_cast<float>(natural.min - natural.zero_point),
+               .high = static_cast<float>(natural.max - natural.zero_point),
+               .zero_point = encoding_.zero_point};
+}
+
+Epilogue LayerOutput::epilogue(const ResultBlock& block, const Invocation& call) const {
+  Epilogue epilogue = epilogue_;
+  epilogue.output = block.data;
+  epilogue.output_stride = block.stride;
+  if (!is_integer_) {
+    tail_.prepare(epilogue, block, call);
+  }
+  return epilogue;
+}
+
+LayerPtr make_recoding_layer(const Encoding& from, const StripLayer& reader, const Target& target) {
+  return std::make_unique<RecodingLayer>(from, reader.facts(), target);
+}
+
+}  // namespace ulna::cpu

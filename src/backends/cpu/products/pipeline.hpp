@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "backends/cpu/products/layer.hpp"
+
+namespace ulna::cpu {
+
+/// One or more layers, each reading the one before, run strip by strip so that what lies between
+/// them never leaves the cache.
+///
+/// A task is a band of the last layer's lines and a range of its channels. Each layer writes its
+/// lines into a ring just before the next one reads them, so only the few lines that neighbouring
+/// bands share are computed twice.
+class Pipeline final : public Workload {
+ public:
+  /// Expand, recode, depthwise and project.
+  static constexpr int most_layers = 4;
+
+  /// Input 0 is the first layer's. The output may overwrite the input in `in_place_slot`, if any.
+  Pipeline(std::vector<LayerPtr> layers, int in_place_slot, const Target& target);
+
+  std::vector<MemoryInfo> memory() const override;
+  void run(const Invocation& call) const override;
+
+  /// Writes the result as some of the channels of a tensor whose pixels are this far apart.
+  void run_as_part(const Invocation& call, int64_t pixel_bytes) const;
+  size_t scratch_bytes() const;
+
+ private:
+  class Pass;
+
+  /// Where one thread works.
+  struct Workspace {
+    const Invocation& call;
+    std::byte* scratch;
+    int64_t output_pixel_bytes;
+  };
+
+  /// Where a layer's output is kept for the next one.
+  struct Ring {
+    int64_t offset = 0;
+    int64_t slots = 0;
+  };
+
+  const StripLayer::Facts& first() const { return layers_.front()->facts(); }
+  const StripLayer::Facts& last() const { return layers_.back()->facts(); }
+
+  void share_out(const Target& target);
+  void size_strips(const Target& target);
+  /// Lays a thread's scratch out for strips of this size, and returns the bytes of its rings.
+  int64_t lay_out(int64_t lines, int64_t channels);
+  void run_task(int64_t task, const Workspace& space) const;
+
+  std::vector<LayerPtr> layers_;
+  int in_place_slot_;
+  /// Whether every layer can work on the same range of channels.
+  bool splits_channels_ = true;
+
+  int64_t bands_ = 1;
+  int64_t channel_parts_ = 1;
+  /// The tasks of all images are handed out in this many lots.
+  int64_t jobs_ = 1;
+  int64_t threads_ = 1;
+
+  int64_t strip_lines_ = 0;
+  int64_t strip_channels_ = 0;
+  std::array<Ring, most_layers> rings_;
+  int64_t layer_scratch_offset_ = 0;
+  int64_t thread_scratch_bytes_ = 0;
+};
+
+}  // namespace ulna::cpu

@@ -1,0 +1,156 @@
+#include "backends/cpu/products/tail.hpp"
+
+#include <utility>
+
+#include "backends/cpu/fusion.hpp"
+#include "backends/cpu/kernels/dense.hpp"
+#include "backends/cpu/kernels/elementwise.hpp"
+#include "ops/integer.hpp"
+#include "ops/movement.hpp"
+#include "ops/quantize.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+/// Calls `body(data, offset in the whole tensor, size)` on each contiguous stretch of a block.
+template <class T, class Body>
+void for_each_stretch(const ResultBlock& block, int64_t columns, const Body& body) {
+  const int64_t first = block.rows.begin * columns + block.columns.begin;
+  if (block.columns.size() == columns && block.stride == columns * int64_t{sizeof(T)}) {
+    return body(reinterpret_cast<T*>(block.data), first, block.rows.size() * columns);
+  }
+  for (int64_t row = 0; row < block.rows.size(); ++row) {
+    body(reinterpret_cast<T*>(block.data + row * block.stride), first + row * columns,
+         block.columns.size());
+  }
+}
+
+}  // namespace
+
+bool Tail::absorb(const Node& node, const Target& target, Values& inputs) {
+  if (node.outputs.size() != 1 || node.output().count() != result_.count() ||
+      node.output().rank() == 0 || node.output().dim(-1) != columns_) {
+    return false;
+  }
+  // The integer kernels can store their sums as floats.
+  const bool casts_sums = node.op.as<op::Cast>() != nullptr && dtype_ == DataType::int32 &&
+                          node.output().dtype() == DataType::float32;
+  const bool absorbed = node.op.as<op::Reshape>() != nullptr || casts_sums ||
+                        absorb_unary(node, target) || absorb_binary(node, target, inputs) ||
+                        absorb_table(node, target, inputs) ||
+                        absorb_integer_add(node, target, inputs);
+  if (absorbed) {
+    result_ = node.output();
+    dtype_ = result_.dtype();
+  }
+  return absorbed;
+}
+
+bool Tail::absorb_unary(const Node& node, const Target& target) {
+  const auto* unary = node.op.as<op::Unary>();
+  if (unary == nullptr || dtype_ != DataType::float32) {
+    return false;
+  }
+  if (unary->kind == op::UnaryKind::clamp && std::exchange(in_registers_, false)) {
+    low_ = unary->alpha;
+    high_ = unary->beta;
+    return true;
+  }
+  const auto kernel = target.kernels<ElementwiseKernels>().unary(unary->kind);
+  if (kernel == nullptr) {
+    return false;
+  }
+  in_registers_ = false;
+  steps_.emplace_back(
+      [kernel, op = *unary, columns = columns_](const ResultBlock& block, const Invocation&) {
+        for_each_stretch<float>(block, columns, [&](float* data, int64_t, int64_t size) {
+          kernel(data, data, size, op.alpha, op.beta);
+        });
+      });
+  return true;
+}
+
+bool Tail::absorb_binary(const Node& node, const Target& target, Values& inputs) {
+  const auto* binary = node.op.as<op::Binary>();
+  if (binary == nullptr || dtype_ != DataType::float32) {
+    return false;
+  }
+  const bool result_first = node.input(0) == result_;
+  const Value other = node.input(result_first ? 1 : 0);
+  const bool repeats = other.rank() == 0 || other.dim(-1) == 1;
+  const int64_t other_columns = repeats ? 1 : columns_;
+  const bool has_rows = other.count() == result_.count() / columns_ * other_columns;
+  const auto kernel = target.kernels<ElementwiseKernels>().binary(binary->kind);
+  if (kernel == nullptr || (!has_rows && other.count() != other_columns)) {
+    return false;
+  }
+  const int slot = add_input(inputs, other);
+  if (binary->kind == op::BinaryKind::add && has_rows && other_columns == columns_ &&
+      in_registers_ && residual_slot_ < 0) {
+    residual_slot_ = slot;
+    return true;
+  }
+  in_registers_ = false;
+  const int64_t row_stride = has_rows ? other_columns : 0;
+  steps_.emplace_back([=](const ResultBlock& block, const Invocation& call) {
+    auto* data = reinterpret_cast<float*>(block.data);
+    const int64_t offset = block.rows.begin * row_stride + (repeats ? 0 : block.columns.begin);
+    const BlockOperand own{data, block.stride / int64_t{sizeof(float)}};
+    const BlockOperand operand{call.input<float>(slot) + offset, row_stride, repeats};
+    kernel(result_first ? own : operand, result_first ? operand : own, data, own.row_stride,
+           block.rows.size(), block.columns.size());
+  });
+  return true;
+}
+
+bool Tail::absorb_table(const Node& node, const Target& target, Values& inputs) {
+  if (node.op.as<op::Table>() == nullptr || node.input(0) != result_ ||
+      !is_8_bit(node.output().dtype())) {
+    return false;
+  }
+  steps_.emplace_back(
+      [kernel = target.kernels<QuantizedKernels>().table(1), columns = columns_,
+       slot = add_input(inputs, node.input(1))](const ResultBlock& block, const Invocation& call) {
+        for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t, int64_t size) {
+          kernel({{data, call.input(slot)}, data, size});
+        });
+      });
+  return true;
+}
+
+bool Tail::absorb_integer_add(const Node& node, const Target& target, Values& inputs) {
+  const auto* add = node.op.as<op::IntegerAdd>();
+  if (add == nullptr || !is_8_bit(dtype_) || node.input(0).type() != node.input(1).type() ||
+      add->output.dtype != dtype_) {
+    return false;
+  }
+  const int other = node.input(0) == result_ ? 1 : 0;
+  steps_.emplace_back([kernel = target.kernels<QuantizedKernels>().add, op = *add, other,
+                       columns = columns_, slot = add_input(inputs, node.input(other))](
+                          const ResultBlock& block, const Invocation& call) {
+    for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t offset, int64_t size) {
+      Stretch stretch{{data, data}, data, size};
+      stretch.inputs[other] = call.input(slot) + offset;
+      kernel(stretch, op.output.dtype, op.output.dtype, op);
+    });
+  });
+  return true;
+}
+
+void Tail::prepare(Epilogue& epilogue, const ResultBlock& block, const Invocation& call) const {
+  epilogue.low = low_;
+  epilogue.high = high_;
+  if (residual_slot_ >= 0) {
+    epilogue.residual =
+        call.input<float>(residual_slot_) + block.rows.begin * columns_ + block.columns.begin;
+    epilogue.residual_stride = columns_;
+  }
+}
+
+void Tail::apply(const ResultBlock& block, const Invocation& call) const {
+  for (const Step& step : steps_) {
+    step(block, call);
+  }
+}
+
+}  // namespace ulna::cpu

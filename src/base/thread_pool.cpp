@@ -1,0 +1,192 @@
+#include "base/thread_pool.hpp"
+
+#include <algorithm>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "base/signal.hpp"
+#include "platform/threads.hpp"
+
+namespace ulna {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Tells a worker when it has to share its core. It would then lose the core in the middle of a
+/// task and hold everybody up for a whole time slice, so it helps more by resting.
+class CoreWatch {
+ public:
+  /// To be called after a sleep, which is not time lost.
+  void restart() {
+    since_ = Clock::now();
+    cpu_time_ = thread_cpu_time();
+  }
+
+  bool has_lost_time() {
+    const Clock::duration passed = Clock::now() - since_;
+    if (passed < 2ms) {
+      return false;
+    }
+    const Clock::duration before = cpu_time_;
+    restart();
+    return (cpu_time_ - before) * 3 < passed * 2;
+  }
+
+  /// Short the first time, and longer for as long as the trouble comes straight back.
+  std::chrono::milliseconds next_rest() {
+    const Clock::time_point now = Clock::now();
+    rest_ = now < last_trouble_ + rest_ + 20ms ? std::min(rest_ * 4, 64ms) : 1ms;
+    last_trouble_ = now;
+    return rest_;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point since_ = Clock::now();
+  Clock::duration cpu_time_ = thread_cpu_time();
+  Clock::time_point last_trouble_;
+  std::chrono::milliseconds rest_ = 1ms;
+};
+
+/// One thread's tasks. It takes them from the front, and the other threads from the back.
+class alignas(default_alignment) Share {
+ public:
+  void assign(uint32_t begin, uint32_t end) {
+    range_.store({begin, end}, std::memory_order_release);
+  }
+
+  /// Negative if none is left.
+  int64_t claim(bool front) {
+    Range range = range_.load(std::memory_order_relaxed);
+    while (range.begin < range.end) {
+      const Range rest =
+          front ? Range{range.begin + 1, range.end} : Range{range.begin, range.end - 1};
+      if (range_.compare_exchange_weak(range, rest, std::memory_order_acquire)) {
+        return front ? range.begin : rest.end;
+      }
+    }
+    return -1;
+  }
+
+ private:
+  struct alignas(8) Range {
+    uint32_t begin;
+    uint32_t end;
+  };
+  std::atomic<Range> range_{};
+};
+
+}  // namespace
+
+class ThreadPool::Workers {
+ public:
+  explicit Workers(int size) : shares_(size) {
+    threads_.reserve(size);
+    try {
+      for (int thread = 1; thread < size; ++thread) {
+        threads_.emplace_back([this, thread] { serve(thread); });
+      }
+    } catch (const std::system_error&) {
+      // The system allows no more threads. Those that started take over the others' shares.
+    }
+  }
+
+  ~Workers() {
+    stop_.add(1);
+    jobs_.add(1);
+    for (std::thread& thread : threads_) {
+      thread.join();
+    }
+  }
+
+  bool started_in_this_process() const { return process_ == process_id(); }
+
+  bool try_run(uint32_t task_count, const Task& task) {
+    if (busy_.exchange(true, std::memory_order_acquire)) {
+      return false;
+    }
+    task_ = &task;
+    callers_core_.store(current_core(), std::memory_order_relaxed);
+    const uint32_t all_done = finished_.value() + task_count;
+    const uint64_t size = shares_.size();
+    for (uint64_t thread = 0; thread < size; ++thread) {
+      shares_[thread].assign(task_count * thread / size, task_count * (thread + 1) / size);
+    }
+    jobs_.add(1);
+    work(0);
+    for (uint32_t done = finished_.value(); done != all_done; done = finished_.value()) {
+      if (!finished_.spin_while(done)) {
+        finished_.sleep_while(done);
+      }
+    }
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  void serve(int thread) {
+    CoreWatch watch;
+    for (uint32_t job = 0; stop_.value() == 0;) {
+      if (!jobs_.spin_while(job)) {
+        jobs_.sleep_while(job);
+        watch.restart();
+      }
+      job = jobs_.value();
+      if (keep_off(callers_core_.load(std::memory_order_relaxed)) && !watch.has_lost_time()) {
+        work(thread);
+      } else {
+        stop_.sleep_while(0, watch.next_rest());
+        watch.restart();
+      }
+    }
+  }
+
+  /// `task_` is read only after a claim. The job cannot end until that task is reported, so even a
+  /// worker that arrives a job late calls the right function.
+  void work(int thread) noexcept {
+    uint32_t done = 0;
+    for (size_t distance = 0; distance < shares_.size(); ++distance) {
+      Share& share = shares_[(thread + distance) % shares_.size()];
+      for (int64_t task = 0; (task = share.claim(distance == 0)) >= 0; ++done) {
+        (*task_)(task, thread);
+      }
+    }
+    if (done > 0) {
+      finished_.add(done);
+    }
+  }
+
+  Signal jobs_;
+  Signal finished_;
+  Signal stop_;
+  std::vector<Share> shares_;
+  std::vector<std::thread> threads_;
+  const int process_ = process_id();
+  alignas(default_alignment) std::atomic<bool> busy_ = false;
+  const Task* task_ = nullptr;
+  std::atomic<int> callers_core_ = -1;
+};
+
+ThreadPool::ThreadPool(int size)
+    : size_(size), workers_(size > 1 ? std::make_unique<Workers>(size) : nullptr) {}
+
+ThreadPool::~ThreadPool() {
+  if (workers_ && !workers_->started_in_this_process()) {
+    // A forked child has no workers to join.
+    [[maybe_unused]] const Workers* abandoned = workers_.release();
+  }
+}
+
+void ThreadPool::run(int64_t task_count, Task task) {
+  const bool shareable = workers_ && task_count > 1 && task_count <= INT32_MAX;
+  if (shareable && workers_->try_run(task_count, task)) {
+    return;
+  }
+  for (int64_t index = 0; index < task_count; ++index) {
+    task(index, 0);
+  }
+}
+
+}  // namespace ulna

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/function_ref.hpp"
+
+namespace ulna {
+
+/// Runs the tasks of one job at a time on the calling thread and some workers.
+///
+/// Each thread starts on its own share of the tasks, so that it meets the same data layer after
+/// layer, and then takes what the others have left. The caller waits for tasks and never for
+/// threads: a worker that is asleep, descheduled or lost in a fork only costs its share. One that
+/// has no core to itself stays out of the way.
+class ThreadPool {
+ public:
+  /// Gets the task's index and the thread's, which is below `size()`. It must not throw.
+  using Task = FunctionRef<void(int64_t task, int thread)>;
+
+  /// The size counts the calling thread.
+  explicit ThreadPool(int size);
+  ~ThreadPool();
+
+  int size() const { return size_; }
+
+  /// Returns when all tasks are done. If the pool is busy, the caller does them all, as thread 0.
+  void run(int64_t task_count, Task task);
+
+ private:
+  class Workers;
+
+  int size_;
+  std::unique_ptr<Workers> workers_;
+};
+
+}  // namespace ulna

@@ -1,0 +1,213 @@
+#include "ir/constant.hpp"
+
+#include <algorithm>
+
+#include "base/elements.hpp"
+#include "base/error.hpp"
+#include "base/source_file.hpp"
+#include "ops/movement.hpp"
+
+namespace ulna {
+namespace {
+
+/// Up to this size a constant is evaluated at once and keyed by its contents. That covers shape
+/// arithmetic and scalars, and leaves out biases and weights.
+constexpr size_t small_bytes = 128;
+
+/// A recipe of more ops than this is evaluated and kept, which bounds recursion and repeated work.
+constexpr int64_t longest_recipe = 64;
+
+/// Linux maps this much of a file at a fault, so less would come back with its neighbours.
+constexpr size_t least_dropped_bytes = 64 << 10;
+
+SharedBytes bytes_of(Tensor tensor) {
+  const auto owner = std::make_shared<Tensor>(std::move(tensor));
+  return {{owner, owner->data()}, owner->byte_size()};
+}
+
+Hash content_key(const TensorType& type, const SharedBytes& bytes) {
+  return Hash().add(type).add_bytes(bytes.begin(), bytes.size);
+}
+
+/// Outside a file, the address has to do. That holds while the bytes live.
+Hash place_key(const TensorType& type, const SharedBytes& bytes) {
+  Hash key = bytes.file != nullptr ? bytes.file->key_of(bytes.begin())
+                                   : Hash().add(reinterpret_cast<uintptr_t>(bytes.begin()));
+  return key.add("at").add(type).add(bytes.size);
+}
+
+void verify(const SharedBytes& bytes) {
+  if (bytes.file != nullptr) {
+    bytes.file->verify(bytes);
+  }
+}
+
+/// Whether the result is the input's bytes, as when a 1 x 1 kernel is put channels-last.
+bool keeps_bytes(const Op& op, const std::vector<Constant>& inputs) {
+  const auto* copy = op.as<op::StridedCopy>();
+  return op.as<op::Reshape>() != nullptr ||
+         (copy != nullptr && copy->keeps_order(inputs[0].type().shape));
+}
+
+std::vector<Tensor> evaluate(const Op& op, const std::vector<Constant>& inputs,
+                             const OutputTypes& types) {
+  std::vector<ConstantData> data(inputs.size());
+  std::vector<const TensorView*> operands(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]) {
+      data[i] = inputs[i].read();
+      operands[i] = &data[i];
+    }
+  }
+  std::vector<Tensor> results;
+  std::vector<MutableTensorView> outputs;
+  outputs.reserve(types.size());
+  for (const TensorType& type : types) {
+    outputs.push_back(results.emplace_back(type.dtype, type.shape));
+  }
+  op.evaluate(Inputs(operands), outputs);
+  return results;
+}
+
+}  // namespace
+
+struct Constant::State {
+  TensorType type;
+  Hash key;
+  /// The elements, or with a `make` the bytes that they are decoded from.
+  SharedBytes bytes;
+  std::function<SharedBytes(const State&)> make{};
+  std::vector<Constant> inputs{};
+  int64_t recipe_length = 0;
+  double recipe_work = 0;
+};
+
+Constant::Constant(State state) : state_(std::make_shared<State>(std::move(state))) {}
+
+Constant::Constant(const TensorType& type, const SharedBytes& contents)
+    : Constant(State{type, content_key(type, contents), contents}) {}
+
+Constant::Constant(Tensor tensor) {
+  const TensorType type = type_of(tensor);
+  *this = Constant(type, bytes_of(std::move(tensor)));
+}
+
+Constant Constant::written(const TensorType& type,
+                           FunctionRef<void(const MutableTensorView&)> write) {
+  const size_t size = type.byte_size();
+  const std::shared_ptr<void> elements = allocate(size, size_of(type.dtype));
+  write({type.dtype, type.shape, elements.get()});
+  return {type, {elements, size}};
+}
+
+Constant Constant::copied(const TensorView& tensor) {
+  const TensorType type = type_of(tensor);
+  return written(type, [&](const MutableTensorView& copy) {
+    std::copy_n(static_cast<const std::byte*>(tensor.data), type.byte_size(),
+                static_cast<std::byte*>(copy.data));
+  });
+}
+
+Constant Constant::stored(const TensorType& type, const SharedBytes& bytes) {
+  require(bytes.size == type.byte_size(), "a constant {} needs {} bytes, but has {}", type,
+          type.byte_size(), bytes.size);
+  if (bytes.size > small_bytes) {
+    return Constant(State{type, place_key(type, bytes), bytes});
+  }
+  verify(bytes);
+  return copied({type.dtype, type.shape, bytes.begin()});
+}
+
+Constant Constant::decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
+                           std::function<void(const MutableTensorView&)> decode) {
+  const auto make = [decode = std::move(decode)](const State& self) {
+    Tensor tensor(self.type.dtype, self.type.shape);
+    decode(tensor);
+    return bytes_of(std::move(tensor));
+  };
+  const Constant lazy(State{type, place_key(type, source).add(method), source, make});
+  return type.byte_size() <= small_bytes ? copied(lazy.read()) : lazy;
+}
+
+std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>& inputs,
+                                       const OutputTypes& types, double work) {
+  bool small = true;
+  int64_t recipe_length = 1;
+  for (const Constant& input : inputs) {
+    if (input) {
+      small = small && !input.state_->make && input.state_->bytes.size <= small_bytes;
+      recipe_length += input.state_->recipe_length;
+    }
+  }
+  for (const TensorType& type : types) {
+    small = small && type.byte_size() <= small_bytes;
+  }
+
+  if (small && keeps_bytes(op, inputs)) {
+    return {Constant(types[0], inputs[0].bytes())};
+  }
+  std::vector<Constant> results;
+  if (small || recipe_length > longest_recipe) {
+    for (Tensor& tensor : evaluate(op, inputs, types)) {
+      results.emplace_back(std::move(tensor));
+    }
+    return results;
+  }
+  Hash key = op.hash();
+  for (const Constant& input : inputs) {
+    key.add(input ? input.key() : Hash());
+  }
+  if (keeps_bytes(op, inputs)) {
+    const auto make = [](const State& self) { return self.inputs[0].bytes(); };
+    return {Constant(State{types[0], key.add(types[0]), {}, make, inputs, recipe_length, work})};
+  }
+  for (size_t slot = 0; slot < types.size(); ++slot) {
+    const auto make = [op, types, slot](const State& self) {
+      return bytes_of(evaluate(op, self.inputs, types)[slot]);
+    };
+    const Hash slot_key = Hash(key).add(slot).add(types[slot]);
+    results.push_back(
+        Constant(State{types[slot], slot_key, {}, make, inputs, recipe_length, work}));
+  }
+  return results;
+}
+
+const TensorType& Constant::type() const { return state_->type; }
+
+const Hash& Constant::key() const { return state_->key; }
+
+double Constant::reading_work() const { return state_->recipe_work; }
+
+SharedBytes Constant::stored_bytes() const { return state_->make ? SharedBytes() : state_->bytes; }
+
+SharedBytes Constant::bytes() const {
+  verify(state_->bytes);
+  return state_->make ? state_->make(*state_) : state_->bytes;
+}
+
+ConstantData Constant::read() const {
+  SharedBytes elements = bytes();
+  // Protocol buffers put elements at any address.
+  if (reinterpret_cast<uintptr_t>(elements.begin()) % size_of(type().dtype) != 0) {
+    elements = bytes_of(copy_of({type().dtype, type().shape, elements.begin()}));
+  }
+  const TensorView view(type().dtype, type().shape, elements.begin());
+  return {view, std::move(elements)};
+}
+
+std::vector<int64_t> Constant::integers() const { return integers_of(read()); }
+
+std::vector<double> Constant::reals() const { return reals_of(read()); }
+
+void Constant::drop_pages() const {
+  if (state_->bytes.file != nullptr && state_->bytes.size >= least_dropped_bytes) {
+    state_->bytes.file->drop_pages(state_->bytes);
+  }
+  for (const Constant& input : state_->inputs) {
+    if (input) {
+      input.drop_pages();
+    }
+  }
+}
+
+}  // namespace ulna

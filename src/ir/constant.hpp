@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/allocation.hpp"
+#include "base/function_ref.hpp"
+#include "base/hash.hpp"
+#include "base/tensor.hpp"
+#include "ops/op.hpp"
+
+namespace ulna {
+
+/// The elements of a constant, kept alive for as long as this lives.
+struct ConstantData : TensorView {
+  SharedBytes bytes;
+
+  template <class T>
+  const T* as() const {
+    return static_cast<const T*>(data);
+  }
+};
+
+/// A tensor whose elements are known before a run. It is immutable, and copies are cheap.
+///
+/// A large constant that is derived from others is only a recipe, evaluated whenever it is read.
+/// So planning a new shape touches no weight: its key finds what was packed from it before. And a
+/// transposed or dequantised weight is gone again once it has been packed.
+class Constant {
+ public:
+  /// No constant.
+  Constant() = default;
+
+  /// Keyed by its contents. The tensor must not change afterwards.
+  explicit Constant(Tensor tensor);
+
+  /// The same, and cheaper where there is no tensor yet.
+  static Constant written(const TensorType& type,
+                          FunctionRef<void(const MutableTensorView&)> write);
+  static Constant copied(const TensorView& tensor);
+
+  /// Elements in a model's own bytes, not copied. Refuses bytes that are not the type's size.
+  static Constant stored(const TensorType& type, const SharedBytes& bytes);
+
+  /// Elements that `decode` makes from a model's bytes (sparse, 4-bit, varint), whenever they are
+  /// read. `source` must be what they are decoded from; with `method` it makes the key.
+  static Constant decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
+                          std::function<void(const MutableTensorView&)> decode);
+
+  /// The results of an op on constants, of which optional ones may be absent. `work` is that of
+  /// the op and of reading its inputs.
+  static std::vector<Constant> derive(const Op& op, const std::vector<Constant>& inputs,
+                                      const OutputTypes& types, double work);
+
+  explicit operator bool() const { return state_ != nullptr; }
+  const TensorType& type() const;
+
+  /// Constants with equal keys have equal types and elements.
+  const Hash& key() const;
+
+  /// What each reading costs, if it is a recipe; see `work_of`.
+  double reading_work() const;
+
+  /// Where the elements lie as they are, with nothing checked. Empty if they must be computed.
+  SharedBytes stored_bytes() const;
+
+  /// The elements, aligned for their type. This evaluates a recipe, so keep the result.
+  ConstantData read() const;
+
+  /// The same bytes at any alignment, which may spare a copy.
+  SharedBytes bytes() const;
+
+  std::vector<int64_t> integers() const;
+  std::vector<double> reals() const;
+
+  /// Says that the elements have been copied elsewhere, so their file pages need not stay resident.
+  void drop_pages() const;
+
+ private:
+  struct State;
+  explicit Constant(State state);
+  Constant(const TensorType& type, const SharedBytes& contents);
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace ulna

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "lowering/source.hpp"
+
+// What a reader makes of a model file, in any format: routines of instructions over numbered slots.
+// It has no shapes yet. An instruction's function builds core ops once they are known.
+
+namespace ulna {
+
+class Lowering;
+
+/// A tensor's number within its routine.
+using Slot = int;
+constexpr Slot no_slot = -1;
+
+/// One operator of the model.
+struct Instruction {
+  Layer layer;
+  /// `no_slot` for an optional one that is absent.
+  std::vector<Slot> inputs;
+  std::vector<Slot> outputs;
+  /// Builds the outputs from the inputs. It is called again for each new shape, from any thread.
+  std::function<void(Lowering&)> lower;
+  /// Why the reader already knows that it cannot be lowered. Empty if it knows no reason.
+  std::string refusal{};
+};
+
+struct SlotInfo {
+  Constant constant;
+  /// The type that the file declares. Used only to go on past a refused instruction, to find more
+  /// faults.
+  std::optional<TensorType> declared;
+};
+
+/// A graph, subgraph or function of the model. It is closed: what it uses of an enclosing scope is
+/// passed to it as inputs. Lowering checks slot numbers, and that a slot is written before it is
+/// read.
+struct Routine {
+  std::vector<SlotInfo> slots;
+  std::vector<Slot> inputs;
+  std::vector<Slot> outputs;
+  std::vector<Instruction> instructions;
+};
+
+struct Program {
+  /// The file's name, for messages.
+  std::string name;
+  Limits limits;
+  Source source;
+
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  /// A concrete shape for each input, to describe a model with open dimensions before it has run.
+  std::vector<Shape> default_shapes;
+
+  /// A deque, so that instructions can refer to routines by address.
+  std::deque<Routine> routines;
+  const Routine* main = nullptr;
+
+  /// What persists between runs, by its first value. That is absent where an instruction must write
+  /// it first.
+  std::vector<Constant> states;
+  /// Optional, with no inputs or outputs. It runs to set the states up, at load and at each reset.
+  const Routine* initializer = nullptr;
+
+  /// Whatever the instructions point into.
+  std::shared_ptr<const void> storage;
+};
+
+}  // namespace ulna

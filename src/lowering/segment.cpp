@@ -1,0 +1,320 @@
+#include "lowering/segment.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "ir/blockers.hpp"
+#include "lowering/snapshot.hpp"
+#include "lowering/suspension.hpp"
+
+namespace ulna {
+namespace {
+
+class SegmentBuilder final : public Lowering {
+ public:
+  SegmentBuilder(const Program& program, Snapshot start, StateTypes states, Blockers blockers = {})
+      : limits_(program.limits),
+        at_(std::move(start)),
+        state_types_(states),
+        blockers_(std::move(blockers)),
+        states_(program.states.size()) {}
+
+  Segment build() {
+    try {
+      while (at_.frames.size() > 1 || !frame().at_end()) {
+        advance();
+      }
+      if (blockers_.empty()) {
+        graph().outputs = read_all(frame().routine->outputs);
+      }
+    } catch (const Suspension& suspension) {
+      blockers_.throw_if_any();
+      suspend(suspension, std::move(at_), segment_);
+    }
+    blockers_.throw_if_any();
+    for (int index = 0; index < std::ssize(states_); ++index) {
+      if (states_[index].written) {
+        segment_.links.written_states.push_back(index);
+        graph().outputs.push_back(states_[index].value);
+      }
+    }
+    graph().outputs.insert(graph().outputs.end(), tapped_.begin(), tapped_.end());
+    return std::move(segment_);
+  }
+
+  Graph& graph() override { return *segment_.graph; }
+  const Values& inputs() const override { return inputs_; }
+
+  bool wants_output(size_t index) const override {
+    return index < instruction().outputs.size() && instruction().outputs[index] != no_slot;
+  }
+
+  void set_output(size_t index, Value value) override {
+    if (index < outputs_.size()) {
+      outputs_[index] = value;
+    }
+  }
+
+  Constant known(Value value) override {
+    if (!has_answer()) {
+      if (!value.constant()) {
+        throw Suspension{.needed = value};
+      }
+      at_.answers.push_back({{.value = value}});
+    }
+    return next_answer()[0].constant();
+  }
+
+  Value keep(Value value) override {
+    if (!has_answer()) {
+      at_.answers.push_back({{.value = value}});
+    }
+    return next_answer()[0];
+  }
+
+  Values run_loop(const Loop& loop) override {
+    if (!has_answer()) {
+      require(loop.body->outputs.size() > loop.carried.size(),
+              "the loop's body gives {} values, too few for a condition and {} carried values",
+              loop.body->outputs.size(), loop.carried.size());
+      throw Suspension{.loop = loop};
+    }
+    return next_answer();
+  }
+
+  void call(const Routine& routine, Values arguments) override {
+    check_limit("the calls inside one another", at_.frames.size(), "nesting", limits_.nesting);
+    require(routine.outputs.size() >= instruction().outputs.size(),
+            "the subgraph gives {} results, not {}", routine.outputs.size(),
+            instruction().outputs.size());
+    SlotContents contents;
+    for (const Value argument : arguments) {
+      contents.push_back({.value = argument});
+    }
+    callee_.emplace(routine, std::move(contents));
+  }
+
+  Value read_state(int index) override {
+    State& state = state_at(index);
+    if (!state.value) {
+      require(index < std::ssize(state_types_) && state_types_[index].has_value(),
+              "a variable is read before it is written");
+      state.value = add_source({true, index}, *state_types_[index]);
+    }
+    return state.value;
+  }
+
+  void write_state(int index, Value value) override { state_writes_.emplace_back(index, value); }
+
+ private:
+  struct State {
+    Value value;
+    bool written = false;
+  };
+
+  Frame& frame() { return at_.frames.back(); }
+  const Instruction& instruction() const { return at_.frames.back().instruction(); }
+
+  /// The index can come from the model, as the value of a resource handle.
+  State& state_at(int index) {
+    require(index >= 0 && index < std::ssize(states_), "variable {} does not exist; there are {}",
+            index, states_.size());
+    return states_[index];
+  }
+
+  Value add_source(SegmentLinks::Source source, const TensorType& type) {
+    segment_.links.sources.push_back(source);
+    return graph().add_input(type);
+  }
+
+  Value value_of(SlotContent& content) {
+    if (!content.value && content.held.constant) {
+      content.value = graph().add_constant(content.held.constant);
+    } else if (!content.value && content.held) {
+      const int index = content.held.register_index;
+      content.value = add_source({false, index}, at_.register_types[index]);
+    }
+    return content.value;
+  }
+
+  Value read(Slot slot) {
+    SlotContent& content = frame()[slot];
+    if (!content.value && !content.held) {
+      content.held.constant = frame().routine->slots[slot].constant;
+    }
+    const Value value = value_of(content);
+    require(static_cast<bool>(value), "tensor {} is read before anything writes it", slot);
+    return value;
+  }
+
+  Values read_all(const std::vector<Slot>& slots) {
+    Values values;
+    values.reserve(slots.size());
+    for (const Slot slot : slots) {
+      values.push_back(slot == no_slot ? Value() : read(slot));
+    }
+    return values;
+  }
+
+  bool any_failed(const std::vector<Slot>& slots) {
+    return !blockers_.empty() && std::any_of(slots.begin(), slots.end(), [&](Slot slot) {
+      return frame().has(slot) && frame().slots[slot].failed;
+    });
+  }
+
+  bool has_answer() const { return answers_used_ < at_.answers.size(); }
+
+  Values next_answer() {
+    Values values;
+    for (SlotContent& content : at_.answers[answers_used_++]) {
+      values.push_back(value_of(content));
+    }
+    return values;
+  }
+
+  /// Lowers one instruction, or returns from a call.
+  void advance() {
+    // Calls are lowered in place, so a small file can expand a great deal.
+    check_limit("the model's operators", ++steps_lowered_, "nodes", limits_.nodes);
+    if (frame().at_end()) {
+      return leave_call();
+    }
+    try {
+      if (!instruction().refusal.empty() || any_failed(instruction().inputs)) {
+        fail_outputs(true);
+      } else {
+        lower_instruction();
+      }
+    } catch (const Error& error) {
+      blockers_.add(instruction().layer, error.kind(), error.what());
+      if (error.kind() == ErrorKind::limit) {
+        blockers_.throw_if_any();
+      }
+      fail_outputs(error.kind() == ErrorKind::unsupported);
+    }
+    at_.answers.clear();
+    if (callee_) {
+      at_.frames.push_back(*std::exchange(callee_, std::nullopt));
+    } else {
+      ++frame().position;
+    }
+  }
+
+  void lower_instruction() {
+    graph().layer = instruction().layer;
+    inputs_ = read_all(instruction().inputs);
+    outputs_.assign(instruction().outputs.size(), {});
+    answers_used_ = 0;
+    state_writes_.clear();
+    instruction().lower(*this);
+    for (const auto& [index, value] : state_writes_) {
+      state_at(index) = {value, true};
+    }
+    if (!callee_) {
+      bind_outputs(outputs_);
+    }
+  }
+
+  void leave_call() {
+    const bool failed = any_failed(frame().routine->outputs);
+    const Values results = failed ? Values() : read_all(frame().routine->outputs);
+    at_.frames.pop_back();
+    if (failed) {
+      fail_outputs(false);
+    } else {
+      bind_outputs(results);
+    }
+    ++frame().position;
+  }
+
+  void bind_outputs(const Values& values) {
+    for (size_t i = 0; i < instruction().outputs.size(); ++i) {
+      if (wants_output(i)) {
+        require(static_cast<bool>(values[i]), "the operator has no output {}", i);
+        frame()[instruction().outputs[i]] = {.value = values[i]};
+        if (at_.probes_layers) {
+          segment_.links.probes.push_back({&instruction(), i, graph().nodes.size()});
+          tapped_.push_back(values[i]);
+        }
+      }
+    }
+  }
+
+  /// Where the file declares the outputs' types, later instructions can still be checked.
+  void fail_outputs(bool use_declared_types) {
+    callee_.reset();
+    for (const Slot slot : instruction().outputs) {
+      if (frame().has(slot)) {
+        const std::optional<TensorType>& declared = frame().routine->slots[slot].declared;
+        frame().slots[slot] = use_declared_types && declared
+                                  ? SlotContent{.value = graph().add_input(*declared)}
+                                  : SlotContent{.failed = true};
+      }
+    }
+  }
+
+  const Limits& limits_;
+  Snapshot at_;
+  StateTypes state_types_;
+  Blockers blockers_;
+  Segment segment_{std::make_unique<Graph>(limits_), {}};
+  Values tapped_;
+  std::vector<State> states_;
+  int64_t steps_lowered_ = 0;
+
+  // The current instruction.
+  Values inputs_;
+  Values outputs_;
+  size_t answers_used_ = 0;
+  std::optional<Frame> callee_;
+  /// They take effect when the instruction ends, since one that suspends is lowered again.
+  std::vector<std::pair<int, Value>> state_writes_;
+};
+
+}  // namespace
+
+Segment lower(const Program& program, const Routine& routine, std::span<const Argument> arguments,
+              StateTypes states, bool probes_layers) {
+  Snapshot start = Snapshot::start(routine, arguments);
+  start.probes_layers = probes_layers;
+  return SegmentBuilder(program, std::move(start), states).build();
+}
+
+Segment lower_main(const Program& program, std::span<const Shape> shapes, bool probes_layers) {
+  std::vector<Argument> arguments;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    arguments.push_back({{program.inputs[i].dtype, shapes[i]}});
+  }
+  std::vector<std::optional<TensorType>> states;
+  states.reserve(program.states.size());
+  for (const Constant& state : program.states) {
+    states.push_back(state ? std::optional(state.type()) : std::nullopt);
+  }
+  check_refusals(program, arguments, states);
+  return lower(program, *program.main, arguments, states, probes_layers);
+}
+
+Segment resume(const Program& program, const Snapshot& snapshot, std::span<const Argument> answer,
+               StateTypes states) {
+  return SegmentBuilder(program, snapshot.answered(answer), states).build();
+}
+
+void check_refusals(const Program& program, std::optional<std::span<const Argument>> arguments,
+                    StateTypes states) {
+  Blockers blockers;
+  for (const Routine& routine : program.routines) {
+    for (const Instruction& instruction : routine.instructions) {
+      if (!instruction.refusal.empty()) {
+        blockers.add(instruction.layer, ErrorKind::unsupported, instruction.refusal);
+      }
+    }
+  }
+  if (!blockers.empty() && arguments) {
+    SegmentBuilder(program, Snapshot::start(*program.main, *arguments), states, blockers).build();
+  }
+  blockers.throw_if_any();
+}
+
+}  // namespace ulna

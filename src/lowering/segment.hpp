@@ -1,0 +1,102 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "lowering/program.hpp"
+
+// Lowering turns a routine into segments: stretches that can be built without knowing any run-time
+// value. Most models are one segment. Between segments, tensors live in numbered registers: first
+// the routine's arguments, then each segment's results and each loop's, in order.
+
+namespace ulna {
+
+/// Everything needed to go on lowering. It is immutable.
+struct Snapshot;
+
+struct Argument {
+  TensorType type;
+  /// Set where the elements are known, so that they fold and pack as any weight does.
+  Constant constant{};
+};
+
+/// A tensor outside any graph: a constant, the contents of a register, or neither if it is absent.
+struct Held {
+  Constant constant{};
+  int register_index = -1;
+
+  explicit operator bool() const { return constant || register_index >= 0; }
+};
+
+/// The segment's results are the routine's.
+struct Return {};
+
+/// Lowering needs the elements in a register.
+struct NeedValue {
+  int register_index;
+};
+
+/// Lowering needs the results of a `Loop`.
+struct NeedLoop {
+  Layer layer;
+  const Routine* body;
+  Held max_iterations;
+  Held condition;
+  std::vector<Held> carried;
+  std::vector<Held> captured;
+};
+
+/// How a segment's graph connects to the run.
+struct SegmentLinks {
+  struct Source {
+    bool is_state;
+    int index;
+  };
+  /// The register or state that feeds each input of the graph.
+  std::vector<Source> sources;
+  /// The graph's outputs are its results, then the new values of these states, then these probes.
+  std::vector<int> written_states;
+  struct Probe {
+    const Instruction* instruction;
+    size_t output;
+    /// How many nodes the graph had, as it was lowered, once the instruction was done.
+    size_t node_count;
+  };
+  std::vector<Probe> probes;
+  /// Registers that nothing after this segment reads.
+  std::vector<int> dead_registers;
+  std::variant<Return, NeedValue, NeedLoop> exit;
+  /// Null on a Return.
+  std::shared_ptr<const Snapshot> snapshot;
+};
+
+struct Segment {
+  std::unique_ptr<Graph> graph;
+  SegmentLinks links;
+};
+
+/// The type that each state has now; none if it has not been written.
+using StateTypes = std::span<const std::optional<TensorType>>;
+
+/// The first segment of a routine. If instructions cannot be lowered, the error lists them all.
+/// With `probes_layers`, it and the later segments give out the results of every instruction.
+Segment lower(const Program& program, const Routine& routine, std::span<const Argument> arguments,
+              StateTypes states = {}, bool probes_layers = false);
+
+/// The same for the main routine before any run, with inputs of these shapes.
+Segment lower_main(const Program& program, std::span<const Shape> shapes,
+                   bool probes_layers = false);
+
+/// The next segment, given the value that was needed, or the types of the loop's results.
+Segment resume(const Program& program, const Snapshot& snapshot, std::span<const Argument> answer,
+               StateTypes states);
+
+/// Throws if the reader refused any instruction. Where the arguments are known, the error also
+/// lists what lowering finds.
+void check_refusals(const Program& program, std::optional<std::span<const Argument>> arguments,
+                    StateTypes states);
+
+}  // namespace ulna

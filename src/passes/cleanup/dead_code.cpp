@@ -1,0 +1,10 @@
+#include "passes/passes.hpp"
+#include "passes/rewriting/rewriter.hpp"
+
+namespace ulna {
+
+void remove_dead_code(Graph& graph) {
+  Rewriter(graph).sweep([](const Node&) { return Value(); });
+}
+
+}  // namespace ulna

@@ -1,0 +1,36 @@
+#include "planner/demand.hpp"
+
+#include <unordered_set>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+
+namespace ulna {
+
+Demand::Demand(const Graph& graph, const Limits& limits) : limits_(limits) {
+  std::unordered_set<Hash, Hash::Bucket> constants;
+  for (const Node* node : graph.nodes) {
+    work_ += node->work();
+    for (const Value input : node->inputs) {
+      if (input && input.constant() && constants.insert(input.constant().key()).second) {
+        bytes_ += static_cast<double>(input.type().byte_size());
+      }
+    }
+  }
+  for (const Value output : graph.outputs) {
+    bytes_ += static_cast<double>(output.type().byte_size());
+    work_ += static_cast<double>(output.count());
+  }
+  check_limit("the steps of a run", work_, "run_work", limits.run_work);
+  check_limit("the bytes of the weights and results", bytes_, "total_bytes", limits.total_bytes);
+}
+
+void Demand::check_arena(size_t bytes, std::optional<size_t> budget) const {
+  if (budget && bytes > *budget) {
+    fail(ErrorKind::limit, "the arena needs {} bytes, and the memory budget is {}", bytes, *budget);
+  }
+  check_limit("the bytes of the weights, arena and results", bytes_ + static_cast<double>(bytes),
+              "total_bytes", limits_.total_bytes);
+}
+
+}  // namespace ulna
