@@ -78,8 +78,8 @@ class Layers {
     return ulna::apply(op::IntegerMatMul{matmul, next_output()}, operands);
   }
 
-  /// Up to three elementwise nodes, which a product may take as its tail.
-  Value tail(Value x) {
+  /// Up to three elementwise nodes, which a product may take as its epilogue.
+  Value epilogue(Value x) {
     for (int64_t steps = random_.integer(0, 3); steps > 0; --steps) {
       x = dtype_ == f32 ? float_step(x) : integer_step(x);
     }
@@ -181,7 +181,8 @@ TEST_P(CpuProducts, ConvolutionsOfAnyForm) {
     const Value x =
         layers.input(concatenate(concatenate({random.integer(1, 2)}, size), {channels}));
     const op::Conv conv{any_window(random, size), groups};
-    return layers.tail(layers.conv(x, conv, groups * random.integer(1, groups == 1 ? 150 : 20)));
+    return layers.epilogue(
+        layers.conv(x, conv, groups * random.integer(1, groups == 1 ? 150 : 20)));
   });
 }
 
@@ -191,7 +192,7 @@ TEST_P(CpuProducts, DepthwiseConvolutions) {
     const int64_t channels = random.integer(2, 50);
     const Value x = layers.input({random.integer(1, 2), size[0], size[1], channels});
     const op::Conv conv{any_window(random, size, 7), channels};
-    return layers.tail(layers.conv(x, conv, channels * random.pick({1, 1, 1, 1, 2})));
+    return layers.epilogue(layers.conv(x, conv, channels * random.pick({1, 1, 1, 1, 2})));
   });
 }
 
@@ -202,7 +203,7 @@ TEST_P(CpuProducts, NarrowGroups) {
     const Value x = layers.input({1, size[0], size[1], groups * random.pick({2, 4, 8})});
     op::Window window = same_window(x, 3, random.integer(1, 2));
     window.size[0] = random.integer(1, 3);
-    return layers.tail(layers.conv(x, {window, groups}, x.dim(3)));
+    return layers.epilogue(layers.conv(x, {window, groups}, x.dim(3)));
   });
 }
 
@@ -212,13 +213,13 @@ TEST_P(CpuProducts, ExpandDepthwiseAndProjectInStrips) {
     const int64_t wide = large ? random.integer(8, 70) : random.integer(60, 400);
     const auto side = [&] { return large ? random.integer(30, 80) : random.integer(1, 15); };
     Value x = layers.input({random.pick({1, 1, 1, 2}), side(), side(), random.integer(1, 9)});
-    x = layers.tail(
+    x = layers.epilogue(
         layers.conv(x, {same_window(x, random.pick({1, 1, 3}), random.pick({1, 1, 2}))}, wide));
     const op::Window window = random.chance(0.7)
                                   ? same_window(x, random.pick({3, 5}), random.integer(1, 2))
                                   : any_window(random, op::spatial_dims(x.shape()));
-    x = layers.tail(layers.conv(x, {window, wide}, wide));
-    return layers.tail(layers.conv(x, {same_window(x, 1)}, random.integer(1, 30)));
+    x = layers.epilogue(layers.conv(x, {window, wide}, wide));
+    return layers.epilogue(layers.conv(x, {same_window(x, 1)}, random.integer(1, 30)));
   });
 }
 
@@ -228,14 +229,14 @@ TEST_P(CpuProducts, MatrixProducts) {
     const bool deep = GetParam() != DataType::int16 && random.chance(0.1);
     const int64_t depth = deep ? random.integer(3000, 16000) : random.integer(1, 150);
     const Value x = layers.input({random.integer(1, 3), random.integer(1, deep ? 9 : 70), depth});
-    return layers.tail(layers.matmul(x, random.integer(1, deep ? 70 : 300)));
+    return layers.epilogue(layers.matmul(x, random.integer(1, deep ? 70 : 300)));
   });
 }
 
 TEST_P(CpuProducts, LoneRows) {
   check(30, [](Layers& layers, Random& random) {
     const Value x = layers.input({1, random.pick({4, 37, 48, 128, 149})});
-    return layers.tail(layers.matmul(x, random.integer(1, 400)));
+    return layers.epilogue(layers.matmul(x, random.integer(1, 400)));
   });
 }
 
@@ -250,7 +251,7 @@ TEST_P(CpuProducts, WriteStraightIntoAConcat) {
       }
       const int64_t groups = random.chance(0.2) ? x.dim(3) : 1;
       const op::Conv conv{same_window(x, random.pick({1, 3})), groups};
-      return layers.tail(layers.conv(x, conv, groups > 1 ? groups : random.integer(1, 70)));
+      return layers.epilogue(layers.conv(x, conv, groups > 1 ? groups : random.integer(1, 70)));
     };
     const Value twice = any_part();
     const Value inner = concat({any_part(), twice}, 3);
@@ -272,7 +273,7 @@ TEST(CpuConv, WinogradOverOddSizes) {
       op::Window window = op::Window::of_size({3, 3});
       window.pad_before = {random.integer(0, 2), random.integer(0, 2)};
       window.pad_after = {random.integer(0, 2), random.integer(0, 2)};
-      graph.outputs = {layers.tail(layers.conv(x, {window}, random.integer(20, 100)))};
+      graph.outputs = {layers.epilogue(layers.conv(x, {window}, random.integer(20, 100)))};
     }));
   }
 }
@@ -286,7 +287,7 @@ TEST(CpuConv, WinogradWithWeightsThatOutgrowTheCache) {
       op::Window window = op::Window::of_size({3, 3});
       window.pad_before = {1, 1};
       window.pad_after = {1, 1};
-      graph.outputs = {layers.tail(layers.conv(x, {window}, random.integer(129, 140)))};
+      graph.outputs = {layers.epilogue(layers.conv(x, {window}, random.integer(129, 140)))};
     }));
   }
 }
@@ -308,7 +309,7 @@ TEST(CpuConv, ScalesItsOwnInput) {
       x = random.chance() ? x * any_vectors() : any_vectors() * x;
       x = random.chance() ? x + any_vectors() : x;
       x = random.chance() ? clamp(x, -0.2F, 0.5F) : x;
-      x = layers.tail(layers.conv(x, {same_window(x, 1)}, random.integer(2, 150)));
+      x = layers.epilogue(layers.conv(x, {same_window(x, 1)}, random.integer(2, 150)));
       graph.outputs = {random.chance() ? x
                                        : layers.conv(x, {same_window(x, 3), x.dim(3)}, x.dim(3))};
     }));
@@ -322,7 +323,7 @@ TEST(CpuConv, PoolsAFirstLayerInStrips) {
       Value x =
           layers.input({random.integer(1, 2), random.integer(4, 90), random.integer(4, 60), 3});
       const op::Conv conv{same_window(x, random.pick({1, 3, 7}), random.integer(1, 2))};
-      x = layers.tail(layers.conv(x, conv, random.integer(1, 40)));
+      x = layers.epilogue(layers.conv(x, conv, random.integer(1, 40)));
       op::Window window = any_window(random, op::spatial_dims(x.shape()), 3);
       window.dilations = {1, 1};
       for (int axis = 0; axis < 2; ++axis) {
@@ -346,7 +347,7 @@ TEST(CpuConv, HalfArithmeticStaysNearFloats) {
       const int64_t channels = random.integer(1, 50);
       const Value y = random.chance(0.2) ? layers.matmul(x, channels)
                                          : layers.conv(x, {any_window(random, size, 3)}, channels);
-      graph.outputs = {layers.tail(y)};
+      graph.outputs = {layers.epilogue(y)};
     }));
   }
 }

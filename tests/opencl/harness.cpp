@@ -117,10 +117,10 @@ void check_seed(unsigned seed, const KernelCheck& check,
                                 graph.inputs.begin()]);
   }
 
-  opencl::Lowering lowering({nodes, readers}, boundary, target);
+  opencl::JobBuilder builder({nodes, readers}, boundary, target);
   size_t rounds = 1;
   int fed_jobs = 0;
-  for (const opencl::Job& job : lowering.jobs) {
+  for (const opencl::Job& job : builder.jobs) {
     const size_t variants = variants_for(job, check).size();
     rounds = std::max(rounds, check.every_variant && runs_all() ? variants : 1);
     fed_jobs += job.variants.back().is_fed ? 1 : 0;
@@ -131,12 +131,12 @@ void check_seed(unsigned seed, const KernelCheck& check,
   for (size_t round = 0; round < rounds; ++round) {
     std::vector<size_t> choices;
     std::vector<std::string> names;
-    for (const opencl::Job& job : lowering.jobs) {
+    for (const opencl::Job& job : builder.jobs) {
       const std::vector<size_t> variants = variants_for(job, check);
       choices.push_back(variants[(rounds > 1 ? round : random.integer(0, 999)) % variants.size()]);
       names.push_back(job.variants[choices.back()].name);
     }
-    const opencl::Part part(lowering, choices, boundary);
+    const opencl::Part part(builder, choices, boundary);
     ASSERT_TRUE(agree(run_part(part, inputs, type_of(expected)), expected,
                       in_halves ? half_tolerance : check.tolerance))
         << "with " << join(names);

@@ -41,12 +41,12 @@ class Products {
   /// A depthwise convolution and a pointwise one, whose weights are there beforehand.
   Value separable(Value x, const op::Window& window, int64_t multiplier, int64_t channels) {
     has_constant_weights_ = true;
-    const Value middle = tail(conv(x, {window, x.dim(-1)}, multiplier * x.dim(-1)));
+    const Value middle = epilogue(conv(x, {window, x.dim(-1)}, multiplier * x.dim(-1)));
     return conv(middle, {op::Window::of_size(filled(window.rank(), 1)), 1}, channels);
   }
 
   /// A residual and an activation, or nothing.
-  Value tail(Value x) {
+  Value epilogue(Value x) {
     if (random_.chance()) {
       return x;
     }
@@ -131,7 +131,7 @@ TEST_P(OpenclProducts, ConvolutionsOfAnyForm) {
     const op::Conv conv{
         random.chance(0.2) ? op::Window::of_size(filled(size.rank(), 1)) : make.any_window(size),
         groups};
-    return make.tail(make.conv(x, conv, groups * random.pick({1, 4, 7, 24, 37})));
+    return make.epilogue(make.conv(x, conv, groups * random.pick({1, 4, 7, 24, 37})));
   });
 }
 
@@ -147,7 +147,7 @@ TEST_P(OpenclProducts, AChannelsFirstImageAndTwoLayers) {
   check({.quick = 0, .all = 6}, [](Products& make, Random& random) {
     const Value x = channels_last(make.input({2, 3, 12, 10}));
     const Value wide = make.conv(x, {make.any_window({12, 10}), 1}, random.pick({12, 16}));
-    return make.tail(make.conv(wide, {op::Window::of_size({1, 1}), 1}, 8));
+    return make.epilogue(make.conv(wide, {op::Window::of_size({1, 1}), 1}, 8));
   });
 }
 
@@ -157,7 +157,7 @@ TEST_P(OpenclProducts, DepthwiseConvolutions) {
         random.chance(0.8) ? Dims{random.integer(1, 12), random.integer(1, 12)} : Dims{40};
     const int64_t channels = random.pick({2, 7, 8, 20});
     const Value x = make.input(concatenate(concatenate({random.integer(1, 2)}, size), {channels}));
-    return make.tail(
+    return make.epilogue(
         make.conv(x, {make.any_window(size), channels}, channels * random.pick({1, 1, 2})));
   });
 }
@@ -176,8 +176,8 @@ TEST_P(OpenclProducts, ADepthwiseConvolutionFeedsAPointwiseOne) {
     const Dims size = random.chance(0.8) ? Dims{random.integer(1, 12), 9} : Dims{40};
     const Value x = make.input(
         concatenate(concatenate({random.integer(1, 2)}, size), {random.pick({4, 8, 20})}));
-    return make.tail(make.separable(x, make.any_window(size), random.pick({1, 1, 2}),
-                                    random.pick({1, 8, 37, 72})));
+    return make.epilogue(make.separable(x, make.any_window(size), random.pick({1, 1, 2}),
+                                        random.pick({1, 8, 37, 72})));
   });
 }
 
@@ -187,7 +187,7 @@ TEST_P(OpenclProducts, MatricesWithBroadcastBatches) {
     const Shape matrix{random.pick({1, 5, 33}), random.pick({1, 7, 16, 300})};
     const Value x = make.input(concatenate(batch(), matrix));
     const Shape other_batch = batch();
-    return make.tail(make.matmul(x, random.pick({1, 8, 10, 40}), other_batch));
+    return make.epilogue(make.matmul(x, random.pick({1, 8, 10, 40}), other_batch));
   });
 }
 

@@ -257,7 +257,7 @@ TEST(OpenclFallback, SaysWhy) {
 
 class OpenclTuner : public testing::Test {
  protected:
-  opencl::Lowering lower(Value output) {
+  opencl::JobBuilder build(Value output) {
     graph.outputs = {output};
     nodes.assign(graph.nodes.begin(), graph.nodes.end());
     readers = count_readers(graph);
@@ -265,7 +265,7 @@ class OpenclTuner : public testing::Test {
   }
 
   /// It lacks its parameters, and so does not build.
-  static opencl::Launches broken(const opencl::Tail&) { return {{"delay", {"delay"}, 1, 1}}; }
+  static opencl::Launches broken(const opencl::Epilogue&) { return {{"delay", {"delay"}, 1, 1}}; }
 
   Graph graph;
   Value x = graph.add_input({DataType::float32, {8, 8}});
@@ -281,32 +281,32 @@ class OpenclTuner : public testing::Test {
 TEST_F(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
   target.traits.has_fast_local = true;
   const Value normalized = ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x});
-  opencl::Lowering lowering = lower(matmul(normalized, full(graph, x.type(), 1)));
-  ASSERT_EQ(lowering.jobs.size(), 2);
+  opencl::JobBuilder builder = build(matmul(normalized, full(graph, x.type(), 1)));
+  ASSERT_EQ(builder.jobs.size(), 2);
   opencl::Tuner tuner;
-  std::vector<opencl::Variant>& variants = lowering.jobs[1].variants;
-  EXPECT_FALSE(variants[tuner.choose(lowering, {})[1]].is_fed);
+  std::vector<opencl::Variant>& variants = builder.jobs[1].variants;
+  EXPECT_FALSE(variants[tuner.choose(builder, {})[1]].is_fed);
 
-  lowering.jobs[0].variants.resize(1);
+  builder.jobs[0].variants.resize(1);
   variants = {{"broken", broken}, variants.back()};
-  EXPECT_TRUE(variants[tuner.choose(lowering, tuning)[1]].is_fed);
+  EXPECT_TRUE(variants[tuner.choose(builder, tuning)[1]].is_fed);
 }
 
-TEST_F(OpenclTuner, JudgesAVariantWithItsTail) {
-  opencl::Lowering lowering = lower(-matmul(x, full(graph, x.type(), 1)));
-  std::vector<opencl::Variant>& variants = lowering.jobs.back().variants;
+TEST_F(OpenclTuner, JudgesAVariantWithItsEpilogue) {
+  opencl::JobBuilder builder = build(-matmul(x, full(graph, x.type(), 1)));
+  std::vector<opencl::Variant>& variants = builder.jobs.back().variants;
   const opencl::Variant sound = variants[0];
-  const auto only_without_tail = [&](const opencl::Tail& tail) {
-    return tail.steps().empty() ? sound.launches(tail) : broken(tail);
+  const auto only_without_epilogue = [&](const opencl::Epilogue& epilogue) {
+    return epilogue.statements().empty() ? sound.launches(epilogue) : broken(epilogue);
   };
   variants.assign(7, {"broken", broken});
-  variants[5] = {"only without its tail", only_without_tail};
+  variants[5] = {"only without its epilogue", only_without_epilogue};
   variants[6] = sound;
-  EXPECT_EQ(opencl::Tuner().choose(lowering, tuning).back(), 6);
+  EXPECT_EQ(opencl::Tuner().choose(builder, tuning).back(), 6);
 
   variants[6] = variants[5];
   variants[0] = sound;
-  EXPECT_EQ(opencl::Tuner().choose(lowering, tuning).back(), 0);
+  EXPECT_EQ(opencl::Tuner().choose(builder, tuning).back(), 0);
 }
 
 TEST(OpenclPrograms, AFailedBuildIsAnErrorWithItsLog) {

@@ -46,7 +46,7 @@ class Neighbours {
 
 // Each gives nothing unless it can start at the node.
 
-/// A product with constant weights, its tail, and the products that run best in strips with it.
+/// A product with constant weights, its epilogue, and the products that run best in strips with it.
 std::optional<Fused> fuse_products(const Node& node, const Neighbours& neighbours,
                                    const Target& target);
 

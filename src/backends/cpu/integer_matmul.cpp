@@ -102,8 +102,8 @@ class IntegerBatchMatMul final : public Workload {
                        columns.size() * step_bytes);
   }
 
-  Epilogue epilogue_for(const Invocation& call, Range columns, std::byte* room) const {
-    Epilogue epilogue{.form = OutputForm::int32};
+  TileEpilogue epilogue_for(const Invocation& call, Range columns, std::byte* room) const {
+    TileEpilogue epilogue{.form = OutputForm::int32};
     if (result_type_ != DataType::int32) {
       const op::Requantize& output = op_.output;
       epilogue = {.form = requantized_form(result_type_),

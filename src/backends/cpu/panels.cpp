@@ -37,7 +37,7 @@ GemmRows float_rows(const float* data, int64_t count, int64_t stride, int64_t de
           .run_steps = depth};
 }
 
-Epilogue float_output(float* data, int64_t stride) {
+TileEpilogue float_output(float* data, int64_t stride) {
   return {.output = reinterpret_cast<std::byte*>(data), .output_stride = stride * step_bytes};
 }
 

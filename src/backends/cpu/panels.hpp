@@ -45,7 +45,7 @@ class PanelLayout {
 
 /// Plain float rows, `stride` elements apart, as a GEMM's left operand and as its output.
 GemmRows float_rows(const float* data, int64_t count, int64_t stride, int64_t depth);
-Epilogue float_output(float* data, int64_t stride);
+TileEpilogue float_output(float* data, int64_t stride);
 
 /// The form that stores requantised sums in this type. For float32 they are centred.
 OutputForm requantized_form(DataType dtype);

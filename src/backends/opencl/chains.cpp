@@ -42,11 +42,11 @@ bool reads_through_strides(const Node& reader, Value value) {
 }
 
 bool can_have_siblings(const Chain& chain, const Values& outputs) {
-  const Node& head = *chain.head;
+  const Node& anchor = *chain.anchor;
   const auto is_reshape = [](const Node* node) { return node->op.as<op::Reshape>() != nullptr; };
-  return head.op.as<op::MatMul>() && head.input(1).constant() && head.input(1).rank() == 2 &&
-         (!head.input(2) || head.input(2).constant()) && head.output().count() % 8 == 0 &&
-         head.output().count() <= largest_sibling &&
+  return anchor.op.as<op::MatMul>() && anchor.input(1).constant() && anchor.input(1).rank() == 2 &&
+         (!anchor.input(2) || anchor.input(2).constant()) && anchor.output().count() % 8 == 0 &&
+         anchor.output().count() <= largest_sibling &&
          std::all_of(chain.followers.begin(), chain.followers.end(), is_reshape) &&
          std::find(outputs.begin(), outputs.end(), chain.output()) == outputs.end();
 }
@@ -56,9 +56,11 @@ std::vector<Chain> join_siblings(const std::vector<Chain>& chains, const Values&
   std::unordered_map<Hash, size_t, Hash::Bucket> eldest;
   for (const Chain& chain : chains) {
     if (can_have_siblings(chain, outputs)) {
-      const Node& head = *chain.head;
-      const Hash kind =
-          head.op.hash().add(head.input(0).id()).add(head.input(1).type()).add(!head.input(2));
+      const Node& anchor = *chain.anchor;
+      const Hash kind = anchor.op.hash()
+                            .add(anchor.input(0).id())
+                            .add(anchor.input(1).type())
+                            .add(!anchor.input(2));
       const auto [found, is_first] = eldest.emplace(kind, joined.size());
       if (!is_first && joined[found->second].siblings.size() < most_siblings) {
         joined[found->second].siblings.push_back(chain);
@@ -109,19 +111,20 @@ class ChainFinder {
     return reader != nullptr && reads_through_strides(*reader, node.output());
   }
 
-  Chain chain_from(const Node& head) {
-    Chain chain{&head};
-    if (head.op.as<op::Reshape>()) {
+  Chain chain_from(const Node& anchor) {
+    Chain chain{&anchor};
+    if (anchor.op.as<op::Reshape>()) {
       return chain;  // Alone, it needs no kernel.
     }
-    if (const Node* reader = head.op.as<op::Attention>() ? sole_reader(head.output()) : nullptr) {
+    if (const Node* reader =
+            anchor.op.as<op::Attention>() ? sole_reader(anchor.output()) : nullptr) {
       const auto* copy = reader->op.as<op::StridedCopy>();
-      if (copy != nullptr && copy->is_transpose(head.output().shape())) {
+      if (copy != nullptr && copy->is_transpose(anchor.output().shape())) {
         chain.transpose = reader;
         taken_.insert(reader);
       }
     }
-    int axes = is_elementwise(head) ? operand_axes(head, {}) : 0;
+    int axes = is_elementwise(anchor) ? operand_axes(anchor, {}) : 0;
     while (chain.followers.size() < most_followers) {
       const Value value = chain.output();
       const Node* next = sole_reader(value);

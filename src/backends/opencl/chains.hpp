@@ -6,8 +6,8 @@ namespace ulna::opencl {
 
 /// The nodes that one kernel does.
 struct Chain {
-  const Node* head;
-  /// A transpose that the head does as it writes.
+  const Node* anchor;
+  /// A transpose that the anchor does as it writes.
   const Node* transpose = nullptr;
   /// Elementwise nodes, each the only reader of the one before.
   std::vector<const Node*> followers{};
@@ -17,8 +17,8 @@ struct Chain {
   std::vector<Chain> siblings{};
 
   /// What the first follower reads.
-  Value head_output() const { return (transpose != nullptr ? transpose : head)->output(); }
-  Value output() const { return followers.empty() ? head_output() : followers.back()->output(); }
+  Value anchor_output() const { return (transpose != nullptr ? transpose : anchor)->output(); }
+  Value output() const { return followers.empty() ? anchor_output() : followers.back()->output(); }
 };
 
 /// In an order in which they can run. A StridedCopy that its reader does as it reads is in none.

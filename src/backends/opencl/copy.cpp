@@ -87,7 +87,7 @@ Hash Copy::hash() const {
   return Hash().add(from_start).add_bytes(axes.data(), axes.size() * sizeof(Axis));
 }
 
-Launch Copy::launch(const Tail& tail, const Traits& traits) const {
+Launch Copy::launch(const Epilogue& epilogue, const Traits& traits) const {
   std::vector<Axis> walk = merged_axes(*this);
   const Axis inner = walk.back();
   const bool pads_whole_vectors =
@@ -98,7 +98,7 @@ Launch Copy::launch(const Tail& tail, const Traits& traits) const {
   const bool pads = is_general || std::any_of(walk.begin(), walk.end(), is_padded);
   walk.insert(walk.begin(), least_rank - std::min(walk.size(), least_rank), {1, 0});
 
-  Launch launch = launch_over(count(), "copy", {"copy"}, tail, traits);
+  Launch launch = launch_over(count(), "copy", {"copy"}, epilogue, traits);
   launch.define("RANK", walk.size())
       .define("CONTIGUOUS", is_contiguous)
       .reads("x", source)
@@ -124,11 +124,12 @@ Launch Copy::launch(const Tail& tail, const Traits& traits) const {
 }
 
 Launch launch_over(int64_t count, std::string_view kernel, std::vector<std::string_view> files,
-                   const Tail& tail, const Traits& traits) {
+                   const Epilogue& epilogue, const Traits& traits) {
   const int group_size = std::min(plain_group_size, traits.group_size);
-  Launch launch(kernel, std::move(files), ceil_div(count / tail.width(), group_size), group_size);
+  Launch launch(kernel, std::move(files), ceil_div(count / epilogue.width(), group_size),
+                group_size);
   launch.size("count", count);
-  tail.attach_to(launch);
+  epilogue.attach_to(launch);
   return launch;
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "backends/opencl/tail.hpp"
+#include "backends/opencl/epilogue.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna::opencl {
@@ -32,10 +32,10 @@ struct Copy {
 
   void make_dense();
   int64_t count() const;
-  /// The widest tail that it can have.
+  /// The widest epilogue that it can have.
   int width() const;
   Hash hash() const;
-  Launch launch(const Tail& tail, const Traits& traits) const;
+  Launch launch(const Epilogue& epilogue, const Traits& traits) const;
 
   Operand source;
   int64_t from_start = 0;
@@ -48,8 +48,8 @@ struct Copy {
   bool is_general = false;
 };
 
-/// A launch with one work-item for each of the tail's vectors in `count` elements.
+/// A launch with one work-item for each of the epilogue's vectors in `count` elements.
 Launch launch_over(int64_t count, std::string_view kernel, std::vector<std::string_view> files,
-                   const Tail& tail, const Traits& traits);
+                   const Epilogue& epilogue, const Traits& traits);
 
 }  // namespace ulna::opencl

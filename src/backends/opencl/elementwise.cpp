@@ -16,17 +16,17 @@ std::string wrapping(DataType dtype, std::string_view a, char sign, std::string_
   return format("({0}){1} {2} ({0}){3}", size_of(dtype) == 8 ? "ulong" : "uint", a, sign, b);
 }
 
-std::string float_unary(const op::Unary& op, const std::string& x, Tail& tail) {
+std::string float_unary(const op::Unary& op, const std::string& x, Epilogue& epilogue) {
   using enum op::UnaryKind;
   switch (op.kind) {
     case clamp:
     case hard_sigmoid: {
-      const std::string alpha = tail.real(op.alpha);
-      return format("op_{}({}, {}, {})", op.kind, x, alpha, tail.real(op.beta));
+      const std::string alpha = epilogue.real(op.alpha);
+      return format("op_{}({}, {}, {})", op.kind, x, alpha, epilogue.real(op.beta));
     }
     case leaky_relu:
     case elu:
-      return format("op_{}({}, {})", op.kind, x, tail.real(op.alpha));
+      return format("op_{}({}, {})", op.kind, x, epilogue.real(op.alpha));
     case abs:
     case negate:
     case sign:
@@ -45,7 +45,8 @@ std::string float_unary(const op::Unary& op, const std::string& x, Tail& tail) {
   }
 }
 
-Formula integer_unary(const op::Unary& op, DataType dtype, const std::string& x, Tail& tail) {
+Formula integer_unary(const op::Unary& op, DataType dtype, const std::string& x,
+                      Epilogue& epilogue) {
   using enum op::UnaryKind;
   switch (op.kind) {
     case abs:
@@ -62,9 +63,9 @@ Formula integer_unary(const op::Unary& op, DataType dtype, const std::string& x,
       if (size_of(dtype) > 2) {
         return std::nullopt;  // A float does not hold these.
       }
-      const std::string low = tail.real(op.alpha);
+      const std::string low = epilogue.real(op.alpha);
       return format("convert_{}_sat(bounded({}, {}, {}))", type_name(dtype), x, low,
-                    tail.real(op.beta));
+                    epilogue.real(op.beta));
     }
     default:
       return x;
@@ -122,14 +123,14 @@ std::string cast_formula(DataType from, DataType to, const std::string& x) {
 }
 
 /// `in` has an expression for each operand. The integer ops' results are still to be requantised.
-Formula formula_for(const Node& node, std::span<const std::string> in, Tail& tail) {
+Formula formula_for(const Node& node, std::span<const std::string> in, Epilogue& epilogue) {
   const DataType dtype = node.input(0).dtype();
   const auto centred = [&](size_t slot, int32_t zero) {
-    return format("({} - {})", in[slot], tail.integer(zero));
+    return format("({} - {})", in[slot], epilogue.integer(zero));
   };
   if (const auto* unary = node.op.as<op::Unary>()) {
-    return is_float(dtype) ? float_unary(*unary, in[0], tail)
-                           : integer_unary(*unary, dtype, in[0], tail);
+    return is_float(dtype) ? float_unary(*unary, in[0], epilogue)
+                           : integer_unary(*unary, dtype, in[0], epilogue);
   }
   if (const auto* binary = node.op.as<op::Binary>()) {
     return binary_formula(binary->kind, dtype, in[0], in[1]);
@@ -150,30 +151,30 @@ Formula formula_for(const Node& node, std::span<const std::string> in, Tail& tai
   if (const auto* sum = node.op.as<op::IntegerAdd>()) {
     const std::string a = centred(0, sum->a_zero);
     const std::string b = centred(1, sum->b_zero);
-    const std::string a_multiplier = tail.real(sum->a_multiplier);
+    const std::string a_multiplier = epilogue.real(sum->a_multiplier);
     return format("(float){} * {} + (float){} * {}", a, a_multiplier, b,
-                  tail.real(sum->b_multiplier));
+                  epilogue.real(sum->b_multiplier));
   }
   if (const auto* product = node.op.as<op::IntegerMultiply>()) {
     const std::string a = centred(0, product->a_zero);
     const std::string b = centred(1, product->b_zero);
-    return format("(float)((long){} * {}) * {}", a, b, tail.real(product->multiplier));
+    return format("(float)((long){} * {}) * {}", a, b, epilogue.real(product->multiplier));
   }
   return cast_formula(dtype, node.output().dtype(), in[0]);
 }
 
 /// A constant scalar goes in as an argument, which spares it a buffer.
-std::string expression_for(Value input, const Shape& result, Tail& tail,
+std::string expression_for(Value input, const Shape& result, Epilogue& epilogue,
                            FunctionRef<Operand(Value)> operand_of) {
   const DataType dtype = input.dtype();
   const std::optional<double> scalar = constant_scalar(input);
   if (scalar && is_float(dtype)) {
-    return tail.real(static_cast<float>(*scalar));
+    return epilogue.real(static_cast<float>(*scalar));
   }
   if (scalar && size_of(dtype) <= 2) {
-    return format("({}){}", type_name(dtype), tail.integer(static_cast<int64_t>(*scalar)));
+    return format("({}){}", type_name(dtype), epilogue.integer(static_cast<int64_t>(*scalar)));
   }
-  return tail.element(operand_of(input), input.shape(), result);
+  return epilogue.element(operand_of(input), input.shape(), result);
 }
 
 }  // namespace
@@ -186,34 +187,37 @@ bool is_elementwise(const Node& node) {
 }
 
 bool has_formula(const Node& node) {
-  Tail unused(DataType::float32, 1);
+  Epilogue unused(DataType::float32, 1);
   const std::string operands[] = {"a", "b", "c"};
   return formula_for(node, operands, unused).has_value();
 }
 
-void add_step(Tail& tail, const Node& node, Value flowing, FunctionRef<Operand(Value)> operand_of) {
+void append_node(Epilogue& epilogue, const Node& node, Value flowing,
+                 FunctionRef<Operand(Value)> operand_of) {
   const bool is_table = node.op.as<op::Table>() != nullptr;
   const bool is_reshape = node.op.as<op::Reshape>() != nullptr;
   const Value result = node.output();
   std::vector<std::string> in;
   for (const Value input : std::span(node.inputs).first(is_table ? 1 : node.inputs.size())) {
     const Shape& over = is_reshape ? input.shape() : result.shape();
-    in.push_back(input == flowing ? tail.value() : expression_for(input, over, tail, operand_of));
+    in.push_back(input == flowing ? epilogue.value()
+                                  : expression_for(input, over, epilogue, operand_of));
   }
   if (is_reshape && flowing) {
     return;
   }
   if (is_table) {
-    return tail.step(result.dtype(), tail.look_up(operand_of(node.input(1)), "(uchar)" + in[0]));
+    return epilogue.append(result.dtype(),
+                           epilogue.look_up(operand_of(node.input(1)), "(uchar)" + in[0]));
   }
-  const std::string formula = formula_for(node, in, tail).value_or("");
+  const std::string formula = formula_for(node, in, epilogue).value_or("");
   if (const auto* sum = node.op.as<op::IntegerAdd>()) {
-    tail.requantize(formula, sum->output);
+    epilogue.requantize(formula, sum->output);
   } else if (const auto* product = node.op.as<op::IntegerMultiply>()) {
-    tail.requantize(formula, product->output);
+    epilogue.requantize(formula, product->output);
   } else {
     const bool rounds = result.dtype() == DataType::float16;
-    tail.step(result.dtype(), rounds ? format("round_to_half({})", formula) : formula);
+    epilogue.append(result.dtype(), rounds ? format("round_to_half({})", formula) : formula);
   }
 }
 

@@ -41,16 +41,16 @@ Kernel::Kernel(const Launch& launch, const Built& built, const Device& device)
     throw GroupTooLarge(launch, allowed);
   }
   for (const Operand& operand : launch.tensors()) {
-    bindings_.push_back({operand});
+    buffer_arguments_.push_back({operand});
   }
   const std::vector<uint32_t>& words = launch.words();
-  numbers_.resize(bindings_.size() + ceil_div(words.size(), 2));
-  std::memcpy(&numbers_[bindings_.size()], words.data(), words.size() * sizeof(uint32_t));
+  numbers_.resize(buffer_arguments_.size() + ceil_div(words.size(), 2));
+  std::memcpy(&numbers_[buffer_arguments_.size()], words.data(), words.size() * sizeof(uint32_t));
 }
 
 void Kernel::bind(std::span<const Place> places) {
   cl_uint index = 0;
-  for (auto& [operand, bound] : bindings_) {
+  for (auto& [operand, bound] : buffer_arguments_) {
     const Place place = operand.buffer ? Place{operand.buffer.get()} : places[operand.tensor];
     const Handle<cl_mem>& memory = place.buffer->memory;
     if (bound.owner_before(memory) || memory.owner_before(bound)) {

@@ -27,7 +27,7 @@ class Kernel {
   void enqueue(cl_command_queue queue, cl_event* event = nullptr) const;
 
  private:
-  struct Binding {
+  struct BufferArgument {
     Operand operand;
     /// It keeps no memory alive, and yet is never mistaken for a later buffer.
     std::weak_ptr<_cl_mem> memory{};
@@ -36,7 +36,7 @@ class Kernel {
   Handle<cl_kernel> kernel_;
   size_t global_size_;
   size_t group_size_;
-  std::vector<Binding> bindings_;
+  std::vector<BufferArgument> buffer_arguments_;
   /// The last argument; see `Parameters::words`.
   std::vector<cl_ulong> numbers_;
   bool numbers_are_set_ = false;

@@ -198,7 +198,7 @@ Launch::Launch(std::string_view kernel, std::vector<std::string_view> files, int
 }
 
 void Launch::embed(Launch feeder) {
-  // Both kernels have a tail.
+  // Both kernels have an epilogue.
   feeder.define("finish", "finish_feeder");
   feeder_source_ = feeder.own_source() + feeder.postlude();
   pass_on_to(feeder);

@@ -88,8 +88,8 @@ class OpenclBackend final : public Backend {
                   context.weights, context.precision, context.packing};
     while (true) {
       try {
-        Lowering lowering(subgraph, boundary, target);
-        return std::make_shared<Part>(lowering, tuner_.choose(lowering, context.tuning), boundary);
+        JobBuilder builder(subgraph, boundary, target);
+        return std::make_shared<Part>(builder, tuner_.choose(builder, context.tuning), boundary);
       } catch (const GroupTooLarge&) {
         // On Mali and Adreno, a kernel's limit falls with the registers that it turns out to need.
         target.traits.group_size /= 2;

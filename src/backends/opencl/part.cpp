@@ -12,41 +12,41 @@
 
 namespace ulna::opencl {
 
-Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary)
-    : device_(lowering.target().device),
-      programs_(lowering.target().programs),
+Part::Part(JobBuilder& builder, std::span<const size_t> choices, const Boundary& boundary)
+    : device_(builder.target().device),
+      programs_(builder.target().programs),
       input_count_(boundary.inputs.size()),
-      status_(lowering.status),
-      checked_layers_(lowering.checked_layers) {
+      status_(builder.status),
+      checked_layers_(builder.checked_layers) {
   for (const Values* values : {&boundary.inputs, &boundary.outputs}) {
     for (const Value value : *values) {
-      edges_.push_back({lowering.operand(value).tensor, value.type().byte_size()});
+      edges_.push_back({builder.operand(value).tensor, value.type().byte_size()});
     }
   }
   Launches launches;
   const auto is_fed = [&](size_t i) {
-    return i < choices.size() && lowering.jobs[i].variants[choices[i]].is_fed;
+    return i < choices.size() && builder.jobs[i].variants[choices[i]].is_fed;
   };
   for (size_t i = 0; i < choices.size(); ++i) {
     if (is_fed(i + 1)) {
       continue;
     }
-    const Job& job = lowering.jobs[i];
+    const Job& job = builder.jobs[i];
     const Variant& variant = job.variants[choices[i]];
     std::vector<Layer> layers = job.layers;
     if (variant.is_fed) {
-      const std::vector<Layer>& earlier = lowering.jobs[i - 1].layers;
+      const std::vector<Layer>& earlier = builder.jobs[i - 1].layers;
       layers.insert(layers.end(), earlier.begin(), earlier.end());
     }
-    for (Launch& launch : variant.launches(job.tail)) {
+    for (Launch& launch : variant.launches(job.epilogue)) {
       labels_.push_back(
           {layers, variant.name.empty() ? launch.kernel : launch.kernel + ' ' + variant.name});
       launches.push_back(std::move(launch));
     }
   }
-  plan_memory(launches, lowering);
+  plan_memory(launches, builder);
 
-  const Target& target = lowering.target();
+  const Target& target = builder.target();
   const std::vector<Built> programs = target.programs.build(launches, target.traits, target.cache);
   kernels_.reserve(launches.size());
   for (size_t i = 0; i < launches.size(); ++i) {
@@ -54,15 +54,15 @@ Part::Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& 
   }
 }
 
-void Part::plan_memory(const Launches& launches, const Lowering& lowering) {
-  const Traits& traits = lowering.traits();
+void Part::plan_memory(const Launches& launches, const JobBuilder& builder) {
+  const Traits& traits = builder.traits();
   std::vector<MemoryBlock> blocks;
-  std::vector<int> block_of(lowering.tensor_bytes.size(), -1);
+  std::vector<int> block_of(builder.tensor_bytes.size(), -1);
   const auto use = [&](int tensor, int step) {
     if (block_of[tensor] < 0) {
       block_of[tensor] = static_cast<int>(blocks.size());
-      blocks.push_back({round_up(lowering.tensor_bytes[tensor], traits.alignment), traits.alignment,
-                        step, step});
+      blocks.push_back(
+          {round_up(builder.tensor_bytes[tensor], traits.alignment), traits.alignment, step, step});
     }
     blocks[block_of[tensor]].last_step = step;
   };
@@ -82,14 +82,14 @@ void Part::plan_memory(const Launches& launches, const Lowering& lowering) {
     use(output.tensor, step);
   }
 
-  const std::vector<size_t> offsets = pack(blocks, lowering.target().packing);
+  const std::vector<size_t> offsets = pack(blocks, builder.target().packing);
   for (const int block : block_of) {
     offsets_.push_back(block < 0 ? 0 : offsets[block]);
   }
   places_.resize(offsets_.size());
   need_ = {arena_size(blocks, offsets), traits.alignment, peak_live_bytes(blocks)};
 
-  const size_t weights = lowering.target().weights.live_bytes();
+  const size_t weights = builder.target().weights.live_bytes();
   if (need_.size > traits.largest_buffer || need_.size + weights > traits.memory_bytes) {
     fail(ErrorKind::device,
          "the device has too little memory: {} bytes, and {} in one buffer, for {} of weights and "

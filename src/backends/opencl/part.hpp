@@ -2,8 +2,8 @@
 
 #include <mutex>
 
+#include "backends/opencl/job_builder.hpp"
 #include "backends/opencl/kernel.hpp"
-#include "backends/opencl/lowering.hpp"
 
 namespace ulna::opencl {
 
@@ -12,7 +12,7 @@ namespace ulna::opencl {
 class Part final : public Workload {
  public:
   /// `choices` has a variant for each job.
-  Part(Lowering& lowering, std::span<const size_t> choices, const Boundary& boundary);
+  Part(JobBuilder& builder, std::span<const size_t> choices, const Boundary& boundary);
 
   DeviceNeed device_memory() const override { return need_; }
   void run(const Invocation& call) const override;
@@ -30,7 +30,7 @@ class Part final : public Workload {
     std::string kernel;
   };
 
-  void plan_memory(const Launches& launches, const Lowering& lowering);
+  void plan_memory(const Launches& launches, const JobBuilder& builder);
   void enqueue(const Invocation& call) const;
   void run_timed(Profile& profile) const;
   void report_bad_index() const;

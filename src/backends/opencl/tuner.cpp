@@ -13,7 +13,7 @@ namespace {
 constexpr int rounds = 6;
 /// A variant that is this many times slower than the best is not run again.
 constexpr double hopeless = 1.5;
-/// So many of the fastest are timed again with their tails, and the default with them.
+/// So many of the fastest are timed again with their epilogues, and the default with them.
 constexpr size_t finalists = 4;
 
 /// The variants are a part of it, so that a result lapses when the choice changes.
@@ -34,15 +34,15 @@ struct Trial {
 };
 
 /// Lays the trial's tensors end to end, and gives the bytes that they take.
-size_t place_tensors(const Trial& trial, const Lowering& lowering, const Buffer& arena,
+size_t place_tensors(const Trial& trial, const JobBuilder& builder, const Buffer& arena,
                      std::vector<Place>& places) {
-  places.assign(lowering.tensor_bytes.size(), {});
+  places.assign(builder.tensor_bytes.size(), {});
   size_t end = 0;
   for (const Launch& launch : trial.launches) {
     for (const Operand& operand : launch.tensors()) {
       if (!operand.buffer && places[operand.tensor].buffer == nullptr) {
         places[operand.tensor] = {&arena, end};
-        end += round_up(lowering.tensor_bytes[operand.tensor], lowering.traits().alignment);
+        end += round_up(builder.tensor_bytes[operand.tensor], builder.traits().alignment);
       }
     }
   }
@@ -50,14 +50,14 @@ size_t place_tensors(const Trial& trial, const Lowering& lowering, const Buffer&
 }
 
 /// A variant that does not build, or that the device refuses, is left without kernels.
-void prepare(std::vector<Trial>& trials, const Lowering& lowering, Buffer& arena) {
-  const Target& target = lowering.target();
+void prepare(std::vector<Trial>& trials, const JobBuilder& builder, Buffer& arena) {
+  const Target& target = builder.target();
   Launches all;
   std::vector<Place> places;
   size_t bytes = 0;
   for (const Trial& trial : trials) {
     all.insert(all.end(), trial.launches.begin(), trial.launches.end());
-    bytes = std::max(bytes, place_tensors(trial, lowering, arena, places));
+    bytes = std::max(bytes, place_tensors(trial, builder, arena, places));
   }
   arena = target.device.allocate(bytes);
   target.device.fill_with_zeros(arena);
@@ -67,7 +67,7 @@ void prepare(std::vector<Trial>& trials, const Lowering& lowering, Buffer& arena
       target.programs.build(all, target.traits, target.cache.folder_only());
   size_t first = 0;
   for (Trial& trial : trials) {
-    place_tensors(trial, lowering, arena, places);
+    place_tensors(trial, builder, arena, places);
     try {
       for (size_t i = 0; i < trial.launches.size(); ++i) {
         trial.kernels.emplace_back(trial.launches[i], programs[first + i], target.device)
@@ -81,18 +81,18 @@ void prepare(std::vector<Trial>& trials, const Lowering& lowering, Buffer& arena
 }
 
 /// Where some variants do the job before too, the others are timed together with it.
-std::vector<Trial> trials_of(size_t index, std::span<const size_t> variants, const Tail& tail,
-                             const Lowering& lowering) {
-  const Job& job = lowering.jobs[index];
+std::vector<Trial> trials_of(size_t index, std::span<const size_t> variants,
+                             const Epilogue& epilogue, const JobBuilder& builder) {
+  const Job& job = builder.jobs[index];
   Launches feeding;
   if (std::ranges::any_of(job.variants, &Variant::is_fed)) {
-    const Job& feeder = lowering.jobs[index - 1];
-    feeding = feeder.variants[0].launches(feeder.tail);
+    const Job& feeder = builder.jobs[index - 1];
+    feeding = feeder.variants[0].launches(feeder.epilogue);
   }
   std::vector<Trial> trials;
   trials.reserve(variants.size());
   for (const size_t variant : variants) {
-    Launches launches = job.variants[variant].launches(tail);
+    Launches launches = job.variants[variant].launches(epilogue);
     if (!job.variants[variant].is_fed) {
       launches.insert(launches.begin(), feeding.begin(), feeding.end());
     }
@@ -101,23 +101,24 @@ std::vector<Trial> trials_of(size_t index, std::span<const size_t> variants, con
   return trials;
 }
 
-/// Times the variants of a lowering's jobs against each other.
+/// Times the variants of a builder's jobs against each other.
 class Contest {
  public:
-  explicit Contest(const Lowering& lowering) : lowering_(lowering) {}
+  explicit Contest(const JobBuilder& builder) : builder_(builder) {}
 
-  /// Without their tails, jobs share most programs. But a tail can change which is fastest.
+  /// Without their epilogues, jobs share most programs. But an epilogue can change which is
+  /// fastest.
   size_t winner(size_t index) const {
-    const Job& job = lowering_.jobs[index];
+    const Job& job = builder_.jobs[index];
     std::vector<size_t> variants(job.variants.size());
     std::iota(variants.begin(), variants.end(), 0);
     if (variants.size() > finalists + 1) {
-      variants = rank(trials_of(index, variants, job.tail.bare(), lowering_));
+      variants = rank(trials_of(index, variants, job.epilogue.bare(), builder_));
       std::erase(variants, 0);
       variants.resize(finalists);
       variants.insert(variants.begin(), 0);
     }
-    return rank(trials_of(index, variants, job.tail, lowering_))[0];
+    return rank(trials_of(index, variants, job.epilogue, builder_))[0];
   }
 
  private:
@@ -134,7 +135,7 @@ class Contest {
   /// Gives the variants, the fastest first.
   std::vector<size_t> rank(std::vector<Trial> trials) const {
     Buffer arena;
-    prepare(trials, lowering_, arena);
+    prepare(trials, builder_, arena);
 
     // Taking turns spreads any drift of the clock over all of them.
     for (int round = 0; round < rounds; ++round) {
@@ -157,8 +158,8 @@ class Contest {
     return variants;
   }
 
-  const Lowering& lowering_;
-  const Target& target_ = lowering_.target();
+  const JobBuilder& builder_;
+  const Target& target_ = builder_.target();
   DiskCache cache_ = target_.cache.folder_only();
   Stopwatch stopwatch_{target_.device, target_.programs, cache_};
   double launch_microseconds_ =
@@ -192,32 +193,32 @@ void Tuner::remember(const Job& job, size_t variant, const Target& target) {
   winners_[key] = job.variants[variant].name;
 }
 
-std::vector<size_t> Tuner::choose(const Lowering& lowering, const Tuning& tuning) {
-  const Target& target = lowering.target();
+std::vector<size_t> Tuner::choose(const JobBuilder& builder, const Tuning& tuning) {
+  const Target& target = builder.target();
   std::vector<size_t> untuned;
   if (tuning.is_on) {
     std::unordered_set<std::string_view> described;
-    for (size_t i = 0; i < lowering.jobs.size(); ++i) {
-      const Job& job = lowering.jobs[i];
+    for (size_t i = 0; i < builder.jobs.size(); ++i) {
+      const Job& job = builder.jobs[i];
       if (!recall(job, target) && described.insert(job.description).second) {
         untuned.push_back(i);
       }
     }
   }
   if (!untuned.empty()) {
-    const Contest contest(lowering);
+    const Contest contest(builder);
     for (size_t done = 0; done <= untuned.size(); ++done) {
       if (tuning.progress) {
         tuning.progress(done, untuned.size());
       }
       if (done < untuned.size()) {
-        remember(lowering.jobs[untuned[done]], contest.winner(untuned[done]), target);
+        remember(builder.jobs[untuned[done]], contest.winner(untuned[done]), target);
       }
     }
   }
   std::vector<size_t> choices;
-  choices.reserve(lowering.jobs.size());
-  for (const Job& job : lowering.jobs) {
+  choices.reserve(builder.jobs.size());
+  for (const Job& job : builder.jobs) {
     choices.push_back(recall(job, target).value_or(0));
   }
   return choices;

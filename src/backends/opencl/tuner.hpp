@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/opencl/lowering.hpp"
+#include "backends/opencl/job_builder.hpp"
 
 namespace ulna::opencl {
 
@@ -9,7 +9,7 @@ class Tuner {
  public:
   /// The index of a variant for each job: the one that is remembered, or else the default. If
   /// `tuning` is on, the jobs with nothing remembered are timed first.
-  std::vector<size_t> choose(const Lowering& lowering, const Tuning& tuning);
+  std::vector<size_t> choose(const JobBuilder& builder, const Tuning& tuning);
 
  private:
   std::optional<size_t> recall(const Job& job, const Target& target);

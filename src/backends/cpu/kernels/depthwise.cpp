@@ -88,7 +88,7 @@ struct AnyRow {
 template <class Row, int Pixels>
 ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const float* const* lines,
                                const Columns& columns, const TilePlace& place) {
-  const Epilogue& epilogue = args.epilogue;
+  const TileEpilogue& epilogue = args.epilogue;
   F32 sums[Pixels][1];
   const F32 bias = load(static_cast<const float*>(epilogue.bias) + place.column);
   ULNA_UNROLL

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "backends/cpu/isa.hpp"
-#include "backends/cpu/kernels/epilogue.hpp"
+#include "backends/cpu/kernels/tile_epilogue.hpp"
 
 namespace ulna::cpu {
 
@@ -38,7 +38,7 @@ struct DepthwiseArgs {
   /// Optional: added after the sum, for the part of an integer bias that would make it inexact.
   const float* late_bias;
   /// Its rows are the output's pixels.
-  Epilogue epilogue;
+  TileEpilogue epilogue;
 };
 
 struct DepthwiseKernels {

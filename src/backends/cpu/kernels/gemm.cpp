@@ -109,13 +109,13 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[Rows][Vectors], RowPointers
 }
 
 template <int Rows, int Vectors>
-ULNA_INLINE void finish(const F32 (&sums)[Rows][Vectors], const Epilogue& epilogue,
+ULNA_INLINE void finish(const F32 (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                         const TilePlace& place) {
   finish_real(sums, epilogue, place);
 }
 
 template <int Rows, int Vectors>
-ULNA_INLINE void finish(const I32 (&sums)[Rows][Vectors], const Epilogue& epilogue,
+ULNA_INLINE void finish(const I32 (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                         const TilePlace& place) {
   if (epilogue.form == OutputForm::real) {
     store_tile<float>(sums, epilogue, place,

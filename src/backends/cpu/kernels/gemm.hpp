@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "backends/cpu/isa.hpp"
-#include "backends/cpu/kernels/epilogue.hpp"
+#include "backends/cpu/kernels/tile_epilogue.hpp"
 
 namespace ulna::cpu {
 
@@ -53,7 +53,7 @@ struct GemmPanels {
 struct GemmArgs {
   GemmRows rows;
   GemmPanels panels;
-  Epilogue epilogue;
+  TileEpilogue epilogue;
   /// Optional, for integers: added to every sum of a row.
   const int32_t* row_terms = nullptr;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/cpu/kernels/epilogue.hpp"
 #include "backends/cpu/kernels/simd.hpp"
+#include "backends/cpu/kernels/tile_epilogue.hpp"
 
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
@@ -20,7 +20,7 @@ ULNA_INLINE F32 as_float(I32 x) { return to_float(x); }
 
 /// Stores `convert(sum, row, vector)` for each of a tile's sums.
 template <class T, int Rows, int Vectors, class Sum, class Convert>
-ULNA_INLINE void store_tile(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+ULNA_INLINE void store_tile(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                             const TilePlace& place, const Convert& convert) {
   const int64_t stride = epilogue.output_stride;
   std::byte* row = epilogue.output + place.row * stride + place.column * sizeof(T);
@@ -39,7 +39,7 @@ ULNA_INLINE void store_tile(const Sum (&sums)[Rows][Vectors], const Epilogue& ep
 }
 
 template <int Rows, int Vectors, class Sum>
-ULNA_INLINE void finish_real(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+ULNA_INLINE void finish_real(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                              const TilePlace& place) {
   const F32 low = splat(epilogue.low);
   const F32 high = splat(epilogue.high);
@@ -57,7 +57,7 @@ ULNA_INLINE void finish_real(const Sum (&sums)[Rows][Vectors], const Epilogue& e
 
 /// T is float for the centred form.
 template <class T, int Rows, int Vectors, class Sum>
-ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                                     const TilePlace& place) {
   const F32 low = splat(epilogue.low);
   const F32 high = splat(epilogue.high);
@@ -75,7 +75,7 @@ ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const Epil
 
 /// For sums that are integers, whether held as such or exactly as floats.
 template <int Rows, int Vectors, class Sum>
-ULNA_INLINE void finish_integer(const Sum (&sums)[Rows][Vectors], const Epilogue& epilogue,
+ULNA_INLINE void finish_integer(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                                 const TilePlace& place) {
   switch (epilogue.form) {
     case OutputForm::centred:

@@ -158,7 +158,7 @@ void transform_weights(const float* taps, int64_t count, int64_t row, float* poi
 
 template <class Tile>
 void transform_output(const float* points, int64_t point_stride,
-                      const WinogradKernels::Extent& extent, const Epilogue& epilogue) {
+                      const WinogradKernels::Extent& extent, const TileEpilogue& epilogue) {
   constexpr int n = Tile::size + 2;
   for_each_vector(extent.channels, [&](int64_t channel, auto count) ULNA_LAMBDA {
     const F32 bias = load(static_cast<const float*>(epilogue.bias) + channel);

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "backends/cpu/isa.hpp"
-#include "backends/cpu/kernels/epilogue.hpp"
+#include "backends/cpu/kernels/tile_epilogue.hpp"
 
 namespace ulna::cpu {
 
@@ -41,7 +41,7 @@ struct WinogradKernels {
     void (*weights)(const float* taps, int64_t count, int64_t row, float* points,
                     int64_t point_stride);
     void (*output)(const float* points, int64_t point_stride, const Extent& extent,
-                   const Epilogue& epilogue);
+                   const TileEpilogue& epilogue);
   };
 
   Transforms tile2;

@@ -114,7 +114,7 @@ class DepthwiseLayer final : public StripLayer {
     const int64_t line_bytes = shape.x.input * shape.input_channels * int64_t{sizeof(float)};
     facts_ = {.geometry = shape,
               .input = {},
-              .output = output_.encoding(),
+              .output = output_.format(),
               .channelwise = true,
               .channel_granule = kernels_.lanes,
               .best_lines = std::max<int64_t>(4, target.cache_bytes / 8 / line_bytes),
@@ -157,11 +157,11 @@ class DepthwiseLayer final : public StripLayer {
                        .weights = static_cast<const float*>(weights_->taps.data()) +
                                   first * facts_.geometry.depth(),
                        .late_bias = from_first(weights_->late_bias),
-                       .epilogue = output_.epilogue(strip.output, strip.call)};
+                       .epilogue = output_.tile_epilogue(strip.output, strip.call)};
     args.epilogue.bias = from_first(weights_->bias);
     args.epilogue.multipliers = from_first(weights_->multipliers);
     kernels_.convolve(args);
-    output_.tail().apply(strip.output, strip.call);
+    output_.epilogue().apply(strip.output, strip.call);
   }
 
  private:

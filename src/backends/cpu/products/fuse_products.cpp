@@ -5,14 +5,14 @@
 namespace ulna::cpu {
 namespace {
 
-/// Collects a chain of products, each with its tail, and compiles it.
+/// Collects a chain of products, each with its epilogue, and compiles it.
 class Chain {
  public:
   Chain(const Neighbours& neighbours, const Target& target)
       : neighbours_(neighbours), target_(target) {}
 
   void add(const Node& node, const Product& product) {
-    LayerSpec& spec = specs_.emplace_back(LayerSpec{product, Tail(node.output())});
+    LayerSpec& spec = specs_.emplace_back(LayerSpec{product, Epilogue(node.output())});
     fused_.nodes.push_back(&node);
     if (specs_.size() == 1) {
       take_input(spec);
@@ -21,11 +21,11 @@ class Chain {
       spec.input_zero_slot = add_input(fused_.inputs, product.input_zero);
     }
     const Node* next = neighbours_.sole_reader(node.output());
-    while (next != nullptr && spec.tail.absorb(*next, target_, fused_.inputs)) {
+    while (next != nullptr && spec.epilogue.absorb(*next, target_, fused_.inputs)) {
       fused_.nodes.push_back(next);
       next = neighbours_.sole_reader(next->output());
     }
-    fused_.output = spec.tail.result();
+    fused_.output = spec.epilogue.result();
   }
 
   /// Ends the chain with the max pool that reads its result, if there is one.
@@ -65,7 +65,7 @@ class Chain {
     std::vector<LayerPtr> layers;
     for (size_t i = specs_.size(); i-- > 0;) {
       LayerSpec& spec = specs_[i];
-      spec.may_choose_input = i > 0 && writes_any_encoding(specs_[i - 1], spec);
+      spec.may_choose_input = i > 0 && writes_any_format(specs_[i - 1], spec);
       LayerPtr layer = make_layer(spec, i == 0);
       if (!layer) {
         return std::nullopt;
@@ -80,7 +80,7 @@ class Chain {
     if (pool_) {
       layers.push_back(make_max_pool_layer(*pool_, target_));
     }
-    const int in_place_slot = pool_ ? -1 : specs_.back().tail.residual_slot();
+    const int in_place_slot = pool_ ? -1 : specs_.back().epilogue.residual_slot();
     fused_.workload = std::make_shared<Pipeline>(std::move(layers), in_place_slot, target_);
     return std::move(fused_);
   }
@@ -91,9 +91,9 @@ class Chain {
   void take_input(LayerSpec& spec) {
     const Product& product = spec.product;
     if (product.geometry.is_pointwise() && !product.is_integer() && !target_.in_halves) {
-      spec.head = Head::take(product.input, neighbours_, target_, fused_);
+      spec.prologue = Prologue::take(product.input, neighbours_, target_, fused_);
     }
-    if (!spec.head) {
+    if (!spec.prologue) {
       fused_.inputs.push_back(product.input);
     }
   }
@@ -108,10 +108,10 @@ class Chain {
     return sees_result(next.geometry) && (!next.is_integer() || next.input_zero.constant());
   }
 
-  static bool writes_any_encoding(const LayerSpec& writer, const LayerSpec& reader) {
+  static bool writes_any_format(const LayerSpec& writer, const LayerSpec& reader) {
     const op::Requantize& output = writer.product.output;
-    return writer.product.multipliers && !writer.tail.has_block_steps() &&
-           reader.natural_input() == Encoding{output.dtype, output.zero_point};
+    return writer.product.multipliers && !writer.epilogue.has_block_ops() &&
+           reader.natural_input() == ElementFormat{output.dtype, output.zero_point};
   }
 
   LayerPtr make_layer(const LayerSpec& spec, bool is_first) const {

@@ -11,7 +11,7 @@ constexpr int64_t overrun_bytes = 2 * step_bytes;
 
 /// Any convolution or matrix product, as a GEMM that reads windows where they lie.
 ///
-/// Where there is padding, or the kernel wants another encoding, a strip's input is first staged in
+/// Where there is padding, or the kernel wants another format, a strip's input is first staged in
 /// scratch. That is one pass over data that is then read once for each tap and panel, and it leaves
 /// the micro-kernel with no edge to handle and no table of pointers to follow.
 class GemmLayer final : public StripLayer {
@@ -19,22 +19,22 @@ class GemmLayer final : public StripLayer {
   GemmLayer(const LayerSpec& spec, std::shared_ptr<const GemmWeights> weights, const Target& target)
       : kernels_(target.kernels<GemmKernels>()),
         weights_(std::move(weights)),
-        head_(spec.head),
+        prologue_(spec.prologue),
         output_(spec),
         runs_(spec.product.geometry),
         zero_slot_(spec.input_zero_slot),
         cache_bytes_(target.cache_bytes) {
     const Geometry& geometry = spec.product.geometry;
-    operand_ = operand_encoding(weights_->dot, spec.natural_input(), kernels_);
+    operand_ = operand_format(weights_->dot, spec.natural_input(), kernels_);
     facts_.geometry = geometry;
     facts_.input = spec.may_choose_input ? operand_ : spec.natural_input();
-    facts_.output = output_.encoding();
+    facts_.output = output_.format();
 
     // A run that does not fill its last step is read a little past its end, where weights are zero.
     // That is harmless in scratch, but not in a caller's tensor.
     const bool reads_past_end = run_bytes() != run_steps() * step_bytes && !spec.may_choose_input;
     staged_ = geometry.y.is_padded() || geometry.x.is_padded() || facts_.input != operand_ ||
-              reads_past_end || head_;
+              reads_past_end || prologue_;
     if (weights_->dot != Dot::floats) {
       recode_ = target.kernels<OperandKernels>().recode(facts_.input.dtype, operand_.dtype);
     }
@@ -65,8 +65,8 @@ class GemmLayer final : public StripLayer {
     const int32_t zero_shift = zero_slot_ < 0 ? 0 : *strip.call.input<int32_t>(zero_slot_);
     const Range lines = shape.y.reach(strip.lines);
     std::byte* staged = strip.scratch + widening_bytes();
-    if (head_) {
-      head_->compute(strip.output.rows, reinterpret_cast<float*>(staged), strip.call);
+    if (prologue_) {
+      prologue_->compute(strip.output.rows, reinterpret_cast<float*>(staged), strip.call);
     } else if (staged_) {
       stage(strip.input, lines, zero_shift, staged);
     }
@@ -151,7 +151,7 @@ class GemmLayer final : public StripLayer {
     return staged_ ? round_up(checked_add(bytes, overrun_bytes), int64_t{default_alignment}) : 0;
   }
 
-  /// Copies input lines into scratch, padded and in the kernel's encoding. `zero_shift` is the
+  /// Copies input lines into scratch, padded and in the kernel's format. `zero_shift` is the
   /// input's zero point if that is known only now.
   void stage(const ImageLines& input, Range lines, int32_t zero_shift, std::byte* staged) const {
     const bool bytes = takes_bytes(weights_->dot);
@@ -216,7 +216,7 @@ class GemmLayer final : public StripLayer {
     return sums.empty() ? weights_->bias.data() : spare;
   }
 
-  /// As many as leave the results in the cache for the tail, or for the next part of the depth.
+  /// As many as leave the results in the cache for the epilogue, or for the next part of the depth.
   int64_t columns_at_once(int64_t rows) const {
     const int64_t panel = weights_->layout.panel_columns();
     return std::max<int64_t>(1, cache_bytes_ / 4 / (rows * panel * step_bytes)) * panel;
@@ -231,7 +231,7 @@ class GemmLayer final : public StripLayer {
 
     const int64_t first = channels.begin - group * layout.columns();
     const int64_t padded_first = group * layout.padded_columns() + first;
-    args.epilogue = output_.epilogue(block, strip.call);
+    args.epilogue = output_.tile_epilogue(block, strip.call);
     args.epilogue.bias = bias + padded_first;
     if (!weights_->multipliers.empty()) {
       args.epilogue.multipliers = &weights_->multipliers[padded_first];
@@ -242,7 +242,7 @@ class GemmLayer final : public StripLayer {
       args.panels = layout.view(weights_->panel(group, 0), {first, first + channels.size()});
       multiply_in_parts(args);
     }
-    output_.tail().apply(block, strip.call);
+    output_.epilogue().apply(block, strip.call);
   }
 
   /// Several rows share the cost of widening a panel into scratch. One row widens as it goes.
@@ -295,8 +295,8 @@ class GemmLayer final : public StripLayer {
         const int64_t end = part.panels.first_step + part.rows.run_count * part.rows.run_steps;
         const bool is_last = end == whole.panels.steps;
         part.panels.next = is_last ? whole.panels.next : whole.panels.data + end * first_panel_step;
-        part.epilogue.low = is_last ? whole.epilogue.low : Epilogue().low;
-        part.epilogue.high = is_last ? whole.epilogue.high : Epilogue().high;
+        part.epilogue.low = is_last ? whole.epilogue.low : TileEpilogue().low;
+        part.epilogue.high = is_last ? whole.epilogue.high : TileEpilogue().high;
         gemm(part);
         part.epilogue.bias = nullptr;
         part.epilogue.residual = reinterpret_cast<const float*>(whole.epilogue.output);
@@ -307,13 +307,13 @@ class GemmLayer final : public StripLayer {
 
   const GemmKernels& kernels_;
   std::shared_ptr<const GemmWeights> weights_;
-  std::optional<Head> head_;
+  std::optional<Prologue> prologue_;
   LayerOutput output_;
   WindowRuns runs_;
   int zero_slot_;
   int64_t cache_bytes_;
   /// The input as the kernel reads it.
-  Encoding operand_;
+  ElementFormat operand_;
   bool staged_ = false;
   OperandKernels::Recode recode_ = nullptr;
   OperandKernels::Recode widen_ = nullptr;

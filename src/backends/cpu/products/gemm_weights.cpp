@@ -108,7 +108,7 @@ std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Tar
   });
 }
 
-Encoding operand_encoding(Dot dot, const Encoding& natural, const GemmKernels& kernels) {
+ElementFormat operand_format(Dot dot, const ElementFormat& natural, const GemmKernels& kernels) {
   if (dot == Dot::words) {
     return {DataType::int16};
   }

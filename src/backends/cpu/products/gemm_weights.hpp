@@ -26,7 +26,7 @@ struct GemmWeights {
   /// Has no panels yet.
   GemmWeights(Dot dot, const Geometry& geometry, const Target& target);
 
-  /// Packs columns whose runs `write_run` puts in the kernel's encoding.
+  /// Packs columns whose runs `write_run` puts in the kernel's format.
   using RunWriter = FunctionRef<void(int64_t channel, int64_t run, std::byte* target)>;
   void pack_runs(int64_t runs, const Target& target, std::byte* place, RunWriter write_run) const;
 
@@ -80,7 +80,7 @@ std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Tar
 
 GemmWeights pack_integer_weights(const LayerSpec& spec, const Hash& key, const Target& target);
 
-/// The encoding in which the kernel reads an input that is stored as `natural`.
-Encoding operand_encoding(Dot dot, const Encoding& natural, const GemmKernels& kernels);
+/// The format in which the kernel reads an input that is stored as `natural`.
+ElementFormat operand_format(Dot dot, const ElementFormat& natural, const GemmKernels& kernels);
 
 }  // namespace ulna::cpu

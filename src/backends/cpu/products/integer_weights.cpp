@@ -45,7 +45,7 @@ class IntegerPacker {
 
     // Unsigned, since only the final sums are known to fit.
     const uint32_t input_zero =
-        operand_encoding(packed.dot, input_, target_.kernels<GemmKernels>()).zero_point;
+        operand_format(packed.dot, input_, target_.kernels<GemmKernels>()).zero_point;
     std::vector<int32_t> bias(channels_);
     for (int64_t channel = 0; channel < channels_; ++channel) {
       bias[channel] = static_cast<int32_t>(bias_[channel] - input_zero * sums[channel]);
@@ -136,7 +136,7 @@ class IntegerPacker {
 
   const Product& product_;
   const Target& target_;
-  Encoding input_;
+  ElementFormat input_;
   WindowRuns runs_;
   int64_t depth_;
   int64_t channels_;

@@ -8,7 +8,7 @@ namespace {
 
 class RecodingLayer final : public StripLayer {
  public:
-  RecodingLayer(const Encoding& from, const Facts& reader, const Target& target)
+  RecodingLayer(const ElementFormat& from, const Facts& reader, const Target& target)
       : recode_(target.kernels<OperandKernels>().recode(from.dtype, reader.input.dtype)) {
     const Geometry& next = reader.geometry;
     facts_ = {.geometry = {next.batch,
@@ -46,37 +46,39 @@ class RecodingLayer final : public StripLayer {
 
 }  // namespace
 
-Encoding LayerSpec::natural_input() const {
+ElementFormat LayerSpec::natural_input() const {
   const bool zero_known = product.is_integer() && product.input_zero.constant();
   const int64_t zero = zero_known ? product.input_zero.constant().integers()[0] : 0;
   return {product.input.dtype(), static_cast<int32_t>(zero)};
 }
 
 LayerOutput::LayerOutput(const LayerSpec& spec)
-    : tail_(spec.tail), encoding_{tail_.dtype()}, is_integer_(spec.product.is_integer()) {
+    : epilogue_(spec.epilogue), format_{epilogue_.dtype()}, is_integer_(spec.product.is_integer()) {
   if (!spec.product.multipliers) {
-    epilogue_.form = tail_.dtype() == DataType::int32 ? OutputForm::int32 : OutputForm::real;
+    tile_epilogue_.form =
+        epilogue_.dtype() == DataType::int32 ? OutputForm::int32 : OutputForm::real;
     return;
   }
   const op::Requantize& natural = spec.product.output;
-  encoding_ = spec.output.value_or(Encoding{natural.dtype, natural.zero_point});
-  epilogue_ = {.form = requantized_form(encoding_.dtype),
-               .low = static_cast<float>(natural.min - natural.zero_point),
-               .high = static_cast<float>(natural.max - natural.zero_point),
-               .zero_point = encoding_.zero_point};
+  format_ = spec.output.value_or(ElementFormat{natural.dtype, natural.zero_point});
+  tile_epilogue_ = {.form = requantized_form(format_.dtype),
+                    .low = static_cast<float>(natural.min - natural.zero_point),
+                    .high = static_cast<float>(natural.max - natural.zero_point),
+                    .zero_point = format_.zero_point};
 }
 
-Epilogue LayerOutput::epilogue(const ResultBlock& block, const Invocation& call) const {
-  Epilogue epilogue = epilogue_;
-  epilogue.output = block.data;
-  epilogue.output_stride = block.stride;
+TileEpilogue LayerOutput::tile_epilogue(const ResultBlock& block, const Invocation& call) const {
+  TileEpilogue tile_epilogue = tile_epilogue_;
+  tile_epilogue.output = block.data;
+  tile_epilogue.output_stride = block.stride;
   if (!is_integer_) {
-    tail_.prepare(epilogue, block, call);
+    epilogue_.prepare(tile_epilogue, block, call);
   }
-  return epilogue;
+  return tile_epilogue;
 }
 
-LayerPtr make_recoding_layer(const Encoding& from, const StripLayer& reader, const Target& target) {
+LayerPtr make_recoding_layer(const ElementFormat& from, const StripLayer& reader,
+                             const Target& target) {
   return std::make_unique<RecodingLayer>(from, reader.facts(), target);
 }
 

@@ -2,20 +2,20 @@
 
 #include <memory>
 
-#include "backends/cpu/products/head.hpp"
+#include "backends/cpu/products/epilogue.hpp"
 #include "backends/cpu/products/product.hpp"
-#include "backends/cpu/products/tail.hpp"
+#include "backends/cpu/products/prologue.hpp"
 
 namespace ulna::cpu {
 
 /// How an image's elements are stored. Inside a pipeline an integer layer writes whatever its
 /// reader wants: another integer type, or float32 with the zero point taken off.
-struct Encoding {
+struct ElementFormat {
   DataType dtype = DataType::float32;
   int32_t zero_point = 0;
 
   int64_t element_bytes() const { return static_cast<int64_t>(size_of(dtype)); }
-  bool operator==(const Encoding& other) const = default;
+  bool operator==(const ElementFormat& other) const = default;
 };
 
 /// The lines of an image: all of them, or the latest few in a ring.
@@ -48,26 +48,26 @@ struct Strip {
 /// What a layer is made from.
 struct LayerSpec {
   Product product;
-  Tail tail;
-  std::optional<Head> head{};
+  Epilogue epilogue;
+  std::optional<Prologue> prologue{};
   /// Where the compiled node has the input's zero point, if that is not constant.
   int input_zero_slot = -1;
-  /// Whether the input comes from a layer that will write any encoding.
+  /// Whether the input comes from a layer that will write any format.
   bool may_choose_input = false;
   /// Set where the next layer has chosen.
-  std::optional<Encoding> output{};
+  std::optional<ElementFormat> output{};
 
-  Encoding natural_input() const;
+  ElementFormat natural_input() const;
 };
 
-/// A product and its tail, computed a strip at a time.
+/// A product and its epilogue, computed a strip at a time.
 class StripLayer {
  public:
   /// What a pipeline needs to know to cut the work up.
   struct Facts {
     Geometry geometry;
-    Encoding input;
-    Encoding output;
+    ElementFormat input;
+    ElementFormat output;
     /// Whether an output channel reads only the input channel of the same number.
     bool channelwise = false;
     /// Strips start at multiples of these.
@@ -99,16 +99,16 @@ class LayerOutput {
  public:
   explicit LayerOutput(const LayerSpec& spec);
 
-  const Encoding& encoding() const { return encoding_; }
-  const Tail& tail() const { return tail_; }
+  const ElementFormat& format() const { return format_; }
+  const Epilogue& epilogue() const { return epilogue_; }
 
   /// Lacks only the bias and the multipliers.
-  Epilogue epilogue(const ResultBlock& block, const Invocation& call) const;
+  TileEpilogue tile_epilogue(const ResultBlock& block, const Invocation& call) const;
 
  private:
-  Tail tail_;
-  Encoding encoding_;
   Epilogue epilogue_;
+  ElementFormat format_;
+  TileEpilogue tile_epilogue_;
   bool is_integer_;
 };
 
@@ -120,7 +120,8 @@ LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target);
 /// For float32, where every window meets the image.
 LayerPtr make_max_pool_layer(const Geometry& geometry, const Target& target);
 
-/// Passes the input of `reader` on in the encoding that it wants.
-LayerPtr make_recoding_layer(const Encoding& from, const StripLayer& reader, const Target& target);
+/// Passes the input of `reader` on in the format that it wants.
+LayerPtr make_recoding_layer(const ElementFormat& from, const StripLayer& reader,
+                             const Target& target);
 
 }  // namespace ulna::cpu

@@ -26,9 +26,10 @@ int64_t image_bytes(const WindowAxis& y, const WindowAxis& x, int64_t pixel_byte
 }  // namespace
 
 /// One walk down a band, for one range of channels.
-class Pipeline::Pass {
+class Pipeline::BandRun {
  public:
-  Pass(const Pipeline& pipeline, int64_t image, Range band, Range channels, const Workspace& space)
+  BandRun(const Pipeline& pipeline, int64_t image, Range band, Range channels,
+          const Workspace& space)
       : pipeline_(pipeline), image_(image), scratch_(space.scratch), call_(space.call) {
     const int last = static_cast<int>(pipeline.layers_.size()) - 1;
     int64_t first_line = band.begin;
@@ -224,10 +225,11 @@ void Pipeline::run_task(int64_t task, const Workspace& space) const {
   const Range part = granular_part(output.output_channels, first().channel_granule,
                                    task / bands_ % channel_parts_, channel_parts_);
   for (int64_t channel = part.begin; channel < part.end; channel += strip_channels_) {
-    Pass pass(*this, image, band, {channel, std::min(part.end, channel + strip_channels_)}, space);
+    BandRun band_run(*this, image, band, {channel, std::min(part.end, channel + strip_channels_)},
+                     space);
     for (int64_t line = band.begin; line < band.end; line += strip_lines_) {
-      pass.produce(static_cast<int>(layers_.size()) - 1,
-                   {line, std::min(band.end, line + strip_lines_)});
+      band_run.produce(static_cast<int>(layers_.size()) - 1,
+                       {line, std::min(band.end, line + strip_lines_)});
     }
   }
 }

@@ -29,7 +29,7 @@ class Pipeline final : public Workload {
   size_t scratch_bytes() const;
 
  private:
-  class Pass;
+  class BandRun;
 
   /// Where one thread works.
   struct Workspace {

@@ -81,7 +81,7 @@ class WinogradLayer final : public StripLayer {
     for (int64_t first = 0; first < tiles; first += batch_tiles_) {
       compute_tiles(strip, {first, std::min(tiles, first + batch_tiles_)});
     }
-    output_.tail().apply(strip.output, strip.call);
+    output_.epilogue().apply(strip.output, strip.call);
   }
 
  private:
@@ -170,12 +170,12 @@ class WinogradLayer final : public StripLayer {
         (top * width + left) * corner.stride + (panel.begin - corner.columns.begin) * float_bytes;
     corner.rows.begin += top * width + left;
     corner.columns = panel;
-    Epilogue epilogue = output_.epilogue(corner, strip.call);
-    epilogue.bias = &weights_->bias[panel.begin];
+    TileEpilogue tile_epilogue = output_.tile_epilogue(corner, strip.call);
+    tile_epilogue.bias = &weights_->bias[panel.begin];
     const WinogradKernels::Extent extent{
         static_cast<int>(std::min(tile_, strip.lines.size() - top)),
         static_cast<int>(std::min(tile_, width - left)), width, panel.size()};
-    transforms_.output(products, plane, extent, epilogue);
+    transforms_.output(products, plane, extent, tile_epilogue);
   }
 
   const GemmKernels& gemm_;

@@ -55,7 +55,7 @@ KERNEL(copy) {
     index += position[axis] * to_strides.at[axis];
   }
 
-  HEAD values[WIDTH];
+  ANCHOR values[WIDTH];
 #ifdef FILL
   EACH_LANE { values[lane] = READ(fill, 0); }
 #else

@@ -1,4 +1,4 @@
-// The elementwise ops that tails are made of.
+// The elementwise ops that epilogues are made of.
 
 // a / b, correctly rounded. OpenCL allows its own division an error of 2.5 ulp.
 INLINE float exact_divide(float a, float b) {

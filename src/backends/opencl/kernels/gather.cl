@@ -28,7 +28,7 @@ KERNEL(gather) {
     block = block * size + (int)wanted + (wanted < 0 ? size : 0);
   }
 
-  HEAD values[WIDTH];
+  ANCHOR values[WIDTH];
   LOAD(WIDTH, x, block * inner.value + within, values);
   finish(values, index, 0, ARGUMENTS);
 }

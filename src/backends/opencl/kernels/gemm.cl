@@ -9,15 +9,15 @@
 
 // Hands on four sums of a row, of which at least the first is inside the result.
 INLINE void emit(Sum4 sums, int batch, int split, int row, int column, PARAMETERS) {
-#ifndef TAIL_STEPS
+#ifndef EPILOGUE_STATEMENTS
   WRITE4(partial, ((split * batches + batch) * rows + row) * w_stride + column, sums);
 #else
-  SUM head[4];
-  SPREAD(SUM, sums, head);
+  SUM anchor[4];
+  SPREAD(SUM, sums, anchor);
   const int index = batch * y_batch + row * y_stride + column;
   UNROLL for (int i = 0; i < 4; i += WIDTH) {
     if (i == 0 || column + i < columns) {
-      finish(head + i, index + i, batch * channel_batch + column + i, ARGUMENTS);
+      finish(anchor + i, index + i, batch * channel_batch + column + i, ARGUMENTS);
     }
   }
 #endif

@@ -101,7 +101,7 @@ INLINE void fill_stage(local Staged* stage, int k, const Place* pixels, Tile til
   } while (0)
 
 // The sums leave through local memory too, EXIT_ROWS rows of each slice at a time. That adds the
-// slices up, and gives the tail whole rows. TILE_ROW says which row of the tile one of those is.
+// slices up, and gives the epilogue whole rows. TILE_ROW says which row of the tile one of those is.
 #define EXIT_VECTORS (TILE_N / 4)
 #define EXIT_ROWS_AT_ONCE (GROUP / EXIT_VECTORS)
 #define EXIT_SIZE (SLICES * EXIT_ROWS * EXIT_STRIDE)
@@ -122,7 +122,7 @@ INLINE void emit_band(const local Sum4* sums, int band, Tile tile, PARAMETERS) {
     return;
   }
   if (EXIT_ROWS > EXIT_ROWS_AT_ONCE && tile.row + TILE_M <= rows) {
-    // With no branch between them, the loads of the tails overlap.
+    // With no branch between them, the loads of the epilogues overlap.
     UNROLL for (int i = 0; i < EXIT_ROWS / EXIT_ROWS_AT_ONCE; ++i) {
       emit_row(sums, band, first + i * EXIT_ROWS_AT_ONCE, tile, ARGUMENTS);
     }

@@ -45,7 +45,7 @@ KERNEL(pool) {
 #endif
   }
 
-  HEAD results[WIDTH];
+  ANCHOR results[WIDTH];
   EACH_LANE {
 #if defined(MAXIMUM)
     results[lane] = sums[lane];

@@ -47,13 +47,13 @@ std::optional<Variant> variant_for(const AttentionProblem& problem, int queries,
   if (group_size > traits.group_size || bytes >= static_cast<int64_t>(traits.local_bytes)) {
     return std::nullopt;
   }
-  const auto launches = [=](const Tail& tail) {
+  const auto launches = [=](const Epilogue& epilogue) {
     Launch launch("attention", {"heads", "attention"}, problem.groups(queries), group_size);
     launch.append(problem.parameters)
         .define("QUERIES", queries)
         .define("KEYS", keys)
         .divisor("query_tiles", ceil_div(problem.queries[2], queries));
-    tail.attach_to(launch);
+    epilogue.attach_to(launch);
     return Launches{launch};
   };
   return Variant{format("{} queries in {}", queries, group_size), launches};
@@ -90,12 +90,12 @@ std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const
   std::vector<Variant> variants;
   for (const int warps : {4, 8, 2, 1}) {
     const int queries = 16 * warps;
-    const auto launches = [=](const Tail& tail) {
+    const auto launches = [=](const Epilogue& epilogue) {
       Launch launch("attention_tensor", {"heads", "tensor_cores", "attention_tensor"},
                     problem.groups(queries), 32 * warps);
       launch.append(problem.parameters)
           .divisor("query_tiles", ceil_div(problem.queries[2], queries));
-      tail.attach_to(launch);
+      epilogue.attach_to(launch);
       return Launches{launch};
     };
     if (32 * warps <= traits.group_size) {
@@ -107,28 +107,28 @@ std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const
 
 }  // namespace
 
-void lower_attention(const Node& node, Lowering& lowering) {
+void add_attention(const Node& node, JobBuilder& builder) {
   const Shape& y = node.output().shape();
   const Shape& keys = node.input(1).shape();
   AttentionProblem problem{node.input(0).shape(), y[3]};
   Parameters& parameters = problem.parameters;
 
   View result{Operand(), 0, strides_of(y)};
-  if (const Node* transpose = lowering.chain().transpose) {
+  if (const Node* transpose = builder.chain().transpose) {
     const op::StridedCopy& copy = *transpose->op.as<op::StridedCopy>();
     result.strides = permute(strides_of(copy.shape), inverse_permutation(copy.axes));
   }
   add_view(parameters, "y", result);
   bool is_wide = has_vectors(result, y[3]);
-  bool on_tensor_cores = is_wide && lowering.traits().has_inline_ptx;
+  bool on_tensor_cores = is_wide && builder.traits().has_inline_ptx;
   for (const auto& [slot, name] : {std::pair(0, "q"), {1, "k"}, {2, "v"}}) {
-    const View view = lowering.view(node.input(slot));
+    const View view = builder.view(node.input(slot));
     add_view(parameters.reads(name, view.operand), name, view);
     is_wide = is_wide && has_vectors(view, node.input(slot).dim(3));
     on_tensor_cores = on_tensor_cores && suits_tensor_cores(view, node.input(slot).dim(3));
   }
   if (const Value mask = node.input(3)) {
-    View view = lowering.view(mask);
+    View view = builder.view(mask);
     for (int axis = 0; axis < mask.rank(); ++axis) {
       view.strides[axis] *= mask.dim(axis) > 1 ? 1 : 0;
     }
@@ -143,10 +143,10 @@ void lower_attention(const Node& node, Lowering& lowering) {
       .divisor("heads_per_key", y[1] / keys[1])
       .real("scale", node.op.as<op::Attention>()->scale);
 
-  Tail tail(DataType::float32, is_wide ? 4 : 1);
-  lowering.complete(tail);
-  lowering.add(format("attention {} on {}", y, keys), tail,
-               (on_tensor_cores ? tensor_core_variants : variants_for)(problem, lowering.traits()));
+  Epilogue epilogue(DataType::float32, is_wide ? 4 : 1);
+  builder.complete(epilogue);
+  builder.add(format("attention {} on {}", y, keys), epilogue,
+              (on_tensor_cores ? tensor_core_variants : variants_for)(problem, builder.traits()));
 }
 
 }  // namespace ulna::opencl

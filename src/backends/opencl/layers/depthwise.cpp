@@ -22,7 +22,7 @@ Dims as_image(const Dims& dims, int64_t height) {
 
 }  // namespace
 
-void add_depthwise(const Node& node, const op::Window& window, Lowering& lowering) {
+void add_depthwise(const Node& node, const op::Window& window, JobBuilder& builder) {
   const Value x = node.input(0);
   const Value y = node.output();
   const int64_t channels = y.dim(-1);
@@ -35,12 +35,12 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
   const Dims dilations = as_image(window.dilations, 1);
   const Dims pads = as_image(window.pad_before, 0);
 
-  const Product product(node, taps, lowering);
+  const Product product(node, taps, builder);
   Copy filters;
   filters.axes = {{taps, 1}, {round_up(channels, 4), taps, channels, 0, 1}};
   // The weights are few, so halves would only add conversions.
   const DataType storage = product.is_integer() ? product.weight_storage() : DataType::float32;
-  const Operand source = lowering.operand(x);
+  const Operand source = builder.operand(x);
   Parameters parameters = product.parameters();
   parameters.define("WINDOW_Y", size[0])
       .define("WINDOW_X", size[1])
@@ -61,10 +61,10 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
   if (multiplier > 1) {
     parameters.define("MULTIPLIED").divisor("multiplier", multiplier);
   }
-  const Tail tail = product.complete_tail(multiplier > 1 ? 1 : width_for(channels));
-  const int64_t vectors = channels / tail.width();
+  const Epilogue epilogue = product.complete_epilogue(multiplier > 1 ? 1 : width_for(channels));
+  const int64_t vectors = channels / epilogue.width();
 
-  const auto launch_for = [=, images = x.dim(0)](Patch patch, int group_size, const Tail& end) {
+  const auto launch_for = [=, images = x.dim(0)](Patch patch, int group_size, const Epilogue& end) {
     const Dims counts{ceil_div(output[0], patch.height), ceil_div(output[1], patch.width)};
     const int64_t items = images * counts.count() * vectors;
     Launch launch("depthwise", {"sums", "depthwise"}, ceil_div(items, group_size), group_size);
@@ -79,9 +79,9 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
     return launch;
   };
 
-  const Traits& traits = lowering.traits();
+  const Traits& traits = builder.traits();
   const bool shares_pixels = dilations == Dims{1, 1} && taps <= 25 && strides.count() <= 4;
-  const bool is_large = y.count() / tail.width() >= int64_t{traits.compute_units} * 2048;
+  const bool is_large = y.count() / epilogue.width() >= int64_t{traits.compute_units} * 2048;
   const int preferred_side =
       shares_pixels && is_large && std::min(output[0], output[1]) > 1 ? 2 : 1;
   const int preferred_group = std::min(128, traits.group_size);
@@ -90,7 +90,7 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
     for (const int group_size : std::set{preferred_group, traits.group_size}) {
       const bool suits = patch.height <= output[0] && patch.width <= output[1] &&
                          (shares_pixels || patch.height * patch.width == 1);
-      const auto launches = [=](const Tail& end) {
+      const auto launches = [=](const Epilogue& end) {
         return Launches{launch_for(patch, group_size, end)};
       };
       const bool is_default = patch.height == preferred_side && patch.width == preferred_side &&
@@ -101,9 +101,9 @@ void add_depthwise(const Node& node, const op::Window& window, Lowering& lowerin
       }
     }
   }
-  const auto feed = [=](int, int group_size) { return launch_for({1, 1}, group_size, tail); };
-  lowering.add(format("depthwise {} {} window {} by {}", source.storage, y.shape(), size, strides),
-               tail, std::move(variants), Feeder{channels, feed});
+  const auto feed = [=](int, int group_size) { return launch_for({1, 1}, group_size, epilogue); };
+  builder.add(format("depthwise {} {} window {} by {}", source.storage, y.shape(), size, strides),
+              epilogue, std::move(variants), Feeder{channels, feed});
 }
 
 }  // namespace ulna::opencl

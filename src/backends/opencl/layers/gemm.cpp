@@ -98,7 +98,7 @@ constexpr size_t most_argument_bytes = 1024;
 struct GemmProblem : Gemm {
   DataType sum;
   Parameters product;
-  Lowering* lowering;
+  JobBuilder* builder;
 
   int64_t tiles(const Tiling& tiling) const {
     return batches * ceil_div(rows, tiling.tile_m) * ceil_div(columns, tiling.tile_n);
@@ -129,7 +129,7 @@ Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits)
     launch.kernel = "gemm_tiled";
     launch.files.insert(launch.files.end(),
                         {"gemm_tiled_layout", "gemm_feed", "gemm_stages", "gemm_tiled"});
-    launch.define("ASYNC", gemm.lowering->traits().has_inline_ptx &&
+    launch.define("ASYNC", gemm.builder->traits().has_inline_ptx &&
                                gemm.x.storage == DataType::float32 &&
                                gemm.w.storage == DataType::float32);
   } else {
@@ -159,18 +159,19 @@ Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits)
   return launch;
 }
 
-Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits, const Tail& tail) {
+Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits,
+                      const Epilogue& epilogue) {
   Launch product = product_launch(gemm, tiling, splits);
   product.reads("x", gemm.x);
   if (splits == 1) {
-    tail.attach_to(product);
+    epilogue.attach_to(product);
     return {product};
   }
   const int64_t count = gemm.batches * gemm.rows * gemm.w_stride();
-  const Operand partial = gemm.lowering->scratch(gemm.sum, splits * count);
+  const Operand partial = gemm.builder->scratch(gemm.sum, splits * count);
   product.writes("partial", partial).size("batches", gemm.batches);
 
-  const int group_size = std::min(128, gemm.lowering->traits().group_size);
+  const int group_size = std::min(128, gemm.builder->traits().group_size);
   Launch join("gemm_join", {"sums", "gemm", "gemm_join"}, ceil_div(count / 4, group_size),
               group_size);
   join.append(result_parameters(gemm))
@@ -179,37 +180,37 @@ Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits,
       .size("split_count", splits)
       .divisor("partial_rows", gemm.rows)
       .divisor("partial_columns", gemm.w_stride());
-  tail.attach_to(join);
+  epilogue.attach_to(join);
   return {product, join};
 }
 
-/// The job before, if it computes x and nothing else that the product and its tail need.
-const Job* feeder_of(const GemmProblem& gemm, const Tail& tail) {
-  const std::vector<Job>& jobs = gemm.lowering->jobs;
+/// The job before, if it computes x and nothing else that the product and its epilogue need.
+const Job* feeder_of(const GemmProblem& gemm, const Epilogue& epilogue) {
+  const std::vector<Job>& jobs = gemm.builder->jobs;
   if (jobs.empty() || !jobs.back().feeder) {
     return nullptr;
   }
   const Job& job = jobs.back();
-  const bool is_x = job.tail.output().tensor == gemm.x.tensor && !gemm.has_window() &&
+  const bool is_x = job.epilogue.output().tensor == gemm.x.tensor && !gemm.has_window() &&
                     job.feeder->row_length == gemm.depth &&
                     job.result.count() == gemm.rows * gemm.depth;
-  return is_x && gemm.w.tensor != gemm.x.tensor && !tail.reads(gemm.x) ? &job : nullptr;
+  return is_x && gemm.w.tensor != gemm.x.tensor && !epilogue.reads(gemm.x) ? &job : nullptr;
 }
 
 /// `is_shared` says whether other kernels read x too.
 Launch fed_launch(GemmProblem gemm, const Tiling& tiling, const Feeder& feeder, bool is_shared,
-                  const Tail& tail) {
+                  const Epilogue& epilogue) {
   const int64_t copies = gemm.batches * ceil_div(gemm.columns, tiling.tile_n);
   gemm.x_batch = gemm.rows * gemm.depth;
   Launch launch = product_launch(gemm, tiling, 1);
-  launch.writes("x", gemm.lowering->scratch(gemm.x.storage, copies * gemm.x_batch));
+  launch.writes("x", gemm.builder->scratch(gemm.x.storage, copies * gemm.x_batch));
   if (is_shared) {
     launch.writes("shared_x", gemm.x).size("copies", copies);
   }
   Launch feeding = feeder.launch(tiling.tile_m, tiling.group_size());
   feeding.define("FED_ROWS", tiling.tile_m);
   launch.embed(std::move(feeding));
-  tail.attach_to(launch);
+  epilogue.attach_to(launch);
   return launch;
 }
 
@@ -254,25 +255,26 @@ std::string name_of(const Tiling& tiling) {
 /// Whether the launch saved is worth the work repeated depends on the driver, so only the tuner
 /// chooses these.
 std::vector<Variant> fed_variants(const std::shared_ptr<const GemmProblem>& gemm, Family family,
-                                  const Tail& tail) {
-  const Job* feeder = feeder_of(*gemm, tail);
+                                  const Epilogue& epilogue) {
+  const Job* feeder = feeder_of(*gemm, epilogue);
   if (feeder == nullptr || family == direct) {
     return {};
   }
-  const Traits& traits = gemm->lowering->traits();
-  const bool is_shared = gemm->lowering->has_other_readers(feeder->result);
+  const Traits& traits = gemm->builder->traits();
+  const bool is_shared = gemm->builder->has_other_readers(feeder->result);
   std::vector<Variant> variants;
   for (const Tiling& tiling : tilings) {
     const int64_t fed = gemm->tiles(tiling) * tiling.tile_m * gemm->depth;
     if (tiling.family == family && suits(*gemm, tiling, 1, traits) &&
         tiling.tile_m <= tiling.group_size() && fed <= most_fed_per_unit * traits.compute_units) {
-      const auto launches = [=, form = *feeder->feeder](const Tail& end) {
+      const auto launches = [=, form = *feeder->feeder](const Epilogue& end) {
         return Launches{fed_launch(*gemm, tiling, form, is_shared, end)};
       };
       variants.push_back({name_of(tiling) + " fed", launches, true});
     }
   }
-  if (!variants.empty() && variants[0].launches(tail)[0].argument_bytes() > most_argument_bytes) {
+  if (!variants.empty() &&
+      variants[0].launches(epilogue)[0].argument_bytes() > most_argument_bytes) {
     return {};
   }
   return variants;
@@ -280,15 +282,15 @@ std::vector<Variant> fed_variants(const std::shared_ptr<const GemmProblem>& gemm
 
 }  // namespace
 
-void add_gemm(const Gemm& gemm, const Product& product, Lowering& lowering) {
+void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder) {
   struct Candidate {
     const Tiling* tiling;
     int splits;
     double cycles;
   };
-  const Traits& traits = lowering.traits();
+  const Traits& traits = builder.traits();
   const auto problem = std::make_shared<const GemmProblem>(
-      GemmProblem{gemm, product.sum(), product.parameters(), &lowering});
+      GemmProblem{gemm, product.sum(), product.parameters(), &builder});
   const Family best =
       product.uses_tensor_cores() ? tensor : (traits.has_fast_local ? tiled : direct);
 
@@ -316,18 +318,19 @@ void add_gemm(const Gemm& gemm, const Product& product, Lowering& lowering) {
   for (const Candidate& candidate : candidates) {
     const Tiling& tiling = *candidate.tiling;
     const int splits = candidate.splits;
-    variants.push_back({format("{} splits {}", name_of(tiling), splits), [=](const Tail& tail) {
-                          return launches_for(*problem, tiling, splits, tail);
-                        }});
+    variants.push_back(
+        {format("{} splits {}", name_of(tiling), splits), [=](const Epilogue& epilogue) {
+           return launches_for(*problem, tiling, splits, epilogue);
+         }});
   }
-  const Tail tail = product.complete_tail(width_for(gemm.columns));
+  const Epilogue epilogue = product.complete_epilogue(width_for(gemm.columns));
   std::string description = format("gemm {} {}x[{}x{}x{}]{}", gemm.x.storage, gemm.batches,
                                    gemm.rows, gemm.columns, gemm.depth, gemm.window_description);
-  if (const std::vector<Variant> fed = fed_variants(problem, best, tail); !fed.empty()) {
+  if (const std::vector<Variant> fed = fed_variants(problem, best, epilogue); !fed.empty()) {
     variants.insert(variants.end(), fed.begin(), fed.end());
-    description += format(" after {}", lowering.jobs.back().description);
+    description += format(" after {}", builder.jobs.back().description);
   }
-  lowering.add(std::move(description), tail, std::move(variants));
+  builder.add(std::move(description), epilogue, std::move(variants));
 }
 
 }  // namespace ulna::opencl

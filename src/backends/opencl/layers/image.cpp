@@ -14,15 +14,15 @@ bool covers_image(const op::Window& window, const Shape& x) {
 }
 
 /// A reduction shares the window among many work-items.
-void lower_global_pool(const Node& node, const op::Pool& pool, Lowering& lowering) {
+void add_global_pool(const Node& node, const op::Pool& pool, JobBuilder& builder) {
   const Dims axes = subrange(all_axes(pool.window.rank() + 1), 1, pool.window.rank() + 1);
   const auto kind = pool.kind == op::PoolKind::max ? op::ReduceKind::max : op::ReduceKind::mean;
   if (const auto* integer = node.op.as<op::IntegerPool>()) {
     const float factor = integer->multiplier / static_cast<float>(pool.window.size.count());
     const op::IntegerReduce sum{axes, integer->input_zero, factor, integer->output};
-    add_reduction(node, op::ReduceKind::sum, axes, &sum, lowering);
+    add_reduction(node, op::ReduceKind::sum, axes, &sum, builder);
   } else {
-    add_reduction(node, kind, axes, nullptr, lowering);
+    add_reduction(node, kind, axes, nullptr, builder);
   }
 }
 
@@ -41,25 +41,26 @@ Parameters window_parameters(const op::Window& window, const Shape& input, const
       .sizes("pads", window.pad_before);
 }
 
-void lower_pool(const Node& node, Lowering& lowering) {
+void add_pool(const Node& node, JobBuilder& builder) {
   const auto* integer = node.op.as<op::IntegerPool>();
   const op::Pool& pool = integer != nullptr ? integer->pool : *node.op.as<op::Pool>();
   const Value x = node.input(0);
   const int64_t channels = x.dim(-1);
   if (covers_image(pool.window, x.shape()) && node.output().count() == x.dim(0) * channels) {
-    return lower_global_pool(node, pool, lowering);
+    return add_global_pool(node, pool, builder);
   }
 
-  Tail tail(integer != nullptr ? DataType::float32 : x.dtype(), width_for(channels), channels);
+  Epilogue epilogue(integer != nullptr ? DataType::float32 : x.dtype(), width_for(channels),
+                    channels);
   if (integer != nullptr) {
-    tail.requantize(tail.value(), integer->output);
+    epilogue.requantize(epilogue.value(), integer->output);
   }
-  lowering.complete(tail);
+  builder.complete(epilogue);
   const int64_t taps = pool.window.size.count();
   Launch launch =
-      launch_over(node.output().count(), "pool", {"window", "pool"}, tail, lowering.traits());
+      launch_over(node.output().count(), "pool", {"window", "pool"}, epilogue, builder.traits());
   launch.append(window_parameters(pool.window, x.shape(), node.output().shape(), channels))
-      .reads("x", lowering.operand(x))
+      .reads("x", builder.operand(x))
       .divisor("channels", channels)
       .size("taps", taps);
   if (integer != nullptr) {
@@ -80,38 +81,39 @@ void lower_pool(const Node& node, Lowering& lowering) {
     }
     launch.define("COUNTS_PADDING").sizes("ends", ends);
   }
-  lowering.add(std::move(launch));
+  builder.add(std::move(launch));
 }
 
-void lower_resize(const Node& node, Lowering& lowering) {
+void add_resize(const Node& node, JobBuilder& builder) {
   const Lanes lanes(node.input(0).shape(), node.op.as<op::Resize>()->axis);
-  Tail tail(DataType::float32, width_for(lanes.inner));
-  lowering.complete(tail);
-  Launch launch = launch_over(node.output().count(), "resize", {"resize"}, tail, lowering.traits());
-  launch.reads("x", lowering.operand(node.input(0)))
-      .reads("indices", lowering.operand(node.input(1)))
-      .reads("weights", lowering.operand(node.input(2)))
+  Epilogue epilogue(DataType::float32, width_for(lanes.inner));
+  builder.complete(epilogue);
+  Launch launch =
+      launch_over(node.output().count(), "resize", {"resize"}, epilogue, builder.traits());
+  launch.reads("x", builder.operand(node.input(0)))
+      .reads("indices", builder.operand(node.input(1)))
+      .reads("weights", builder.operand(node.input(2)))
       .size("size", lanes.size)
       .divisor("new_size", node.input(1).dim(0))
       .size("taps", node.input(1).dim(1))
       .divisor("inner", lanes.inner);
-  lowering.add(std::move(launch));
+  builder.add(std::move(launch));
 }
 
-void lower_integer_resize(const Node& node, Lowering& lowering) {
+void add_integer_resize(const Node& node, JobBuilder& builder) {
   const op::IntegerResize& resize = *node.op.as<op::IntegerResize>();
   const Value x = node.input(0);
   const Value y = node.output();
-  Tail tail(DataType::float32, width_for(x.dim(3)), x.dim(3));
-  tail.requantize(tail.value(), resize.output);
-  lowering.complete(tail);
-  Launch launch = launch_over(y.count(), "resize", {"resize"}, tail, lowering.traits());
+  Epilogue epilogue(DataType::float32, width_for(x.dim(3)), x.dim(3));
+  epilogue.requantize(epilogue.value(), resize.output);
+  builder.complete(epilogue);
+  Launch launch = launch_over(y.count(), "resize", {"resize"}, epilogue, builder.traits());
   launch.define("QUANTIZED")
-      .reads("x", lowering.operand(x))
-      .reads("row_indices", lowering.operand(node.input(1)))
-      .reads("row_weights", lowering.operand(node.input(2)))
-      .reads("column_indices", lowering.operand(node.input(3)))
-      .reads("column_weights", lowering.operand(node.input(4)))
+      .reads("x", builder.operand(x))
+      .reads("row_indices", builder.operand(node.input(1)))
+      .reads("row_weights", builder.operand(node.input(2)))
+      .reads("column_indices", builder.operand(node.input(3)))
+      .reads("column_weights", builder.operand(node.input(4)))
       .size("row_taps", node.input(1).dim(1))
       .size("column_taps", node.input(3).dim(1))
       .size("height", x.dim(1))
@@ -121,7 +123,7 @@ void lower_integer_resize(const Node& node, Lowering& lowering) {
       .divisor("channels", x.dim(3))
       .size("input_zero", resize.input_zero)
       .real("multiplier", resize.multiplier);
-  lowering.add(std::move(launch));
+  builder.add(std::move(launch));
 }
 
 }  // namespace ulna::opencl

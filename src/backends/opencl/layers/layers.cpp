@@ -12,28 +12,28 @@
 namespace ulna::opencl {
 namespace {
 
-constexpr std::pair<std::string_view, Lowerer> lowerers[] = {
-    {op::Conv::name, lower_conv},
-    {op::IntegerConv::name, lower_conv},
-    {op::ConvTranspose::name, lower_conv},
-    {op::MatMul::name, lower_matmul},
-    {op::IntegerMatMul::name, lower_matmul},
-    {op::Attention::name, lower_attention},
-    {op::Pool::name, lower_pool},
-    {op::IntegerPool::name, lower_pool},
-    {op::Resize::name, lower_resize},
-    {op::IntegerResize::name, lower_integer_resize},
-    {op::Reduce::name, lower_reduce},
-    {op::IntegerReduce::name, lower_reduce},
-    {op::ArgReduce::name, lower_arg_reduce},
-    {op::Normalize::name, lower_normalize},
-    {op::Softmax::name, lower_normalize},
-    {op::IntegerSoftmax::name, lower_normalize},
-    {op::StridedCopy::name, lower_strided_copy},
-    {op::Concat::name, lower_concat},
-    {op::Pad::name, lower_pad},
-    {op::Gather::name, lower_gather},
-    {op::GatherNd::name, lower_gather},
+constexpr std::pair<std::string_view, JobRule> job_rules[] = {
+    {op::Conv::name, add_conv},
+    {op::IntegerConv::name, add_conv},
+    {op::ConvTranspose::name, add_conv},
+    {op::MatMul::name, add_matmul},
+    {op::IntegerMatMul::name, add_matmul},
+    {op::Attention::name, add_attention},
+    {op::Pool::name, add_pool},
+    {op::IntegerPool::name, add_pool},
+    {op::Resize::name, add_resize},
+    {op::IntegerResize::name, add_integer_resize},
+    {op::Reduce::name, add_reduce},
+    {op::IntegerReduce::name, add_reduce},
+    {op::ArgReduce::name, add_arg_reduce},
+    {op::Normalize::name, add_normalize},
+    {op::Softmax::name, add_normalize},
+    {op::IntegerSoftmax::name, add_normalize},
+    {op::StridedCopy::name, add_strided_copy},
+    {op::Concat::name, add_concat},
+    {op::Pad::name, add_pad},
+    {op::Gather::name, add_gather},
+    {op::GatherNd::name, add_gather},
 };
 
 /// A work-item of attention keeps a query and its result in registers.
@@ -57,7 +57,7 @@ bool has_kernel(const Node& node) {
   if (is_elementwise(node)) {
     return has_formula(node);
   }
-  if (lowerer_for(op) == nullptr) {
+  if (job_rule_for(op) == nullptr) {
     return false;
   }
   const Value x = node.input(0);
@@ -82,10 +82,10 @@ bool has_kernel(const Node& node) {
 
 }  // namespace
 
-Lowerer lowerer_for(const Op& op) {
-  for (const auto& [name, lowerer] : lowerers) {
+JobRule job_rule_for(const Op& op) {
+  for (const auto& [name, job_rule] : job_rules) {
     if (name == op.name()) {
-      return lowerer;
+      return job_rule;
     }
   }
   return nullptr;

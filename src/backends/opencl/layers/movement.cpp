@@ -7,54 +7,54 @@ namespace ulna::opencl {
 namespace {
 
 /// Together, the copies make the node's result.
-void add_copies(const Node& node, const std::vector<Copy>& copies, Lowering& lowering) {
+void add_copies(const Node& node, const std::vector<Copy>& copies, JobBuilder& builder) {
   int width = 4;
   for (const Copy& copy : copies) {
     width = std::min(width, copy.width());
   }
-  Tail tail(node.output().dtype(), width);
-  lowering.complete(tail);
+  Epilogue epilogue(node.output().dtype(), width);
+  builder.complete(epilogue);
   for (const Copy& copy : copies) {
-    lowering.add(copy.launch(tail, lowering.traits()));
+    builder.add(copy.launch(epilogue, builder.traits()));
   }
 }
 
 }  // namespace
 
-void lower_strided_copy(const Node& node, Lowering& lowering) {
-  add_copies(node, {Copy::of(lowering.view(node.output()), node.output().shape())}, lowering);
+void add_strided_copy(const Node& node, JobBuilder& builder) {
+  add_copies(node, {Copy::of(builder.view(node.output()), node.output().shape())}, builder);
 }
 
-void lower_concat(const Node& node, Lowering& lowering) {
+void add_concat(const Node& node, JobBuilder& builder) {
   const int axis = node.op.as<op::Concat>()->axis;
   const Dims strides = strides_of(node.output().shape());
   std::vector<Copy> copies;
   int64_t start = 0;
   for (const Value input : node.inputs) {
-    Copy& copy = copies.emplace_back(Copy::of(lowering.view(input), input.shape()));
+    Copy& copy = copies.emplace_back(Copy::of(builder.view(input), input.shape()));
     for (int i = 0; i < strides.rank(); ++i) {
       copy.axes[i].to_stride = strides[i];
     }
     copy.to_start = start;
     start += input.dim(axis) * strides[axis];
   }
-  add_copies(node, copies, lowering);
+  add_copies(node, copies, builder);
 }
 
-void lower_pad(const Node& node, Lowering& lowering) {
+void add_pad(const Node& node, JobBuilder& builder) {
   const op::Pad& pad = *node.op.as<op::Pad>();
   const Value x = node.input(0);
-  Copy copy = Copy::of(lowering.view(x), node.output().shape());
+  Copy copy = Copy::of(builder.view(x), node.output().shape());
   for (int axis = 0; axis < x.rank(); ++axis) {
     copy.axes[axis].size = x.dim(axis);
     copy.axes[axis].before = pad.before[axis];
   }
   copy.mode = pad.mode;
-  copy.fill = node.input(1) ? lowering.operand(node.input(1)) : Operand();
-  add_copies(node, {copy}, lowering);
+  copy.fill = node.input(1) ? builder.operand(node.input(1)) : Operand();
+  add_copies(node, {copy}, builder);
 }
 
-void lower_gather(const Node& node, Lowering& lowering) {
+void add_gather(const Node& node, JobBuilder& builder) {
   const Shape& x = node.input(0).shape();
   const Value indices = node.input(1);
   const auto* along_axis = node.op.as<op::Gather>();
@@ -64,18 +64,19 @@ void lower_gather(const Node& node, Lowering& lowering) {
   const int depth = along_axis ? 1 : static_cast<int>(indices.dim(-1));
   const int64_t inner = count_between(x, first + depth, x.rank());
 
-  Tail tail(node.output().dtype(), width_for(inner));
-  lowering.complete(tail);
-  Launch launch = launch_over(node.output().count(), "gather", {"gather"}, tail, lowering.traits());
+  Epilogue epilogue(node.output().dtype(), width_for(inner));
+  builder.complete(epilogue);
+  Launch launch =
+      launch_over(node.output().count(), "gather", {"gather"}, epilogue, builder.traits());
   launch.define("DEPTH", depth)
-      .reads("x", lowering.operand(node.input(0)))
-      .reads("indices", lowering.operand(indices))
+      .reads("x", builder.operand(node.input(0)))
+      .reads("indices", builder.operand(indices))
       .sizes("sizes", subrange(x, first, first + depth))
       .divisor("inner", inner)
       .divisor("picks", count_between(indices.shape(), batch_dims, indices.rank()) / depth)
       .divisor("blocks_per_batch", count_between(x, batch_dims, first));
-  lowering.add_index_check(launch);
-  lowering.add(std::move(launch));
+  builder.add_index_check(launch);
+  builder.add(std::move(launch));
 }
 
 }  // namespace ulna::opencl

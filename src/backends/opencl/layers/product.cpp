@@ -15,17 +15,17 @@ int64_t reach_of(DataType dtype) { return highest(dtype) - lowest(dtype); }
 
 /// The left operand as it is, or else a copy in the layout and type that the kernels need.
 Operand left_operand(Value x, bool is_ready, const Copy& layout, const Product& product,
-                     Lowering& lowering) {
-  const Operand source = lowering.view(x).operand;
+                     JobBuilder& builder) {
+  const Operand source = builder.view(x).operand;
   const DataType storage = product.uses_tensor_cores() ? DataType::float16 : source.storage;
-  return is_ready && storage == source.storage ? source : lowering.repack(x, layout, storage);
+  return is_ready && storage == source.storage ? source : builder.repack(x, layout, storage);
 }
 
-/// One operand of a chain's head and of its siblings', which are constants, end to end.
+/// One operand of a chain's anchor and of its siblings', which are constants, end to end.
 Value joined_operand(const Chain& chain, size_t slot) {
-  Values parts{chain.head->input(slot)};
+  Values parts{chain.anchor->input(slot)};
   for (const Chain& sibling : chain.siblings) {
-    parts.push_back(sibling.head->input(slot));
+    parts.push_back(sibling.anchor->input(slot));
   }
   return parts[0] && parts.size() > 1 ? concat(parts, 0) : parts[0];
 }
@@ -51,66 +51,67 @@ std::vector<Copy::Axis> batch_axes(const Shape& operand, const Shape& result) {
 
 }  // namespace
 
-Product::Product(const Node& node, int64_t depth, Lowering& lowering)
-    : node_(node), lowering_(lowering) {
+Product::Product(const Node& node, int64_t depth, JobBuilder& builder)
+    : node_(node), builder_(builder) {
   if (const auto* conv = node.op.as<op::IntegerConv>()) {
     output_ = &conv->output;
   } else if (const auto* matmul = node.op.as<op::IntegerMatMul>()) {
     output_ = &matmul->output;
   }
-  weights_ = joined_operand(lowering.chain(), 1);
-  bias_ = joined_operand(lowering.chain(), is_integer() ? size_t{slot::bias} : 2);
+  weights_ = joined_operand(builder.chain(), 1);
+  bias_ = joined_operand(builder.chain(), is_integer() ? size_t{slot::bias} : 2);
   if (is_integer()) {
     const DataType weights = weights_.dtype();
     const int64_t largest_term = reach_of(node.input(slot::input).dtype()) * reach_of(weights);
     sum_ = depth <= highest(DataType::int32) / largest_term ? DataType::int32 : DataType::int64;
     weight_storage_ = is_8_bit(weights) ? DataType::int16 : DataType::int32;
-  } else if (lowering.target().precision == Precision::fp16) {
+  } else if (builder.target().precision == Precision::fp16) {
     weight_storage_ = DataType::float16;
   }
 }
 
 bool Product::uses_tensor_cores() const {
-  return weight_storage_ == DataType::float16 && lowering_.traits().has_inline_ptx;
+  return weight_storage_ == DataType::float16 && builder_.traits().has_inline_ptx;
 }
 
 Parameters Product::parameters() const {
   Parameters parameters;
   parameters.define("SUM", type_name(sum_));
   if (is_integer()) {
-    parameters.define("QUANTIZED")
-        .reads("x_zero", lowering_.operand(node_.input(slot::input_zero)));
+    parameters.define("QUANTIZED").reads("x_zero", builder_.operand(node_.input(slot::input_zero)));
   }
   return parameters;
 }
 
 Operand Product::pack_weights(const Copy& layout, DataType storage) const {
   const Value zeros = is_integer() ? node_.input(slot::weight_zeros) : Value();
-  return lowering_.repack(weights_, layout, storage, zeros);
+  return builder_.repack(weights_, layout, storage, zeros);
 }
 
-Tail Product::complete_tail(int width) const {
+Epilogue Product::complete_epilogue(int width) const {
   const Shape& y = node_.output().shape();
-  Tail tail(sum_, width, bias_ ? bias_.count() : last(y));
+  Epilogue epilogue(sum_, width, bias_ ? bias_.count() : last(y));
   const auto per_channel = [&](Value values) {
-    return tail.element(lowering_.operand(values), values.shape(), y);
+    return epilogue.element(builder_.operand(values), values.shape(), y);
   };
   if (bias_) {
     const DataType total = is_integer() ? DataType::int64 : DataType::float32;
-    tail.step(total, format("({}){} + {}", type_name(total), tail.value(), per_channel(bias_)));
+    epilogue.append(total,
+                    format("({}){} + {}", type_name(total), epilogue.value(), per_channel(bias_)));
   }
   if (const Value multipliers = is_integer() ? node_.input(slot::multipliers) : Value()) {
-    tail.requantize(format("(float){} * {}", tail.value(), per_channel(multipliers)), *output_);
+    epilogue.requantize(format("(float){} * {}", epilogue.value(), per_channel(multipliers)),
+                        *output_);
   } else if (is_integer()) {
-    tail.step(DataType::int32, tail.value());
+    epilogue.append(DataType::int32, epilogue.value());
   }
-  lowering_.complete(tail);
-  return tail;
+  builder_.complete(epilogue);
+  return epilogue;
 }
 
 int64_t Gemm::w_stride() const { return round_up(columns, 8); }
 
-void lower_conv(const Node& node, Lowering& lowering) {
+void add_conv(const Node& node, JobBuilder& builder) {
   const auto* transposed = node.op.as<op::ConvTranspose>();
   const auto* integer = node.op.as<op::IntegerConv>();
   const auto [window, groups] = transposed ? op::Conv{transposed->window, transposed->groups}
@@ -119,21 +120,21 @@ void lower_conv(const Node& node, Lowering& lowering) {
   const Shape& y = node.output().shape();
   const int64_t channels = x.dim(-1) / groups;
   if (channels == 1 && groups > 1 && window.rank() <= 2 && transposed == nullptr) {
-    return add_depthwise(node, window, lowering);
+    return add_depthwise(node, window, builder);
   }
 
   const int64_t taps = window.size.count();
   const int64_t run = round_up(channels, 4);
-  const Product product(node, taps * channels, lowering);
+  const Product product(node, taps * channels, builder);
   Gemm gemm{groups, y.count() / last(y), last(y) / groups, taps * run, run};
   gemm.is_grouped = true;
   gemm.channel_batch = gemm.columns;
 
-  Copy pixels = Copy::of(lowering.view(x), x.shape());
+  Copy pixels = Copy::of(builder.view(x), x.shape());
   const int64_t channel_stride = pixels.axes.back().from_stride;
   pixels.axes.back() = {groups, channels * channel_stride};
   pixels.axes.push_back({run, channel_stride, channels});
-  gemm.x = left_operand(x, run == channels, pixels, product, lowering);
+  gemm.x = left_operand(x, run == channels, pixels, product, builder);
   gemm.x_batch = run;
 
   const int64_t filter = taps * channels;
@@ -156,10 +157,10 @@ void lower_conv(const Node& node, Lowering& lowering) {
       gemm.window_description += " transposed";
     }
   }
-  add_gemm(gemm, product, lowering);
+  add_gemm(gemm, product, builder);
 }
 
-void lower_matmul(const Node& node, Lowering& lowering) {
+void add_matmul(const Node& node, JobBuilder& builder) {
   const auto* integer = node.op.as<op::IntegerMatMul>();
   const bool transposes = (integer ? integer->matmul : *node.op.as<op::MatMul>()).transpose_b;
   const Value a = node.input(0);
@@ -167,7 +168,7 @@ void lower_matmul(const Node& node, Lowering& lowering) {
   const Shape& y = node.output().shape();
   const int64_t depth = a.dim(-1);
   const int64_t columns = last(y);
-  const Product product(node, depth, lowering);
+  const Product product(node, depth, builder);
 
   // With one right matrix, all the left ones are one.
   const bool shares_b = b.count() == depth * columns;
@@ -179,12 +180,12 @@ void lower_matmul(const Node& node, Lowering& lowering) {
   Copy left;
   left.axes = shares_a ? std::vector<Copy::Axis>() : batch_axes(a.shape(), y);
   left.axes.insert(left.axes.end(), {{rows, depth}, {gemm.depth, 1, depth}});
-  gemm.x = left_operand(a, left.count() == a.count(), left, product, lowering);
+  gemm.x = left_operand(a, left.count() == a.count(), left, product, builder);
   gemm.x_batch = shares_a ? 0 : rows * gemm.depth;
 
   Copy right;
   right.axes = shares_b ? std::vector<Copy::Axis>() : batch_axes(b.shape(), y);
-  if (const int64_t siblings = std::ssize(lowering.chain().siblings); siblings > 0) {
+  if (const int64_t siblings = std::ssize(builder.chain().siblings); siblings > 0) {
     gemm.batches += siblings;
     gemm.channel_batch = columns;
     right.axes = {{gemm.batches, b.count()}};
@@ -192,10 +193,10 @@ void lower_matmul(const Node& node, Lowering& lowering) {
   right.axes.push_back({gemm.depth, transposes ? 1 : columns, depth});
   right.axes.push_back({gemm.w_stride(), transposes ? depth : 1, columns, 0, 1});
   const bool is_ready = !b.constant() && !transposes && right.count() == b.count() &&
-                        lowering.operand(b).storage == product.weight_storage() && !integer;
-  gemm.w = is_ready ? lowering.operand(b) : product.pack_weights(right, product.weight_storage());
+                        builder.operand(b).storage == product.weight_storage() && !integer;
+  gemm.w = is_ready ? builder.operand(b) : product.pack_weights(right, product.weight_storage());
   gemm.w_batch = gemm.depth * gemm.w_stride();
-  add_gemm(gemm, product, lowering);
+  add_gemm(gemm, product, builder);
 }
 
 }  // namespace ulna::opencl

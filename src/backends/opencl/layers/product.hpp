@@ -8,7 +8,7 @@ namespace ulna::opencl {
 class Product {
  public:
   /// `depth` is the number of terms in each sum.
-  Product(const Node& node, int64_t depth, Lowering& lowering);
+  Product(const Node& node, int64_t depth, JobBuilder& builder);
 
   bool is_integer() const { return output_ != nullptr; }
   DataType sum() const { return sum_; }
@@ -22,11 +22,11 @@ class Product {
   Operand pack_weights(const Copy& layout, DataType storage) const;
 
   /// The bias, the requantisation, and the chain's followers.
-  Tail complete_tail(int width) const;
+  Epilogue complete_epilogue(int width) const;
 
  private:
   const Node& node_;
-  Lowering& lowering_;
+  JobBuilder& builder_;
   /// Those of the chain's siblings follow the node's own.
   Value weights_;
   Value bias_;
@@ -59,9 +59,9 @@ struct Gemm {
   int64_t w_stride() const;
 };
 
-void add_gemm(const Gemm& gemm, const Product& product, Lowering& lowering);
+void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder);
 
 /// For a convolution over one or two axes, with one input channel in each group.
-void add_depthwise(const Node& node, const op::Window& window, Lowering& lowering);
+void add_depthwise(const Node& node, const op::Window& window, JobBuilder& builder);
 
 }  // namespace ulna::opencl

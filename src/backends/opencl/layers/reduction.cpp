@@ -36,35 +36,35 @@ int default_team_size(const Lines& lines, const Traits& traits) {
   return chosen;
 }
 
-Launch launch_for(const Lines& lines, int parts, int group_size, const Tail& tail) {
+Launch launch_for(const Lines& lines, int parts, int group_size, const Epilogue& epilogue) {
   Launch launch(lines.kernel, {"team", lines.file}, ceil_div(lines.count, group_size / parts),
                 group_size);
   launch.append(lines.parameters)
       .define("PARTS", parts)
       .define("ACROSS", lines.across)
       .size("lines", lines.count);
-  tail.attach_to(launch);
+  epilogue.attach_to(launch);
   return launch;
 }
 
-void add_lines(const Lines& lines, const Tail& tail, Lowering& lowering,
+void add_lines(const Lines& lines, const Epilogue& epilogue, JobBuilder& builder,
                std::optional<Feeder> feeder = std::nullopt) {
-  const int group_size = std::min(128, lowering.traits().group_size);
-  const int preferred = default_team_size(lines, lowering.traits());
+  const int group_size = std::min(128, builder.traits().group_size);
+  const int preferred = default_team_size(lines, builder.traits());
   std::vector<Variant> variants;
   for (const int parts : team_sizes) {
     if (parts > group_size || (parts > 1 && parts >= 2 * lines.length)) {
       continue;
     }
-    const auto launches = [=](const Tail& end) {
+    const auto launches = [=](const Epilogue& end) {
       return Launches{launch_for(lines, parts, group_size, end)};
     };
     variants.insert(parts == preferred ? variants.begin() : variants.end(),
                     {format("teams of {}", parts), launches});
   }
-  lowering.add(format("{} {} x {}{}", lines.kernel, lines.count, lines.length,
-                      lines.across ? " across" : ""),
-               tail, std::move(variants), std::move(feeder));
+  builder.add(format("{} {} x {}{}", lines.kernel, lines.count, lines.length,
+                     lines.across ? " across" : ""),
+              epilogue, std::move(variants), std::move(feeder));
 }
 
 /// The axes of x that are among `axes`, or else those that are not, merged where they adjoin.
@@ -95,7 +95,7 @@ void define_combination(Parameters& parameters, op::ReduceKind kind, DataType dt
 }  // namespace
 
 void add_reduction(const Node& node, op::ReduceKind kind, const Dims& axes,
-                   const op::IntegerReduce* integer, Lowering& lowering) {
+                   const op::IntegerReduce* integer, JobBuilder& builder) {
   const Value x = node.input(0);
   const Walk kept = walk_of(x.shape(), axes, false);
   const Walk reduced = walk_of(x.shape(), axes, true);
@@ -104,69 +104,70 @@ void add_reduction(const Node& node, op::ReduceKind kind, const Dims& axes,
 
   // Integer sums and products wrap round in 64 bits.
   const bool selects = kind == op::ReduceKind::min || kind == op::ReduceKind::max;
-  const DataType head = selects || is_float(x.dtype()) ? x.dtype() : DataType::uint64;
-  Tail tail(head, across ? width_for(last(kept.shape())) : 1);
+  const DataType anchor = selects || is_float(x.dtype()) ? x.dtype() : DataType::uint64;
+  Epilogue epilogue(anchor, across ? width_for(last(kept.shape())) : 1);
   if (integer != nullptr) {
-    const std::string zero = tail.integer(integer->input_zero);
-    const std::string multiplier = tail.real(integer->multiplier);
-    tail.requantize(
-        format("(float)((long){} - (long){} * size) * {}", tail.value(), zero, multiplier),
+    const std::string zero = epilogue.integer(integer->input_zero);
+    const std::string multiplier = epilogue.real(integer->multiplier);
+    epilogue.requantize(
+        format("(float)((long){} - (long){} * size) * {}", epilogue.value(), zero, multiplier),
         integer->output);
-  } else if (kind == op::ReduceKind::mean && is_float(head)) {
-    tail.step(head, format("exact_divide({}, size)", tail.value()));
-  } else if (!is_float(head)) {
+  } else if (kind == op::ReduceKind::mean && is_float(anchor)) {
+    epilogue.append(anchor, format("exact_divide({}, size)", epilogue.value()));
+  } else if (!is_float(anchor)) {
     const std::string_view type = x.dtype() == DataType::uint64 ? "ulong" : "long";
-    tail.step(x.dtype(), format("({}){}{}", type, tail.value(),
-                                kind == op::ReduceKind::mean ? " / size" : ""));
+    epilogue.append(x.dtype(), format("({}){}{}", type, epilogue.value(),
+                                      kind == op::ReduceKind::mean ? " / size" : ""));
   }
-  lowering.complete(tail);
+  builder.complete(epilogue);
 
-  Lines lines{"reduce", "reduce", kept.count() / tail.width(), size, across};
+  Lines lines{"reduce", "reduce", kept.count() / epilogue.width(), size, across};
   define_combination(lines.parameters, kind, x.dtype());
   lines.parameters.define("KEPT", kept.shape().rank())
       .define("REDUCED", reduced.shape().rank())
-      .reads("x", lowering.operand(x))
+      .reads("x", builder.operand(x))
       .size("size", size)
       .divisors("kept", kept.shape())
       .sizes("kept_strides", kept.strides(0))
       .divisors("reduced", reduced.shape())
       .sizes("reduced_strides", reduced.strides(0));
-  add_lines(lines, tail, lowering);
+  add_lines(lines, epilogue, builder);
 }
 
-void lower_reduce(const Node& node, Lowering& lowering) {
+void add_reduce(const Node& node, JobBuilder& builder) {
   if (const auto* integer = node.op.as<op::IntegerReduce>()) {
-    return add_reduction(node, op::ReduceKind::sum, integer->axes, integer, lowering);
+    return add_reduction(node, op::ReduceKind::sum, integer->axes, integer, builder);
   }
   const op::Reduce& reduce = *node.op.as<op::Reduce>();
-  add_reduction(node, reduce.kind, reduce.axes, nullptr, lowering);
+  add_reduction(node, reduce.kind, reduce.axes, nullptr, builder);
 }
 
-void lower_arg_reduce(const Node& node, Lowering& lowering) {
+void add_arg_reduce(const Node& node, JobBuilder& builder) {
   const op::ArgReduce& reduce = *node.op.as<op::ArgReduce>();
   const Lanes lanes(node.input(0).shape(), reduce.axis);
-  Tail tail(DataType::int64, 1);
-  lowering.complete(tail);
-  Launch launch = launch_over(lanes.count(), "arg_reduce", {"arg_reduce"}, tail, lowering.traits());
+  Epilogue epilogue(DataType::int64, 1);
+  builder.complete(epilogue);
+  Launch launch =
+      launch_over(lanes.count(), "arg_reduce", {"arg_reduce"}, epilogue, builder.traits());
   launch.define("LARGEST", reduce.largest)
       .define("LAST_WINS", reduce.last_wins)
-      .reads("x", lowering.operand(node.input(0)))
+      .reads("x", builder.operand(node.input(0)))
       .size("size", lanes.size)
       .divisor("inner", lanes.inner);
-  lowering.add(std::move(launch));
+  builder.add(std::move(launch));
 }
 
-void lower_normalize(const Node& node, Lowering& lowering) {
+void add_normalize(const Node& node, JobBuilder& builder) {
   const auto* normalize = node.op.as<op::Normalize>();
   const auto* softmax = node.op.as<op::Softmax>();
   const Value x = node.input(0);
   const Lanes lanes(x.shape(),
                     normalize ? normalize->axis : (softmax ? softmax->axis : x.rank() - 1));
   const bool across = lanes.inner > 1;
-  Tail tail(DataType::float32, across ? 1 : width_for(lanes.size), across ? 0 : lanes.size);
+  Epilogue epilogue(DataType::float32, across ? 1 : width_for(lanes.size), across ? 0 : lanes.size);
 
-  Lines lines{"softmax", "normalize", lanes.count(), lanes.size / tail.width(), across};
-  lines.parameters.reads("x", lowering.operand(x))
+  Lines lines{"softmax", "normalize", lanes.count(), lanes.size / epilogue.width(), across};
+  lines.parameters.reads("x", builder.operand(x))
       .size("size", lanes.size)
       .divisor("inner", lanes.inner);
   if (normalize != nullptr) {
@@ -175,8 +176,8 @@ void lower_normalize(const Node& node, Lowering& lowering) {
     for (const auto& [factor, sign] : {std::pair(node.input(1), '*'), {node.input(2), '+'}}) {
       if (factor) {
         const std::string element =
-            tail.element(lowering.operand(factor), factor.shape(), x.shape());
-        tail.step(DataType::float32, format("{} {} {}", tail.value(), sign, element));
+            epilogue.element(builder.operand(factor), factor.shape(), x.shape());
+        epilogue.append(DataType::float32, format("{} {} {}", epilogue.value(), sign, element));
       }
     }
   } else if (softmax != nullptr) {
@@ -184,16 +185,16 @@ void lower_normalize(const Node& node, Lowering& lowering) {
   } else {
     const op::IntegerSoftmax& integer = *node.op.as<op::IntegerSoftmax>();
     lines.kernel = "integer_softmax";
-    lines.parameters.reads("table", lowering.operand(node.input(1)))
+    lines.parameters.reads("table", builder.operand(node.input(1)))
         .real("multiplier", integer.multiplier);
-    tail.requantize(tail.value(), integer.output);
+    epilogue.requantize(epilogue.value(), integer.output);
   }
-  lowering.complete(tail);
+  builder.complete(epilogue);
   const auto feed = [=](int rows, int group_size) {
-    return launch_for(lines, group_size / rows, group_size, tail);
+    return launch_for(lines, group_size / rows, group_size, epilogue);
   };
   const bool can_feed = normalize != nullptr && !across;
-  add_lines(lines, tail, lowering,
+  add_lines(lines, epilogue, builder,
             can_feed ? std::optional(Feeder{lanes.size, feed}) : std::nullopt);
 }
 

@@ -1,4 +1,4 @@
-#include "backends/cpu/products/head.hpp"
+#include "backends/cpu/products/prologue.hpp"
 
 #include "ops/movement.hpp"
 
@@ -32,21 +32,21 @@ std::optional<ByChannel> by_channel(const Node* node, op::BinaryKind kind) {
 
 }  // namespace
 
-std::optional<Head> Head::take(Value input, const Neighbours& neighbours, const Target& target,
-                               Fused& fused) {
-  Head head;
+std::optional<Prologue> Prologue::take(Value input, const Neighbours& neighbours,
+                                       const Target& target, Fused& fused) {
+  Prologue prologue;
   std::vector<const Node*> nodes;
   const Node* node = neighbours.private_producer(input);
   if (const auto* unary = node != nullptr ? node->op.as<op::Unary>() : nullptr;
       unary != nullptr && unary->kind == op::UnaryKind::clamp) {
-    head.low_ = unary->alpha;
-    head.high_ = unary->beta;
+    prologue.low_ = unary->alpha;
+    prologue.high_ = unary->beta;
     nodes.push_back(node);
     node = neighbours.private_producer(node->input(0));
   }
-  head.channels_ = input.dim(-1);
+  prologue.channels_ = input.dim(-1);
   const std::optional<ByChannel> shift = by_channel(node, op::BinaryKind::add);
-  if (shift && shift->vectors.count() == head.channels_) {
+  if (shift && shift->vectors.count() == prologue.channels_) {
     nodes.push_back(node);
     node = neighbours.private_producer(shift->x);
   }
@@ -64,17 +64,17 @@ std::optional<Head> Head::take(Value input, const Neighbours& neighbours, const 
     parts = node->inputs;
   }
   for (const Value part : parts) {
-    head.parts_.push_back({add_input(fused.inputs, part), part.dim(-1)});
+    prologue.parts_.push_back({add_input(fused.inputs, part), part.dim(-1)});
   }
-  head.scale_slot_ = add_input(fused.inputs, scale->vectors);
-  head.shift_slot_ = shift ? add_input(fused.inputs, shift->vectors) : -1;
-  head.pixels_per_scale_ = input.count() / scale->vectors.count();
-  head.affine_ = target.kernels<ElementwiseKernels>().affine;
+  prologue.scale_slot_ = add_input(fused.inputs, scale->vectors);
+  prologue.shift_slot_ = shift ? add_input(fused.inputs, shift->vectors) : -1;
+  prologue.pixels_per_scale_ = input.count() / scale->vectors.count();
+  prologue.affine_ = target.kernels<ElementwiseKernels>().affine;
   fused.nodes.insert(fused.nodes.end(), nodes.begin(), nodes.end());
-  return head;
+  return prologue;
 }
 
-void Head::compute(Range pixels, float* target, const Invocation& call) const {
+void Prologue::compute(Range pixels, float* target, const Invocation& call) const {
   for_each_row(pixels, pixels_per_scale_, [&](int64_t image, Range within) {
     const int64_t first = image * pixels_per_scale_ + within.begin;
     int64_t channel = 0;

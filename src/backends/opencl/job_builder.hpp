@@ -25,7 +25,7 @@ struct Target {
 /// One way to do a job.
 struct Variant {
   std::string name;
-  std::function<Launches(const Tail& tail)> launches;
+  std::function<Launches(const Epilogue& epilogue)> launches;
   /// Whether it does the job before too, which then has no launch of its own.
   bool is_fed = false;
 };
@@ -42,19 +42,19 @@ struct Feeder {
 struct Job {
   /// Jobs that are described alike run alike.
   std::string description;
-  /// The layers that it computes, the head's first.
+  /// The layers that it computes, the anchor's first.
   std::vector<Layer> layers;
-  Tail tail;
+  Epilogue epilogue;
   std::vector<Variant> variants;
   Value result;
   std::optional<Feeder> feeder{};
 };
 
 /// Turns a subgraph into jobs on numbered tensors. Constants go to the device as they are met.
-class Lowering {
+class JobBuilder {
  public:
-  Lowering(const Subgraph& subgraph, const Boundary& boundary, const Target& target);
-  Lowering(const Lowering&) = delete;
+  JobBuilder(const Subgraph& subgraph, const Boundary& boundary, const Target& target);
+  JobBuilder(const JobBuilder&) = delete;
 
   const Target& target() const { return target_; }
   const Traits& traits() const { return target_.traits; }
@@ -69,14 +69,14 @@ class Lowering {
   /// `zeros`, if it is there, is subtracted.
   Operand repack(Value source, Copy layout, DataType storage, Value zeros = {});
 
-  /// Adds the current chain's followers to the head's tail, and gives it its output.
-  void complete(Tail& tail);
+  /// Adds the current chain's followers to the anchor's epilogue, and gives it its output.
+  void complete(Epilogue& epilogue);
 
   void add(Launch launch);
-  void add(std::string description, const Tail& tail, std::vector<Variant> variants,
+  void add(std::string description, const Epilogue& epilogue, std::vector<Variant> variants,
            std::optional<Feeder> feeder = std::nullopt);
 
-  /// Whether anything needs the value besides the heads of the current chain and its siblings.
+  /// Whether anything needs the value besides the anchors of the current chain and its siblings.
   bool has_other_readers(Value value) const;
 
   /// Lets a kernel report an index that is out of range; see kernels/gather.cl.
@@ -90,7 +90,7 @@ class Lowering {
   std::vector<Layer> checked_layers;
 
  private:
-  void lower(const Chain& chain);
+  void add_chain(const Chain& chain);
   Buffer upload(const Constant& constant) const;
   bool stores_halves(const Chain& chain) const;
 

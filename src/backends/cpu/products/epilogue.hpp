@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "backends/cpu/kernels/epilogue.hpp"
+#include "backends/cpu/kernels/tile_epilogue.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/target.hpp"
 
@@ -21,9 +21,10 @@ struct ResultBlock {
 
 /// The elementwise nodes after a product. A residual add and a clamp happen in the kernel's
 /// registers, and the rest in place on each block.
-class Tail {
+class Epilogue {
  public:
-  explicit Tail(Value result) : result_(result), dtype_(result.dtype()), columns_(result.dim(-1)) {}
+  explicit Epilogue(Value result)
+      : result_(result), dtype_(result.dtype()), columns_(result.dim(-1)) {}
 
   /// Takes in the one reader of the result so far, if it can. Its other operands are appended to
   /// `inputs`, the inputs of the compiled node.
@@ -32,17 +33,17 @@ class Tail {
   /// Valid only while the graph lives.
   Value result() const { return result_; }
   DataType dtype() const { return dtype_; }
-  bool has_block_steps() const { return !steps_.empty(); }
+  bool has_block_ops() const { return !block_ops_.empty(); }
   /// Negative if there is no residual.
   int residual_slot() const { return residual_slot_; }
 
   /// Sets the residual and the clamp of a float32 block.
-  void prepare(Epilogue& epilogue, const ResultBlock& block, const Invocation& call) const;
+  void prepare(TileEpilogue& tile_epilogue, const ResultBlock& block, const Invocation& call) const;
 
   void apply(const ResultBlock& block, const Invocation& call) const;
 
  private:
-  using Step = std::function<void(const ResultBlock&, const Invocation&)>;
+  using BlockOp = std::function<void(const ResultBlock&, const Invocation&)>;
 
   bool absorb_unary(const Node& node, const Target& target);
   bool absorb_binary(const Node& node, const Target& target, Values& inputs);
@@ -55,9 +56,9 @@ class Tail {
   /// Whether the next node could still happen in registers.
   bool in_registers_ = dtype_ == DataType::float32;
   int residual_slot_ = -1;
-  float low_ = Epilogue().low;
-  float high_ = Epilogue().high;
-  std::vector<Step> steps_;
+  float low_ = TileEpilogue().low;
+  float high_ = TileEpilogue().high;
+  std::vector<BlockOp> block_ops_;
 };
 
 }  // namespace ulna::cpu

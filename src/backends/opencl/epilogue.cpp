@@ -1,4 +1,4 @@
-#include "backends/opencl/tail.hpp"
+#include "backends/opencl/epilogue.hpp"
 
 #include <algorithm>
 
@@ -6,24 +6,24 @@
 
 namespace ulna::opencl {
 
-Tail::Tail(DataType head, int width, int64_t channels)
-    : head_(head), width_(width), channels_(channels) {}
+Epilogue::Epilogue(DataType anchor, int width, int64_t channels)
+    : anchor_(anchor), width_(width), channels_(channels) {}
 
-std::string Tail::fresh_name(char kind) { return format("{}{}", kind, names_++); }
+std::string Epilogue::fresh_name(char kind) { return format("{}{}", kind, names_++); }
 
-std::string Tail::real(float number) {
+std::string Epilogue::real(float number) {
   std::string name = fresh_name('p');
   parameters_.real(name, number);
   return name;
 }
 
-std::string Tail::integer(int64_t number) {
+std::string Epilogue::integer(int64_t number) {
   std::string name = fresh_name('p');
   parameters_.size(name, number);
   return name;
 }
 
-std::string Tail::element(const Operand& tensor, const Shape& shape, const Shape& result) {
+std::string Epilogue::element(const Operand& tensor, const Shape& shape, const Shape& result) {
   const std::string name = fresh_name('t');
   parameters_.reads(name, tensor);
   const auto load_lanes = [&](std::string_view offset) {
@@ -54,44 +54,44 @@ std::string Tail::element(const Operand& tensor, const Shape& shape, const Shape
   return format("READ({}, {})", name, offset_of(lanes_stay_in_a_run ? "index" : "index + lane"));
 }
 
-std::string Tail::look_up(const Operand& table, std::string_view index) {
+std::string Epilogue::look_up(const Operand& table, std::string_view index) {
   const std::string name = fresh_name('t');
   parameters_.reads(name, table);
   return format("READ({}, {})", name, index);
 }
 
-void Tail::step(DataType dtype, std::string_view expression) {
+void Epilogue::append(DataType dtype, std::string_view expression) {
   const std::string name = fresh_name('v');
-  steps_ += format("const {} {} = {}; ", type_name(dtype), name, expression);
+  statements_ += format("const {} {} = {}; ", type_name(dtype), name, expression);
   value_ = name;
 }
 
-void Tail::requantize(std::string_view expression, const op::Requantize& output) {
+void Epilogue::requantize(std::string_view expression, const op::Requantize& output) {
   const std::string low = real(static_cast<float>(output.min - output.zero_point));
   const std::string high = real(static_cast<float>(output.max - output.zero_point));
   const std::string zero = integer(output.zero_point);
-  step(output.dtype, format("requantize({}, {}, {}, {})", expression, low, high, zero));
+  append(output.dtype, format("requantize({}, {}, {}, {})", expression, low, high, zero));
 }
 
-bool Tail::reads(const Operand& operand) const {
+bool Epilogue::reads(const Operand& operand) const {
   const std::vector<Operand>& tensors = parameters_.tensors();
   return std::ranges::find(tensors, operand.tensor, &Operand::tensor) != tensors.end();
 }
 
-Tail Tail::bare() const {
-  Tail tail(head_, width_, channels_);
-  tail.store_in(output_);
-  return tail;
+Epilogue Epilogue::bare() const {
+  Epilogue epilogue(anchor_, width_, channels_);
+  epilogue.store_in(output_);
+  return epilogue;
 }
 
-void Tail::attach_to(Launch& launch) const {
-  launch.files.insert(launch.files.begin(), "tail");
+void Epilogue::attach_to(Launch& launch) const {
+  launch.files.insert(launch.files.begin(), "epilogue");
   launch.append(parameters_)
       .writes("y", output_)
       .define("WIDTH", width_)
-      .define("HEAD", type_name(head_))
-      .define("TAIL_LOADS", loads_)
-      .define("TAIL_STEPS", format("{}result[lane] = {};", steps_, value_));
+      .define("ANCHOR", type_name(anchor_))
+      .define("EPILOGUE_LOADS", loads_)
+      .define("EPILOGUE_STATEMENTS", format("{}result[lane] = {};", statements_, value_));
 }
 
 }  // namespace ulna::opencl

@@ -1,4 +1,4 @@
-#include "backends/opencl/lowering.hpp"
+#include "backends/opencl/job_builder.hpp"
 
 #include <algorithm>
 
@@ -35,19 +35,19 @@ bool may_outgrow_halves(const Node* node) {
 }
 
 std::vector<Layer> layers_of(const Chain& chain) {
-  std::vector<Layer> layers{chain.head->layer};
+  std::vector<Layer> layers{chain.anchor->layer};
   for (const Node* follower : chain.followers) {
     layers.push_back(follower->layer);
   }
   for (const Chain& sibling : chain.siblings) {
-    layers.push_back(sibling.head->layer);
+    layers.push_back(sibling.anchor->layer);
   }
   return layers;
 }
 
 }  // namespace
 
-Lowering::Lowering(const Subgraph& subgraph, const Boundary& boundary, const Target& target)
+JobBuilder::JobBuilder(const Subgraph& subgraph, const Boundary& boundary, const Target& target)
     : target_(target), readers_(subgraph.readers) {
   for (const Value input : boundary.inputs) {
     operands_[input.id()] = scratch(input.dtype(), input.count());
@@ -61,35 +61,35 @@ Lowering::Lowering(const Subgraph& subgraph, const Boundary& boundary, const Tar
     }
   }
   for (const Chain& chain : find_chains(subgraph, boundary.outputs)) {
-    lower(chain);
+    add_chain(chain);
   }
 }
 
-void Lowering::lower(const Chain& chain) {
+void JobBuilder::add_chain(const Chain& chain) {
   chain_ = &chain;
-  const Node& head = *chain.head;
-  if (head.op.as<op::Reshape>() && !outputs_.contains(head.output().id())) {
-    const Operand same = operand(head.input(0));
-    operands_[head.output().id()] = same;
-  } else if (is_elementwise(head)) {
-    const int64_t count = head.output().count();
-    Tail tail(DataType::float32, width_for(count));
-    add_step(tail, head, {}, [this](Value value) { return operand(value); });
-    complete(tail);
-    add(launch_over(count, "elementwise", {"elementwise"}, tail, traits()));
+  const Node& anchor = *chain.anchor;
+  if (anchor.op.as<op::Reshape>() && !outputs_.contains(anchor.output().id())) {
+    const Operand same = operand(anchor.input(0));
+    operands_[anchor.output().id()] = same;
+  } else if (is_elementwise(anchor)) {
+    const int64_t count = anchor.output().count();
+    Epilogue epilogue(DataType::float32, width_for(count));
+    append_node(epilogue, anchor, {}, [this](Value value) { return operand(value); });
+    complete(epilogue);
+    add(launch_over(count, "elementwise", {"elementwise"}, epilogue, traits()));
   } else {
-    lowerer_for(head.op)(head, *this);
+    job_rule_for(anchor.op)(anchor, *this);
   }
   chain_ = nullptr;
 }
 
-Buffer Lowering::upload(const Constant& constant) const {
+Buffer JobBuilder::upload(const Constant& constant) const {
   Buffer buffer = target_.device.allocate(constant.type().byte_size(), constant.read().data);
   constant.drop_pages();
   return buffer;
 }
 
-Operand Lowering::operand(Value value) {
+Operand JobBuilder::operand(Value value) {
   if (const Constant& constant = value.constant()) {
     const Hash key = Hash().add("opencl").add(constant.key());
     return {value.dtype(), -1, target_.weights.get<Buffer>(key, [&] { return upload(constant); })};
@@ -97,7 +97,7 @@ Operand Lowering::operand(Value value) {
   return operands_.at(value.id());
 }
 
-View Lowering::view(Value value) {
+View JobBuilder::view(Value value) {
   if (value.constant() || operands_.contains(value.id())) {
     return {operand(value), 0, strides_of(value.shape())};
   }
@@ -106,7 +106,7 @@ View Lowering::view(Value value) {
   return {operand(source), copy.source_offset(source.shape()), copy.source_strides(source.shape())};
 }
 
-Operand Lowering::scratch(DataType storage, int64_t count) {
+Operand JobBuilder::scratch(DataType storage, int64_t count) {
   if (count > largest_tensor) {
     unsupported("it would need a tensor of {} elements, and takes {}", count, largest_tensor);
   }
@@ -114,26 +114,26 @@ Operand Lowering::scratch(DataType storage, int64_t count) {
   return {storage, static_cast<int>(tensor_bytes.size()) - 1};
 }
 
-Operand Lowering::repack(Value source, Copy layout, DataType storage, Value zeros) {
+Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value zeros) {
   layout.make_dense();
   layout.zeros = zeros ? operand(zeros) : Operand();
-  Tail tail(storage, layout.width());
-  tail.store_in(scratch(storage, layout.count()));
+  Epilogue epilogue(storage, layout.width());
+  epilogue.store_in(scratch(storage, layout.count()));
   if (!source.constant() || (zeros && !zeros.constant())) {
     layout.source = view(source).operand;
-    add(layout.launch(tail, traits()));
-    return tail.output();
+    add(layout.launch(epilogue, traits()));
+    return epilogue.output();
   }
 
   Hash key = Hash().add("opencl").add(source.constant().key()).add(layout.hash());
   key.add(to_string(storage)).add(zeros ? zeros.constant().key() : Hash());
   const auto pack = [&] {
     const Device& device = target_.device;
-    Buffer packed = device.allocate(tensor_bytes[tail.output().tensor]);
-    tail.store_in({storage, -1, std::make_shared<Buffer>(packed)});
+    Buffer packed = device.allocate(tensor_bytes[epilogue.output().tensor]);
+    epilogue.store_in({storage, -1, std::make_shared<Buffer>(packed)});
     layout.source = {source.dtype(), -1, std::make_shared<Buffer>(upload(source.constant()))};
     layout.is_general = true;
-    const Launch launch = layout.launch(tail, traits());
+    const Launch launch = layout.launch(epilogue, traits());
     Kernel kernel(launch, target_.programs.build({&launch, 1}, traits(), target_.cache)[0], device);
     kernel.bind({});
     kernel.enqueue(device.queue());
@@ -145,7 +145,7 @@ Operand Lowering::repack(Value source, Copy layout, DataType storage, Value zero
 
 /// Halves begin at the layers that move the most bytes, and go on through those that follow. Masks,
 /// positions and other side computations stay in float32, and so do scores and a part's outputs.
-bool Lowering::stores_halves(const Chain& chain) const {
+bool JobBuilder::stores_halves(const Chain& chain) const {
   const Value output = chain.output();
   if (target_.precision != Precision::fp16 || output.dtype() != DataType::float32 ||
       outputs_.contains(output.id()) || softmax_inputs_.contains(output.id())) {
@@ -159,20 +159,20 @@ bool Lowering::stores_halves(const Chain& chain) const {
     return std::any_of(node->inputs.begin(), node->inputs.end(), is_half);
   };
   std::vector<const Node*> nodes = chain.followers;
-  nodes.push_back(chain.head);
+  nodes.push_back(chain.anchor);
   return std::none_of(nodes.begin(), nodes.end(), may_outgrow_halves) &&
-         (starts_halves(chain.head->op) || std::any_of(nodes.begin(), nodes.end(), reads_halves));
+         (starts_halves(chain.anchor->op) || std::any_of(nodes.begin(), nodes.end(), reads_halves));
 }
 
-void Lowering::complete(Tail& tail) {
-  Value flowing = chain_->head_output();
+void JobBuilder::complete(Epilogue& epilogue) {
+  Value flowing = chain_->anchor_output();
   for (const Node* follower : chain_->followers) {
-    add_step(tail, *follower, flowing, [this](Value value) { return operand(value); });
+    append_node(epilogue, *follower, flowing, [this](Value value) { return operand(value); });
     flowing = follower->output();
   }
   const DataType storage = stores_halves(*chain_) ? DataType::float16 : flowing.dtype();
   Operand output = scratch(storage, flowing.count() * (1 + std::ssize(chain_->siblings)));
-  tail.store_in(output);
+  epilogue.store_in(output);
   operands_[flowing.id()] = output;
   for (const Chain& sibling : chain_->siblings) {
     output.start += flowing.count();
@@ -180,37 +180,38 @@ void Lowering::complete(Tail& tail) {
   }
 }
 
-void Lowering::add(Launch launch) {
+void JobBuilder::add(Launch launch) {
   const std::string description = launch.kernel;
-  const auto as_it_is = [launch = std::move(launch)](const Tail&) { return Launches{launch}; };
+  const auto as_it_is = [launch = std::move(launch)](const Epilogue&) { return Launches{launch}; };
   jobs.push_back({description,
                   layers_of(*chain_),
-                  Tail(DataType::float32, 1),
+                  Epilogue(DataType::float32, 1),
                   {{"", as_it_is}},
                   chain_->output()});
 }
 
-void Lowering::add(std::string description, const Tail& tail, std::vector<Variant> variants,
-                   std::optional<Feeder> feeder) {
-  description += format(" to {}", tail.output().storage);
+void JobBuilder::add(std::string description, const Epilogue& epilogue,
+                     std::vector<Variant> variants, std::optional<Feeder> feeder) {
+  description += format(" to {}", epilogue.output().storage);
   if (variants.empty()) {
     unsupported("no kernel for {} fits the device's limits", description);
   }
-  description += tail.steps();
-  jobs.push_back({std::move(description), layers_of(*chain_), tail, std::move(variants),
+  description += epilogue.statements();
+  jobs.push_back({std::move(description), layers_of(*chain_), epilogue, std::move(variants),
                   chain_->output(), std::move(feeder)});
 }
 
-bool Lowering::has_other_readers(Value value) const {
-  return value != chain_->head->input(0) || readers_[value.id()] > 1 + std::ssize(chain_->siblings);
+bool JobBuilder::has_other_readers(Value value) const {
+  return value != chain_->anchor->input(0) ||
+         readers_[value.id()] > 1 + std::ssize(chain_->siblings);
 }
 
-void Lowering::add_index_check(Launch& launch) {
+void JobBuilder::add_index_check(Launch& launch) {
   if (!status) {
     const int32_t clear[4] = {};
     status = std::make_shared<Buffer>(target_.device.allocate(sizeof(clear), clear));
   }
-  checked_layers.push_back(chain_->head->layer);
+  checked_layers.push_back(chain_->anchor->layer);
   launch.writes("status", {DataType::int32, -1, status}).size("check", std::ssize(checked_layers));
 }
 

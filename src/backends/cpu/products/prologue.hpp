@@ -15,11 +15,11 @@ namespace ulna::cpu {
 ///
 /// where only the scale must be there. That is the gate of a squeeze-excite block, and the batch
 /// normalisation before a layer of DenseNet. The product computes them a strip at a time.
-class Head {
+class Prologue {
  public:
   /// Adds the nodes and their operands to `fused`, if `input` is made in this way.
-  static std::optional<Head> take(Value input, const Neighbours& neighbours, const Target& target,
-                                  Fused& fused);
+  static std::optional<Prologue> take(Value input, const Neighbours& neighbours,
+                                      const Target& target, Fused& fused);
 
   /// Writes some pixels, counted over all images.
   void compute(Range pixels, float* target, const Invocation& call) const;

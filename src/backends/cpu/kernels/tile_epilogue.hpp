@@ -21,7 +21,7 @@ enum class OutputForm {
 
 /// Where a block of results goes, and how. Every pointer is at the block's first row and column.
 /// Arrays by column are readable up to a whole number of vectors.
-struct Epilogue {
+struct TileEpilogue {
   OutputForm form = OutputForm::real;
   std::byte* output = nullptr;
   /// Bytes from row to row.

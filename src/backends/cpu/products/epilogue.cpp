@@ -1,4 +1,4 @@
-#include "backends/cpu/products/tail.hpp"
+#include "backends/cpu/products/epilogue.hpp"
 
 #include <utility>
 
@@ -27,7 +27,7 @@ void for_each_stretch(const ResultBlock& block, int64_t columns, const Body& bod
 
 }  // namespace
 
-bool Tail::absorb(const Node& node, const Target& target, Values& inputs) {
+bool Epilogue::absorb(const Node& node, const Target& target, Values& inputs) {
   if (node.outputs.size() != 1 || node.output().count() != result_.count() ||
       node.output().rank() == 0 || node.output().dim(-1) != columns_) {
     return false;
@@ -46,7 +46,7 @@ bool Tail::absorb(const Node& node, const Target& target, Values& inputs) {
   return absorbed;
 }
 
-bool Tail::absorb_unary(const Node& node, const Target& target) {
+bool Epilogue::absorb_unary(const Node& node, const Target& target) {
   const auto* unary = node.op.as<op::Unary>();
   if (unary == nullptr || dtype_ != DataType::float32) {
     return false;
@@ -61,7 +61,7 @@ bool Tail::absorb_unary(const Node& node, const Target& target) {
     return false;
   }
   in_registers_ = false;
-  steps_.emplace_back(
+  block_ops_.emplace_back(
       [kernel, op = *unary, columns = columns_](const ResultBlock& block, const Invocation&) {
         for_each_stretch<float>(block, columns, [&](float* data, int64_t, int64_t size) {
           kernel(data, data, size, op.alpha, op.beta);
@@ -70,7 +70,7 @@ bool Tail::absorb_unary(const Node& node, const Target& target) {
   return true;
 }
 
-bool Tail::absorb_binary(const Node& node, const Target& target, Values& inputs) {
+bool Epilogue::absorb_binary(const Node& node, const Target& target, Values& inputs) {
   const auto* binary = node.op.as<op::Binary>();
   if (binary == nullptr || dtype_ != DataType::float32) {
     return false;
@@ -92,7 +92,7 @@ bool Tail::absorb_binary(const Node& node, const Target& target, Values& inputs)
   }
   in_registers_ = false;
   const int64_t row_stride = has_rows ? other_columns : 0;
-  steps_.emplace_back([=](const ResultBlock& block, const Invocation& call) {
+  block_ops_.emplace_back([=](const ResultBlock& block, const Invocation& call) {
     auto* data = reinterpret_cast<float*>(block.data);
     const int64_t offset = block.rows.begin * row_stride + (repeats ? 0 : block.columns.begin);
     const BlockOperand own{data, block.stride / int64_t{sizeof(float)}};
@@ -103,12 +103,12 @@ bool Tail::absorb_binary(const Node& node, const Target& target, Values& inputs)
   return true;
 }
 
-bool Tail::absorb_table(const Node& node, const Target& target, Values& inputs) {
+bool Epilogue::absorb_table(const Node& node, const Target& target, Values& inputs) {
   if (node.op.as<op::Table>() == nullptr || node.input(0) != result_ ||
       !is_8_bit(node.output().dtype())) {
     return false;
   }
-  steps_.emplace_back(
+  block_ops_.emplace_back(
       [kernel = target.kernels<QuantizedKernels>().table(1), columns = columns_,
        slot = add_input(inputs, node.input(1))](const ResultBlock& block, const Invocation& call) {
         for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t, int64_t size) {
@@ -118,16 +118,16 @@ bool Tail::absorb_table(const Node& node, const Target& target, Values& inputs) 
   return true;
 }
 
-bool Tail::absorb_integer_add(const Node& node, const Target& target, Values& inputs) {
+bool Epilogue::absorb_integer_add(const Node& node, const Target& target, Values& inputs) {
   const auto* add = node.op.as<op::IntegerAdd>();
   if (add == nullptr || !is_8_bit(dtype_) || node.input(0).type() != node.input(1).type() ||
       add->output.dtype != dtype_) {
     return false;
   }
   const int other = node.input(0) == result_ ? 1 : 0;
-  steps_.emplace_back([kernel = target.kernels<QuantizedKernels>().add, op = *add, other,
-                       columns = columns_, slot = add_input(inputs, node.input(other))](
-                          const ResultBlock& block, const Invocation& call) {
+  block_ops_.emplace_back([kernel = target.kernels<QuantizedKernels>().add, op = *add, other,
+                           columns = columns_, slot = add_input(inputs, node.input(other))](
+                              const ResultBlock& block, const Invocation& call) {
     for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t offset, int64_t size) {
       Stretch stretch{{data, data}, data, size};
       stretch.inputs[other] = call.input(slot) + offset;
@@ -137,18 +137,19 @@ bool Tail::absorb_integer_add(const Node& node, const Target& target, Values& in
   return true;
 }
 
-void Tail::prepare(Epilogue& epilogue, const ResultBlock& block, const Invocation& call) const {
-  epilogue.low = low_;
-  epilogue.high = high_;
+void Epilogue::prepare(TileEpilogue& tile_epilogue, const ResultBlock& block,
+                       const Invocation& call) const {
+  tile_epilogue.low = low_;
+  tile_epilogue.high = high_;
   if (residual_slot_ >= 0) {
-    epilogue.residual =
+    tile_epilogue.residual =
         call.input<float>(residual_slot_) + block.rows.begin * columns_ + block.columns.begin;
-    epilogue.residual_stride = columns_;
+    tile_epilogue.residual_stride = columns_;
   }
 }
 
-void Tail::apply(const ResultBlock& block, const Invocation& call) const {
-  for (const Step& step : steps_) {
+void Epilogue::apply(const ResultBlock& block, const Invocation& call) const {
+  for (const BlockOp& step : block_ops_) {
     step(block, call);
   }
 }

@@ -8,20 +8,20 @@ namespace ulna::opencl {
 /// Four where that divides the count, or else one.
 inline int width_for(int64_t count) { return count % 4 == 0 ? 4 : 1; }
 
-/// Writes the elementwise steps at the end of a kernel; see kernels/tail.cl. Its functions that
-/// give a string give an expression, to be used in a step.
-class Tail {
+/// Writes the elementwise statements at the end of a kernel; see kernels/epilogue.cl. Its functions
+/// that give a string give an expression, to be used in a step.
+class Epilogue {
  public:
   /// `channels` is the length of the last axis, if the kernel passes on the place along it.
-  Tail(DataType head, int width, int64_t channels = 0);
+  Epilogue(DataType anchor, int width, int64_t channels = 0);
 
   int width() const { return width_; }
 
-  /// What the steps so far have made of the kernel's result.
+  /// What the statements so far have made of the kernel's result.
   const std::string& value() const { return value_; }
 
   /// Their statements, in which sizes and constants are only names.
-  const std::string& steps() const { return steps_; }
+  const std::string& statements() const { return statements_; }
 
   std::string real(float number);
   std::string integer(int64_t number);
@@ -30,7 +30,7 @@ class Tail {
   std::string element(const Operand& tensor, const Shape& shape, const Shape& result);
   std::string look_up(const Operand& table, std::string_view index);
 
-  void step(DataType dtype, std::string_view expression);
+  void append(DataType dtype, std::string_view expression);
   void requantize(std::string_view expression, const op::Requantize& output);
 
   void store_in(const Operand& output) { output_ = output; }
@@ -39,8 +39,8 @@ class Tail {
   /// Whether a step has an operand in the same tensor of the part.
   bool reads(const Operand& operand) const;
 
-  /// The same store with no steps. Tuning starts with it, and so needs far fewer programs.
-  Tail bare() const;
+  /// The same store with no statements. Tuning starts with it, and so needs far fewer programs.
+  Epilogue bare() const;
 
   /// Makes it the end of the launch's kernel.
   void attach_to(Launch& launch) const;
@@ -48,13 +48,13 @@ class Tail {
  private:
   std::string fresh_name(char kind);
 
-  DataType head_;
+  DataType anchor_;
   int width_;
   int64_t channels_;
   Parameters parameters_;
   std::string loads_;
-  std::string steps_;
-  std::string value_ = "head[lane]";
+  std::string statements_;
+  std::string value_ = "anchor[lane]";
   int names_ = 0;
   Operand output_;
 };
