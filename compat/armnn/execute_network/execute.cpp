@@ -15,7 +15,7 @@
 namespace ulna::compat {
 namespace {
 
-using namespace cli;
+using namespace support;
 
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 constexpr std::string_view separators = " \t\r\n,:";

@@ -40,13 +40,13 @@ AttributeProto parse_attribute(std::string_view message, TensorReader& tensors, 
         break;
       case 2:
       case 7:
-        fields.for_each(WireType::fixed32, [&](uint32_t bits) {
+        fields.for_each(NumberCoding::fixed32, [&](uint32_t bits) {
           attribute.reals.push_back(std::bit_cast<float>(bits));
         });
         break;
       case 3:
       case 8:
-        fields.for_each(WireType::varint, [&](int64_t i) { attribute.integers.push_back(i); });
+        fields.for_each(NumberCoding::varint, [&](int64_t i) { attribute.integers.push_back(i); });
         break;
       case 4:
       case 9:

@@ -19,22 +19,22 @@ static_assert(std::endian::native == std::endian::little, "ONNX stores elements 
 /// A field of TensorProto that lists elements one by one.
 struct ElementField {
   uint32_t number;
-  WireType wire_type;
+  NumberCoding coding;
 };
 
 ElementField element_field(DataType dtype) {
   switch (dtype) {
     case DataType::float32:
-      return {4, WireType::fixed32};
+      return {4, NumberCoding::fixed32};
     case DataType::int64:
-      return {7, WireType::varint};
+      return {7, NumberCoding::varint};
     case DataType::float64:
-      return {10, WireType::fixed64};
+      return {10, NumberCoding::fixed64};
     case DataType::uint32:
     case DataType::uint64:
-      return {11, WireType::varint};
+      return {11, NumberCoding::varint};
     default:
-      return {5, WireType::varint};
+      return {5, NumberCoding::varint};
   }
 }
 
@@ -42,7 +42,7 @@ void for_each_element(std::string_view message, ElementField field,
                       FunctionRef<void(uint64_t)> visit) {
   for (Fields fields(message); fields.next();) {
     if (fields.number() == field.number) {
-      fields.for_each(field.wire_type, visit);
+      fields.for_each(field.coding, visit);
     }
   }
 }
@@ -51,7 +51,7 @@ void for_each_element(std::string_view message, ElementField field,
 /// data.
 std::optional<std::string_view> float_run(std::string_view message, const TensorType& type) {
   const ElementField field = element_field(type.dtype);
-  for (Fields fields(message); field.wire_type != WireType::varint && fields.next();) {
+  for (Fields fields(message); field.coding != NumberCoding::varint && fields.next();) {
     if (fields.number() == field.number && fields.is_length_delimited()) {
       const std::string_view run = fields.bytes();
       if (run.size() == type.byte_size()) {
@@ -152,7 +152,7 @@ TensorReader::Layout TensorReader::parse(std::string_view message) {
   for (Fields fields(message); fields.next();) {
     switch (fields.number()) {
       case 1:
-        fields.for_each(WireType::varint, [&](int64_t dim) { layout.dims.push_back(dim); });
+        fields.for_each(NumberCoding::varint, [&](int64_t dim) { layout.dims.push_back(dim); });
         break;
       case 2:
         layout.type_code = fields.integer();
@@ -235,7 +235,7 @@ StoredTensor TensorReader::sparse(std::string_view message) {
     return tensor;
   }
   Shape shape;
-  for_each_element(message, {3, WireType::varint}, [&](int64_t dim) { shape.push_back(dim); });
+  for_each_element(message, {3, NumberCoding::varint}, [&](int64_t dim) { shape.push_back(dim); });
   const TensorType type{values.type().dtype, shape};
   const size_t byte_size = type.byte_size();
 

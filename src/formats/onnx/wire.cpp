@@ -46,19 +46,19 @@ std::string_view Fields::bytes() {
   return {view.data(), view.size()};
 }
 
-void Fields::for_each(WireType wire_type, FunctionRef<void(uint64_t)> visit) {
+void Fields::for_each(NumberCoding coding, FunctionRef<void(uint64_t)> visit) {
   if (is_length_delimited()) {
     unread_ = false;
-    if (wire_type == WireType::varint) {
+    if (coding == NumberCoding::varint) {
       visit_all(reader_.get_packed_uint64(), visit);
-    } else if (wire_type == WireType::fixed32) {
+    } else if (coding == NumberCoding::fixed32) {
       visit_all(reader_.get_packed_fixed32(), visit);
     } else {
       visit_all(reader_.get_packed_fixed64(), visit);
     }
-  } else if (wire_type == WireType::varint) {
+  } else if (coding == NumberCoding::varint) {
     visit(integer());
-  } else if (wire_type == WireType::fixed32) {
+  } else if (coding == NumberCoding::fixed32) {
     consume(WireType::fixed32);
     visit(reader_.get_fixed32());
   } else {

@@ -11,7 +11,7 @@
 namespace ulna::onnx {
 
 /// How each element of a repeated number field is written.
-enum class WireType { varint, fixed32, fixed64 };
+enum class NumberCoding { varint, fixed32, fixed64 };
 
 /// Walks the fields of one protocol buffer message. It checks the wire types, which protozero only
 /// asserts; protozero's own exceptions pass through. Fields that are not read are skipped.
@@ -27,7 +27,7 @@ class Fields {
   /// A string, bytes or a nested message.
   std::string_view bytes();
   /// Visits the bits of each element of a repeated field, be it packed or not.
-  void for_each(WireType wire_type, FunctionRef<void(uint64_t)> visit);
+  void for_each(NumberCoding coding, FunctionRef<void(uint64_t)> visit);
 
  private:
   void consume(protozero::pbf_wire_type expected);

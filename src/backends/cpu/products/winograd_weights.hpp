@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/winograd.hpp"
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/products/product.hpp"
+#include "backends/cpu/target.hpp"
 
 namespace ulna::cpu {
 
