@@ -46,7 +46,7 @@ class FusedAttention final : public Workload {
     const int64_t bands = heads % threads_ == 0 || heads > 4 * threads_
                               ? 1
                               : std::min(threads_, ceil_div(queries_, queries_at_once));
-    const int64_t packed_vectors = (keys_.bytes() + values_.bytes()) / step_bytes / gemm_.lanes;
+    const int64_t packed_vectors = (keys_.bytes() + values_.bytes()) / float_bytes / gemm_.lanes;
     const double cycles = static_cast<double>(packed_vectors * (queries_ / bands + 8)) * 0.7;
     parallel_for(call.threads, heads * bands, cycles, [&](Range tasks, int thread) {
       for (int64_t task = tasks.begin; task < tasks.end; ++task) {
@@ -58,7 +58,7 @@ class FusedAttention final : public Workload {
 
  private:
   int64_t thread_bytes() const {
-    const int64_t scores = queries_at_once * keys_.padded_columns() * step_bytes;
+    const int64_t scores = queries_at_once * keys_.padded_columns() * float_bytes;
     return round_up(keys_.bytes() + values_.bytes() + scores, int64_t{default_alignment});
   }
 
@@ -68,11 +68,11 @@ class FusedAttention final : public Workload {
     auto* scores = reinterpret_cast<float*>(values + values_.bytes());
     const int64_t key_head = head / (heads_[1] / key_heads_[1]);
     const auto start_of = [&](const Matrices& matrices) {
-      return call.input(matrices.slot) + matrices.offset_of(key_head, key_heads_) * step_bytes;
+      return call.input(matrices.slot) + matrices.offset_of(key_head, key_heads_) * float_bytes;
     };
-    keys_.pack(start_of(k_), k_.column_stride() * step_bytes, k_.row_stride() * step_bytes,
+    keys_.pack(start_of(k_), k_.column_stride() * float_bytes, k_.row_stride() * float_bytes,
                {0, keys_.columns()}, keys);
-    values_.pack(start_of(v_), v_.row_stride() * step_bytes, v_.column_stride() * step_bytes,
+    values_.pack(start_of(v_), v_.row_stride() * float_bytes, v_.column_stride() * float_bytes,
                  {0, values_.columns()}, values);
 
     const float* q = call.input<float>(q_.slot) + q_.offset_of(head, heads_);
@@ -83,7 +83,7 @@ class FusedAttention final : public Workload {
     for (int64_t first = queries.begin; first < queries.end; first += queries_at_once) {
       const int64_t count = std::min(queries_at_once, queries.end - first);
       gemm_[Dot::floats](
-          {float_rows(q + first * q_.row_stride(), count, q_.row_stride(), keys_.steps()),
+          {float_rows(q + first * q_.row_stride(), count, q_.row_stride(), keys_.k_groups()),
            keys_.view(keys, {0, keys_.columns()}), float_output(scores, width)});
       float factors[queries_at_once];
       for (int64_t row = 0; row < count; ++row) {
@@ -91,7 +91,7 @@ class FusedAttention final : public Workload {
                               mask_ ? mask + (first + row) * mask_->row_stride() : nullptr);
       }
       float* results = y + first * y_.row_stride();
-      gemm_[Dot::floats]({float_rows(scores, count, width, values_.steps()),
+      gemm_[Dot::floats]({float_rows(scores, count, width, values_.k_groups()),
                           values_.view(values, {0, values_.columns()}),
                           float_output(results, y_.row_stride())});
       multiply_({results, y_.row_stride()}, {factors, 1, true}, results, y_.row_stride(), count,

@@ -61,21 +61,21 @@ class IntegerBatchMatMul final : public Workload {
   /// Enough to pay for packing the right operand again.
   static constexpr int64_t most_rows = 256;
 
-  int64_t line_bytes() const { return layout_.steps() * step_bytes; }
+  int64_t line_bytes() const { return layout_.k_groups() * k_group_bytes; }
   int64_t aligned_lines(int64_t count) const {
     return round_up(count * line_bytes(), int64_t{default_alignment});
   }
   int64_t rows_bytes() const { return aligned_lines(ceil_div(rows_, bands_)); }
   int64_t panel_bytes() const { return aligned_lines(layout_.panel_columns()); }
   int64_t vector_bytes() const {
-    return round_up(layout_.panel_columns() * step_bytes, int64_t{default_alignment});
+    return round_up(layout_.panel_columns() * k_group_bytes, int64_t{default_alignment});
   }
   int64_t thread_bytes() const { return rows_bytes() + 2 * panel_bytes() + 2 * vector_bytes(); }
 
-  /// Writes a line of the depth as int16, with a zero to fill its last step.
+  /// Writes a line of the depth as int16, with a zero to fill its last k-group.
   void centre(OperandKernels::Recode recode, const std::byte* line, int32_t zero,
               std::byte* centred) const {
-    std::memset(centred + line_bytes() - step_bytes, 0, step_bytes);
+    std::memset(centred + line_bytes() - k_group_bytes, 0, k_group_bytes);
     recode(line, centred, depth_, zero);
   }
 
@@ -91,15 +91,15 @@ class IntegerBatchMatMul final : public Workload {
     for (int64_t i = 0; i < columns.size(); ++i) {
       centre(recode_b_, lines + i * depth_, zeros[columns.begin + i], spare + i * line_bytes());
     }
-    layout_.pack(spare, step_bytes, line_bytes(), {0, columns.size()}, panel);
-    gemm_.arrange(Dot::words, panel, layout_.steps(), columns.size());
+    layout_.pack(spare, k_group_bytes, line_bytes(), {0, columns.size()}, panel);
+    gemm_.arrange(Dot::words, panel, layout_.k_groups(), columns.size());
   }
 
   /// The kernel reads whole vectors of these, so they are copied to where there is room.
   const void* padded(const Invocation& call, size_t slot, Range columns, std::byte* room) const {
     std::memset(room, 0, vector_bytes());
-    return std::memcpy(room, call.input(slot) + columns.begin * step_bytes,
-                       columns.size() * step_bytes);
+    return std::memcpy(room, call.input(slot) + columns.begin * k_group_bytes,
+                       columns.size() * k_group_bytes);
   }
 
   TileEpilogue epilogue_for(const Invocation& call, Range columns, std::byte* room) const {
@@ -136,7 +136,7 @@ class IntegerBatchMatMul final : public Workload {
       GemmArgs args{.rows = {.data = scratch,
                              .count = rows.size(),
                              .pixel_stride = line_bytes(),
-                             .run_steps = layout_.steps()},
+                             .run_k_groups = layout_.k_groups()},
                     .panels = layout_.view(panel, {0, columns.size()}),
                     .epilogue = epilogue_for(call, columns, panel + panel_bytes())};
       args.panels.next = nullptr;

@@ -61,9 +61,9 @@ class BatchMatMul final : public Workload {
                      columns.begin * b_.column_stride();
     float* y = call.output<float>() + y_.offset_of(matrix, batch_) + rows.begin * y_.row_stride() +
                columns.begin;
-    layout_.pack(reinterpret_cast<const std::byte*>(b), b_.row_stride() * step_bytes,
-                 b_.column_stride() * step_bytes, {0, columns.size()}, panel);
-    GemmArgs args{.rows = float_rows(a, rows.size(), a_.row_stride(), layout_.steps()),
+    layout_.pack(reinterpret_cast<const std::byte*>(b), b_.row_stride() * float_bytes,
+                 b_.column_stride() * float_bytes, {0, columns.size()}, panel);
+    GemmArgs args{.rows = float_rows(a, rows.size(), a_.row_stride(), layout_.k_groups()),
                   .panels = layout_.view(panel, {0, columns.size()}),
                   .epilogue = float_output(y, y_.row_stride())};
     args.panels.next = nullptr;

@@ -4,8 +4,8 @@
 
 namespace ulna::cpu {
 
-PanelLayout::PanelLayout(int64_t steps, int64_t columns, Isa isa)
-    : kernels_(&kernels<OperandKernels>(isa)), steps_(steps), columns_(columns) {
+PanelLayout::PanelLayout(int64_t k_groups, int64_t columns, Isa isa)
+    : kernels_(&kernels<OperandKernels>(isa)), k_groups_(k_groups), columns_(columns) {
   // Panels are as even as they can be: nine vectors go faster as 3 + 3 + 3 than as 4 + 4 + 1.
   const auto& gemm = kernels<GemmKernels>(isa);
   const int64_t vectors = ceil_div(columns, gemm.lanes);
@@ -13,11 +13,11 @@ PanelLayout::PanelLayout(int64_t steps, int64_t columns, Isa isa)
   panel_columns_ = ceil_div(vectors, ceil_div(vectors, gemm.panel_vectors)) * gemm.lanes;
 }
 
-void PanelLayout::pack(const std::byte* source, int64_t step_stride, int64_t column_stride,
+void PanelLayout::pack(const std::byte* source, int64_t k_stride, int64_t column_stride,
                        Range columns, std::byte* packed) const {
   for (int64_t column = columns.begin; column < columns.end; column += panel_columns_) {
-    kernels_->pack_panel(source + (column - columns.begin) * column_stride, step_stride,
-                         column_stride, steps_, std::min(panel_columns_, columns.end - column),
+    kernels_->pack_panel(source + (column - columns.begin) * column_stride, k_stride, column_stride,
+                         k_groups_, std::min(panel_columns_, columns.end - column),
                          packed + offset_of(column));
   }
 }
@@ -26,19 +26,19 @@ GemmPanels PanelLayout::view(const std::byte* packed, Range columns) const {
   return {.data = packed + offset_of(columns.begin),
           .columns = columns.size(),
           .panel_columns = panel_columns_,
-          .steps = steps_,
+          .k_groups = k_groups_,
           .next = columns.end < columns_ ? packed + offset_of(columns.end) : nullptr};
 }
 
 GemmRows float_rows(const float* data, int64_t count, int64_t stride, int64_t depth) {
   return {.data = reinterpret_cast<const std::byte*>(data),
           .count = count,
-          .pixel_stride = stride * step_bytes,
-          .run_steps = depth};
+          .pixel_stride = stride * float_bytes,
+          .run_k_groups = depth};
 }
 
 TileEpilogue float_output(float* data, int64_t stride) {
-  return {.output = reinterpret_cast<std::byte*>(data), .output_stride = stride * step_bytes};
+  return {.output = reinterpret_cast<std::byte*>(data), .output_stride = stride * float_bytes};
 }
 
 OutputForm requantized_form(DataType dtype) {

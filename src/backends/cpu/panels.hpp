@@ -11,16 +11,16 @@ constexpr int64_t float_bytes = sizeof(float);
 /// The packed layout of a GEMM's right operand.
 class PanelLayout {
  public:
-  PanelLayout(int64_t steps, int64_t columns, Isa isa);
+  PanelLayout(int64_t k_groups, int64_t columns, Isa isa);
 
-  int64_t steps() const { return steps_; }
+  int64_t k_groups() const { return k_groups_; }
   int64_t columns() const { return columns_; }
   int64_t panel_columns() const { return panel_columns_; }
   /// Rounded up to whole vectors.
   int64_t padded_columns() const { return padded_columns_; }
   int64_t bytes() const { return offset_of(padded_columns_); }
   /// Of the panel that starts at this column.
-  int64_t offset_of(int64_t column) const { return column * steps_ * step_bytes; }
+  int64_t offset_of(int64_t column) const { return column * k_groups_ * k_group_bytes; }
 
   /// The padded columns of the panel that starts at this column.
   int64_t width_at(int64_t column) const {
@@ -29,7 +29,7 @@ class PanelLayout {
 
   /// Packs the panels of some columns. `source` is at the first of them, and the strides are as for
   /// `OperandKernels::pack_panel`.
-  void pack(const std::byte* source, int64_t step_stride, int64_t column_stride, Range columns,
+  void pack(const std::byte* source, int64_t k_stride, int64_t column_stride, Range columns,
             std::byte* packed) const;
 
   /// The panels for a range of columns, which must begin where a panel does.
@@ -37,7 +37,7 @@ class PanelLayout {
 
  private:
   const OperandKernels* kernels_;
-  int64_t steps_;
+  int64_t k_groups_;
   int64_t columns_;
   int64_t padded_columns_;
   int64_t panel_columns_;

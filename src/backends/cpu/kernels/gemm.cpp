@@ -85,24 +85,24 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[Rows][Vectors], RowPointers
   const int64_t prefetch_stride = cursor.prefetch_stride;
   for (int64_t run = 0; run < depth.run_count; ++run) {
     int64_t offset = depth.run_offsets == nullptr ? 0 : depth.run_offsets[run];
-    const int64_t end = offset + depth.run_steps * step_bytes;
-    const auto add = [&]<int Steps>(std::integral_constant<int, Steps>) ULNA_LAMBDA {
+    const int64_t end = offset + depth.run_k_groups * k_group_bytes;
+    const auto add = [&]<int KGroups>(std::integral_constant<int, KGroups>) ULNA_LAMBDA {
       __builtin_prefetch(prefetch, 0, 2);
-      prefetch += Steps * prefetch_stride;
-      Dot::template add<Steps>(sums, rows, offset, weights);
-      weights += Steps * Vectors * vector_bytes;
-      offset += Steps * step_bytes;
+      prefetch += KGroups * prefetch_stride;
+      Dot::template add<KGroups>(sums, rows, offset, weights);
+      weights += KGroups * Vectors * vector_bytes;
+      offset += KGroups * k_group_bytes;
     };
-    if constexpr (Dot::most_steps > Dot::least_steps) {
-      while (offset <= end - Dot::most_steps * step_bytes) {
-        add(std::integral_constant<int, Dot::most_steps>());
+    if constexpr (Dot::most_k_groups > Dot::least_k_groups) {
+      while (offset <= end - Dot::most_k_groups * k_group_bytes) {
+        add(std::integral_constant<int, Dot::most_k_groups>());
       }
       if (offset == end) {
         continue;
       }
     }
     do {  // NOLINT(bugprone-infinite-loop): `add` advances the offset.
-      add(std::integral_constant<int, Dot::least_steps>());
+      add(std::integral_constant<int, Dot::least_k_groups>());
     } while (offset != end);
   }
   cursor.prefetch = prefetch;
@@ -156,7 +156,7 @@ template <class Dot, int Rows, int Vectors>
   }
 }
 
-/// A lone row has too few sums to cover the latency, so its steps are dealt out to four sets.
+/// A lone row has too few sums to cover the latency, so its k-groups are dealt out to four sets.
 template <class Dot, int Vectors, bool Narrow>
 [[gnu::noinline]] void multiply_row(const GemmArgs& args, const PanelCursor& cursor) {
   using Sum = typename Dot::Sum;
@@ -165,30 +165,30 @@ template <class Dot, int Vectors, bool Narrow>
   const std::byte* const row[] = {args.rows.data};
   Sum sums[sets][1][Vectors] = {};
   take_starts(sums[0], args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
-  const auto add = [&](auto& set, int64_t step) ULNA_LAMBDA {
+  const auto add = [&](auto& set, int64_t k) ULNA_LAMBDA {
     if constexpr (Narrow) {
       const auto* bytes = reinterpret_cast<const int8_t*>(cursor.weights);
       I16 words[Vectors];
       ULNA_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         words[v] =
-            widen_to_words(bytes + (step * Vectors + v) * 2 * lanes) + args.panels.narrowing_offset;
+            widen_to_words(bytes + (k * Vectors + v) * 2 * lanes) + args.panels.narrowing_offset;
       }
-      Dot::template add<1>(set, row, step * step_bytes, reinterpret_cast<const std::byte*>(words));
+      Dot::template add<1>(set, row, k * k_group_bytes, reinterpret_cast<const std::byte*>(words));
     } else {
-      Dot::template add<1>(set, row, step * step_bytes,
-                           cursor.weights + step * Vectors * vector_bytes);
+      Dot::template add<1>(set, row, k * k_group_bytes,
+                           cursor.weights + k * Vectors * vector_bytes);
     }
   };
-  int64_t step = 0;
-  while (step + sets <= args.rows.run_steps) {
+  int64_t k = 0;
+  while (k + sets <= args.rows.run_k_groups) {
     ULNA_UNROLL
     for (auto& set : sums) {
-      add(set, step++);
+      add(set, k++);
     }
   }
-  while (step < args.rows.run_steps) {
-    add(sums[0], step++);
+  while (k < args.rows.run_k_groups) {
+    add(sums[0], k++);
   }
   ULNA_UNROLL
   for (int v = 0; v < Vectors; ++v) {
@@ -237,16 +237,17 @@ void gemm(const GemmArgs& args) {
   constexpr int64_t cache_line = 64;
   const GemmPanels& panels = args.panels;
   const int64_t panel_bytes =
-      panels.steps * panels.panel_columns * step_bytes / (panels.is_narrow ? 2 : 1);
+      panels.k_groups * panels.panel_columns * k_group_bytes / (panels.is_narrow ? 2 : 1);
   const std::byte* panel = panels.data;
   for (int64_t column = 0; column < panels.columns; column += panels.panel_columns) {
     const int64_t left = panels.columns - column;
     const bool is_last = left <= panels.panel_columns;
     const int width = static_cast<int>(is_last ? left : panels.panel_columns);
     const int vectors = (width + lanes - 1) / lanes;
-    const int64_t start = panels.first_step * vectors * vector_bytes;
+    const int64_t start = panels.first_k_group * vectors * vector_bytes;
 
-    // One prefetch a step, spaced so that the next panel is covered by the time this one is done.
+    // One prefetch a k-group, spaced so that the next panel is covered by the time this one is
+    // done.
     const std::byte* next = is_last ? panels.next : panel + panel_bytes + start;
     const int64_t tiles = args.rows.count / tile_rows(vectors) + 1;
     const int64_t spacing = (vectors * vector_bytes + tiles - 1) / tiles;
@@ -284,7 +285,7 @@ void sum_rows(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* 
 
 template <class Dot>
 constexpr GemmKernels::Form form_of() {
-  GemmKernels::Form form{.gemm = gemm<Dot>, .step_granule = Dot::least_steps};
+  GemmKernels::Form form{.gemm = gemm<Dot>, .k_granule = Dot::least_k_groups};
   if constexpr (requires { &Dot::arrange; }) {
     form.arrange = Dot::arrange;
   }

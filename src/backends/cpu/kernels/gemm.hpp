@@ -8,11 +8,11 @@
 
 namespace ulna::cpu {
 
-/// A GEMM advances along its depth in steps of four bytes: one float, two halves, two int16 words
-/// or four bytes. So one micro-kernel and one packed layout serve them all. `byte_squares` are
-/// bytes that Arm's matrix instruction takes two steps at a time.
+/// A GEMM advances along its depth in k-groups of four bytes: one float, two halves, two int16
+/// words or four bytes. So one micro-kernel and one packed layout serve them all. `byte_squares`
+/// are bytes that Arm's matrix instruction takes two k-groups at a time.
 enum class Dot { floats, words, bytes, byte_squares, halves };
-constexpr int64_t step_bytes = 4;
+constexpr int64_t k_group_bytes = 4;
 
 /// The left operand, read where it lies. A row is an output pixel, and its depth is some runs of
 /// bytes at fixed offsets from the pixel's address: the rows of a convolution's window.
@@ -26,22 +26,22 @@ struct GemmRows {
 
   const int64_t* run_offsets = nullptr;
   int64_t run_count = 1;
-  int64_t run_steps = 0;
+  int64_t run_k_groups = 0;
 
   bool is_lone_run() const {
     return count == 1 && run_count == 1 && (run_offsets == nullptr || *run_offsets == 0);
   }
 };
 
-/// The right operand, packed as panels of columns. A panel is [step][column], and the last one is
-/// only as many vectors wide as it needs to be.
+/// The right operand, packed as panels of columns. A panel is [k-group][column], and the last one
+/// is only as many vectors wide as it needs to be.
 struct GemmPanels {
   const std::byte* data = nullptr;
   int64_t columns = 0;
   int64_t panel_columns = 0;
   /// The depth as packed, and where in it to start.
-  int64_t steps = 0;
-  int64_t first_step = 0;
+  int64_t k_groups = 0;
+  int64_t first_k_group = 0;
   /// Optional: the panel that is needed after the last of these. While one panel is in use the next
   /// is prefetched, which hides most of the time that weights take to come from memory.
   const std::byte* next = nullptr;
@@ -64,9 +64,9 @@ struct GemmKernels {
   struct Form {
     Gemm gemm = nullptr;
     /// Optional: reorders a panel in place, once it is packed.
-    void (*arrange)(std::byte* panel, int64_t steps, int64_t vectors) = nullptr;
-    /// A run is a multiple of this many steps.
-    int step_granule = 1;
+    void (*arrange)(std::byte* panel, int64_t k_groups, int64_t vectors) = nullptr;
+    /// A run is a multiple of this many k-groups.
+    int k_granule = 1;
   };
 
   int lanes;
@@ -82,9 +82,9 @@ struct GemmKernels {
   void (*sum_rows)(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms);
 
   const Form& form(Dot dot) const { return forms[static_cast<int>(dot)]; }
-  void arrange(Dot dot, std::byte* panel, int64_t steps, int64_t columns) const {
+  void arrange(Dot dot, std::byte* panel, int64_t k_groups, int64_t columns) const {
     if (form(dot).arrange != nullptr) {
-      form(dot).arrange(panel, steps, (columns + lanes - 1) / lanes);
+      form(dot).arrange(panel, k_groups, (columns + lanes - 1) / lanes);
     }
   }
   Gemm operator[](Dot dot) const { return form(dot).gemm; }

@@ -97,44 +97,44 @@ ULNA_INLINE void transpose(I32 (&square)[lanes]) {
 }
 
 /// From an address of any alignment.
-ULNA_INLINE I32 load_steps(const std::byte* source, int64_t first, int count) {
+ULNA_INLINE I32 load_k_groups(const std::byte* source, int64_t first, int count) {
   source += first * sizeof(int32_t);
   return count == lanes ? read<I32>(source) : load_bytes(source, count * int{sizeof(int32_t)});
 }
 
 /// One vector's columns, each of which lies contiguously in the source.
-void pack_transposed(const std::byte* source, int64_t column_stride, int64_t steps, int columns,
+void pack_transposed(const std::byte* source, int64_t column_stride, int64_t k_groups, int columns,
                      int32_t* panel, int64_t panel_width) {
-  for_each_vector(steps, [&](int64_t step, auto count) ULNA_LAMBDA {
+  for_each_vector(k_groups, [&](int64_t k, auto count) ULNA_LAMBDA {
     I32 square[lanes];
     ULNA_UNROLL
     for (int i = 0; i < lanes; ++i) {
-      square[i] = i < columns ? load_steps(source + i * column_stride, step, count) : I32{};
+      square[i] = i < columns ? load_k_groups(source + i * column_stride, k, count) : I32{};
     }
     transpose(square);
     ULNA_UNROLL
     for (int i = 0; i < lanes; ++i) {
       if (i < count) {
-        store(panel + (step + i) * panel_width, square[i]);
+        store(panel + (k + i) * panel_width, square[i]);
       }
     }
   });
 }
 
-void pack_panel(const std::byte* source, int64_t step_stride, int64_t column_stride, int64_t steps,
+void pack_panel(const std::byte* source, int64_t k_stride, int64_t column_stride, int64_t k_groups,
                 int64_t columns, std::byte* target) {
   auto* panel = reinterpret_cast<int32_t*>(target);
   const int64_t width = (columns + lanes - 1) / lanes * lanes;
   if (column_stride != sizeof(int32_t)) {
     for_each_vector(columns, [&](int64_t column, int count) {
-      pack_transposed(source + column * column_stride, column_stride, steps, count, panel + column,
-                      width);
+      pack_transposed(source + column * column_stride, column_stride, k_groups, count,
+                      panel + column, width);
     });
     return;
   }
-  for (int64_t step = 0; step < steps; ++step) {
+  for (int64_t k = 0; k < k_groups; ++k) {
     for_each_vector(columns, [&](int64_t column, auto count) ULNA_LAMBDA {
-      store(panel + step * width + column, load_steps(source + step * step_stride, column, count));
+      store(panel + k * width + column, load_k_groups(source + k * k_stride, column, count));
     });
   }
 }

@@ -3,11 +3,11 @@
 #include "backends/cpu/kernels/gemm.hpp"
 #include "backends/cpu/kernels/simd.hpp"
 
-// How a tile of sums takes in some steps of a GEMM's depth. There is a struct for each Dot that the
-// instruction set has, with:
+// How a tile of sums takes in some k-groups of a GEMM's depth. There is a struct for each Dot that
+// the instruction set has, with:
 //   Sum                     F32 or I32
-//   least_steps, most_steps the counts that `add` takes
-//   add<Steps>(sums, rows, offset, weights)
+//   least_k_groups, most_k_groups the counts that `add` takes
+//   add<KGroups>(sums, rows, offset, weights)
 // and optionally:
 //   arrange(panel, ...)     reorders a packed panel for `add`
 //   settle(sums)            for sums that start at zero and are not yet one to a lane
@@ -28,14 +28,14 @@ using RowPointers = const std::byte* const (&)[Rows];
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
-/// Copies a step of each row to all lanes, which x86 does as part of the load.
+/// Copies a k-group of each row to all lanes, which x86 does as part of the load.
 template <class Element, auto multiply_add>
 struct BroadcastDot {
   using Sum = VectorOf<Element>;
-  static constexpr int least_steps = 1;
-  static constexpr int most_steps = 1;
+  static constexpr int least_k_groups = 1;
+  static constexpr int most_k_groups = 1;
 
-  template <int Steps, int Rows, int Vectors>
+  template <int KGroups, int Rows, int Vectors>
   ULNA_INLINE static void add(Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows, int64_t offset,
                               const std::byte* weights) {
     Sum columns[Vectors];

@@ -1,8 +1,9 @@
 #pragma once
 
 // NEON multiplies by one lane of a register for free, while a broadcast would take a slot in the
-// same pipes. So a load brings in four steps of a row. The multiplies are in assembly: g++ copies
-// registers around the intrinsics, and nothing else in the file can come to need more than ARMv8.0.
+// same pipes. So a load brings in four k-groups of a row. The multiplies are in assembly: g++
+// copies registers around the intrinsics, and nothing else in the file can come to need more than
+// ARMv8.0.
 
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
@@ -16,30 +17,31 @@ ULNA_INLINE void for_each_lane(const Body& body) {
   (std::make_integer_sequence<int, Count>());
 }
 
-/// `Self::step<Lane>(sum, columns, row, vector, vectors)` adds one step's products to one vector.
+/// `Self::multiply<Lane>(sum, columns, row, vector, vectors)` adds one k-group's products to one
+/// vector.
 template <class Self, class SumType>
 struct LaneDot {
   using Sum = SumType;
-  static constexpr int least_steps = 1;
-  static constexpr int most_steps = 4;
+  static constexpr int least_k_groups = 1;
+  static constexpr int most_k_groups = 4;
 
   /// 24 sums and six rows leave two registers, so the columns are loaded a vector at a time.
-  template <int Steps, int Rows, int Vectors>
+  template <int KGroups, int Rows, int Vectors>
   ULNA_INLINE static void add(Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows, int64_t offset,
                               const std::byte* weights) {
-    I32 row_steps[Rows];
+    I32 row_k_groups[Rows];
     ULNA_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      row_steps[r] =
-          Steps == 1 ? splat(read<int32_t>(rows[r] + offset)) : read<I32>(rows[r] + offset);
+      row_k_groups[r] =
+          KGroups == 1 ? splat(read<int32_t>(rows[r] + offset)) : read<I32>(rows[r] + offset);
     }
-    for_each_lane<Steps>([&](auto step) ULNA_LAMBDA {
+    for_each_lane<KGroups>([&](auto k) ULNA_LAMBDA {
       ULNA_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const I32 columns = read<I32>(weights + (step * Vectors + v) * vector_bytes);
+        const I32 columns = read<I32>(weights + (k * Vectors + v) * vector_bytes);
         ULNA_UNROLL
         for (int r = 0; r < Rows; ++r) {
-          Self::template step<step()>(sums[r][v], columns, row_steps[r], v, Vectors);
+          Self::template multiply<k()>(sums[r][v], columns, row_k_groups[r], v, Vectors);
         }
       }
     });
@@ -48,22 +50,22 @@ struct LaneDot {
 
 struct FloatDot : LaneDot<FloatDot, F32> {
   template <int Lane>
-  ULNA_INLINE static void step(F32& sum, I32 columns, I32 row, int, int) {
+  ULNA_INLINE static void multiply(F32& sum, I32 columns, I32 row, int, int) {
     asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(columns), "w"(row), "i"(Lane));
   }
 };
 
 struct WordDot : LaneDot<WordDot, I32> {
   /// Each vector gets its columns' first words in its low half, and their second in its high half.
-  static void arrange(std::byte* panel, int64_t steps, int64_t vectors) {
-    for (int64_t i = 0; i < steps * vectors; ++i, panel += vector_bytes) {
+  static void arrange(std::byte* panel, int64_t k_groups, int64_t vectors) {
+    for (int64_t i = 0; i < k_groups * vectors; ++i, panel += vector_bytes) {
       const auto words = read<I16>(panel);
       write(panel, __builtin_shufflevector(words, words, 0, 2, 4, 6, 1, 3, 5, 7));
     }
   }
 
   template <int Lane>
-  ULNA_INLINE static void step(I32& sum, I32 columns, I32 row, int, int) {
+  ULNA_INLINE static void multiply(I32& sum, I32 columns, I32 row, int, int) {
     asm("smlal %0.4s, %1.4h, %2.h[%3]\n\tsmlal2 %0.4s, %1.8h, %2.h[%4]"
         : "+&w"(sum)
         : "w"(columns), "x"(row), "i"(2 * Lane), "i"(2 * Lane + 1));
@@ -72,28 +74,28 @@ struct WordDot : LaneDot<WordDot, I32> {
 
 struct ByteDot : LaneDot<ByteDot, I32> {
   template <int Lane>
-  ULNA_INLINE static void step(I32& sum, I32 columns, I32 row, int, int) {
+  ULNA_INLINE static void multiply(I32& sum, I32 columns, I32 row, int, int) {
     asm(ULNA_LATER_ARM "sdot %0.4s, %1.16b, %2.4b[%3]"
         : "+w"(sum)
         : "w"(columns), "w"(row), "i"(Lane));
   }
 };
 
-/// The sums are halves, with a step's first and second products kept apart until the end. Two
+/// The sums are halves, with a k-group's first and second products kept apart until the end. Two
 /// vectors hold eight columns: one has the first products and one the second. A vector left over
 /// has both, in turn.
 struct HalfDot : LaneDot<HalfDot, F32> {
-  static void arrange(std::byte* panel, int64_t steps, int64_t vectors) {
-    for (int64_t step = 0; step < steps; ++step) {
+  static void arrange(std::byte* panel, int64_t k_groups, int64_t vectors) {
+    for (int64_t k = 0; k < k_groups; ++k) {
       for (int64_t v = 0; v + 1 < vectors; v += 2) {
-        auto* halves = reinterpret_cast<int16_t*>(panel + (step * vectors + v) * vector_bytes);
+        auto* halves = reinterpret_cast<int16_t*>(panel + (k * vectors + v) * vector_bytes);
         vst1q_s16_x2(halves, vld2q_s16(halves));
       }
     }
   }
 
   template <int Lane>
-  ULNA_INLINE static void step(F32& sum, I32 columns, I32 row, int vector, int vectors) {
+  ULNA_INLINE static void multiply(F32& sum, I32 columns, I32 row, int vector, int vectors) {
     if (vector % 2 == 1) {
       multiply_add<2 * Lane + 1>(sum, columns, row);
     } else if (vector + 1 < vectors) {
@@ -133,26 +135,26 @@ struct HalfDot : LaneDot<HalfDot, F32> {
   ULNA_INLINE static F32 high(F32 x) { return vcvt_high_f32_f16(vreinterpretq_f16_f32(x)); }
 };
 
-/// One instruction multiplies two rows by two columns over two steps. So a vector of sums is a
+/// One instruction multiplies two rows by two columns over two k-groups. So a vector of sums is a
 /// square until the end: rows r and r + 1 hold those of a vector's first and last two columns.
 struct ByteSquareDot {
   using Sum = I32;
-  static constexpr int least_steps = 2;
-  static constexpr int most_steps = 2;
+  static constexpr int least_k_groups = 2;
+  static constexpr int most_k_groups = 2;
 
-  static void arrange(std::byte* panel, int64_t steps, int64_t vectors) {
-    const int64_t step_stride = vectors * vector_bytes;
-    for (int64_t step = 0; step < steps; step += 2) {
+  static void arrange(std::byte* panel, int64_t k_groups, int64_t vectors) {
+    const int64_t k_stride = vectors * vector_bytes;
+    for (int64_t k = 0; k < k_groups; k += 2) {
       for (int64_t v = 0; v < vectors; ++v) {
-        std::byte* first = panel + step * step_stride + v * vector_bytes;
-        const int32x4x2_t zipped = vzipq_s32(read<I32>(first), read<I32>(first + step_stride));
+        std::byte* first = panel + k * k_stride + v * vector_bytes;
+        const int32x4x2_t zipped = vzipq_s32(read<I32>(first), read<I32>(first + k_stride));
         write(first, zipped.val[0]);
-        write(first + step_stride, zipped.val[1]);
+        write(first + k_stride, zipped.val[1]);
       }
     }
   }
 
-  template <int Steps, int Rows, int Vectors>
+  template <int KGroups, int Rows, int Vectors>
   ULNA_INLINE static void add(I32 (&sums)[Rows][Vectors], RowPointers<Rows> rows, int64_t offset,
                               const std::byte* weights) {
     I32 row_pairs[Rows / 2];

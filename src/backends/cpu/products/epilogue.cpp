@@ -149,8 +149,8 @@ void Epilogue::prepare(TileEpilogue& tile_epilogue, const ResultBlock& block,
 }
 
 void Epilogue::apply(const ResultBlock& block, const Invocation& call) const {
-  for (const BlockOp& step : block_ops_) {
-    step(block, call);
+  for (const BlockOp& block_op : block_ops_) {
+    block_op(block, call);
   }
 }
 

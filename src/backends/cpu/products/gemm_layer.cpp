@@ -7,7 +7,7 @@ namespace ulna::cpu {
 namespace {
 
 /// How far a kernel may read past the end of a run.
-constexpr int64_t overrun_bytes = 2 * step_bytes;
+constexpr int64_t overrun_bytes = 2 * k_group_bytes;
 
 /// Any convolution or matrix product, as a GEMM that reads windows where they lie.
 ///
@@ -30,9 +30,10 @@ class GemmLayer final : public StripLayer {
     facts_.input = spec.may_choose_input ? operand_ : spec.natural_input();
     facts_.output = output_.format();
 
-    // A run that does not fill its last step is read a little past its end, where weights are zero.
-    // That is harmless in scratch, but not in a caller's tensor.
-    const bool reads_past_end = run_bytes() != run_steps() * step_bytes && !spec.may_choose_input;
+    // A run that does not fill its last k-group is read a little past its end, where weights are
+    // zero. That is harmless in scratch, but not in a caller's tensor.
+    const bool reads_past_end =
+        run_bytes() != run_k_groups() * k_group_bytes && !spec.may_choose_input;
     staged_ = geometry.y.is_padded() || geometry.x.is_padded() || facts_.input != operand_ ||
               reads_past_end || prologue_;
     if (weights_->dot != Dot::floats) {
@@ -54,8 +55,8 @@ class GemmLayer final : public StripLayer {
   }
 
   int64_t scratch_bytes(int64_t lines) const override {
-    const int64_t by_row = lines * geometry().x.output * step_bytes;
-    const int64_t by_column = std::ssize(weights_->column_sums) * step_bytes;
+    const int64_t by_row = lines * geometry().x.output * k_group_bytes;
+    const int64_t by_column = std::ssize(weights_->column_sums) * k_group_bytes;
     return widening_bytes() + staging_bytes(lines) + (weights_->row_sum_factor != 0 ? by_row : 0) +
            by_column;
   }
@@ -87,10 +88,10 @@ class GemmLayer final : public StripLayer {
         args.row_terms = terms;
       }
       const int64_t end = std::min(channels.end, (group + 1) * per_group);
-      const int64_t step = columns_at_once(args.rows.count);
+      const int64_t width = columns_at_once(args.rows.count);
       for (int64_t begin = std::max(channels.begin, group * per_group); begin < end;
-           begin += step) {
-        multiply(args, strip, group, {begin, std::min(end, begin + step)}, bias);
+           begin += width) {
+        multiply(args, strip, group, {begin, std::min(end, begin + width)}, bias);
       }
     }
   }
@@ -98,17 +99,17 @@ class GemmLayer final : public StripLayer {
  private:
   const Geometry& geometry() const { return facts_.geometry; }
   int64_t run_bytes() const { return runs_.elements * operand_.element_bytes(); }
-  int64_t run_steps() const { return weights_->layout.steps() / runs_.count; }
+  int64_t run_k_groups() const { return weights_->layout.k_groups() / runs_.count; }
   Range staged_columns() const { return geometry().x.reach({0, geometry().x.output}); }
 
   /// How deep a kernel may go before its sums are stored, as floats. Halves lose too much in longer
   /// sums. Deeper panels of floats would crowd the next panel and the rows out of the cache.
-  int64_t most_steps(int64_t rows) const {
+  int64_t most_k_groups(int64_t rows) const {
     if (weights_->dot == Dot::halves) {
       return 128;
     }
     const bool reuses_panels = weights_->dot == Dot::floats && rows > kernels_.tile_rows;
-    return reuses_panels ? cache_bytes_ / 6 / (weights_->layout.panel_columns() * step_bytes)
+    return reuses_panels ? cache_bytes_ / 6 / (weights_->layout.panel_columns() * k_group_bytes)
                          : INT64_MAX;
   }
 
@@ -120,11 +121,11 @@ class GemmLayer final : public StripLayer {
     facts_.channel_granule = shape.groups == 1 ? layout.panel_columns() : layout.columns();
     facts_.weight_bytes = shape.groups * layout.bytes();
 
-    // Two vector steps a cycle, and a few more for each result.
+    // Two vector k-groups a cycle, and a few more for each result.
     const int64_t vectors = shape.groups * layout.padded_columns() / kernels_.lanes;
-    const double steps =
-        static_cast<double>(layout.steps()) * (weights_->dot == Dot::words ? 1.4 : 1);
-    facts_.cycles = static_cast<double>(shape.output_pixels() * vectors) * (steps / 2 + 3) +
+    const double k_groups =
+        static_cast<double>(layout.k_groups()) * (weights_->dot == Dot::words ? 1.4 : 1);
+    facts_.cycles = static_cast<double>(shape.output_pixels() * vectors) * (k_groups / 2 + 3) +
                     static_cast<double>(facts_.weight_bytes) / 32;
     if (staged_) {
       facts_.input_cycles = static_cast<double>(shape.y.input * line_bytes_) / 16;
@@ -198,7 +199,7 @@ class GemmLayer final : public StripLayer {
                   .line_stride = shape.y.stride * line_bytes_,
                   .run_offsets = run_offsets_.data(),
                   .run_count = runs_.count,
-                  .run_steps = run_steps()};
+                  .run_k_groups = run_k_groups()};
     if (rows.width == 1) {
       rows.pixel_stride = rows.line_stride;
     }
@@ -219,7 +220,7 @@ class GemmLayer final : public StripLayer {
   /// As many as leave the results in the cache for the epilogue, or for the next part of the depth.
   int64_t columns_at_once(int64_t rows) const {
     const int64_t panel = weights_->layout.panel_columns();
-    return std::max<int64_t>(1, cache_bytes_ / 4 / (rows * panel * step_bytes)) * panel;
+    return std::max<int64_t>(1, cache_bytes_ / 4 / (rows * panel * k_group_bytes)) * panel;
   }
 
   void multiply(GemmArgs& args, const Strip& strip, int64_t group, Range channels,
@@ -252,7 +253,7 @@ class GemmLayer final : public StripLayer {
       args.panels = {.data = weights_->panel(group, columns.begin),
                      .columns = columns.size(),
                      .panel_columns = layout.panel_columns(),
-                     .steps = layout.steps(),
+                     .k_groups = layout.k_groups(),
                      .is_narrow = true,
                      .narrowing_offset = static_cast<int16_t>(*weights_->narrowing_offset)};
       return kernels_[Dot::words](args);
@@ -264,7 +265,7 @@ class GemmLayer final : public StripLayer {
       args.panels = {.data = words,
                      .columns = std::min(width, columns.end - first),
                      .panel_columns = width,
-                     .steps = layout.steps(),
+                     .k_groups = layout.k_groups(),
                      .next = weights_->panel(group, first + width)};
       kernels_[Dot::words](args);
       args.epilogue.output += width * facts_.output.element_bytes();
@@ -276,31 +277,32 @@ class GemmLayer final : public StripLayer {
   /// Cuts a great depth into parts, each of which adds to what the one before it stored.
   void multiply_in_parts(const GemmArgs& whole) const {
     const GemmKernels::Gemm gemm = kernels_[weights_->dot];
-    const int64_t most = most_steps(whole.rows.count);
-    if (whole.panels.steps <= most) {
+    const int64_t most = most_k_groups(whole.rows.count);
+    if (whole.panels.k_groups <= most) {
       return gemm(whole);
     }
-    const int64_t run_steps = whole.rows.run_steps;
-    const int64_t steps = ceil_div(run_steps, ceil_div(run_steps, most));
-    const int64_t runs = std::max<int64_t>(1, most / run_steps);
-    const int64_t first_panel_step = weights_->layout.panel_columns() * step_bytes;
+    const int64_t run_k_groups = whole.rows.run_k_groups;
+    const int64_t k_groups = ceil_div(run_k_groups, ceil_div(run_k_groups, most));
+    const int64_t runs = std::max<int64_t>(1, most / run_k_groups);
+    const int64_t panel_k_stride = weights_->layout.panel_columns() * k_group_bytes;
     GemmArgs part = whole;
     for (int64_t run = 0; run < runs_.count; run += runs) {
-      for (int64_t step = 0; step < run_steps; step += steps) {
-        part.rows.data = whole.rows.data + step * step_bytes;
+      for (int64_t k = 0; k < run_k_groups; k += k_groups) {
+        part.rows.data = whole.rows.data + k * k_group_bytes;
         part.rows.run_offsets = &run_offsets_[run];
         part.rows.run_count = std::min(runs, runs_.count - run);
-        part.rows.run_steps = std::min(steps, run_steps - step);
-        part.panels.first_step = run * run_steps + step;
-        const int64_t end = part.panels.first_step + part.rows.run_count * part.rows.run_steps;
-        const bool is_last = end == whole.panels.steps;
-        part.panels.next = is_last ? whole.panels.next : whole.panels.data + end * first_panel_step;
+        part.rows.run_k_groups = std::min(k_groups, run_k_groups - k);
+        part.panels.first_k_group = run * run_k_groups + k;
+        const int64_t end =
+            part.panels.first_k_group + part.rows.run_count * part.rows.run_k_groups;
+        const bool is_last = end == whole.panels.k_groups;
+        part.panels.next = is_last ? whole.panels.next : whole.panels.data + end * panel_k_stride;
         part.epilogue.low = is_last ? whole.epilogue.low : TileEpilogue().low;
         part.epilogue.high = is_last ? whole.epilogue.high : TileEpilogue().high;
         gemm(part);
         part.epilogue.bias = nullptr;
         part.epilogue.residual = reinterpret_cast<const float*>(whole.epilogue.output);
-        part.epilogue.residual_stride = whole.epilogue.output_stride / step_bytes;
+        part.epilogue.residual_stride = whole.epilogue.output_stride / k_group_bytes;
       }
     }
   }

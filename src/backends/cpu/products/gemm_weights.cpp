@@ -8,19 +8,19 @@ namespace {
 PanelLayout layout_for(Dot dot, const Geometry& geometry, const Target& target) {
   const WindowRuns runs(geometry);
   const int64_t element_bytes = dot == Dot::floats ? float_bytes : (takes_bytes(dot) ? 1 : 2);
-  const int64_t run_steps = round_up(ceil_div(runs.elements * element_bytes, step_bytes),
-                                     target.kernels<GemmKernels>().form(dot).step_granule);
-  return {runs.count * run_steps, geometry.output_channels / geometry.groups, target.isa};
+  const int64_t run_k_groups = round_up(ceil_div(runs.elements * element_bytes, k_group_bytes),
+                                        target.kernels<GemmKernels>().form(dot).k_granule);
+  return {runs.count * run_k_groups, geometry.output_channels / geometry.groups, target.isa};
 }
 
 void pack_floats(const Product& product, const GemmWeights& packed, std::byte* panels) {
   const PanelLayout& layout = packed.layout;
   const SharedBytes weights = product.weights.bytes();
-  const int64_t step_stride = (product.depth_major ? layout.columns() : 1) * float_bytes;
-  const int64_t column_stride = (product.depth_major ? 1 : layout.steps()) * float_bytes;
+  const int64_t k_stride = (product.depth_major ? layout.columns() : 1) * float_bytes;
+  const int64_t column_stride = (product.depth_major ? 1 : layout.k_groups()) * float_bytes;
   for (int64_t group = 0; group < packed.groups; ++group) {
-    layout.pack(weights.begin() + group * layout.columns() * layout.steps() * float_bytes,
-                step_stride, column_stride, {0, layout.columns()}, panels + group * layout.bytes());
+    layout.pack(weights.begin() + group * layout.columns() * layout.k_groups() * float_bytes,
+                k_stride, column_stride, {0, layout.columns()}, panels + group * layout.bytes());
   }
 }
 
@@ -67,7 +67,7 @@ GemmWeights::GemmWeights(Dot dot, const Geometry& geometry, const Target& target
 void GemmWeights::pack_runs(int64_t runs, const Target& target, std::byte* place,
                             RunWriter write_run) const {
   const auto& kernels = target.kernels<OperandKernels>();
-  const int64_t column_bytes = layout.steps() * step_bytes;
+  const int64_t column_bytes = layout.k_groups() * k_group_bytes;
   const int64_t panel_bytes = layout.panel_columns() * column_bytes;
   std::vector<std::byte> columns(panel_bytes);
   const std::shared_ptr<void> wide = allocate(narrowing_offset ? panel_bytes : 0);
@@ -81,8 +81,9 @@ void GemmWeights::pack_runs(int64_t runs, const Target& target, std::byte* place
       }
       std::byte* panel = place + panel_offset(group, first);
       auto* packed = narrowing_offset ? static_cast<std::byte*>(wide.get()) : panel;
-      kernels.pack_panel(columns.data(), step_bytes, column_bytes, layout.steps(), count, packed);
-      target.kernels<GemmKernels>().arrange(dot, packed, layout.steps(), count);
+      kernels.pack_panel(columns.data(), k_group_bytes, column_bytes, layout.k_groups(), count,
+                         packed);
+      target.kernels<GemmKernels>().arrange(dot, packed, layout.k_groups(), count);
       if (narrowing_offset) {
         const auto narrow = kernels.recode(DataType::int16, DataType::int8);
         narrow(packed, panel, stored(layout.width_at(first) * column_bytes), *narrowing_offset);

@@ -57,7 +57,7 @@ struct GemmWeights {
   size_t byte_size() const;
 
   Dot dot;
-  /// For one group. Each run is padded with zeros to whole steps.
+  /// For one group. Each run is padded with zeros to whole k-groups.
   PanelLayout layout;
   int64_t groups;
   /// Null if int32 might not hold the sums.

@@ -33,9 +33,9 @@ std::shared_ptr<const WinogradWeights> packed_by_panels(const Product& product, 
 
 void pack_taps(const Geometry& shape, int64_t columns, const std::byte* kernels, std::byte* panel,
                const Target& target) {
-  const int64_t steps = shape.taps() * shape.input_channels;
-  target.kernels<OperandKernels>().pack_panel(kernels, float_bytes, steps * float_bytes, steps,
-                                              columns, panel);
+  const int64_t k_groups = shape.taps() * shape.input_channels;
+  target.kernels<OperandKernels>().pack_panel(kernels, float_bytes, k_groups * float_bytes,
+                                              k_groups, columns, panel);
 }
 
 }  // namespace

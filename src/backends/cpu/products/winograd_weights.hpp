@@ -13,7 +13,7 @@ namespace ulna::cpu {
 /// The weights of a 3 x 3 convolution, as [panel][plane][input channel][column], which is the order
 /// of use. The planes are either the nine taps or the points that they are transformed into.
 struct WinogradWeights {
-  /// Its steps are the input channels of every plane in turn.
+  /// Its k-groups are the input channels of every plane in turn.
   PanelLayout layout;
   std::shared_ptr<const void> panels;
   std::vector<float> bias;
