@@ -60,7 +60,12 @@ def test_real_models_agree_with_arm_nn(test_data, name):
     assert ours.keys() == theirs.keys()
     for output, (size, shape, numbers) in ours.items():
         assert shape == theirs[output][1]
-        assert_allclose(numbers, theirs[output][2], rtol=1e-4, atol=1e-5 if size == 4 else 4)
+        if size == 4:
+            assert_allclose(numbers, theirs[output][2], rtol=1e-4, atol=1e-5)
+        else:
+            # The two round halves differently, so any layer may be a step apart. Later layers can
+            # make more of that, but on these seeded inputs they do not.
+            assert_allclose(numbers, theirs[output][2], rtol=0, atol=1)
 
 
 @pytest.fixture
