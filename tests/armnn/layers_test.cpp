@@ -261,6 +261,44 @@ TEST(LaterLayers, DropDetectionsUnderTheThreshold) {
   EXPECT_THAT(results[3].numbers(), ElementsAre(1));
 }
 
+TEST(LaterLayers, GiveARowForEachClassOfADetection) {
+  // Two boxes far apart, with room for three classes each, though there are only two.
+  const Array anchors(floats({2, 4}), {1, 1, 2, 2, 9, 9, 2, 2});
+  const Array scores(floats({1, 2, 3}), {0, 0.25, 0.75, 0, 1, 0.5});
+  for (const bool is_regular : {false, true}) {
+    const DetectionPostProcessDescriptor detect{2, 3, 2, 0.125, 0.5, 2, is_regular, 1, 1, 1, 1};
+    const std::vector<Array> results =
+        run(Compute::CpuAcc, LAYER(AddDetectionPostProcessLayer(detect, anchors.tensor())),
+            {floats({1, 2, 4}), scores},
+            {floats({1, 6, 4}), floats({1, 6}), floats({1, 6}), floats({1})});
+    // Regular suppression gives the best two of all classes' boxes, each with its one class.
+    Numbers corners = is_regular ? Numbers{8, 8, 10, 10, 0, 0, 2, 2}
+                                 : Numbers{8, 8, 10, 10, 8, 8, 10, 10, 0, 0, 2, 2, 0, 0, 2, 2};
+    corners.resize(24);
+    EXPECT_EQ(results[0].numbers(), corners);
+    EXPECT_EQ(results[1].numbers(),
+              is_regular ? Numbers({0, 1, 0, 0, 0, 0}) : Numbers({0, 1, 1, 0, 0, 0}));
+    EXPECT_EQ(results[2].numbers(),
+              is_regular ? Numbers({1, 0.75, 0, 0, 0, 0}) : Numbers({1, 0.5, 0.75, 0.25, 0, 0}));
+    EXPECT_THAT(results[3].numbers(), ElementsAre(is_regular ? 2 : 4));
+  }
+}
+
+TEST(LaterLayers, KeepTheirWeightsWhenTheNetworkAndTheCallersCopyAreGone) {
+  const IRuntimePtr runtime = IRuntime::Create({});
+  Array weights = counting({100});
+  const Numbers expected = weights.numbers();
+  INetworkPtr network = build(LAYER(AddConstantLayer(weights.tensor())), {}, {weights.info});
+  std::ranges::fill(weights.bytes, 0);
+  IOptimizedNetworkPtr optimized = Optimize(*network, {Compute::CpuAcc}, runtime->GetDeviceSpec());
+  network.reset();
+  NetworkId id = 0;
+  ASSERT_EQ(runtime->LoadNetwork(id, std::move(optimized)), Status::Success);
+  Array result(weights.info);
+  runtime->EnqueueWorkload(id, {}, {{0, Tensor(result.info, result.bytes.data())}});
+  EXPECT_EQ(result.numbers(), expected);
+}
+
 TEST(WrongLayers, AreRefusedByName) {
   const Array x = counting({2, 3});
   EXPECT_THAT(
@@ -286,6 +324,12 @@ TEST(WrongLayers, AreRefusedByName) {
         result_of(LAYER(AddChannelShuffleLayer({2, 1})), {x}, x.info);
       },
       ThrowsMessage<LayerValidationException>(HasSubstr("3 channels do not make 2 equal groups")));
+  EXPECT_THAT(
+      [&] {
+        const DetectionPostProcessDescriptor detect{2, 1, 1, 0.5, 0.5, 1, false, 1, 1, 1, 1};
+        result_of(LAYER(AddDetectionPostProcessLayer(detect, x.tensor())), {x, x}, x.info);
+      },
+      ThrowsMessage<LayerValidationException>(HasSubstr("it takes boxes [1, N, 4]")));
   EXPECT_THAT(
       [&] {
         result_of(LAYER(AddBatchMatMulLayer({false, false, true})), {x, x}, x.info);

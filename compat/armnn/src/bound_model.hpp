@@ -15,7 +15,7 @@ struct Port {
   TensorType type;
 };
 
-/// What the debug callback is told of a layer's first result.
+/// An output slot, as the debug callback is told of it.
 struct SlotId {
   armnn::LayerGuid guid;
   unsigned int slot;
@@ -26,7 +26,7 @@ struct BoundModel {
   Model model;
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
-  /// By the model's layer.
+  /// The model's layers whose results go to the debug callback, each with its first result's slot.
   std::map<std::string, SlotId, std::less<>> probes{};
 };
 

@@ -164,10 +164,10 @@ IConnectableLayer* INetwork::AddConvertFp16ToFp32Layer(const char* name) {
 }
 
 IConnectableLayer* INetwork::AddConvertFp32ToFp16Layer(const char* name) {
-  const auto lower = [](const Site& site) {
+  const auto write = [](const Site& site) {
     return site.cast(site.input(), ulna::DataType::float16);
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 }  // namespace armnn

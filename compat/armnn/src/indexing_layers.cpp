@@ -132,10 +132,10 @@ IConnectableLayer* INetwork::AddSplitterLayer(const SplitterDescriptor& descript
 }
 
 IConnectableLayer* INetwork::AddSliceLayer(const SliceDescriptor& descriptor, const char* name) {
-  const auto lower = [descriptor](const Site& site) {
+  const auto write = [descriptor](const Site& site) {
     return cut_out(site, descriptor.m_Begin, descriptor.m_Size);
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddStridedSliceLayer(const StridedSliceDescriptor& descriptor,
@@ -148,10 +148,10 @@ IConnectableLayer* INetwork::AddReverseV2Layer(const char* name) {
 }
 
 IConnectableLayer* INetwork::AddGatherLayer(const GatherDescriptor& descriptor, const char* name) {
-  const auto lower = [descriptor](const Site& site) {
+  const auto write = [descriptor](const Site& site) {
     return site.op("Gather", site.inputs(), {{"axis", descriptor.m_Axis}});
   };
-  return add_layer(this, name, 2, lower);
+  return add_layer(this, name, 2, write);
 }
 
 IConnectableLayer* INetwork::AddGatherLayer(const char* name) {
@@ -159,10 +159,10 @@ IConnectableLayer* INetwork::AddGatherLayer(const char* name) {
 }
 
 IConnectableLayer* INetwork::AddGatherNdLayer(const char* name) {
-  const auto lower = [](const Site& site) {
+  const auto write = [](const Site& site) {
     return site.op("GatherND", {site.input(), site.cast(site.input(1), ulna::DataType::int64)});
   };
-  return add_layer(this, name, 2, lower);
+  return add_layer(this, name, 2, write);
 }
 
 IConnectableLayer* INetwork::AddScatterNdLayer(const ScatterNdDescriptor& descriptor,

@@ -44,7 +44,7 @@ struct OutputSlot final : armnn::IOutputSlot {
   std::vector<InputSlot*> readers;
 };
 
-/// A copy of a tensor that the application gave.
+/// A copy of a tensor that the application gave, which every model of the network shares.
 struct Constant {
   explicit Constant(const armnn::ConstTensor& given);
 
@@ -72,9 +72,9 @@ struct Layer final : armnn::IConnectableLayer {
   mutable std::deque<InputSlot> inputs;
   mutable std::deque<OutputSlot> outputs;
   std::vector<std::optional<Constant>> constants;
-  /// An input or an output has a binding, and any other layer a lowering.
+  /// An input or an output has a binding, and any other layer a definition.
   std::optional<armnn::LayerBindingId> binding;
-  LayerDefinition lowering;
+  LayerDefinition definition;
 };
 
 /// One that nothing else in the process has.

@@ -1,11 +1,11 @@
 #include "network.hpp"
 
-#include "lowering.hpp"
+#include "model_writer.hpp"
 
 namespace ulna::compat {
 
 Layer* Network::add(const char* name, size_t input_count, size_t output_count,
-                    LayerDefinition lowering,
+                    LayerDefinition definition,
                     const std::vector<const armnn::ConstTensor*>& constants) {
   if (parsed_) {
     not_covered("adding a layer to a network that a parser has made");
@@ -18,13 +18,13 @@ Layer* Network::add(const char* name, size_t input_count, size_t output_count,
     }
   }
   Layer& layer = layers_.emplace_back(name != nullptr ? name : "", input_count, output_count);
-  layer.lowering = std::move(lowering);
+  layer.definition = std::move(definition);
   layer.constants = std::move(copies);
   return &layer;
 }
 
 BoundModel Network::to_model(bool with_probes) const {
-  return parsed_ ? *parsed_ : lower(layers_, with_probes);
+  return parsed_ ? *parsed_ : write_model(layers_, with_probes);
 }
 
 std::vector<std::string> Network::layer_labels() const {
@@ -33,7 +33,7 @@ std::vector<std::string> Network::layer_labels() const {
     labels.push_back(layer.label());
   }
   if (parsed_) {
-    for (const auto& [name, probe] : parsed_->probes) {
+    for (const auto& [name, slot] : parsed_->probes) {
       labels.push_back(name);
     }
   }
@@ -41,9 +41,9 @@ std::vector<std::string> Network::layer_labels() const {
 }
 
 Layer* add_layer(armnn::INetwork* network, const char* name, size_t input_count,
-                 const std::function<Value(const Site&)>& lowering,
+                 const std::function<Value(const Site&)>& definition,
                  const std::vector<const armnn::ConstTensor*>& constants) {
-  const auto with_one_result = [lowering](const Site& site) { return Values{lowering(site)}; };
+  const auto with_one_result = [definition](const Site& site) { return Values{definition(site)}; };
   return network_of(network).add(name, input_count, 1, with_one_result, constants);
 }
 

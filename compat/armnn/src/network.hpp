@@ -12,7 +12,7 @@ class Network final : public armnn::INetwork {
   explicit Network(BoundModel parsed) : parsed_(std::move(parsed)) {}
 
   /// Null constants are absent operands.
-  Layer* add(const char* name, size_t input_count, size_t output_count, LayerDefinition lowering,
+  Layer* add(const char* name, size_t input_count, size_t output_count, LayerDefinition definition,
              const std::vector<const armnn::ConstTensor*>& constants = {});
 
   /// `with_probes` gives each layer's results a node of their own, for the debug callback.
@@ -29,7 +29,7 @@ inline Network& network_of(armnn::INetwork* network) { return *static_cast<Netwo
 
 /// Adds a layer with one result.
 Layer* add_layer(armnn::INetwork* network, const char* name, size_t input_count,
-                 const std::function<Value(const Site& site)>& lowering,
+                 const std::function<Value(const Site& site)>& definition,
                  const std::vector<const armnn::ConstTensor*>& constants = {});
 
 /// Adds a layer that is one ONNX operator on its inputs.

@@ -12,11 +12,11 @@
 namespace ulna::compat {
 namespace {
 
-void print_tensor(const SlotId& probe, const LayerOutput& output) {
+void print_tensor(const SlotId& id, const LayerOutput& output) {
   Tensor tensor(output.tensor.dtype, output.tensor.shape);
   std::memcpy(tensor.data(), output.tensor.data, tensor.byte_size());
-  const support::Json line{{"layerGuid", probe.guid},
-                           {"outputSlot", probe.slot},
+  const support::Json line{{"layerGuid", id.guid},
+                           {"outputSlot", id.slot},
                            {"shape", integers(tensor.shape())},
                            {"data", support::real_values(tensor, std::nullopt)}};
   std::cout << line.dump() + '\n';
@@ -103,16 +103,15 @@ void OptimizedNetwork::on_layer_output(const LayerOutput& output) {
   if (found == model_.probes.end()) {
     return;
   }
-  const SlotId probe{found->second.guid,
-                     found->second.slot + static_cast<unsigned int>(output.index)};
+  const SlotId id{found->second.guid, found->second.slot + static_cast<unsigned int>(output.index)};
   std::unique_lock lock(debug_mutex_);
   const armnn::DebugCallbackFunction callback = debug_callback_;
   lock.unlock();
   if (!callback) {
-    return print_tensor(probe, output);
+    return print_tensor(id, output);
   }
   armnn::ITensorHandle handle(to_armnn(output.tensor.shape), output.tensor.data);
-  callback(probe.guid, probe.slot, &handle);
+  callback(id.guid, id.slot, &handle);
 }
 
 void OptimizedNetwork::run(ListView<Input> inputs, ListView<Output> outputs) {

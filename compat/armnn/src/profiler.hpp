@@ -18,8 +18,8 @@ class Profiler final : public armnn::IProfiler {
   void add_run(const Profile& profile);
 
  private:
-  /// A timing of the plan, with its time in each run.
-  struct Timing {
+  /// What a step of the plan took in each run.
+  struct StepTimes {
     std::string name;
     std::vector<double> microseconds;
   };
@@ -27,7 +27,7 @@ class Profiler final : public armnn::IProfiler {
   std::atomic<bool> is_enabled_ = false;
   mutable std::mutex mutex_;
   std::vector<double> run_microseconds_;
-  std::vector<Timing> timings_;
+  std::vector<StepTimes> steps_;
 };
 
 }  // namespace ulna::compat

@@ -150,18 +150,18 @@ using namespace ulna::compat;
 
 IConnectableLayer* INetwork::AddReshapeLayer(const ReshapeDescriptor& descriptor,
                                              const char* name) {
-  const auto lower = [descriptor](const Site& site) {
+  const auto write = [descriptor](const Site& site) {
     return site.graph.reshape(site.input(), integers(to_ulna(descriptor.m_TargetShape)));
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddTransposeLayer(const TransposeDescriptor& descriptor,
                                                const char* name) {
-  const auto lower = [descriptor](const Site& site) {
+  const auto write = [descriptor](const Site& site) {
     return site.graph.transpose(site.input(), integers(descriptor.m_DimMappings));
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddPermuteLayer(const PermuteDescriptor& descriptor,
@@ -203,33 +203,33 @@ IConnectableLayer* INetwork::AddFillLayer(const FillDescriptor& descriptor, cons
 }
 
 IConnectableLayer* INetwork::AddTileLayer(const TileDescriptor& descriptor, const char* name) {
-  const auto lower = [descriptor](const Site& site) {
+  const auto write = [descriptor](const Site& site) {
     return site.op("Tile", {site.input(), site.list(integers(descriptor.m_Multiples))});
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddBroadcastToLayer(const BroadcastToDescriptor& descriptor,
                                                  const char* name) {
-  const auto lower = [descriptor](const Site& site) {
+  const auto write = [descriptor](const Site& site) {
     const ulna::Shape shape = to_ulna(descriptor.m_BroadcastToShape);
     return site.op("Expand", {site.input(), site.list(integers(shape))});
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddShapeLayer(const char* name) {
-  const auto lower = [](const Site& site) {
+  const auto write = [](const Site& site) {
     return site.cast(site.list(integers(site.shape())), ulna::DataType::int32);
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddRankLayer(const char* name) {
-  const auto lower = [](const Site& site) {
+  const auto write = [](const Site& site) {
     return site.cast(site.list({site.shape().rank()}), ulna::DataType::int32);
   };
-  return add_layer(this, name, 1, lower);
+  return add_layer(this, name, 1, write);
 }
 
 }  // namespace armnn

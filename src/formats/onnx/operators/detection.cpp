@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "builder/builder.hpp"
+#include "builder/detection.hpp"
 #include "formats/onnx/table.hpp"
 #include "lowering/selections.hpp"
 #include "ops/gather.hpp"
@@ -53,11 +54,30 @@ Value lower_roi_align(const Call& call) {
   return channels_first(apply(align, {channels_last(call.input(0)), regions, call.input(2)}));
 }
 
+/// ONNX has no such operator, and its own suppression gives a shape that only a run can tell.
+Value lower_detection_post_process(const Call& call) {
+  const BoundNode& node = call.node;
+  const DetectionOptions options{.classes = node.integer("num_classes"),
+                                 .max_detections = node.integer("max_detections"),
+                                 .classes_per_detection = node.integer("max_classes_per_detection"),
+                                 .detections_per_class = node.integer("detections_per_class", 100),
+                                 .regular = node.flag("use_regular_nms"),
+                                 .score_threshold = node.real("nms_score_threshold"),
+                                 .iou_threshold = node.real("nms_iou_threshold"),
+                                 .scales = {node.real("y_scale"), node.real("x_scale"),
+                                            node.real("h_scale"), node.real("w_scale")}};
+  return call.set_outputs(detect_objects(call.input(0), call.input(1), call.input(2), options));
+}
+
 constexpr Operator detection_table[] = {
     {"NonMaxSuppression", lower_non_max_suppression, "center_point_box=0|1"},
     {"RoiAlign", lower_roi_align,
      "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max output_height "
      "output_width sampling_ratio spatial_scale"},
+    {"ulna.DetectionPostProcess", lower_detection_post_process,
+     "detections_per_class h_scale max_classes_per_detection max_detections nms_iou_threshold "
+     "nms_score_threshold num_classes use_regular_nms=0|1 w_scale x_scale y_scale",
+     "Ulna's own: `TFLite_Detection_PostProcess`, with its options as attributes."},
 };
 
 }  // namespace

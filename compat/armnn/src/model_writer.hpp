@@ -6,6 +6,6 @@
 namespace ulna::compat {
 
 /// Writes the layers through a GraphBuilder, and checks each result against its output slot.
-BoundModel lower(const std::deque<Layer>& layers, bool with_probes);
+BoundModel write_model(const std::deque<Layer>& layers, bool with_probes);
 
 }  // namespace ulna::compat

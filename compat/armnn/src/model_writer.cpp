@@ -1,8 +1,6 @@
-#include "lowering.hpp"
+#include "model_writer.hpp"
 
 #include <algorithm>
-
-#include "detection.hpp"
 
 namespace ulna::compat {
 namespace {
@@ -93,7 +91,7 @@ class Writer {
       write_output(*layer.inputs[0].source, *layer.binding);
     }
     if (with_probes_) {
-      std::ranges::for_each(layer.outputs, [&](const OutputSlot& slot) { probe(slot); });
+      std::ranges::for_each(layer.outputs, [&](const OutputSlot& slot) { add_probe(slot); });
     }
   }
 
@@ -131,7 +129,7 @@ class Writer {
     for (const OutputSlot& slot : layer.outputs) {
       site.outputs.push_back(slot.info);
     }
-    const Values results = layer.lowering(site);
+    const Values results = layer.definition(site);
     for (const OutputSlot& slot : layer.outputs) {
       if (!slot.readers.empty()) {
         values_[&slot] = stored(site, results.at(slot.index), slot.info);
@@ -139,7 +137,7 @@ class Writer {
     }
   }
 
-  void probe(const OutputSlot& slot) {
+  void add_probe(const OutputSlot& slot) {
     if (const auto found = values_.find(&slot); found != values_.end()) {
       const std::string name = format("probe {}:{}", slot.owner.guid, slot.index);
       graph_.set_layer_name(name);
@@ -149,7 +147,7 @@ class Writer {
   }
 
   bool with_probes_;
-  GraphBuilder graph_{{.custom_operators = {{detection_operator_name, detection_operator()}}}};
+  GraphBuilder graph_;
   std::map<const OutputSlot*, Value> values_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
@@ -158,7 +156,7 @@ class Writer {
 
 }  // namespace
 
-BoundModel lower(const std::deque<Layer>& layers, bool with_probes) {
+BoundModel write_model(const std::deque<Layer>& layers, bool with_probes) {
   Writer writer(with_probes);
   for (const Layer* layer : in_order(layers)) {
     try {
