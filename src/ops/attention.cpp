@@ -1,5 +1,8 @@
 #include "ops/attention.hpp"
 
+#include <cmath>
+#include <vector>
+
 #include "base/walk.hpp"
 #include "ops/checks.hpp"
 #include "ops/domain.hpp"
@@ -7,32 +10,30 @@
 namespace ulna::op {
 namespace {
 
-/// The softmax of the scores, times the rows of `values`.
-std::vector<double> weighted_mean(const std::vector<double>& scores, const double* values,
-                                  int64_t width) {
+/// Turns a row of scores into weights.
+void take_softmax(std::vector<double>& scores, ZeroedRows zeroed) {
   double highest = -HUGE_VAL;
   for (const double score : scores) {
     highest = larger(highest, score);
   }
-  std::vector<double> mean(width);
-  if (highest == -HUGE_VAL) {
-    return mean;
-  }
   double total = 0;
-  for (int64_t s = 0; s < std::ssize(scores); ++s) {
-    const double weight = std::exp(scores[s] - highest);
-    total += weight;
-    for (int64_t e = 0; e < width; ++e) {
-      mean[e] += weight * values[s * width + e];
-    }
+  for (double& score : scores) {
+    score = std::exp(score - highest);
+    total += score;
   }
-  for (double& sum : mean) {
-    sum /= total;
+  const bool is_zeroed = (zeroed == ZeroedRows::empty && highest == -HUGE_VAL) ||
+                         (zeroed == ZeroedRows::undefined && std::isnan(total));
+  for (double& score : scores) {
+    score = is_zeroed ? 0 : score / total;
   }
-  return mean;
 }
 
 }  // namespace
+
+std::string_view to_string(ZeroedRows value) {
+  constexpr std::string_view names[] = {"none", "empty", "undefined"};
+  return names[static_cast<size_t>(value)];
+}
 
 OutputTypes Attention::infer(InputTypes in) const {
   const DataType dtype = in[0].dtype;
@@ -48,9 +49,14 @@ OutputTypes Attention::infer(InputTypes in) const {
           key_heads, q[1]);
   require_type(in[1], {dtype, {q[0], key_heads, keys, q[3]}}, "the key");
   require_type(in[2], {dtype, {q[0], key_heads, keys, width}}, "the value");
-  if (in.has(3)) {
-    require_dtype(in[3], dtype, "the mask");
-    require_broadcasts_to(in[3].shape, {q[0], q[1], q[2], keys}, "the mask");
+  const Shape scores{q[0], q[1], q[2], keys};
+  if (in.has(bias_slot)) {
+    require_dtype(in[bias_slot], dtype, "the bias");
+    require_broadcasts_to(in[bias_slot].shape, scores, "the bias");
+  }
+  if (in.has(visible_slot)) {
+    require_dtype(in[visible_slot], DataType::boolean, "the mask");
+    require_broadcasts_to(in[visible_slot].shape, scores, "the mask");
   }
   return {{dtype, {q[0], q[1], q[2], width}}};
 }
@@ -59,26 +65,42 @@ void Attention::evaluate(Inputs in, Outputs out) const {
   const std::vector<double> q = reals_of(in[0]);
   const std::vector<double> k = reals_of(in[1]);
   const std::vector<double> v = reals_of(in[2]);
-  const std::vector<double> mask = in.has(3) ? reals_of(in[3]) : std::vector<double>{0};
+  const std::vector<double> bias = in.has(bias_slot) ? reals_of(in[bias_slot]) : std::vector{0.0};
+  const std::vector<double> visible =
+      in.has(visible_slot) ? reals_of(in[visible_slot]) : std::vector{1.0};
   const Shape rows = subrange(in[0].shape, 0, 3);
   const int64_t depth = in[0].shape[3];
   const int64_t keys = in[1].shape[2];
   const int64_t width = in[2].shape[3];
   const int64_t rows_per_key_head = rows[1] / in[1].shape[1] * rows[2];
-  const Dims mask_strides =
-      broadcast_strides(in.has(3) ? in[3].shape : Shape(), concatenate(rows, {keys}));
+  const auto strides_over_scores = [&](size_t slot) {
+    return broadcast_strides(in.has(slot) ? in[slot].shape : Shape(), concatenate(rows, {keys}));
+  };
+  const Dims bias_strides = strides_over_scores(bias_slot);
+  const Dims visible_strides = strides_over_scores(visible_slot);
 
   std::vector<double> scores(keys);
-  Walk(rows, {strides_of(rows), mask_strides}).for_each([&](const Walk::Offsets& at) {
+  const Walk walk(rows, {strides_of(rows), bias_strides, visible_strides});
+  walk.for_each([&](const Walk::Offsets& at) {
     const int64_t row = at[0];
     const int64_t first_key = row / rows_per_key_head * keys;
     for (int64_t s = 0; s < keys; ++s) {
       const double product = dot(q.data() + row * depth, k.data() + (first_key + s) * depth, depth);
-      scores[s] = scale * product + mask[at[1] + s * last(mask_strides)];
+      const bool is_visible = visible[at[2] + s * last(visible_strides)] != 0;
+      const double score =
+          (is_visible ? scale * product : fill) + bias[at[1] + s * last(bias_strides)];
+      // A huge bias must swallow the product, as it does where a model adds the two itself.
+      scores[s] = in[0].dtype == DataType::float64 ? score : static_cast<float>(score);
     }
-    const std::vector<double> mean = weighted_mean(scores, v.data() + first_key * width, width);
+    take_softmax(scores, zeroed);
+    std::vector<double> sums(width);
+    for (int64_t s = 0; s < keys; ++s) {
+      for (int64_t e = 0; e < width; ++e) {
+        sums[e] += scores[s] * v[(first_key + s) * width + e];
+      }
+    }
     for (int64_t e = 0; e < width; ++e) {
-      set_real(out[0], row * width + e, mean[e]);
+      set_real(out[0], row * width + e, sums[e]);
     }
   });
 }

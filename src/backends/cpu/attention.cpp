@@ -1,4 +1,22 @@
+// Attention (ops/attention.hpp) as one workload, so that the matrix of scores never exists. It
+// would be the largest tensor of a transformer, and would go to memory and back three times.
+//
+//   for each head, or band of its queries if heads are few:      a task
+//     pack the keys and the values as GEMM panels
+//     for each few queries:
+//       products = queries @ keys
+//       weights = exp(score - the row's highest), in place       kernels/attention.cpp
+//       results = weights @ values
+//       results *= 1 / the row's total                           cheaper than scaling the weights
+//
+// A few whole rows of scores fit in the cache, so there is no need for the running maximum that a
+// GPU keeps. The transposes round the op become strides of its operands and result.
+
 #include "ops/attention.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
 
 #include "backends/cpu/kernels/attention.hpp"
 #include "backends/cpu/kernels/elementwise.hpp"
@@ -12,15 +30,28 @@ namespace {
 /// Whole tiles of either height, and few enough that their scores stay in the cache.
 constexpr int64_t queries_at_once = 24;
 
-/// A task packs one head's keys and values, then takes its queries a few at a time from scores to
-/// results, so the full matrix of scores never exists.
+/// A float32 sum of this many like terms is within 6e-5 at worst. Longer ones go on in double.
+constexpr int64_t most_keys_in_a_sum = 2048;
+
+/// What a row's results are multiplied by. The weights of a row that is to be zeroed are cleared.
+float settle_row(std::span<float> weights, float total, op::ZeroedRows zeroed) {
+  if (total == 0) {
+    return zeroed == op::ZeroedRows::none ? NAN : 0;
+  }
+  if (std::isnan(total) && zeroed == op::ZeroedRows::undefined) {
+    std::fill(weights.begin(), weights.end(), 0.0F);
+    return 0;
+  }
+  return 1 / total;
+}
+
 class FusedAttention final : public Workload {
  public:
   FusedAttention(const Node& node, const Neighbours& neighbours, const Target& target, Fused& fused)
       : gemm_(target.kernels<GemmKernels>()),
         weigh_(target.kernels<AttentionKernels>().weigh),
         multiply_(target.kernels<ElementwiseKernels>().binary(op::BinaryKind::multiply)),
-        scale_(node.op.as<op::Attention>()->scale),
+        op_(*node.op.as<op::Attention>()),
         heads_(subrange(node.input(0).shape(), 0, 2)),
         key_heads_(subrange(node.input(1).shape(), 0, 2)),
         queries_(node.input(0).dim(2)),
@@ -30,12 +61,9 @@ class FusedAttention final : public Workload {
         k_(read_matrices(node.input(1), 2, Contiguous::rows_or_columns, neighbours, fused)),
         v_(read_matrices(node.input(2), 2, Contiguous::rows_or_columns, neighbours, fused)),
         y_(write_matrices(node.output(), neighbours, fused)),
-        threads_(target.threads) {
-    if (const Value mask = node.input(3)) {
-      mask_ = {add_input(fused.inputs, mask), 0,
-               broadcast_strides(mask.shape(), concatenate(heads_, {queries_, keys_.columns()}))};
-    }
-  }
+        bias_(read_for_scores(node.input(op::Attention::bias_slot), fused)),
+        visible_(read_for_scores(node.input(op::Attention::visible_slot), fused)),
+        threads_(target.threads) {}
 
   std::vector<MemoryInfo> memory() const override {
     return {{MemoryInfo::scratch, static_cast<size_t>(threads_ * thread_bytes())}};
@@ -57,15 +85,67 @@ class FusedAttention final : public Workload {
   }
 
  private:
+  /// For an optional operand that broadcasts to the scores.
+  std::optional<Matrices> read_for_scores(Value operand, Fused& fused) const {
+    if (!operand) {
+      return std::nullopt;
+    }
+    const Shape scores = concatenate(heads_, {queries_, keys_.columns()});
+    return Matrices{add_input(fused.inputs, operand), 0,
+                    broadcast_strides(operand.shape(), scores)};
+  }
+
+  template <class T>
+  const T* head_of(const Invocation& call, const std::optional<Matrices>& operand,
+                   int64_t head) const {
+    return operand ? call.input<T>(operand->slot) + operand->offset_of(head, heads_) : nullptr;
+  }
+
+  int64_t scores_bytes() const { return queries_at_once * keys_.padded_columns() * float_bytes; }
+
+  /// A thread has its packed keys and values, its scores, and the totals of long sums.
   int64_t thread_bytes() const {
-    const int64_t scores = queries_at_once * keys_.padded_columns() * float_bytes;
-    return round_up(keys_.bytes() + values_.bytes() + scores, int64_t{default_alignment});
+    const int64_t totals = keys_.columns() > most_keys_in_a_sum
+                               ? queries_at_once * values_.columns() * int64_t{sizeof(double)}
+                               : 0;
+    return round_up(keys_.bytes() + values_.bytes() + scores_bytes() + totals,
+                    int64_t{default_alignment});
+  }
+
+  /// results = weights @ values, for `count` rows.
+  void sum_values(const float* weights, int64_t count, const std::byte* values, double* totals,
+                  float* results) const {
+    const int64_t keys = keys_.columns();
+    const int64_t columns = values_.columns();
+    const auto multiply_from = [&](int64_t first_key) {
+      GemmPanels panels = values_.view(values, {0, columns});
+      panels.first_k_group = first_key;
+      gemm_[Dot::floats]({float_rows(weights + first_key, count, keys_.padded_columns(),
+                                     std::min(most_keys_in_a_sum, keys - first_key)),
+                          panels, float_output(results, y_.row_stride())});
+    };
+    if (keys <= most_keys_in_a_sum) {
+      return multiply_from(0);
+    }
+    std::fill_n(totals, count * columns, 0.0);
+    for (int64_t first_key = 0; first_key < keys; first_key += most_keys_in_a_sum) {
+      multiply_from(first_key);
+      for (int64_t row = 0; row < count; ++row) {
+        float* result = results + row * y_.row_stride();
+        double* total = totals + row * columns;
+        for (int64_t column = 0; column < columns; ++column) {
+          total[column] += result[column];
+          result[column] = static_cast<float>(total[column]);
+        }
+      }
+    }
   }
 
   void attend(const Invocation& call, int64_t head, Range queries, std::byte* scratch) const {
     std::byte* keys = scratch;
     std::byte* values = keys + keys_.bytes();
     auto* scores = reinterpret_cast<float*>(values + values_.bytes());
+    auto* totals = reinterpret_cast<double*>(values + values_.bytes() + scores_bytes());
     const int64_t key_head = head / (heads_[1] / key_heads_[1]);
     const auto start_of = [&](const Matrices& matrices) {
       return call.input(matrices.slot) + matrices.offset_of(key_head, key_heads_) * float_bytes;
@@ -76,8 +156,8 @@ class FusedAttention final : public Workload {
                  {0, values_.columns()}, values);
 
     const float* q = call.input<float>(q_.slot) + q_.offset_of(head, heads_);
-    const float* mask =
-        mask_ ? call.input<float>(mask_->slot) + mask_->offset_of(head, heads_) : nullptr;
+    const auto* bias = head_of<float>(call, bias_, head);
+    const auto* visible = head_of<uint8_t>(call, visible_, head);
     float* y = call.output<float>() + y_.offset_of(head, heads_);
     const int64_t width = keys_.padded_columns();
     for (int64_t first = queries.begin; first < queries.end; first += queries_at_once) {
@@ -87,13 +167,16 @@ class FusedAttention final : public Workload {
            keys_.view(keys, {0, keys_.columns()}), float_output(scores, width)});
       float factors[queries_at_once];
       for (int64_t row = 0; row < count; ++row) {
-        factors[row] = weigh_(scores + row * width, keys_.columns(), scale_,
-                              mask_ ? mask + (first + row) * mask_->row_stride() : nullptr);
+        const int64_t query = first + row;
+        const ScoreTerms terms{op_.scale, op_.fill,
+                               bias_ ? bias + query * bias_->row_stride() : nullptr,
+                               visible_ ? visible + query * visible_->row_stride() : nullptr};
+        const std::span weights(scores + row * width, keys_.columns());
+        factors[row] =
+            settle_row(weights, weigh_(weights.data(), keys_.columns(), terms), op_.zeroed);
       }
       float* results = y + first * y_.row_stride();
-      gemm_[Dot::floats]({float_rows(scores, count, width, values_.k_groups()),
-                          values_.view(values, {0, values_.columns()}),
-                          float_output(results, y_.row_stride())});
+      sum_values(scores, count, values, totals, results);
       multiply_({results, y_.row_stride()}, {factors, 1, true}, results, y_.row_stride(), count,
                 values_.columns());
     }
@@ -102,7 +185,7 @@ class FusedAttention final : public Workload {
   const GemmKernels& gemm_;
   decltype(AttentionKernels::weigh) weigh_;
   ElementwiseKernels::Binary multiply_;
-  float scale_;
+  op::Attention op_;
   /// [batch, heads]
   Shape heads_;
   Shape key_heads_;
@@ -113,7 +196,8 @@ class FusedAttention final : public Workload {
   Matrices k_;
   Matrices v_;
   Matrices y_;
-  std::optional<Matrices> mask_;
+  std::optional<Matrices> bias_;
+  std::optional<Matrices> visible_;
   int64_t threads_;
 };
 
@@ -124,9 +208,11 @@ std::optional<Fused> fuse_attention(const Node& node, const Neighbours& neighbou
   if (node.op.as<op::Attention>() == nullptr || node.output().dtype() != DataType::float32) {
     return std::nullopt;
   }
-  const Value mask = node.input(3);
-  if (mask && (mask.rank() == 0 ? 1 : mask.dim(-1)) != node.input(1).dim(2)) {
-    return std::nullopt;
+  for (const size_t slot : {op::Attention::bias_slot, op::Attention::visible_slot}) {
+    const Value mask = node.input(slot);
+    if (mask && (mask.rank() == 0 ? 1 : mask.dim(-1)) != node.input(1).dim(2)) {
+      return std::nullopt;
+    }
   }
   Fused fused{.nodes = {&node}};
   fused.workload = std::make_shared<FusedAttention>(node, neighbours, target, fused);

@@ -9,15 +9,16 @@
 namespace ulna {
 namespace {
 
-/// Kernels read a mask along the keys.
-Value widen_mask(const Node& attention) {
-  const Value mask = attention.input(3);
-  if (!mask) {
-    return {};
-  }
+/// Kernels read the bias and the mask along the keys.
+Value widen_masks(const Node& attention) {
   Values operands = attention.inputs;
-  operands[3] = broadcast_to(mask, broadcast_shapes(mask.shape(), {attention.input(1).dim(2)}));
-  return operands[3] == mask ? Value() : ulna::apply(attention.op, std::move(operands));
+  const Shape keys{attention.input(1).dim(2)};
+  for (const size_t slot : {op::Attention::bias_slot, op::Attention::visible_slot}) {
+    if (const Value mask = attention.input(slot)) {
+      operands[slot] = broadcast_to(mask, broadcast_shapes(mask.shape(), keys));
+    }
+  }
+  return operands == attention.inputs ? Value() : ulna::apply(attention.op, std::move(operands));
 }
 
 /// Kernels read a scale and a bias along the channels, of which there must be several.
@@ -41,7 +42,7 @@ void spell_out_broadcasts(Graph& graph) {
     if (const auto* normalize = node.op.as<op::Normalize>()) {
       return scale_lone_channel(node, *normalize);
     }
-    return is_any<op::Attention>(node.op) ? widen_mask(node) : Value();
+    return is_any<op::Attention>(node.op) ? widen_masks(node) : Value();
   });
 }
 

@@ -1,4 +1,6 @@
-// Recognises softmax(scale * q @ transpose(k) + mask) @ v.
+// Recognises softmax(q @ transpose(k)) @ v, where the scores may be scaled, added to and selected
+// from in any order before the softmax. A selection stays one: adding -infinity in its place would
+// not hide a key that holds NaN.
 
 #include "ops/attention.hpp"
 
@@ -17,11 +19,7 @@ namespace ulna {
 namespace {
 
 /// How many scales, masks and reshapes may lie between the product and the softmax.
-constexpr int most_score_steps = 6;
-
-/// A fill this low swallows any score that is added to it, so selecting it is the same as adding
-/// it, even in a row that is masked whole.
-constexpr double highest_fill = -1e30;
+constexpr int most_score_ops = 6;
 
 /// With axes of 1 in front, up to [batch, heads, rows, columns].
 Shape at_rank_4(const Shape& shape) { return concatenate(filled(4 - shape.rank(), 1), shape); }
@@ -48,11 +46,57 @@ Value regrouped(Value mask, const Shape& from, const Shape& to) {
   return reshape(broadcast_to(mask, with_matrix(from)), with_matrix(to));
 }
 
-/// scale * product + mask
+Value plus(Value bias, Value term) { return bias ? bias + term : term; }
+
+/// (visible ? scale * product : fill) + bias, as in op::Attention. The methods follow the model's
+/// operations on the scores.
 struct Scores {
   const Node* product;
   double scale = 1;
-  Value mask{};
+  Value visible{};
+  float fill = 0;
+  Value bias{};
+
+  void regroup(const Shape& from, const Shape& to) {
+    visible = regrouped(visible, from, to);
+    bias = regrouped(bias, from, to);
+  }
+
+  void multiply(double factor) {
+    if (bias) {
+      move_fill_to_bias();
+      bias = bias * factor;
+    }
+    scale *= factor;
+    fill *= static_cast<float>(factor);
+  }
+
+  /// scores = kept ? scores : other
+  void keep_only(Value kept, float other) {
+    if (!bias && (!visible || fill == other)) {
+      fill = other;
+    } else {
+      move_fill_to_bias();
+      bias = select(kept, bias, number(other));
+    }
+    visible = visible ? binary(op::BinaryKind::bitwise_and, visible, kept) : kept;
+  }
+
+ private:
+  Value number(float value) const { return scalar_like(product->output(), value); }
+
+  void move_fill_to_bias() {
+    if (visible && (fill != 0 || !bias)) {
+      bias = plus(bias, select(visible, number(0), number(fill)));
+      fill = 0;
+    }
+  }
+};
+
+/// The softmax that makes the weights of attention.
+struct Weights {
+  const Node* softmax;
+  op::ZeroedRows zeroed;
 };
 
 Linear unscaled(Value x) {
@@ -81,7 +125,7 @@ Value without_repeats(Value x, int64_t repeats) {
 }
 
 /// Absent if the operands broadcast in a way that Attention does not.
-Value attend(const Scores& scores, Value v) {
+Value attend(const Scores& scores, op::ZeroedRows zeroed, Value v) {
   const Linear queries = unscaled(scores.product->input(0));
   const Linear keys = unscaled(scores.product->input(1));
   const auto scale = static_cast<float>(scores.scale * queries.scale * keys.scale);
@@ -93,8 +137,9 @@ Value attend(const Scores& scores, Value v) {
     return {};
   }
   const int64_t repeats = std::gcd(head_repeats(k), head_repeats(v));
-  return apply(op::Attention{scale},
-               {q, without_repeats(k, repeats), without_repeats(v, repeats), scores.mask});
+  return apply(
+      op::Attention{scale, scores.fill, zeroed},
+      {q, without_repeats(k, repeats), without_repeats(v, repeats), scores.bias, scores.visible});
 }
 
 class AttentionFinder {
@@ -107,19 +152,21 @@ class AttentionFinder {
         node.output().dtype() != DataType::float32) {
       return {};
     }
-    const Node* softmax = softmax_of(node.input(0));
-    if (softmax == nullptr) {
+    const std::optional<Weights> weights = as_weights(node.input(0));
+    if (!weights) {
       return {};
     }
-    std::optional<Scores> scores = as_scores(softmax->input(0), 0);
-    const Shape& weights = node.input(0).shape();
-    if (!scores || !same_at_rank_4(scores->product->output().shape(), weights)) {
+    const Node& softmax = *weights->softmax;
+    std::optional<Scores> scores = as_scores(softmax.input(0), 0);
+    const Shape& shape = node.input(0).shape();
+    if (!scores || !same_at_rank_4(scores->product->output().shape(), shape)) {
       return {};
     }
-    node.output().graph().layer = softmax->layer;
-    scores->mask = regrouped(scores->mask, softmax->output().shape(), weights);
+    node.output().graph().layer = softmax.layer;
+    scores->regroup(softmax.output().shape(), shape);
     const Value v = at_rank_4(node.input(1));
-    const Value result = attend(*scores, matmul->transpose_b ? swap_last_axes(v) : v);
+    const Value result =
+        attend(*scores, weights->zeroed, matmul->transpose_b ? swap_last_axes(v) : v);
     return result ? reshape(result, node.output().shape()) : Value();
   }
 
@@ -132,31 +179,33 @@ class AttentionFinder {
     return regroups && rewriter_.readers(x) == 1 ? source : x;
   }
 
-  /// The softmax over rows that makes these weights, and nothing else. PyTorch follows it with
-  /// select(is_nan(y), 0, y), for rows that are masked whole, which Attention does by itself.
-  const Node* softmax_of(Value weights) const {
+  /// Matches a softmax over rows that nothing else reads. PyTorch follows it with
+  /// select(is_nan(y), 0, y), for rows that are masked whole.
+  std::optional<Weights> as_weights(Value weights) const {
     weights = before_regrouping(weights);
     int readers = 1;
+    op::ZeroedRows zeroed = op::ZeroedRows::none;
     if (const Node* guard = rewriter_.sole_producer<op::Select>(weights)) {
       const Node* test = producer_of(op::UnaryKind::is_nan, guard->input(0));
       if (test == nullptr || test->input(0) != guard->input(2) ||
           rewriter_.readers(test->output()) != 1 || constant_scalar(guard->input(1)) != 0.0 ||
           guard->input(2).shape() != weights.shape()) {
-        return nullptr;
+        return std::nullopt;
       }
       weights = guard->input(2);
       readers = 2;
+      zeroed = op::ZeroedRows::undefined;
     }
     const auto* softmax = produced_by<op::Softmax>(weights);
     const bool matches = softmax != nullptr && !softmax->logarithm &&
                          softmax->axis == weights.rank() - 1 &&
                          rewriter_.readers(weights) == readers;
-    return matches ? weights.producer() : nullptr;
+    return matches ? std::optional(Weights{weights.producer(), zeroed}) : std::nullopt;
   }
 
   std::optional<Scores> as_scores(Value value, int depth) const {
     const Node* node = value.producer();
-    if (node == nullptr || rewriter_.readers(value) != 1 || depth > most_score_steps) {
+    if (node == nullptr || rewriter_.readers(value) != 1 || depth > most_score_ops) {
       return std::nullopt;
     }
     if (is_any<op::MatMul>(node->op)) {
@@ -165,15 +214,14 @@ class AttentionFinder {
     if (const Value source = before_regrouping(value); source != value) {
       std::optional<Scores> scores = as_scores(source, depth + 1);
       if (scores) {
-        scores->mask = regrouped(scores->mask, source.shape(), value.shape());
+        scores->regroup(source.shape(), value.shape());
       }
       return scores;
     }
     if (const Linear linear = unscaled(value); linear.x != value) {
       std::optional<Scores> scores = as_scores(linear.x, depth + 1);
       if (scores) {
-        scores->scale *= linear.scale;
-        scores->mask = scores->mask ? scores->mask * linear.scale : Value();
+        scores->multiply(linear.scale);
       }
       return scores;
     }
@@ -191,17 +239,17 @@ class AttentionFinder {
                                   int depth) const {
     const Value other = node.input(other_slot);
     const bool selects = is_any<op::Select>(node.op);
-    if (node.input(slot).count() != node.output().count() ||
-        (selects && !(constant_scalar(other).value_or(0) <= highest_fill))) {
+    const std::optional<double> fill = selects ? constant_scalar(other) : std::nullopt;
+    if (node.input(slot).count() != node.output().count() || (selects && !fill)) {
       return std::nullopt;
     }
     std::optional<Scores> scores = as_scores(node.input(slot), depth + 1);
-    if (scores && selects) {
-      Values operands = node.inputs;
-      operands[slot] = scores->mask ? scores->mask : scalar_like(other, 0);
-      scores->mask = ulna::apply(node.op, std::move(operands));
+    if (scores && fill) {
+      const Value condition = node.input(0);
+      scores->keep_only(slot == 1 ? condition : unary(op::UnaryKind::logical_not, condition),
+                        static_cast<float>(*fill));
     } else if (scores) {
-      scores->mask = scores->mask ? scores->mask + other : other;
+      scores->bias = plus(scores->bias, other);
     }
     return scores;
   }

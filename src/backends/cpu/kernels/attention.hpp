@@ -6,10 +6,20 @@
 
 namespace ulna::cpu {
 
+/// What op::Attention does to one row of products before its softmax.
+struct ScoreTerms {
+  float scale = 1;
+  float fill = 0;
+  /// Both are optional, and have an element for each key.
+  const float* bias = nullptr;
+  const uint8_t* visible = nullptr;
+};
+
 struct AttentionKernels {
-  /// Turns a row of scores into softmax(scale * scores + mask), in place, but for a factor that it
-  /// returns. The mask is optional, and the row is padded to a whole number of vectors.
-  float (*weigh)(float* scores, int64_t size, float scale, const float* mask);
+  /// Turns a row of products into exp(score - the highest score), in place, and gives their total.
+  /// That is 0 if all scores are -infinity, and NaN if one is NaN or +infinity. The row is padded
+  /// to a whole number of vectors.
+  float (*weigh)(float* row, int64_t size, const ScoreTerms& terms);
 
   template <Isa>
   static const AttentionKernels& of();

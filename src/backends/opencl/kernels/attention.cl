@@ -1,7 +1,7 @@
 // Attention in one pass over the keys, with a running maximum, so that no score is stored.
 //
 // A group has QUERIES queries of one head, and PARTS work-items for each, which share out the keys.
-// Keys and values come through local memory, KEYS at a time. Rows are DEPTH and VALUE_DEPTH long.
+// Keys and values come through local memory, KEYS at a time. See attention_common.cl for the macros.
 
 #define PARTS (GROUP / QUERIES)
 #define KEY_VECTORS CEIL_DIV(DEPTH, 4)
@@ -10,6 +10,9 @@
 #define STEP 4
 // An item's sums, and then its maximum and total.
 #define EXIT_STRIDE (VALUE_VECTORS + 1)
+// How far a score may pass the running maximum before the sums are rescaled. Scores that creep up
+// would otherwise round the sums at every step.
+#define SLACK 1.0f
 
 // Four elements of a row, with zeros past its length.
 #if WIDTH == 4
@@ -20,6 +23,14 @@
   (float4)(ELEMENT(t, start, 4 * (i), length), ELEMENT(t, start, 4 * (i) + 1, length),  \
            ELEMENT(t, start, 4 * (i) + 2, length), ELEMENT(t, start, 4 * (i) + 3, length))
 #endif
+
+// Moves a running sum into its bank, and leaves behind what the bank had to round away.
+#define BANK(type, sum, bank)                                      \
+  do {                                                             \
+    const type before = bank;                                      \
+    bank += sum;                                                   \
+    sum = isfinite(bank) ? sum - (bank - before) : (type)(0.0f);   \
+  } while (0)
 
 KERNEL(attention) {
   UNPACK_NUMBERS
@@ -41,6 +52,11 @@ KERNEL(attention) {
   UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { sums[i] = 0; }
   float highest = -INFINITY;
   float total = 0;
+#ifdef BANKED_KEYS
+  float4 banked_sums[VALUE_VECTORS];
+  UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { banked_sums[i] = 0; }
+  float banked_total = 0;
+#endif
 
   for (int first_key = 0; first_key < key_count; first_key += KEYS) {
 #pragma unroll 4
@@ -64,32 +80,44 @@ KERNEL(attention) {
         UNROLL for (int i = 0; i < KEY_VECTORS; ++i) {
           products = mad(query[i], keys[(key + s) * KEY_VECTORS + i], products);
         }
-        float score = (products.x + products.y) + (products.z + products.w);
-#ifdef MASKED
-        score += READ(mask, ROW_START(mask, head, own_query) +
-                                min(first_key + key + s, key_count - 1) * mask_strides.at[3]);
-#endif
+        const float product = (products.x + products.y) + (products.z + products.w);
+        const float score = MASKED(product, own_query, first_key + key + s);
         scores[s] = key + s < present ? score : -INFINITY;
         new_highest = fmax(new_highest, scores[s]);
       }
-      const float shift = shift_for(new_highest);
-      if (new_highest > highest) {
-        const float fading = exp(highest - shift);
+      if (new_highest > highest + SLACK) {
+        const float fading = exp(highest - new_highest);
+        highest = new_highest;
         total *= fading;
         UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { sums[i] *= fading; }
-        highest = new_highest;
+#ifdef BANKED_KEYS
+        banked_total *= fading;
+        UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { banked_sums[i] *= fading; }
+#endif
       }
+      const float shift = shift_for(highest);
       UNROLL for (int s = 0; s < STEP; ++s) {
         const float weight = exp(scores[s] - shift);
         total += weight;
         UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) {
-          sums[i] = mad((float4)weight, values[(key + s) * VALUE_VECTORS + i], sums[i]);
+          sums[i] = mad((float4)for_values(weight), values[(key + s) * VALUE_VECTORS + i], sums[i]);
         }
       }
     }
+#ifdef BANKED_KEYS
+    if (first_key % BANKED_KEYS == 0) {
+      BANK(float, total, banked_total);
+      UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { BANK(float4, sums[i], banked_sums[i]); }
+    }
+#endif
     barrier(CLK_LOCAL_MEM_FENCE);
   }
+#ifdef BANKED_KEYS
+  total += banked_total;
+  UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { sums[i] += banked_sums[i]; }
+#endif
 
+  // The parts of each query are joined through local memory.
   UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { room[id * EXIT_STRIDE + i] = sums[i]; }
   room[id * EXIT_STRIDE + VALUE_VECTORS] = (float4)(highest, total, 0, 0);
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -107,11 +135,11 @@ KERNEL(attention) {
     for (int item = row; item < GROUP; item += QUERIES) {
       const float4 statistics = room[item * EXIT_STRIDE + VALUE_VECTORS];
       const float fading = exp(statistics.x - shift_for(overall));
-      sum += fading * room[item * EXIT_STRIDE + i];
+      sum += for_values(fading) * room[item * EXIT_STRIDE + i];
       divisor += fading * statistics.y;
     }
     float results[4];
-    SPREAD(float, divisor == 0 ? (float4)0 : sum / divisor, results);
+    SPREAD(float, sum * factor_for(divisor), results);
     const int index = ROW_START(y, head, first_query + row);
     UNROLL for (int e = 0; e < 4; e += WIDTH) {
       if (4 * i + e < VALUE_DEPTH) {

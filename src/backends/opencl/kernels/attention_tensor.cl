@@ -1,5 +1,6 @@
 // attention.cl for halves, on NVIDIA's tensor cores. Each warp has 16 queries, and a lane its share
 // of two of them. DEPTH and VALUE_DEPTH are multiples of 16, and all rows are aligned to 16 bytes.
+// See attention_common.cl for the macros.
 
 #define QUERIES (GROUP / 2)
 #define KEYS 64
@@ -64,11 +65,7 @@ KERNEL(attention_tensor) {
       float new_highest = highest[r];
       UNROLL for (int i = 0; i < KEYS / 4; ++i) {
         const int key = first_key + i / 2 * 8 + own_column + i % 2;
-        float score = SCORE(i) * scale;
-#ifdef MASKED
-        score += READ(mask, ROW_START(mask, head, own_rows[r]) +
-                                min(key, key_count - 1) * mask_strides.at[3]);
-#endif
+        const float score = MASKED(SCORE(i) * scale, own_rows[r], key);
         SCORE(i) = key < key_count ? score : -INFINITY;
         new_highest = fmax(new_highest, SCORE(i));
       }
@@ -79,10 +76,13 @@ KERNEL(attention_tensor) {
       const float fading = native_exp(highest[r] - shift);
       highest[r] = new_highest;
       totals[r] *= fading;
-      UNROLL for (int i = 0; i < VALUE_DEPTH / 4; ++i) { sums[i / 2][2 * r + i % 2] *= fading; }
+      UNROLL for (int i = 0; i < VALUE_DEPTH / 4; ++i) {
+        sums[i / 2][2 * r + i % 2] *= for_values(fading);
+      }
       UNROLL for (int i = 0; i < KEYS / 4; ++i) {
-        SCORE(i) = native_exp(SCORE(i) - shift);
-        totals[r] += SCORE(i);
+        const float weight = native_exp(SCORE(i) - shift);
+        totals[r] += weight;
+        SCORE(i) = for_values(weight);
       }
     }
 
@@ -106,7 +106,7 @@ KERNEL(attention_tensor) {
     totals[r] += exchange(totals[r], 2);
   }
   const float total = is_odd ? totals[1] : totals[0];
-  const float factor = total == 0 ? 0.0f : 1.0f / total;
+  const float factor = factor_for(total);
   const int own_row = upper_row + (is_odd ? 8 : 0);
   UNROLL for (int e = 0; e < VALUE_DEPTH / 8; ++e) {
     float results[4];

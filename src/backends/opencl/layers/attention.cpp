@@ -1,3 +1,19 @@
+// Attention (ops/attention.hpp) as one kernel that never stores a score, after Dao et al.,
+// "FlashAttention" (2022). Scores would be the largest tensor of a transformer, and writing and
+// reading them would take longer than the arithmetic.
+//
+//   for each head and tile of queries:                 a work-group
+//     for each block of keys:
+//       stage the keys and values in local memory      all the group's queries share them
+//       score them against the queries                 which stay in registers
+//       if the highest score has risen, scale down the sums so far
+//       total += exp(score - highest);  sums += exp(score - highest) * value
+//     result = sums / total, through the epilogue
+//
+// In attention.cl a query can be shared by several work-items, its parts, so that few queries still
+// fill the device. attention_tensor.cl does both products on NVIDIA's tensor cores. This file lists
+// the variants of each for the tuner. kernels/attention_common.cl states what they are given.
+
 #include "ops/attention.hpp"
 
 #include <algorithm>
@@ -9,8 +25,17 @@
 namespace ulna::opencl {
 namespace {
 
+/// A float32 sum of this many like terms is within 6e-5 at worst. A work-item that has more keys
+/// moves its sums into a second set now and then, which takes as many registers again.
+constexpr int64_t most_keys_in_a_sum = 2048;
+
+/// The tensor cores' kernel has no registers for that. Up to here, its sums lose less than its
+/// weights do by becoming halves.
+constexpr int64_t most_keys_on_tensor_cores = int64_t{1} << 16;
+
 struct AttentionProblem {
   Shape queries;
+  int64_t key_count;
   int64_t value_depth;
   Parameters parameters{};
 
@@ -22,6 +47,17 @@ struct AttentionProblem {
 void add_view(Parameters& parameters, std::string_view name, const View& view) {
   parameters.size(format("{}_start", name), view.start)
       .sizes(format("{}_strides", name), view.strides);
+}
+
+/// For a tensor that broadcasts to the scores.
+void add_score_operand(Parameters& parameters, std::string_view name, Value value,
+                       JobBuilder& builder) {
+  View view = builder.view(value);
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    view.strides[axis] *= value.dim(axis) > 1 ? 1 : 0;
+  }
+  view.strides = concatenate(filled(4 - value.rank(), 0), view.strides);
+  add_view(parameters.reads(name, view.operand), name, view);
 }
 
 bool has_vectors(const View& view, int64_t depth, int width = 4) {
@@ -48,11 +84,15 @@ std::optional<Variant> variant_for(const AttentionProblem& problem, int queries,
     return std::nullopt;
   }
   const auto launches = [=](const Epilogue& epilogue) {
-    Launch launch("attention", {"heads", "attention"}, problem.groups(queries), group_size);
+    Launch launch("attention", {"attention_common", "attention"}, problem.groups(queries),
+                  group_size);
     launch.append(problem.parameters)
         .define("QUERIES", queries)
         .define("KEYS", keys)
         .divisor("query_tiles", ceil_div(problem.queries[2], queries));
+    if (problem.key_count > group_size / queries * most_keys_in_a_sum) {
+      launch.define("BANKED_KEYS", most_keys_in_a_sum / 2);
+    }
     epilogue.attach_to(launch);
     return Launches{launch};
   };
@@ -91,7 +131,7 @@ std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const
   for (const int warps : {4, 8, 2, 1}) {
     const int queries = 16 * warps;
     const auto launches = [=](const Epilogue& epilogue) {
-      Launch launch("attention_tensor", {"heads", "tensor_cores", "attention_tensor"},
+      Launch launch("attention_tensor", {"attention_common", "tensor_cores", "attention_tensor"},
                     problem.groups(queries), 32 * warps);
       launch.append(problem.parameters)
           .divisor("query_tiles", ceil_div(problem.queries[2], queries));
@@ -108,9 +148,10 @@ std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const
 }  // namespace
 
 void add_attention(const Node& node, JobBuilder& builder) {
+  const auto& attention = *node.op.as<op::Attention>();
   const Shape& y = node.output().shape();
   const Shape& keys = node.input(1).shape();
-  AttentionProblem problem{node.input(0).shape(), y[3]};
+  AttentionProblem problem{node.input(0).shape(), keys[2], y[3]};
   Parameters& parameters = problem.parameters;
 
   View result{Operand(), 0, strides_of(y)};
@@ -120,28 +161,29 @@ void add_attention(const Node& node, JobBuilder& builder) {
   }
   add_view(parameters, "y", result);
   bool is_wide = has_vectors(result, y[3]);
-  bool on_tensor_cores = is_wide && builder.traits().has_inline_ptx;
+  bool on_tensor_cores =
+      is_wide && builder.traits().has_inline_ptx && keys[2] <= most_keys_on_tensor_cores;
   for (const auto& [slot, name] : {std::pair(0, "q"), {1, "k"}, {2, "v"}}) {
     const View view = builder.view(node.input(slot));
     add_view(parameters.reads(name, view.operand), name, view);
     is_wide = is_wide && has_vectors(view, node.input(slot).dim(3));
     on_tensor_cores = on_tensor_cores && suits_tensor_cores(view, node.input(slot).dim(3));
   }
-  if (const Value mask = node.input(3)) {
-    View view = builder.view(mask);
-    for (int axis = 0; axis < mask.rank(); ++axis) {
-      view.strides[axis] *= mask.dim(axis) > 1 ? 1 : 0;
-    }
-    view.strides = concatenate(filled(4 - mask.rank(), 0), view.strides);
-    add_view(parameters.define("MASKED").reads("mask", view.operand), "mask", view);
+  if (const Value bias = node.input(op::Attention::bias_slot)) {
+    add_score_operand(parameters.define("HAS_BIAS"), "bias", bias, builder);
+  }
+  if (const Value visible = node.input(op::Attention::visible_slot)) {
+    parameters.define("HAS_VISIBLE").real("fill", attention.fill);
+    add_score_operand(parameters, "visible", visible, builder);
   }
   parameters.define("DEPTH", keys[3])
       .define("VALUE_DEPTH", y[3])
+      .define(format("ZEROED_{}", to_string(attention.zeroed)))
       .size("query_count", y[2])
       .size("key_count", keys[2])
       .divisor("heads", y[1])
       .divisor("heads_per_key", y[1] / keys[1])
-      .real("scale", node.op.as<op::Attention>()->scale);
+      .real("scale", attention.scale);
 
   Epilogue epilogue(DataType::float32, is_wide ? 4 : 1);
   builder.complete(epilogue);

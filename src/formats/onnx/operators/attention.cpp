@@ -22,44 +22,50 @@ Value repeat_heads(Value x, int64_t heads) {
   return reshape(broadcast_to(unsqueeze(x, {2}), repeated), {x.dim(0), heads, x.dim(2), x.dim(3)});
 }
 
-/// All of the node's masks as one that is added to the scores. Absent if it has none.
-Value attention_bias(const Call& call, Value q, int64_t keys) {
-  Value bias;
-  const auto allow_only = [&](Value allowed) {
-    bias = select_or(allowed, bias ? bias : scalar_like(q, 0), -INFINITY);
-  };
-  if (const Value mask = call.input(3)) {
-    if (mask.dtype() == DataType::boolean) {
-      allow_only(mask);
-    } else {
-      bias = cast(mask, q.dtype());
-    }
-    // Opset 24 pads a mask that is too short. Before it, a length of 1 broadcasts.
+/// The number of keys before the first query. A cache that is kept outside the node ends with the
+/// queries' own keys.
+Value keys_before(const Call& call, int64_t queries) {
+  if (const Value lengths = call.input(6)) {
+    return along_axis(cast(lengths, DataType::int64), 0, 4) - static_cast<double>(queries);
+  }
+  const int64_t past = call.input(4) ? call.input(4).dim(2) : 0;
+  return scalar(call.graph(), DataType::int64, static_cast<double>(past));
+}
+
+Masks masks_of(const Call& call, Value q, int64_t keys) {
+  Masks masks;
+  if (Value mask = call.input(3)) {
+    // Opset 24 hides the keys that a mask is too short for. Before it, a length of 1 broadcasts.
     const bool broadcasts = mask.rank() == 0 || (mask.dim(-1) == 1 && call.node.opset < 24);
-    if (!broadcasts && mask.dim(-1) < keys) {
-      Dims after = filled(mask.rank(), 0);
-      after[mask.rank() - 1] = keys - mask.dim(-1);
-      bias = pad(bias, filled(mask.rank(), 0), after, op::PadMode::constant,
-                 scalar_like(q, -INFINITY));
+    const int64_t length = broadcasts ? keys : mask.dim(-1);
+    mask = length < keys ? with_length(mask, mask.rank() - 1, keys) : mask;
+    if (mask.dtype() == DataType::boolean) {
+      masks.visible = mask;
+    } else {
+      masks.bias = cast(mask, q.dtype());
+      if (length < keys) {
+        masks.visible = is_within(iota(call.graph(), DataType::int64, keys), length);
+      }
     }
   }
   if (call.node.flag("is_causal")) {
-    allow_only(causal_mask(call.graph(), q.dim(2), keys, call.input(4) ? call.input(4).dim(2) : 0));
+    masks.keep_only(causal_mask(q.dim(2), keys, keys_before(call, q.dim(2))));
   }
   if (call.input(6)) {
-    allow_only(length_mask(call.input(6), keys));
+    masks.keep_only(length_mask(call.input(6), keys));
   }
-  return bias;
+  return masks;
 }
 
 /// For what op::Attention lacks: a soft cap, the scores as an output, or another type for softmax.
-Value attention_by_steps(const Call& call, const Values& qkv, Value bias, float scale) {
+Value attention_by_steps(const Call& call, const Values& qkv, const Masks& masks, float scale) {
   const Value q = widened(qkv[0]);
   const Value keys = repeat_heads(widened(qkv[1]), q.dim(1));
   const float cap = call.node.real("softcap", 0);
   Values stages{apply(op::MatMul{.transpose_b = true}, {q, keys}) * scale};
   stages.push_back(cap > 0 ? unary(UnaryKind::tanh, stages[0] / cap) * cap : stages[0]);
-  stages.push_back(bias ? stages[1] + widened(bias) : stages[1]);
+  const Value biased = masks.bias ? stages[1] + widened(masks.bias) : stages[1];
+  stages.push_back(masks.visible ? select_or(masks.visible, biased, -INFINITY) : biased);
 
   const Value scores = cast(stages[2], call.node.dtype("softmax_precision", q.dtype()));
   const Value sees_nothing =
@@ -92,15 +98,15 @@ Value lower_attention(const Call& call) {
   call.set_output(1, k);
   call.set_output(2, v);
 
-  const Value bias = attention_bias(call, q, k.dim(2));
+  const Masks masks = masks_of(call, q, k.dim(2));
   const float scale = call.node.real("scale", default_scale(q));
   // op::Attention takes its softmax in float32 or better.
   const DataType precision = call.node.dtype("softmax_precision", q.dtype());
   const bool is_plain = call.node.real("softcap", 0) <= 0 && !call.wants_output(3) &&
                         v.dtype() == q.dtype() &&
                         (precision == q.dtype() || precision == DataType::float32);
-  const Value y = is_plain ? apply(op::Attention{scale}, {q, k, v, bias})
-                           : attention_by_steps(call, {q, k, v}, bias, scale);
+  const Value y = is_plain ? apply(op::Attention{scale}, {q, k, v, masks.bias, masks.visible})
+                           : attention_by_steps(call, {q, k, v}, masks, scale);
   return call.input(0).rank() == 3 ? join_heads(y) : y;
 }
 
@@ -174,6 +180,11 @@ constexpr Operator attention_table[] = {
 
 }  // namespace
 
+void Masks::keep_only(Value kept) {
+  bias = bias ? select_or(kept, bias, 0) : bias;
+  visible = visible ? both(visible, kept) : kept;
+}
+
 float default_scale(Value q) { return 1 / std::sqrt(static_cast<float>(q.dim(-1))); }
 
 Value split_heads(Value x, int64_t heads) {
@@ -186,9 +197,10 @@ Value join_heads(Value x) {
   return reshape(move_axis(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
 }
 
-Value causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past) {
+Value causal_mask(int64_t queries, int64_t keys, Value past) {
+  Graph& graph = past.graph();
   return at_most(iota(graph, DataType::int64, keys),
-                 unsqueeze(iota(graph, DataType::int64, queries) + past, {1}));
+                 unsqueeze(iota(graph, DataType::int64, queries), {1}) + past);
 }
 
 Value length_mask(Value lengths, int64_t keys) {

@@ -4,6 +4,15 @@
 
 namespace ulna::onnx {
 
+/// The operands of op::Attention that change its scores. Either may be absent.
+struct Masks {
+  Value bias{};
+  Value visible{};
+
+  /// Hides more keys. The bias of a hidden key becomes 0, so that it cannot bring the key back.
+  void keep_only(Value kept);
+};
+
 /// 1 / sqrt(the size of a head)
 float default_scale(Value q);
 
@@ -11,8 +20,9 @@ float default_scale(Value q);
 Value split_heads(Value x, int64_t heads);
 Value join_heads(Value x);
 
-/// [queries, keys] of bool: whether a key is no later than a query, which comes after `past` keys.
-Value causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past);
+/// [..., queries, keys] of bool: whether a key is no later than a query. The queries come after
+/// `past` keys: an int64 scalar, or [B, 1, 1, 1].
+Value causal_mask(int64_t queries, int64_t keys, Value past);
 
 /// [B, 1, 1, keys] of bool: whether a key is among the first lengths[b].
 Value length_mask(Value lengths, int64_t keys);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/error.hpp"
 #include "formats/onnx/operators/attention.hpp"
@@ -22,9 +23,10 @@ void refuse_inputs_from(const Call& call, size_t first, std::string_view names) 
 }
 
 /// q, k and v have their heads split, and the result has them joined.
-Value attend(const Call& call, Value q, Value k, Value v, Value bias) {
+Value attend(const Call& call, const Values& qkv, const Masks& masks, float fill) {
   const float scale = call.node.real("scale", 0);
-  return join_heads(apply(op::Attention{scale == 0 ? default_scale(q) : scale}, {q, k, v, bias}));
+  return join_heads(apply(op::Attention{scale == 0 ? default_scale(qkv[0]) : scale, fill},
+                          {qkv[0], qkv[1], qkv[2], masks.bias, masks.visible}));
 }
 
 /// [B, 1, 1 or L, keys] of bool, from each batch's length or from a mask of ones and zeros.
@@ -39,18 +41,31 @@ Value visible_keys(Value mask, int64_t batch, int64_t keys) {
   return unsqueeze(less(scalar_like(mask, 0), mask), mask.rank() == 2 ? Dims{1, 2} : Dims{1});
 }
 
-/// Adds an optional mask, and the attribute `unidirectional`, to an optional bias.
-Value masked_bias(const Call& call, Value q, int64_t keys, int64_t past, Value mask, Value bias) {
+/// [queries, keys] of bool, for the attribute `unidirectional`. ONNX Runtime hides nothing from the
+/// last query, which shows where there are more new keys than queries.
+Value unidirectional_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past) {
+  const Value causal =
+      causal_mask(queries - 1, keys, scalar(graph, DataType::int64, static_cast<double>(past)));
+  return pad(causal, {0, 0}, {1, 0}, op::PadMode::constant, scalar_like(causal, 1));
+}
+
+/// The optional mask is a penalty that is added to the scores, as the optional bias is. A later key
+/// gets the lowest finite score in place of its product and its penalty.
+Value attend_masked(const Call& call, const Values& qkv, int64_t past, Value mask, Value bias) {
+  const Value q = qkv[0];
+  const int64_t keys = qkv[1].dim(2);
+  Masks masks;
   if (mask) {
-    const Value penalty = select_or(visible_keys(mask, q.dim(0), keys), scalar_like(q, 0),
-                                    call.node.real("mask_filter_value", -1e4F));
-    bias = bias ? bias + penalty : penalty;
+    masks.bias = select_or(visible_keys(mask, q.dim(0), keys), scalar_like(q, 0),
+                           call.node.real("mask_filter_value", -1e4F));
   }
-  if (call.node.flag("unidirectional")) {
-    bias = select_or(causal_mask(call.graph(), q.dim(2), keys, past),
-                     bias ? bias : scalar_like(q, 0), -INFINITY);
+  if (call.node.flag("unidirectional") && q.dim(2) > 1) {
+    masks.keep_only(unidirectional_mask(call.graph(), q.dim(2), keys, past));
   }
-  return bias;
+  if (bias) {
+    masks.bias = masks.bias ? masks.bias + bias : bias;
+  }
+  return attend(call, qkv, masks, std::numeric_limits<float>::lowest());
 }
 
 /// The queries, keys and values lie side by side in `projected`, and `past` stacks the last two.
@@ -68,9 +83,7 @@ Value attend_projected(const Call& call, Value projected, Value mask, Value past
   if (call.wants_output(1)) {
     call.set_output(1, stack({qkv[1], qkv[2]}, 0));
   }
-  const int64_t keys = qkv[1].dim(2);
-  return attend(call, qkv[0], qkv[1], qkv[2],
-                masked_bias(call, qkv[0], keys, keys - qkv[0].dim(2), mask, bias));
+  return attend_masked(call, qkv, qkv[1].dim(2) - qkv[0].dim(2), mask, bias);
 }
 
 Value lower_projected_attention(const Call& call) {
@@ -108,8 +121,7 @@ Value lower_multi_head_attention(const Call& call) {
     qkv.push_back(x);
   }
   const int64_t past = call.input(6) ? call.input(6).dim(2) : 0;
-  return attend(call, qkv[0], qkv[1], qkv[2],
-                masked_bias(call, qkv[0], qkv[1].dim(2), past, call.input(4), call.input(5)));
+  return attend_masked(call, qkv, past, call.input(4), call.input(5));
 }
 
 /// `positions` is [B or 1, L], and each cache has a row of angles for each position.
@@ -176,6 +188,13 @@ Values grouped_heads(const Call& call) {
           split_heads(call.input(2), groups)};
 }
 
+/// [B, 1, L, keys] of bool, for queries at `places` [B, L]: which keys lie within the window.
+Value window_mask(const Call& call, Value places, int64_t keys) {
+  const Value ages = unsqueeze(places, {1, 3}) - iota(call.graph(), DataType::int64, keys);
+  const int64_t window = call.node.integer("local_window_size", -1);
+  return is_within(ages, window < 0 ? keys : window);
+}
+
 Value lower_group_query_attention(const Call& call) {
   refuse_inputs_from(call, 11, "after attention_bias");
   Graph& graph = call.graph();
@@ -196,23 +215,37 @@ Value lower_group_query_attention(const Call& call) {
     qkv[part] = slice(present, 2, 0, total);
   }
 
-  const Value ages = unsqueeze(places, {1, 3}) - iota(graph, DataType::int64, total);
-  const int64_t window = call.node.integer("local_window_size", -1);
-  const Value bias = call.input(10) ? call.input(10) : scalar_like(qkv[0], 0);
-  return attend(call, qkv[0], qkv[1], qkv[2],
-                select_or(is_within(ages, window < 0 ? total : window), bias, -INFINITY));
+  Masks masks{call.input(10)};
+  if (call.node.integer("causal", 1) != 0) {
+    masks.keep_only(window_mask(call, places, total));
+  } else {
+    require(call.node.integer("local_window_size", -1) == -1,
+            "local_window_size must be -1 where causal is 0");
+  }
+  // A row of the batch that is shorter than the longest is padded, perhaps with anything.
+  const std::vector<int64_t> last_keys = call.known_integers(5);
+  if (std::any_of(last_keys.begin(), last_keys.end(),
+                  [&](int64_t key) { return key < total - 1; })) {
+    const Value exists =
+        length_mask(integer_constant(graph, {DataType::int64, {batch}}, last_keys) + 1, total);
+    masks.keep_only(exists);
+    // The cache is padded with zeros already, unless this is the prompt.
+    qkv[2] = fresh == total ? select_or(move_axis(exists, 3, 2), qkv[2], 0) : qkv[2];
+  }
+  return attend(call, qkv, masks, -INFINITY);
 }
 
 constexpr std::string_view projected_limits = "No rotary embedding or shared cache buffer.";
 
 constexpr Operator microsoft_attention_table[] = {
     {"com.microsoft.Attention", lower_projected_attention,
-     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes scale "
-     "unidirectional",
+     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes "
+     "rotary_embedding_dim scale unidirectional",
      projected_limits},
     {"com.microsoft.GroupQueryAttention", lower_group_query_attention,
-     "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale "
-     "smooth_softmax=-1|0 softcap",
+     "causal=0|1 do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads "
+     "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output=0 rotary_interleaved "
+     "scale sliding_window_cache=0 smooth_softmax=-1|0 softcap v_quant_type=NONE",
      "No soft cap, smooth softmax, head sink or quantised cache.", 1,
      [](BoundNode& node, Program&) {
        if (node.real("softcap", 0) != 0) {
@@ -226,7 +259,7 @@ constexpr Operator microsoft_attention_table[] = {
      "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 scale unidirectional",
      projected_limits},
     {"com.microsoft.RotaryEmbedding", lower_rotary_by_position,
-     "interleaved is_packed_batching=0 num_heads rotary_embedding_dim"},
+     "interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale=1"},
 };
 
 }  // namespace
