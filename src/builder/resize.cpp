@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "base/error.hpp"
 #include "builder/builder.hpp"
@@ -47,6 +48,20 @@ double kernel(const ResizeMode& mode, double distance) {
   return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
+/// A weight of zero would still pass on a NaN or an infinity from an element that the result does
+/// not depend on. Such taps share the element and the weight of another one instead.
+void replace_idle_taps(std::span<int64_t> indices, std::span<double> weights) {
+  const auto idle = static_cast<double>(std::count(weights.begin(), weights.end(), 0.0));
+  const size_t heaviest = std::max_element(weights.begin(), weights.end()) - weights.begin();
+  weights[heaviest] /= idle + 1;
+  for (size_t tap = 0; tap < weights.size(); ++tap) {
+    if (weights[tap] == 0) {
+      indices[tap] = indices[heaviest];
+      weights[tap] = weights[heaviest];
+    }
+  }
+}
+
 struct Tables {
   std::vector<int64_t> indices;
   std::vector<double> weights;
@@ -65,6 +80,7 @@ struct Tables {
     for (double& weight : std::span(weights).last(taps)) {
       weight /= total == 0 ? 1 : total;
     }
+    replace_idle_taps(std::span(indices).last(taps), std::span(weights).last(taps));
   }
 };
 

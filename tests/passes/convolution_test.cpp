@@ -8,6 +8,7 @@ namespace {
 
 Values any_conv_transpose(Net& net) {
   Random& random = net.random;
+  net.odd_elements = 2;
   const int rank = static_cast<int>(random.pick({1, 1, 2, 2, 2, 2, 3}));
   op::ConvTranspose op{op::Window::of_size(filled(rank, 1)), random.integer(1, 3)};
   Shape input{random.integer(1, 2)};
@@ -36,6 +37,7 @@ TEST(ConvTransposes, BecomeConvolutionsWithTheSameResult) {
 
 Value any_convolution(Net& net, int rank, bool has_constant_weights, DataType dtype) {
   Random& random = net.random;
+  net.odd_elements = has_constant_weights ? 2 : 0;
   const bool is_float = dtype == DataType::float32;
   op::Conv conv{op::Window::of_size(filled(rank, 1)),
                 is_float || has_constant_weights ? random.integer(1, 3) : 1};

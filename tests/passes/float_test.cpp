@@ -372,10 +372,10 @@ TEST(Attention, IsRecognizedWithScalesAndMasks) {
   EXPECT_EQ(attention({2, 3, 6, 4}, additive), "Attention");
   EXPECT_EQ(attention({3, 6, 4}, additive), "Reshape Reshape Reshape Attention Reshape");
   EXPECT_EQ(attention({2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -3.4e38); }),
-            "less Select Attention");
+            "less Attention");
   EXPECT_EQ(attention(
                 {2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -HUGE_VAL); }, true),
-            "less Select Attention");
+            "less Attention");
 }
 
 TEST(Attention, IsRecognizedWhereTheMaskIsAddedInAnotherShape) {
@@ -397,9 +397,20 @@ TEST(Attention, ReadsGroupedHeadsWithoutRepeatingThem) {
   EXPECT_EQ(ops, "Attention");
 }
 
-TEST(Attention, IsLeftWhereAFillIsNotLikeAnAddedMask) {
-  EXPECT_THAT(attention({2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -1e4); }),
-              Not(HasSubstr("Attention")));
+TEST(Attention, IsRecognizedWhateverTheFill) {
+  EXPECT_EQ(attention({2, 3, 6, 4}, [](Net& net, Value s) { return masked(net, s, -2); }),
+            "less Attention");
+}
+
+TEST(Affine, IsLeftWhereItWouldMakeWeightsInfinite) {
+  for (const double factor : {0.0, HUGE_VAL}) {
+    const auto scaled = [&](Net& net) {
+      const Value y = net.conv(net.input({1, 3, 3, 4}), 2);
+      const Value vector = real_constant(net.graph, {y.dtype(), {2}}, std::vector{0.5, factor});
+      return Values{factor == 0 ? y / vector : y * vector};
+    };
+    EXPECT_EQ(simplified(scaled), factor == 0 ? "Conv divide" : "Conv multiply");
+  }
 }
 
 TEST(Float16, IsComputedInFloat32) {

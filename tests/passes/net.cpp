@@ -25,7 +25,9 @@ std::string_view name_of(const Op& op) {
 double largest_difference(const Tensor& a, const Tensor& b) {
   double largest = 0;
   for (int64_t i = 0; i < a.shape().count(); ++i) {
-    const double difference = std::abs(real_at(a, i) - real_at(b, i));
+    const double x = real_at(a, i);
+    const double y = real_at(b, i);
+    const double difference = x == y || (std::isnan(x) && std::isnan(y)) ? 0 : std::abs(x - y);
     largest = std::isnan(difference) ? HUGE_VAL : std::max(largest, difference);
   }
   return largest;
@@ -81,7 +83,13 @@ std::string rewritten(const Recipe& recipe, const std::function<void(Graph&)>& r
   net.graph.outputs = recipe(net);
   std::vector<Tensor> inputs;
   for (const Value input : net.graph.inputs) {
-    inputs.push_back(net.random.tensor(input.type()));
+    Tensor& tensor = inputs.emplace_back(net.random.tensor(input.type()));
+    for (int i = 0; i < net.odd_elements && is_float(input.dtype()) && input.count() > 0; ++i) {
+      if (net.random.chance()) {
+        const int64_t index = net.random.integer(0, input.count() - 1);
+        set_real(tensor, index, net.random.pick<double>({NAN, HUGE_VAL, -HUGE_VAL}));
+      }
+    }
   }
   const std::vector<Tensor> expected = evaluate(net.graph, inputs);
 

@@ -29,6 +29,8 @@ struct Net {
 
   Graph graph;
   Random random;
+  /// How many elements of each float input are to be NaN or infinite, at most.
+  int odd_elements = 0;
 };
 
 /// Gives the outputs. It is called once for each copy of the graph that a test needs.

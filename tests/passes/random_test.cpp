@@ -1,6 +1,9 @@
 // Random graphs must give the same results with each pass on and off.
 
+#include <cmath>
+
 #include "builder/resize.hpp"
+#include "ops/conv.hpp"
 #include "ops/normalize.hpp"
 #include "passes/net.hpp"
 
@@ -73,7 +76,48 @@ class RandomGraph {
     }
   }
 
+  /// Also the layers whose rewrites could spread a NaN.
+  Value any_layer_or_fusion(Value x) {
+    switch (random_.integer(0, 5)) {
+      case 0:
+        return attention(x);
+      case 1:
+        return conv_transpose(x);
+      default:
+        return any_layer(x);
+    }
+  }
+
+  /// Scales, biases and selecting masks in any order, with rows that are masked whole.
+  Value attention(Value x) {
+    const Value q = x.rank() > 4 ? reshape(x, {-1, x.dim(-2), x.dim(-1)}) : x;
+    Shape shape = q.shape();
+    shape[q.rank() - 2] = random_.integer(1, 5);
+    Value scores = matmul(q, move_axis(net_.input(shape), -1, -2));
+    for (int64_t left = random_.integer(0, 4); left > 0; --left) {
+      const Shape mask{random_.chance() ? scores.dim(-2) : 1,
+                       random_.chance(0.8) ? scores.dim(-1) : 1};
+      const Value fill = scalar_like(x, random_.pick({-HUGE_VAL, -HUGE_VAL, -1e30, -3.0}));
+      const Value kept = less(net_.input(mask), scalar_like(x, 0.2));
+      scores = random_.pick({scores * 0.5, scores + net_.input(mask), select(kept, scores, fill),
+                             select(kept, fill, scores)});
+    }
+    Value weights = softmax(scores, -1);
+    if (random_.chance()) {
+      weights = select(unary(UnaryKind::is_nan, weights), scalar_like(x, 0), weights);
+    }
+    return matmul(weights, net_.input(shape));
+  }
+
  private:
+  Value conv_transpose(Value x) {
+    const Value rows = reshape(x, {-1, x.dim(-2), x.dim(-1)});
+    op::Window window = op::Window::of_size({random_.integer(1, 4)});
+    window.strides = {random_.integer(1, 3)};
+    window.dilations = {random_.integer(1, 2)};
+    return apply(op::ConvTranspose{window}, {rows, net_.constant({2, window.size[0], x.dim(-1)})});
+  }
+
   int any_axis(Value x) { return static_cast<int>(random_.integer(0, x.rank() - 1)); }
 
   Value any_value() { return values_[random_.integer(0, std::ssize(values_) - 1)]; }
@@ -178,13 +222,13 @@ class RandomGraph {
 
 Values any_graph(Net& net) { return RandomGraph(net).grow(14, &RandomGraph::any_layer); }
 
-TEST(RandomGraphs, AgreeWithAllPasses) {
-  for (unsigned seed = 0; seed < 1500 && !HasFailure(); ++seed) {
-    simplified(any_graph, seed);
-  }
+/// Short, or a NaN would reach everything.
+Values any_graph_with_odd_inputs(Net& net) {
+  net.odd_elements = 2;
+  return RandomGraph(net).grow(4, &RandomGraph::any_layer_or_fusion);
 }
 
-TEST(RandomGraphs, AgreeWithEachPassAloneAndLeftOut) {
+void expect_agreement_with_each_pass_alone_and_left_out(const Recipe& recipe) {
   for (const Pass& chosen : passes()) {
     SCOPED_TRACE(chosen.name);
     const auto all_others = [&](Graph& graph) {
@@ -194,10 +238,40 @@ TEST(RandomGraphs, AgreeWithEachPassAloneAndLeftOut) {
         }
       }
     };
-    for (unsigned seed = 0; seed < 100 && !HasFailure(); ++seed) {
-      rewritten(any_graph, chosen.run, seed);
-      rewritten(any_graph, all_others, seed);
+    for (unsigned seed = 0; seed < 100 && !testing::Test::HasFailure(); ++seed) {
+      rewritten(recipe, chosen.run, seed);
+      rewritten(recipe, all_others, seed);
     }
+  }
+}
+
+TEST(RandomGraphs, AgreeWithAllPasses) {
+  for (unsigned seed = 0; seed < 1500 && !HasFailure(); ++seed) {
+    simplified(any_graph, seed);
+  }
+}
+
+TEST(RandomGraphs, AgreeWithEachPassAloneAndLeftOut) {
+  expect_agreement_with_each_pass_alone_and_left_out(any_graph);
+}
+
+TEST(RandomGraphs, WithNanAndInfinitiesAgreeWithAllPasses) {
+  for (unsigned seed = 0; seed < 3000 && !HasFailure(); ++seed) {
+    simplified(any_graph_with_odd_inputs, seed);
+  }
+}
+
+TEST(RandomGraphs, WithNanAndInfinitiesAgreeWithEachPassAloneAndLeftOut) {
+  expect_agreement_with_each_pass_alone_and_left_out(any_graph_with_odd_inputs);
+}
+
+TEST(RandomGraphs, OfAttentionAreFusedAndAgree) {
+  const auto recipe = [](Net& net) {
+    net.odd_elements = 1;
+    return Values{RandomGraph(net).attention(net.input({2, 2, 4, 3}))};
+  };
+  for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+    EXPECT_THAT(simplified(recipe, seed), testing::HasSubstr("Attention"));
   }
 }
 

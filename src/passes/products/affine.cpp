@@ -1,5 +1,6 @@
 // Folds a constant scale or shift for each channel into the weights and bias of the op before it.
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/conv.hpp"
@@ -32,6 +33,17 @@ std::optional<Parameters> shifted(const Node& node, BinaryKind kind, Value vecto
   return Parameters{node.input(1), binary(kind, bias, vector)};
 }
 
+/// Infinite weights would make NaN of a sum that the model has as finite, or as one infinity.
+bool keeps_weights_finite(BinaryKind kind, Value vector) {
+  // The square root of the largest float32, which leaves as much again for the weights.
+  constexpr double largest_factor = 0x1p64;
+  const std::vector<double> values = vector.constant().reals();
+  return std::all_of(values.begin(), values.end(), [kind](double value) {
+    return kind == BinaryKind::multiply ? std::abs(value) < largest_factor
+                                        : std::abs(value) > 1 / largest_factor;
+  });
+}
+
 std::optional<Parameters> scaled(const Node& node, BinaryKind kind, Value vector) {
   const Value weights = node.input(1);
   const Value bias = node.input(2);
@@ -52,10 +64,6 @@ Value fold(const Rewriter& rewriter, const Node& node) {
   if (!step || !step->vector.constant() || rewriter.readers(step->x) != 1) {
     return {};
   }
-  // An infinite weight would turn sums into NaN. `as_linear` knows only finite scalars.
-  if (step->vector.count() == 1 && !as_linear(node.output())) {
-    return {};
-  }
   const Value x = before_channel_reshape(step->x);
   const Node* producer =
       rewriter.sole_producer<op::Conv, op::ConvTranspose, op::MatMul, op::Normalize>(x);
@@ -64,6 +72,9 @@ Value fold(const Rewriter& rewriter, const Node& node) {
   }
   const Value vector = broadcast_to(reshape(step->vector, {-1}), {x.dim(-1)});
   const bool shifts = step->kind == BinaryKind::add || step->kind == BinaryKind::subtract;
+  if (!shifts && !keeps_weights_finite(step->kind, step->vector)) {
+    return {};
+  }
   const std::optional<Parameters> parameters =
       shifts ? shifted(*producer, step->kind, vector) : scaled(*producer, step->kind, vector);
   if (!parameters) {
