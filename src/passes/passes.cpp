@@ -1,3 +1,5 @@
+// The order of the passes.
+
 #include "passes/passes.hpp"
 
 namespace ulna {
@@ -7,6 +9,8 @@ std::span<const Pass> passes() {
       {"dead code", remove_dead_code},
       {"float16", widen_float16},
       {"fourier", multiply_out_fourier_transforms},
+      // Before a division by a constant becomes a product.
+      {"atan2", recognize_atan2},
       {"identities", apply_identities},
       {"dequantize", sink_dequantize},
       {"movement", merge_movement},

@@ -1,3 +1,6 @@
+// Folds the nodes that lowering left though their operands are constant: above all the Dequantize
+// of weights that no integer op has taken.
+
 #include "passes/passes.hpp"
 #include "passes/rewriting/rewriter.hpp"
 

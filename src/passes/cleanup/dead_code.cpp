@@ -1,3 +1,5 @@
+// Drops the nodes that no output depends on, which any sweep does.
+
 #include "passes/passes.hpp"
 #include "passes/rewriting/rewriter.hpp"
 

@@ -1,3 +1,5 @@
+// Simplifies operations with a scalar constant: x * 1, small powers, bounds as clamps.
+
 #include <cmath>
 #include <limits>
 

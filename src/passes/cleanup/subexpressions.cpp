@@ -1,3 +1,5 @@
+// Merges nodes that apply the same op to the same operands.
+
 #include <unordered_map>
 
 #include "passes/passes.hpp"

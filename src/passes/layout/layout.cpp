@@ -1,3 +1,5 @@
+// Finds the regions of a graph, and for each the order of axes that moves the fewest bytes.
+
 #include "passes/layout/layout.hpp"
 
 #include <algorithm>

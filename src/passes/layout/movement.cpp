@@ -1,3 +1,5 @@
+// Merges chains of reshapes and strided copies, and drops those that do nothing.
+
 #include "passes/passes.hpp"
 #include "passes/rewriting/copies.hpp"
 #include "passes/rewriting/rewriter.hpp"

@@ -1,3 +1,5 @@
+// Which ops work with their axes in any order, and how their attributes follow the axes.
+
 #include "passes/layout/transposable.hpp"
 
 #include "ops/gather.hpp"

@@ -1,3 +1,6 @@
+// Rebuilds each region of layout.hpp in the order of axes that was chosen for it, so that the
+// transposes inside it cancel.
+
 #include <unordered_map>
 
 #include "passes/layout/layout.hpp"

@@ -1,4 +1,6 @@
-// A Fourier transform of length N = A * B is B transforms of length A, then A of length B with
+// Turns Fourier transforms into matrix products.
+//
+// A transform of length N = A * B is B transforms of length A, then A of length B with
 // their twiddle factors folded in. As two matrix products that is more arithmetic than an FFT does,
 // but it runs on the best kernels of every backend, and at lengths such as 400 too.
 
@@ -25,8 +27,10 @@ class Stages {
     for (int64_t k = 0; k < length; ++k) {
       const double angle = (inverse ? 2 : -2) * std::numbers::pi * static_cast<double>(k) /
                            static_cast<double>(length);
-      const double cos = std::cos(angle);
-      const double sin = std::sin(angle);
+      // Quarter turns are exact, so that the middle bin of a real signal is real, as its first is.
+      const bool is_on_axis = 4 * k % length == 0;
+      const double cos = is_on_axis ? std::round(std::cos(angle)) : std::cos(angle);
+      const double sin = is_on_axis ? std::round(std::sin(angle)) : std::sin(angle);
       rotations.insert(rotations.end(), {cos, sin, -sin, cos});
     }
     rotations_ = real_constant(graph, {DataType::float32, {length, 2, 2}}, rotations);

@@ -1,3 +1,5 @@
+// Makes IntegerConv and IntegerMatMul of the products that have quantised operands.
+
 #include "passes/quantization/integer_products.hpp"
 
 #include <algorithm>

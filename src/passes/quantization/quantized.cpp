@@ -1,3 +1,5 @@
+// Reads encodings off Quantize and Dequantize nodes.
+
 #include "passes/quantization/quantized.hpp"
 
 #include <cmath>

@@ -29,17 +29,18 @@ struct Quantized : Encoding {
 /// Matches the result of a Dequantize that has an Encoding.
 std::optional<Quantized> as_quantized(Value value);
 
-/// What a Quantize, and the clamps before it, ask of a float value.
+/// The encoding that a Quantize gives a float value, with its range narrowed by any clamps between
+/// the two. Folding hands it back through the graph, to the op that can produce it directly.
 struct WantedEncoding {
   explicit WantedEncoding(const Encoding& encoding);
 
   /// What a real number is stored as.
   int32_t operator()(float real) const;
-  /// What is wanted of the operand of a clamp.
+  /// The same for the operand of a clamp, with the clamp folded into the range.
   WantedEncoding before_clamp(float low, float high) const;
-  /// Whether it asks for just what this encoding holds.
+  /// Whether it is this encoding, with its whole range.
   bool is(const Encoding& encoding) const;
-  /// From a step of this size to steps of the wanted encoding.
+  /// From a step of this size to steps of this encoding.
   float multiplier(double step) const { return static_cast<float>(step / scale); }
 
   float scale;

@@ -1,3 +1,5 @@
+// Makes a look-up table of an elementwise function of one 8-bit tensor.
+
 #include "passes/quantization/tables.hpp"
 
 #include "base/elements.hpp"

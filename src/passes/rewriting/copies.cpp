@@ -1,3 +1,5 @@
+// Builds strided copies that are merged with those before them.
+
 #include "passes/rewriting/copies.hpp"
 
 #include "passes/rewriting/traversal.hpp"

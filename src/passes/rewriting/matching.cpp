@@ -1,3 +1,5 @@
+// Small questions about how a value is made, shared by the passes.
+
 #include "passes/rewriting/matching.hpp"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// The sweep that every pass makes, and the counts of readers that it keeps up as it goes.
+
 #include "passes/rewriting/rewriter.hpp"
 
 #include "base/error.hpp"

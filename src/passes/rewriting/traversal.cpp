@@ -1,3 +1,5 @@
+// Strided copies as nested loops, in which form they can be compared and composed.
+
 #include "passes/rewriting/traversal.hpp"
 
 #include <algorithm>
