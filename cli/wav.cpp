@@ -1,53 +1,146 @@
+// libsndfile parses and decodes. It misreads two common forms, whose samples are therefore handed
+// to it again without the header: a stream whose length was left at zero, and ALSA's S24_LE.
+
 #include "wav.hpp"
 
-#include <bit>
+#include <sndfile.h>
+
+#include <algorithm>
+#include <cstdio>
 #include <cstring>
+#include <memory>
+#include <numeric>
+#include <string>
 
 #include "using_support.hpp"
 
 namespace ulna::cli {
 namespace {
 
-constexpr uint64_t integer_samples = 1;
-constexpr uint64_t float_samples = 3;
-/// The real format then starts the GUID at byte 24.
-constexpr uint64_t extensible_format = 0xfffe;
-
-uint64_t little_endian(std::string_view bytes, size_t position, size_t width) {
-  if (position + width > bytes.size()) {
-    refuse("the WAV file is cut off or damaged");
+/// A file in memory, opened by libsndfile.
+class SoundFile {
+ public:
+  /// `layout` describes samples that have no header.
+  explicit SoundFile(std::string_view contents, const SF_INFO& layout = {})
+      : contents_(contents), info_(layout) {
+    SF_VIRTUAL_IO callbacks{length, seek, read, nullptr, tell};
+    file_.reset(sf_open_virtual(&callbacks, SFM_READ, &info_, this));
+    if (!file_) {
+      refuse("the WAV file is cut off, damaged or in an unknown format: {}", sf_strerror(nullptr));
+    }
   }
-  uint64_t number = 0;
-  std::memcpy(&number, bytes.data() + position, width);
-  return number;
+  SoundFile(const SoundFile&) = delete;
+  SoundFile& operator=(const SoundFile&) = delete;
+
+  const SF_INFO& info() const { return info_; }
+
+  /// From the first sample to the end of the file.
+  std::string_view body() {
+    sf_seek(file_.get(), 0, SEEK_SET);
+    return rest();
+  }
+
+  /// As the header states it.
+  size_t chunk_size(std::string_view name) const {
+    SF_CHUNK_INFO chunk{};
+    sf_get_chunk_size(find_chunk(name), &chunk);
+    return chunk.datalen;
+  }
+
+  /// Whether samples of 24 bits take 4 bytes each.
+  bool has_padded_samples() const {
+    struct {
+      uint16_t tag, channels;
+      uint32_t frames_per_second, bytes_per_second;
+      uint16_t bytes_per_frame, bits_per_sample;
+    } fields{};
+    SF_CHUNK_INFO chunk{};
+    chunk.datalen = sizeof fields;
+    chunk.data = &fields;
+    sf_get_chunk_data(find_chunk("fmt "), &chunk);
+    return fields.bits_per_sample == 24 && fields.bytes_per_frame == 4 * fields.channels;
+  }
+
+  Sound mix() {
+    Sound sound{info_.samplerate, info_.channels};
+    // By blocks, since a header can claim any number of frames.
+    constexpr sf_count_t block_frames = 1024;
+    std::vector<double> block(block_frames * info_.channels);
+    while (const sf_count_t frames = sf_readf_double(file_.get(), block.data(), block_frames)) {
+      for (sf_count_t i = 0; i < frames; ++i) {
+        const double* frame = &block[i * info_.channels];
+        sound.samples.push_back(std::reduce(frame, frame + info_.channels) / info_.channels);
+      }
+    }
+    if (sound.samples.empty()) {
+      refuse("the WAV file has no samples");
+    }
+    return sound;
+  }
+
+ private:
+  SF_CHUNK_ITERATOR* find_chunk(std::string_view name) const {
+    SF_CHUNK_INFO wanted{};
+    wanted.id_size = name.copy(wanted.id, sizeof wanted.id);
+    return sf_get_chunk_iterator(file_.get(), &wanted);
+  }
+
+  std::string_view rest() const {
+    return contents_.substr(std::min<size_t>(position_, contents_.size()));
+  }
+
+  static SoundFile& of(void* self) { return *static_cast<SoundFile*>(self); }
+  static sf_count_t length(void* self) { return std::ssize(of(self).contents_); }
+  static sf_count_t tell(void* self) { return of(self).position_; }
+  static sf_count_t seek(sf_count_t offset, int whence, void* self) {
+    const sf_count_t base = whence == SEEK_SET ? 0 : (whence == SEEK_CUR ? tell : length)(self);
+    return of(self).position_ = std::max<sf_count_t>(base + offset, 0);
+  }
+  static sf_count_t read(void* bytes, sf_count_t count, void* self) {
+    const sf_count_t copied = of(self).rest().copy(static_cast<char*>(bytes), count);
+    of(self).position_ += copied;
+    return copied;
+  }
+
+  std::string_view contents_;
+  sf_count_t position_ = 0;
+  SF_INFO info_;
+  std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file_{nullptr, sf_close};
+};
+
+/// A program that writes to a pipe cannot go back to fill the sizes in, and leaves them at zero or
+/// at about 2 or 4 GiB. A file that is truly empty has its own size right.
+bool is_streamed(std::string_view contents, size_t data_size) {
+  constexpr size_t smallest_placeholder = 0x7fff0000;
+  uint32_t riff_size = 0;
+  std::memcpy(&riff_size, contents.data() + 4, sizeof riff_size);
+  return data_size >= smallest_placeholder ||
+         (data_size == 0 && riff_size + size_t{8} != contents.size());
 }
 
-std::string_view find_chunk(std::string_view contents, std::string_view name) {
-  for (size_t position = 12; position + 8 <= contents.size();) {
-    const size_t size = little_endian(contents, position + 4, 4);
-    if (contents.substr(position, 4) != name) {
-      position += 8 + size + size % 2;
-      continue;
-    }
-    const std::string_view rest = contents.substr(position + 8);
-    // A program that writes to a pipe cannot go back to fill the size in.
-    const bool is_streamed = size == 0 || size >= 0x7fff0000;
-    if (size > rest.size() && !is_streamed) {
-      refuse("the WAV file is cut off: {} more bytes were expected", size - rest.size());
-    }
-    return is_streamed ? rest : rest.substr(0, size);
+/// Makes 32-bit samples of 24-bit ones in 4 bytes. ALSA puts them in the low three, under a byte
+/// that is zero, the sign or junk. Other writers follow the WAV format, and use the high three.
+std::string widen_padded(std::string_view data) {
+  bool could_be_high = true;
+  bool has_plain_top = true;
+  for (size_t i = 0; i + 4 <= data.size(); i += 4) {
+    const char sign = (data[i + 2] & 0x80) != 0 ? '\xff' : '\0';
+    could_be_high &= data[i] == '\0';
+    has_plain_top &= data[i + 3] == '\0' || data[i + 3] == sign;
   }
-  refuse("the WAV file is cut off or damaged: it has no '{}' chunk", name);
+  std::string wide(data);
+  if (has_plain_top || !could_be_high) {
+    for (size_t i = 0; i + 4 <= data.size(); i += 4) {
+      wide[i] = '\0';
+      data.copy(&wide[i + 1], 3, i);
+    }
+  }
+  return wide;
 }
 
-double sample_value(uint64_t bits, size_t width, bool is_real) {
-  if (is_real) {
-    return width == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
-                      : std::bit_cast<double>(bits);
-  }
-  // Only single bytes are unsigned.
-  const uint64_t twos_complement = width == 1 ? bits ^ 0x80 : bits;
-  return static_cast<double>(static_cast<int64_t>(twos_complement << (64 - 8 * width))) / 0x1p63;
+Sound mix_headerless(std::string_view data, SF_INFO layout, int sample_format) {
+  layout.format = SF_FORMAT_RAW | SF_ENDIAN_LITTLE | sample_format;
+  return SoundFile(data, layout).mix();
 }
 
 }  // namespace
@@ -57,27 +150,24 @@ bool is_wav(std::string_view contents) {
 }
 
 Sound decode_wav(std::string_view contents) {
-  const std::string_view header = find_chunk(contents, "fmt ");
-  const uint64_t tag = little_endian(header, 0, 2);
-  const uint64_t encoding = tag == extensible_format ? little_endian(header, 24, 2) : tag;
-  const size_t channels = little_endian(header, 2, 2);
-  const size_t width = (little_endian(header, 14, 2) + 7) / 8;
-  const bool is_real = encoding == float_samples && (width == 4 || width == 8);
-  if (channels == 0 || (!is_real && (encoding != integer_samples || width < 1 || width > 4))) {
-    refuse("the WAV file has {} channels in the format {}; save it as PCM or floats", channels,
-           encoding);
+  SoundFile file(contents);
+  const size_t stated_size = file.chunk_size("data");
+  std::string_view data = file.body();
+  if (!is_streamed(contents, stated_size)) {
+    if (stated_size > data.size()) {
+      refuse("the WAV file is cut off: {} more bytes were expected", stated_size - data.size());
+    }
+    data = data.substr(0, stated_size);
+  } else if (data.empty()) {
+    refuse("the WAV file is cut off before its first sample");
   }
-  Sound sound{static_cast<int64_t>(little_endian(header, 4, 4)), static_cast<int64_t>(channels)};
-  const std::string_view data = find_chunk(contents, "data");
-  sound.samples.resize(data.size() / (channels * width));
-  for (size_t i = 0; i < sound.samples.size() * channels; ++i) {
-    sound.samples[i / channels] +=
-        sample_value(little_endian(data, i * width, width), width, is_real) / channels;
+  if (file.has_padded_samples()) {
+    return mix_headerless(widen_padded(data), file.info(), SF_FORMAT_PCM_32);
   }
-  if (sound.samples.empty()) {
-    refuse("the WAV file has no samples");
+  if (stated_size == 0 && !data.empty()) {
+    return mix_headerless(data, file.info(), file.info().format & SF_FORMAT_SUBMASK);
   }
-  return sound;
+  return file.mix();
 }
 
 }  // namespace ulna::cli

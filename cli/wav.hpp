@@ -16,7 +16,7 @@ struct Sound {
 
 bool is_wav(std::string_view contents);
 
-/// Takes integer samples of 8 to 32 bits, and floats.
+/// Takes integer samples of 8 to 32 bits, floats, and the compressed forms that libsndfile knows.
 Sound decode_wav(std::string_view contents);
 
 }  // namespace ulna::cli

@@ -14,9 +14,10 @@ list(TRANSFORM search_path REPLACE "(.+)" "$ORIGIN/../\\1/ulna")
 set_target_properties(ulna_command PROPERTIES INSTALL_RPATH "${search_path}")
 install(TARGETS ulna_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
 
-# A plain Debian lacks libexif, which the command needs. As a file of its own it can be replaced, as
-# its licence, the LGPL, asks.
+# A plain Debian lacks libexif and libsndfile, which the command needs, and the codecs that the
+# latter needs. Unlike a RUNPATH, the command's RPATH also holds for what its libraries load.
+target_link_options(ulna_command PRIVATE LINKER:--disable-new-dtags)
 find_library(ULNA_EXIF exif REQUIRED)
-file(REAL_PATH ${ULNA_EXIF} exif_file)
-install(FILES ${exif_file} DESTINATION ulna RENAME libexif.so.12)
-install(FILES /usr/share/doc/libexif12/copyright DESTINATION ulna RENAME libexif.copyright OPTIONAL)
+find_library(ULNA_SNDFILE sndfile REQUIRED)
+install(CODE "set(libraries [[${ULNA_EXIF};${ULNA_SNDFILE}]])\nset(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])")
+install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/wheel_libraries.cmake)

@@ -81,6 +81,7 @@ check_wheel() {
   builder/bin/pip wheel --quiet --disable-pip-version-check --no-deps "$root"
   check_pip ulna-*.whl
   prints "/ulna/libexif.so" ldd venv/bin/ulna
+  prints "/ulna/libFLAC.so" ldd venv/bin/ulna
 }
 
 check_subdirectory() {

@@ -14,7 +14,7 @@ cd "$(dirname "$0")/.."
 packages=(
   cmake dpkg-dev file g++ ninja-build pkgconf
   flatbuffers-compiler libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev opencl-c-headers
-  libcli11-dev libexif-dev libstb-dev nlohmann-json3-dev
+  libcli11-dev libexif-dev libsndfile1-dev libstb-dev nlohmann-json3-dev
   python3-dev python3-venv
 )
 emulation_packages=(g++-aarch64-linux-gnu qemu-user)
