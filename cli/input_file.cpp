@@ -54,6 +54,10 @@ Tensor read_raw(std::string_view contents, const TensorInfo& input) {
     dim = 1;
     dim = static_cast<int64_t>(contents.size() / std::max<size_t>(type.byte_size(), 1));
   }
+  // A model that takes bytes may well be meant to read a web page.
+  if (contents.size() != type.byte_size() || size_of(input.dtype) > 1) {
+    refuse_stand_in(contents);
+  }
   if (contents.size() != type.byte_size()) {
     refuse("the file has {} bytes, which is not the size of input '{}', {}", contents.size(),
            input.name, type_text(input.dtype, input.shape));
@@ -175,6 +179,7 @@ Tensor read_input(const std::string& path, std::string_view contents, const Tens
     return fit_sound(path, std::move(sound), input);
   }
   if (!is_picture(contents)) {
+    refuse_stand_in(contents);
     refuse(
         "the file is {}; an input is a .npy array, a JPEG, PNG or BMP picture, a WAV sound, or "
         "bare elements in a file named .raw or .bin",

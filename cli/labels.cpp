@@ -14,10 +14,8 @@ namespace {
 /// Takes the line ends of Unix, Windows and old Macs. Blank lines count, as classes without a
 /// name, except at the end.
 Labels lines_of(std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (text.starts_with(byte_order_mark)) {
-    text.remove_prefix(byte_order_mark.size());
-  }
+  refuse_stand_in(text);
+  text = without_byte_order_mark(text);
   Labels lines;
   for (const std::string_view line : split(text, text.find('\n') == text.npos ? '\r' : '\n')) {
     if (line.find('\0') != line.npos || to_valid_utf8(line) != line) {

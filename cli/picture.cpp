@@ -43,6 +43,27 @@ struct Feed {
   bool ran_out = false;
 };
 
+/// What sets a JPEG apart that is valid, but beyond stb_image. Empty for any other file. The marker
+/// of the frame header names the coding, and its first field is the precision (ITU-T T.81, B.2.2).
+std::string_view rare_jpeg_kind(std::string_view contents) {
+  const auto byte = [&](size_t at) { return static_cast<unsigned char>(contents[at]); };
+  for (size_t at = 2; format_name(contents) == "JPEG" && at + 4 < contents.size();) {
+    const int marker = byte(at + 1);
+    if (byte(at) != 0xff || marker == 0xff) {
+      ++at;
+    } else if (marker < 0xc0 || marker > 0xcf || marker == 0xc4) {
+      at += 2 + 256 * byte(at + 2) + byte(at + 3);
+    } else if (marker >= 0xc9) {
+      return "arithmetic-coded";
+    } else if (marker >= 0xc3) {
+      return marker == 0xc3 ? "lossless" : "hierarchical";
+    } else {
+      return byte(at + 4) == 12 ? "12-bit" : "";
+    }
+  }
+  return "";
+}
+
 struct Decoded {
   int width = 0;
   int height = 0;
@@ -59,6 +80,10 @@ Decoded decode(std::string_view contents) {
   Feed feed{contents};
   image.samples.reset(stbi_load_16_from_callbacks(&Feed::callbacks, &feed, &image.width,
                                                   &image.height, &image.channels, 0));
+  if (const std::string_view kind = image.samples ? "" : rare_jpeg_kind(contents); !kind.empty()) {
+    refuse("the JPEG file is {}, which is not supported; save it as a baseline JPEG or a PNG",
+           kind);
+  }
   if (feed.ran_out || (!image.samples && feed.rest.empty())) {
     refuse("the {} file is cut off or damaged", format_name(contents));
   }

@@ -32,6 +32,14 @@ bool write_all(const std::string& path, std::string_view contents) {
          std::fflush(file.get()) == 0;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return lower;
+}
+
 std::string safe_file_name(std::string_view name) {
   // The end of a long name is what tells it from its neighbours.
   constexpr size_t longest = 100;
@@ -63,6 +71,19 @@ std::string read_file(const std::string& path) {
   return contents;
 }
 
+void refuse_stand_in(std::string_view contents) {
+  // Pages often start with many blank lines.
+  constexpr size_t longest_start = 1024;
+  const std::string start =
+      lower_case(trim(without_byte_order_mark(contents.substr(0, longest_start))));
+  if (start.starts_with("version https://git-lfs.github.com/spec/")) {
+    refuse("it is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
+  }
+  if (start.starts_with("<!doctype html") || start.starts_with("<html")) {
+    refuse("it is an HTML page, not the file itself; download that by its raw link");
+  }
+}
+
 void write_file(const std::string& path, std::string_view contents) {
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   std::error_code status;
@@ -88,11 +109,7 @@ void write_file(const std::string& path, std::string_view contents) {
 }
 
 std::string extension_of(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension();
-  for (char& letter : extension) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return extension;
+  return lower_case(std::filesystem::path(path).extension().string());
 }
 
 bool is_folder(const std::string& path) {

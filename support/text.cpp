@@ -68,6 +68,11 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(blanks) + 1 - first);
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 std::string number_text(double value) {
   if (value == std::trunc(value) && std::abs(value) < 1e15) {
     return support::format("{:.0f}", value);

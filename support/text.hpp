@@ -34,6 +34,7 @@ void note(std::string_view line);
 std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 
 /// A whole number in full, and any other to six digits.
 std::string number_text(double value);

@@ -38,7 +38,8 @@ std::string Profile::chrome_trace() const {
                     {"dur", Microseconds(event.duration).count()},
                     {"args", details}});
   }
-  return json{{"traceEvents", list}}.dump(-1, ' ', false, json::error_handler_t::replace);
+  return json{{"traceEvents", list}}.dump(-1, ' ', /*ensure_ascii=*/true,
+                                          json::error_handler_t::replace);
 }
 
 }  // namespace ulna
