@@ -95,18 +95,46 @@ def test_weights_of_fewer_than_8_bits(bits, shape):
     assert_agrees(model, [[random.integers(-128, 128, (2, shape[1]), np.int8)]], tolerance=1)
 
 
-def test_int4_weights_with_a_scale_for_each_block():
-    model, x = Model(), noise(2, 64)
-    values = np.random.default_rng(0).integers(-8, 8, (4, 64))
-    scales = (np.abs(noise(4, 2)) / 50).astype(np.float16)
+def block_quantised_layer(model, x, values, scales, zero_points):
+    """`scales` and `zero_points` are what the fields of those names hold."""
     blocks = schema.QuantizationParametersT(
         detailsType=schema.QuantizationDetails.BlockwiseQuantization,
-        details=schema.BlockwiseQuantizationT(model.constant(scales), zeroPoints=-1, blockSize=32),
+        details=schema.BlockwiseQuantizationT(scales, zero_points, blockSize=32),
     )
     weights = model.constant(packed(values, 4), "INT4", values.shape, quantization=blocks)
-    dense_layer(model, weights, x.shape)
-    assert_gives(model, [[x]], [[x @ (values * scales.repeat(32, axis=1)).T]])
-    assert_agrees(model, [[x]], tolerance=0.05, kernels=OPTIMISED_KERNELS)
+    model.returns(model.apply("FULLY_CONNECTED", [x, weights, -1]))
+
+
+BLOCK_VALUES = np.random.default_rng(0).integers(-8, 8, (4, 64))
+BLOCK_SCALES = (np.abs(noise(4, 2)) / 50).astype(np.float16)
+
+
+@pytest.mark.parametrize(("field", "first"), [(-1, "x"), (0, "x"), (0, "scales"), (0, "other")])
+def test_int4_weights_with_a_scale_for_each_block(field, first):
+    """A field that is left at 0 does not make zero points of whichever tensor comes first."""
+    model, x = Model(), noise(2, 64)
+    makers = {
+        "x": lambda: model.input(shape=x.shape),
+        "scales": lambda: model.constant(BLOCK_SCALES),
+        "other": lambda: model.constant(BLOCK_SCALES * 3),
+    }
+    tensors = {name: makers[name]() for name in dict.fromkeys([first, *makers])}
+    block_quantised_layer(model, tensors["x"], BLOCK_VALUES, tensors["scales"], field)
+    assert_gives(model, [[x]], [[x @ (BLOCK_VALUES * BLOCK_SCALES.repeat(32, axis=1)).T]])
+    if field == -1:
+        assert_agrees(model, [[x]], tolerance=0.05, kernels=OPTIMISED_KERNELS)
+
+
+@pytest.mark.parametrize("tensors_before", [0, 1])
+def test_int4_weights_with_a_zero_point_for_each_block(tensors_before):
+    """LiteRT takes only zero points that are 0, so NumPy is the oracle."""
+    model, x, zeros = Model(), noise(2, 64), np.arange(-4, 4, dtype=np.int8).reshape(4, 2)
+    for _ in range(tensors_before):
+        model.integers([0])
+    zero_points, scales = model.constant(zeros), model.constant(BLOCK_SCALES)
+    block_quantised_layer(model, model.input(shape=x.shape), BLOCK_VALUES, scales, zero_points)
+    weights = (BLOCK_VALUES - zeros.repeat(32, axis=1)) * BLOCK_SCALES.repeat(32, axis=1)
+    assert_gives(model, [[x]], [[x @ weights.T]])
 
 
 def test_early_hybrid_weights_are_signed_though_labelled_uint8():
@@ -295,3 +323,23 @@ def test_multinomial_follows_the_probabilities():
     model.returns(model.apply("MULTINOMIAL", operands, settings, np.int64, [1, 10000]))
     (classes,) = run(ulna.Session(bytes(model)), [np.log(chances)])
     np.testing.assert_allclose(np.bincount(classes[0]) / 10000, chances[0], atol=0.02)
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+def test_a_nan_stays_out_of_resized_pixels_that_land_on_its_neighbours(align_corners):
+    model, x = Model(), noise(1, 5, 5, 2)
+    x[0, 2, 2] = np.nan
+    operands = [model.input(shape=x.shape), model.integers([10 - align_corners] * 2)]
+    settings = options("ResizeBilinear", alignCorners=align_corners)
+    model.returns(model.apply("RESIZE_BILINEAR", operands, settings))
+    assert_agrees(model, [[x]])
+
+
+@pytest.mark.parametrize("op", ["SEGMENT_SUM", "UNSORTED_SEGMENT_SUM", "UNSORTED_SEGMENT_PROD"])
+def test_odd_values_stay_in_their_segments(op):
+    model, x = Model(), noise(5, 2)
+    x[0] = np.nan, np.inf
+    operands = [model.input(shape=x.shape), model.integers([0, 0, 1, 2, 2])]
+    operands += [model.integers([4])] if op.startswith("UNSORTED") else []
+    model.returns(model.apply(op, operands))
+    assert_agrees(model, [[x]])

@@ -48,6 +48,6 @@ def test_every_operator_has_a_test():
     assert with_cases <= table
     others = "".join(
         (TESTS / f"test_tflite_{topic}.py").read_text()
-        for topic in ("behaviour", "control", "recurrent", "stablehlo")
+        for topic in ("behaviour", "control", "mediapipe", "recurrent", "stablehlo")
     )
     assert {name for name in table - with_cases if f'"{name}"' not in others} == set()

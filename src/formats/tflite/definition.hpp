@@ -31,6 +31,7 @@ Family convolution_operators();
 Family detection_operators();
 Family elementwise_operators();
 Family indexing_operators();
+Family mediapipe_operators();
 Family movement_operators();
 Family random_operators();
 Family recurrent_operators();

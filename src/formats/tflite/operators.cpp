@@ -10,10 +10,10 @@ namespace {
 
 auto families() {
   return std::array{control_operators(),     convolution_operators(), detection_operators(),
-                    elementwise_operators(), indexing_operators(),    movement_operators(),
-                    random_operators(),      recurrent_operators(),   reduction_operators(),
-                    signal_operators(),      slicing_operators(),     spatial_operators(),
-                    stablehlo_operators()};
+                    elementwise_operators(), indexing_operators(),    mediapipe_operators(),
+                    movement_operators(),    random_operators(),      recurrent_operators(),
+                    reduction_operators(),   signal_operators(),      slicing_operators(),
+                    spatial_operators(),     stablehlo_operators()};
 }
 
 }  // namespace

@@ -131,17 +131,39 @@ Constant read_constant(const TensorSource& source, const schema::Tensor& tensor,
   return has_data ? read_weights(tensor, type, bytes) : Constant();
 }
 
+Constant block_parameters(const TensorSource& source, int32_t index) {
+  const schema::Tensor& tensor = source.at(index);
+  Constant values =
+      read_constant(source, tensor, {data_type(tensor.type()), dims_of(tensor.shape())});
+  require(static_cast<bool>(values), "the scales and zero points of blocks must be constant");
+  return values;
+}
+
+/// Writers say "none" with -1, or leave the field at 0, which is also the first tensor's index.
+/// That tensor is meant only if it looks the part: integers in the file, one for each scale.
+bool has_zero_points(const TensorSource& source, const schema::BlockwiseQuantization& blocks) {
+  if (blocks.zero_points() != 0) {
+    return blocks.zero_points() > 0;
+  }
+  const schema::Tensor& first = source.at(0);
+  if (dims_of(first.shape()) != dims_of(source.at(blocks.scales()).shape())) {
+    return false;
+  }
+  const TensorType type{data_type(first.type()), dims_of(first.shape())};
+  return is_integer(type.dtype) && read_constant(source, first, type);
+}
+
 /// LiteRT takes such weights only beside a float input, so they are simply declared as floats.
 void read_block_weights(const TensorSource& source, const schema::Tensor& tensor,
                         const schema::BlockwiseQuantization& blocks, Declaration& declared) {
-  if (blocks.zero_points() >= 0 || length_of(blocks.block_shape()) > 0) {
-    unsupported("its blocks have zero points or a shape; only a size along the rows is supported");
+  if (length_of(blocks.block_shape()) > 0) {
+    unsupported("its blocks have a shape; only a size along the rows is supported");
   }
-  const schema::Tensor& scales = source.at(blocks.scales());
-  const TensorType scales_type{data_type(scales.type()), dims_of(scales.shape())};
+  const Constant zero_points =
+      has_zero_points(source, blocks) ? block_parameters(source, blocks.zero_points()) : Constant();
   declared.constant =
       scaled_by_blocks(read_constant(source, tensor, declared.type),
-                       read_constant(source, scales, scales_type), blocks.block_size());
+                       block_parameters(source, blocks.scales()), zero_points, blocks.block_size());
   declared.type = declared.constant.type();
 }
 
@@ -214,13 +236,24 @@ Constant initial_state(const Declaration& tensor) {
   });
 }
 
-Value dequantize(Value stored, const Quantization& quantization) {
+DataType real_type_for(DataType stored) {
+  return is_integer(stored) && size_of(stored) > 2 ? DataType::float64 : DataType::float32;
+}
+
+Value dequantize(Value stored, const Quantization& quantization, DataType dtype) {
   const auto [scale, zero_point] = parameters(stored, quantization, stored.dtype());
+  if (dtype == DataType::float64) {
+    return (cast(stored, dtype) - cast(zero_point, dtype)) * cast(scale, dtype);
+  }
   return ulna::dequantize(stored, scale, zero_point, quantization.axis);
 }
 
 Value quantize(Value real, const Quantization& quantization, DataType dtype) {
   const auto [scale, zero_point] = parameters(real, quantization, dtype);
+  if (constexpr DataType wide = DataType::float64; real_type_for(dtype) == wide) {
+    const Value steps = unary(op::UnaryKind::round, cast(real, wide) / cast(scale, wide));
+    return cast(steps + cast(zero_point, wide), dtype);
+  }
   return ulna::quantize(cast(real, DataType::float32), scale, zero_point, quantization.axis);
 }
 

@@ -51,7 +51,12 @@ Declaration read_tensor(const TensorSource& source, int64_t index, bool computed
 /// What a variable tensor holds after a reset.
 Constant initial_state(const Declaration& tensor);
 
-Value dequantize(Value stored, const Quantization& quantization);
+/// The float type that can tell all of a stored type's steps apart: float32 has only 24 bits.
+DataType real_type_for(DataType stored);
+
+/// As float32 or float64.
+Value dequantize(Value stored, const Quantization& quantization,
+                 DataType dtype = DataType::float32);
 Value quantize(Value real, const Quantization& quantization, DataType dtype);
 
 }  // namespace ulna::tflite

@@ -149,16 +149,21 @@ Constant read_weights(const schema::Tensor& tensor, const TensorType& type,
                                       : dense(tensor.type(), type, bytes);
 }
 
-Constant scaled_by_blocks(const Constant& values, const Constant& scales, int64_t block_size) {
-  require(values && scales, "weights in blocks, and their scales, must be constant");
+Constant scaled_by_blocks(const Constant& values, const Constant& scales,
+                          const Constant& zero_points, int64_t block_size) {
+  require(static_cast<bool>(values), "weights in blocks must be constant");
   // The builder only writes the recipe down, and checks the shapes as it does.
   Graph graph;
   const Value x = cast(graph.add_constant(values), DataType::float32);
   require(block_size > 0 && x.dim(-1) % block_size == 0,
           "blocks of {} do not divide the rows of {}", block_size, x.shape());
   const int64_t blocks = x.count() / block_size;
-  const Value factors = reshape(cast(graph.add_constant(scales), DataType::float32), {blocks, 1});
-  return reshape(reshape(x, {blocks, block_size}) * factors, x.shape()).constant();
+  const auto per_block = [&](const Constant& parameters) {
+    return reshape(cast(graph.add_constant(parameters), DataType::float32), {blocks, 1});
+  };
+  const Value rows = reshape(x, {blocks, block_size});
+  const Value steps = zero_points ? rows - per_block(zero_points) : rows;
+  return reshape(steps * per_block(scales), x.shape()).constant();
 }
 
 }  // namespace ulna::tflite

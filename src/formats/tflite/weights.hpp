@@ -11,7 +11,8 @@ Constant read_weights(const schema::Tensor& tensor, const TensorType& type,
                       const SharedBytes& bytes);
 
 /// The float32 weights that `values` stand for, where each `block_size` of them along the last axis
-/// share one of the `scales`.
-Constant scaled_by_blocks(const Constant& values, const Constant& scales, int64_t block_size);
+/// share one of the `scales`, and one of the optional `zero_points`.
+Constant scaled_by_blocks(const Constant& values, const Constant& scales,
+                          const Constant& zero_points, int64_t block_size);
 
 }  // namespace ulna::tflite

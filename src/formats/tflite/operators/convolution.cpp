@@ -1,12 +1,12 @@
 // Convolutions, pooling and matrix products.
 
-#include <cstring>
-
 #include "base/arithmetic.hpp"
 #include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
 #include "formats/tflite/flex_options.hpp"
+#include "formats/tflite/stepping.hpp"
 #include "ops/conv.hpp"
+#include "ops/integer.hpp"
 #include "ops/matmul.hpp"
 #include "ops/pool.hpp"
 
@@ -14,13 +14,6 @@ namespace ulna::tflite {
 namespace {
 
 using schema::Padding;
-
-/// How a kernel moves, whichever options table says so.
-struct Stepping {
-  Padding padding;
-  Dims strides;
-  Dims dilations = filled(strides.rank(), 1);
-};
 
 template <class Options>
 Stepping stepping(const Options& options) {
@@ -35,34 +28,10 @@ Stepping stepping(const Options& options) {
   return result;
 }
 
-void check_stepping(const Stepping& stepping) {
-  require(stepping.padding == Padding::SAME || stepping.padding == Padding::VALID,
-          "the padding is number {}, but must be SAME or VALID",
-          static_cast<int>(stepping.padding));
-  for (const int64_t step : concatenate(stepping.strides, stepping.dilations)) {
-    require(step > 0, "the strides {} and dilations {} must be positive", stepping.strides,
-            stepping.dilations);
-  }
-}
-
 template <class Options>
 void check_window(const Operator& source) {
   check_fused<Options>(source);
   check_stepping(stepping(source.options<Options>()));
-}
-
-/// The window of a kernel that slides over a channels-last tensor of this shape.
-op::Window window_over(const Shape& shape, const Dims& size, const Stepping& stepping) {
-  const int rank = stepping.strides.rank();
-  require(shape.rank() == rank + 2 && size.rank() == rank,
-          "a tensor {} and a kernel {} do not both have {} spatial axes", shape, size, rank);
-  op::Window window = op::Window::of_size(size);
-  window.strides = stepping.strides;
-  window.dilations = stepping.dilations;
-  if (stepping.padding == Padding::SAME) {
-    window.pad_to_same(op::spatial_dims(shape));
-  }
-  return window;
 }
 
 /// `order` puts the weights' axes as [output channels, spatial..., input channels].
@@ -116,31 +85,6 @@ void transpose_conv(const Call& call) {
 
 void conv_3d_transpose(const Call& call) {
   convolve_transposed<schema::Conv3DOptions>(call, {3, 0, 1, 2, 4});
-}
-
-/// MediaPipe's options are the bytes of a C struct, whose padding is 1 for SAME and 2 for VALID.
-Stepping mediapipe_stepping(const Operator& source) {
-  struct {
-    int32_t padding, stride_w, stride_h;
-  } fields{};
-  require(source.custom_options.size >= sizeof(fields),
-          "the custom options have {} bytes, but need {}", source.custom_options.size,
-          sizeof(fields));
-  std::memcpy(&fields, source.custom_options.begin(), sizeof(fields));
-  require(fields.padding == 1 || fields.padding == 2,
-          "the padding is {}, but must be 1 (SAME) or 2 (VALID)", fields.padding);
-  return {fields.padding == 1 ? Padding::SAME : Padding::VALID, {fields.stride_h, fields.stride_w}};
-}
-
-void check_mediapipe(const Operator& source) { check_stepping(mediapipe_stepping(source)); }
-
-/// Its SAME takes off the padding that a convolution over the input, not the output, would add.
-void mediapipe_transpose_conv(const Call& call) {
-  const Value x = call.input(0);
-  const Value weights = call.weights(1, 0);
-  const op::Window window =
-      window_over(x.shape(), op::spatial_dims(weights.shape()), mediapipe_stepping(call.source));
-  call.set_output(apply(op::ConvTranspose{window}, {x, weights, call.bias(2, 0, 1)}));
 }
 
 op::Window pool_2d_window(const Call& call) {
@@ -211,9 +155,21 @@ void fully_connected(const Call& call) {
       linear(to_real(x, call.source.input(0)), weights, call.bias(2, 0, 1)));
 }
 
+/// An int32 result holds the sums of the stored values: LiteRT applies no scale or zero point.
+Value integer_sums(Value a, Value b) {
+  const auto zeros = [&](const Shape& shape) {
+    return full(a.graph(), {DataType::int32, shape}, 0);
+  };
+  return apply(op::IntegerMatMul{}, {a, b, zeros({}), zeros({b.dim(-1)})});
+}
+
 void batch_matmul(const Call& call) {
   const auto& options = call.options<schema::BatchMatMulOptions>();
   const Value a = options.adj_x() ? move_axis(call.stored(0), -1, -2) : call.stored(0);
+  if (is_8_bit(a.dtype()) && call.output_type() == DataType::int32) {
+    const Value b = options.adj_y() ? move_axis(call.stored(1), -1, -2) : call.stored(1);
+    return call.set_stored(integer_sums(a, b));
+  }
   const Value b = call.weights(1, 0);
   call.set_output(apply(op::MatMul{options.adj_y()}, {to_real(a, call.source.input(0)), b}));
 }
@@ -242,11 +198,6 @@ constexpr Definition convolution_table[] = {
      .lower = pool_3d<op::PoolKind::max>,
      .check = check_pool_3d,
      .limits = "Custom. NDHWC only.",
-     .custom = true},
-    {.name = "Convolution2DTransposeBias",
-     .lower = mediapipe_transpose_conv,
-     .check = check_mediapipe,
-     .limits = "Custom, from MediaPipe.",
      .custom = true},
 };
 

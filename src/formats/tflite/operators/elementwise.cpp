@@ -93,7 +93,9 @@ void cast_stored(const Call& call) { call.set_stored(cast(call.stored(0), call.o
 /// Quantises, dequantises, or does both, as the two tensors' types say.
 void convert(const Call& call) {
   const auto& quantization = call.source.input(0).quantization;
-  const Value real = quantization ? dequantize(call.stored(0), *quantization) : call.stored(0);
+  const DataType precise = real_type_for(call.output_type());
+  const Value real =
+      quantization ? dequantize(call.stored(0), *quantization, precise) : call.stored(0);
   require(is_float(real.dtype()), "the input is {}, but has no scale", real.dtype());
   call.set_output(is_float(call.output_type()) ? cast(real, call.output_type()) : real);
 }
