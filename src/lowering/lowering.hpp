@@ -15,6 +15,9 @@ struct Loop {
   /// The first values of what each iteration hands to the next. Their shapes may change.
   Values carried;
   Values captured;
+  /// Carried values, by index, that each iteration gets as they first were. The loop's result is
+  /// what the iterations gave for them, joined along the first axis.
+  std::vector<size_t> joined{};
 };
 
 /// What an instruction sees while it is lowered.

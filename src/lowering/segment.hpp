@@ -47,6 +47,7 @@ struct NeedLoop {
   Held condition;
   std::vector<Held> carried;
   std::vector<Held> captured;
+  std::vector<size_t> joined;
 };
 
 /// How a segment's graph connects to the run.

@@ -94,7 +94,8 @@ void suspend(const Suspension& suspension, Snapshot at, Segment& segment) {
                           exporter.hold(loop->max_iterations),
                           exporter.hold(loop->condition),
                           exporter.hold_operands(loop->carried, layer),
-                          exporter.hold_operands(loop->captured, layer)};
+                          exporter.hold_operands(loop->captured, layer),
+                          loop->joined};
     at.awaited_register = -1;
   } else {
     at.awaited_register = exporter.hold(suspension.needed).register_index;

@@ -1,5 +1,7 @@
 #include "runtime/loop.hpp"
 
+#include <map>
+
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
@@ -28,13 +30,23 @@ class Stack {
   void set_type(const TensorType& type) { type_ = type; }
 
   void push(const TensorView& slice, const NeedLoop& loop, const Limits& limits) {
-    require(count_ == 0 || type_of(slice) == type_, "{}: a scanned value changes from {} to {}",
-            loop.layer, type_, type_of(slice));
-    type_ = type_of(slice);
-    check_tensor_bytes({type_.dtype, concatenate({count_ + 1}, type_.shape)}, limits);
-    const auto* first = static_cast<const std::byte*>(slice.data);
-    bytes_.insert(bytes_.end(), first, first + type_.byte_size());
-    ++count_;
+    extend({slice.dtype, concatenate({1}, slice.shape), slice.data}, loop, limits);
+  }
+
+  /// Pushes each slice along the first axis.
+  void extend(const TensorView& slices, const NeedLoop& loop, const Limits& limits) {
+    require(slices.shape.rank() > 0, "{}: a scalar cannot be joined", loop.layer);
+    const TensorType type{slices.dtype, subrange(slices.shape, 1, slices.shape.rank())};
+    if (count_ > 0 && slices.shape[0] == 0) {
+      return;
+    }
+    require(count_ == 0 || type == type_, "{}: a scanned value changes from {} to {}", loop.layer,
+            type_, type);
+    type_ = type;
+    count_ += slices.shape[0];
+    check_tensor_bytes({type_.dtype, concatenate({count_}, type_.shape)}, limits);
+    const auto* first = static_cast<const std::byte*>(slices.data);
+    bytes_.insert(bytes_.end(), first, first + type_of(slices).byte_size());
   }
 
   Tensor tensor() const {
@@ -79,6 +91,10 @@ Registers run_loop(const NeedLoop& loop, const Registers& outer, Context& contex
 
   const size_t carried_count = loop.carried.size();
   std::vector<Stack> stacks(loop.body->outputs.size() - 1 - carried_count);
+  std::map<size_t, Stack> joined;
+  for (const size_t i : loop.joined) {
+    joined[i].extend(arguments[first_carried + i].view, loop, context.limits());
+  }
   Registers registers;
   Registers results;
   for (; going && iteration < count; ++iteration) {
@@ -90,7 +106,11 @@ Registers run_loop(const NeedLoop& loop, const Registers& outer, Context& contex
     });
     going = !loop.condition || single_integer(results[0], loop) != 0;
     for (size_t i = 0; i < carried_count; ++i) {
-      arguments[first_carried + i] = results[1 + i];
+      if (joined.contains(i)) {
+        joined[i].extend(results[1 + i].view, loop, context.limits());
+      } else {
+        arguments[first_carried + i] = results[1 + i];
+      }
     }
     for (size_t i = 0; i < stacks.size(); ++i) {
       stacks[i].push(results[1 + carried_count + i].view, loop, context.limits());
@@ -102,6 +122,9 @@ Registers run_loop(const NeedLoop& loop, const Registers& outer, Context& contex
 
   const auto carried = std::span(arguments).subspan(first_carried, carried_count);
   Registers outputs(carried.begin(), carried.end());
+  for (const auto& [i, stack] : joined) {
+    outputs[i] = Register(stack.tensor());
+  }
   for (const Stack& stack : stacks) {
     outputs.emplace_back(stack.tensor());
   }

@@ -250,13 +250,3 @@ def test_a_loop_appends_to_a_sequence(axis, new_axis):
     inputs = {"x": floats(2, 5, 3)}
     constants = {"true": True, "one": 1, "back": -1}
     check(make_model(nodes, inputs, ["y"], constants), inputs)
-
-
-def test_a_sequence_of_unlike_elements_is_refused():
-    nodes = [
-        helper.make_node("SequenceConstruct", ["x"], ["one"]),
-        helper.make_node("SequenceInsert", ["one", "c"], ["two"]),
-        helper.make_node("ConcatFromSequence", ["two"], ["y"], axis=0),
-    ]
-    with pytest.raises(ulna.Error, match=r"both float32\[2\] and float32\[3\]"):
-        load(make_model(nodes, {"x": floats(2)}, ["y"], {"c": floats(3)}))

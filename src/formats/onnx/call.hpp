@@ -51,6 +51,10 @@ class BoundNode {
   size_t input_count = 0;
   size_t output_count = 0;
   std::vector<Attribute> attributes;
+  /// Which of the node's inputs are sequences. Each counts as two: see sequences.hpp.
+  std::vector<size_t> sequences;
+  /// For a Loop: where each sequence that it only appends to starts, among the carried values.
+  std::vector<size_t> appended;
   /// Its entry in `Program::states`, if it has one.
   int state = -1;
 };

@@ -6,8 +6,10 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "formats/onnx/appends.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/scope.hpp"
+#include "formats/onnx/sequences.hpp"
 #include "formats/onnx/table.hpp"
 #include "lowering/custom_operator.hpp"
 
@@ -74,6 +76,16 @@ void declare_types(const std::vector<ValueInfoProto>& values, Scope& scope) {
   }
 }
 
+/// Adds a symbol's slots to a list, and its position to `sequences` if it is one.
+void add_slots(const Symbol& symbol, std::vector<Slot>& slots, Positions& sequences) {
+  if (symbol.table == no_slot) {
+    slots.push_back(symbol.slot);
+  } else {
+    sequences.push_back(slots.size() - sequences.size());
+    slots.insert(slots.end(), {symbol.slot, symbol.table});
+  }
+}
+
 class RoutineReader {
  public:
   RoutineReader(Storage& storage, Program& program, const ModelOptions& options)
@@ -84,7 +96,9 @@ class RoutineReader {
     }
   }
 
-  void read_graph(const GraphProto& graph, Scope& scope, const Place& place) {
+  /// Is told which of the graph's inputs are sequences, and returns which of its outputs are.
+  Positions read_graph(const GraphProto& graph, Scope& scope, const Place& place,
+                       const Positions& sequences = {}) {
     charge(graph.initializers.size() + graph.inputs.size() + graph.outputs.size() +
            graph.value_info.size());
     for (const StoredTensor& tensor : graph.initializers) {
@@ -93,19 +107,23 @@ class RoutineReader {
     for (const ValueInfoProto& input : graph.inputs) {
       require(!input.name.empty(), "an input of a graph has no name");
       if (!scope.defines(input.name)) {
-        scope.routine().inputs.push_back(scope.define(input.name));
+        scope.define_into(scope.routine().inputs, input.name,
+                          std::ranges::binary_search(
+                              sequences, static_cast<size_t>(&input - graph.inputs.data())));
       }
     }
     for (const NodeProto& node : graph.nodes) {
       read_node(node, scope, place);
     }
+    Positions results;
     for (const ValueInfoProto& output : graph.outputs) {
-      const Slot slot = scope.find(output.name, {output.name, "output"}).slot;
-      require(slot != no_slot, "an output of a graph has no name");
-      scope.routine().outputs.push_back(slot);
+      const Symbol symbol = scope.find(output.name, {output.name, "output"});
+      require(symbol.slot != no_slot, "an output of a graph has no name");
+      add_slots(symbol, scope.routine().outputs, results);
     }
     declare_types(graph.value_info, scope);
     declare_types(graph.outputs, scope);
+    return results;
   }
 
  private:
@@ -206,19 +224,28 @@ class RoutineReader {
     }
     for (const std::string_view name : proto.inputs) {
       const Symbol input = scope.find(name, layer);
-      instruction.inputs.push_back(input.slot);
+      add_slots(input, instruction.inputs, node.sequences);
       if (input.is_sub_byte && proto.op_type != "DequantizeLinear" && instruction.refusal.empty()) {
         instruction.refusal =
             format("'{}' has 2- or 4-bit elements, which only DequantizeLinear takes", name);
       }
     }
+    node.input_count = instruction.inputs.size();
+    SequenceFlow flow(layer.op, node.sequences);
     for (Attribute& attribute : node.attributes) {
       if (attribute.value->graph) {
-        read_subgraph(attribute, instruction, scope, place);
+        flow.add_subgraph(read_subgraph(attribute, instruction, scope, place, flow.body_inputs()));
       }
     }
-    for (const std::string_view name : proto.outputs) {
-      instruction.outputs.push_back(scope.define(name));
+    for (size_t i = 0; i < proto.outputs.size(); ++i) {
+      scope.define_into(instruction.outputs, proto.outputs[i], flow.gives_sequence(i));
+    }
+    node.output_count = instruction.outputs.size();
+    if (instruction.refusal.empty()) {
+      instruction.refusal = flow.refusal();
+    }
+    if (layer.op == "Loop") {
+      node.appended = appends_.find(node);
     }
     if (instruction.refusal.empty() && !instruction.lower) {
       attach(*entry, node, instruction);
@@ -227,15 +254,16 @@ class RoutineReader {
     scope.routine().instructions.push_back(std::move(instruction));
   }
 
-  void read_subgraph(Attribute& attribute, Instruction& instruction, Scope& outer,
-                     const Place& place) {
+  Positions read_subgraph(Attribute& attribute, Instruction& instruction, Scope& outer,
+                          const Place& place, const Positions& sequences) {
     Scope scope(program_.routines.emplace_back(), &outer);
-    read_graph(*attribute.value->graph, scope, nested(place));
+    Positions results = read_graph(*attribute.value->graph, scope, nested(place), sequences);
     attribute.routine = &scope.routine();
     attribute.first_capture = instruction.inputs.size();
     attribute.capture_count = scope.captures().size();
     instruction.inputs.insert(instruction.inputs.end(), scope.captures().begin(),
                               scope.captures().end());
+    return results;
   }
 
   void attach(const Operator& entry, BoundNode& node, Instruction& instruction) {
@@ -259,6 +287,7 @@ class RoutineReader {
   Program& program_;
   const ModelOptions& options_;
   std::map<FunctionKey, const FunctionProto*> functions_;
+  AppendFinder appends_;
   size_t node_count_ = 0;
 };
 
@@ -268,7 +297,15 @@ Routine& add_routines(Storage& storage, Program& program, const ModelOptions& op
   check_opsets(storage.model.opsets);
   Scope scope(program.routines.emplace_back());
   const Place top{&storage.model.opsets, Nesting(options.limits)};
-  RoutineReader(storage, program, options).read_graph(storage.model.graph, scope, top);
+  const GraphProto& graph = storage.model.graph;
+  for (const size_t sequence :
+       RoutineReader(storage, program, options).read_graph(graph, scope, top)) {
+    // One that is declared as a sequence is refused with the rest of the model's interface.
+    if (const ValueInfoProto& output = graph.outputs[sequence]; output.is_tensor) {
+      scope.routine().instructions.push_back(
+          {{output.name, "output"}, {}, {}, {}, "it is a sequence; only tensors are supported"});
+    }
+  }
   return scope.routine();
 }
 

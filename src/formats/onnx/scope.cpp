@@ -8,10 +8,16 @@ Slot Scope::define(std::string_view name, const Constant& constant) {
   if (name.empty()) {
     return no_slot;
   }
-  const auto slot = static_cast<Slot>(routine_.slots.size());
-  routine_.slots.push_back({constant, std::nullopt});
+  const Slot slot = add_slot(constant);
   bind(name, {slot});
   return slot;
+}
+
+void Scope::define_into(std::vector<Slot>& slots, std::string_view name, bool is_sequence) {
+  slots.push_back(define(name));
+  if (is_sequence) {
+    slots.push_back(name.empty() ? no_slot : names_[name].table = add_slot());
+  }
 }
 
 void Scope::define_tensor(std::string_view name, const StoredTensor& tensor, const Layer& layer) {
@@ -43,14 +49,25 @@ Symbol Scope::find(std::string_view name, const Layer& reader) {
   if (outer.slot == no_slot) {
     return outer;
   }
+  const Slot slot = capture(outer.slot);
+  const Slot table = outer.table == no_slot ? no_slot : capture(outer.table);
+  return names_[name] = {slot, outer.is_sub_byte, table};
+}
+
+Slot Scope::add_slot(const Constant& constant) {
+  routine_.slots.push_back({constant, std::nullopt});
+  return static_cast<Slot>(routine_.slots.size() - 1);
+}
+
+Slot Scope::capture(Slot outer) {
   // Constants are shared and not passed, so that a loop's body can fold and pack them.
-  const Constant& constant = outer_->routine_.slots[outer.slot].constant;
-  const Slot slot = define(name, constant);
+  const Constant& constant = outer_->routine_.slots[outer].constant;
+  const Slot slot = add_slot(constant);
   if (!constant) {
     routine_.inputs.push_back(slot);
-    captures_.push_back(outer.slot);
+    captures_.push_back(outer);
   }
-  return names_[name] = {slot, outer.is_sub_byte};
+  return slot;
 }
 
 }  // namespace ulna::onnx

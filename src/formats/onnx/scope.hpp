@@ -15,6 +15,8 @@ struct Symbol {
   Slot slot = no_slot;
   /// See `StoredTensor`.
   bool is_sub_byte = false;
+  /// The second slot of a sequence: see sequences.hpp.
+  Slot table = no_slot;
 };
 
 /// The names of one graph, or of one call of a function, as slots of a routine.
@@ -28,6 +30,8 @@ class Scope {
 
   /// The empty name, which stands for an absent output, gets `no_slot`.
   Slot define(std::string_view name, const Constant& constant = {});
+  /// Adds the slot of a tensor, or the two of a sequence, to a list.
+  void define_into(std::vector<Slot>& slots, std::string_view name, bool is_sequence);
   /// One that Ulna cannot hold becomes the output of a refused instruction.
   void define_tensor(std::string_view name, const StoredTensor& tensor, const Layer& layer);
   /// Refuses a name that is bound already.
@@ -40,6 +44,9 @@ class Scope {
   const std::vector<Slot>& captures() const { return captures_; }
 
  private:
+  Slot add_slot(const Constant& constant = {});
+  Slot capture(Slot outer);
+
   Routine& routine_;
   Scope* outer_;
   std::unordered_map<std::string_view, Symbol> names_;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/error.hpp"
 #include "formats/onnx/node_order.hpp"
 
 namespace ulna::onnx {
@@ -14,6 +15,14 @@ constexpr std::string_view merged_operators[] = {
     "SequenceConstruct+SequenceAt",
     "SplitToSequence+SequenceAt",
 };
+
+constexpr std::string_view sequence_makers[] = {
+    "SequenceConstruct", "SequenceEmpty", "SequenceErase", "SequenceInsert", "SplitToSequence"};
+
+/// Their first input may be a sequence.
+constexpr std::string_view sequence_readers[] = {
+    "ConcatFromSequence", "Identity",      "OptionalGetElement", "OptionalHasElement",
+    "SequenceAt",         "SequenceErase", "SequenceInsert",     "SequenceLength"};
 
 /// Each reader gets a copy of the maker's inputs, so this keeps the work in step with the file.
 constexpr size_t longest_sequence = 1024;
@@ -39,6 +48,39 @@ void merge(const NodeProto& maker, NodeProto& reader) {
 }
 
 }  // namespace
+
+bool SequenceFlow::gives_sequence(size_t output) const {
+  if (!subgraphs_.empty()) {
+    return std::ranges::binary_search(subgraphs_[0],
+                                      output + (op_ == "Loop" ? first_carried_result : 0));
+  }
+  if (op_ == "Identity" || op_ == "OptionalGetElement") {
+    return output == 0 && !inputs_.empty();
+  }
+  return output == 0 && std::ranges::count(sequence_makers, op_) > 0;
+}
+
+std::string SequenceFlow::refusal() const {
+  if (op_ == "Loop" && subgraphs_.size() == 1) {
+    const auto is_carried = [](size_t input, size_t result) {
+      return input >= first_carried_input &&
+             input - first_carried_input + first_carried_result == result;
+    };
+    return std::ranges::equal(inputs_, subgraphs_[0], is_carried)
+               ? ""
+               : "its body must give a sequence for each that it carries, and no other";
+  }
+  if (op_ == "If" && subgraphs_.size() == 2 && subgraphs_[0] != subgraphs_[1]) {
+    return "one branch gives a sequence where the other gives a tensor";
+  }
+  for (const size_t input : inputs_) {
+    if (input > 0 || std::ranges::count(sequence_readers, op_) == 0) {
+      return format("input {} is a sequence, but must be a tensor", input);
+    }
+  }
+  const bool gives_any = !subgraphs_.empty() && !subgraphs_[0].empty();
+  return gives_any && op_ != "If" ? "its subgraph gives a sequence, but must give tensors" : "";
+}
 
 void merge_sequences(std::vector<NodeProto>& nodes, const Names& outputs) {
   std::unordered_map<std::string_view, const NodeProto*> makers;

@@ -1,7 +1,9 @@
+#include <array>
 #include <numeric>
 
 #include "base/error.hpp"
 #include "builder/builder.hpp"
+#include "formats/onnx/operators/sequence.hpp"
 #include "formats/onnx/table.hpp"
 
 namespace ulna::onnx {
@@ -38,8 +40,21 @@ Value lower_loop(const Call& call) {
           carried.size(), call.node.output_count);
   const Attribute& body =
       subgraph(call.node, "body", carried.size() + 2, call.node.output_count + 1);
-  return call.set_outputs(call.lowering.run_loop(
-      {body.routine, call.input(0), call.input(1), carried, call.captures(body)}));
+  Loop loop{body.routine, call.input(0), call.input(1), carried, call.captures(body)};
+  for (const size_t at : call.node.appended) {
+    const Sequence none = Sequence{carried[at], carried[at + 1]}.emptied();
+    loop.carried[at] = none.elements;
+    loop.carried[at + 1] = none.table;
+    loop.joined.insert(loop.joined.end(), {at, at + 1});
+  }
+  Values results = call.lowering.run_loop(loop);
+  for (const size_t at : call.node.appended) {
+    const Sequence all = join_sequences(
+        std::array{Sequence{carried[at], carried[at + 1]}, Sequence{results[at], results[at + 1]}});
+    results[at] = all.elements;
+    results[at + 1] = all.table;
+  }
+  return call.set_outputs(results);
 }
 
 /// Scan's inputs are states and then sequences, and so are its outputs. In opset 8 the sequence

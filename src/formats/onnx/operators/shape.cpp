@@ -7,7 +7,8 @@
 namespace ulna::onnx {
 namespace {
 
-Value lower_identity(const Call& call) { return call.input(0); }
+/// A sequence is two inputs.
+Value lower_identity(const Call& call) { return call.set_outputs(call.inputs()); }
 
 Value lower_shape(const Call& call) {
   const int64_t rank = call.input(0).rank();
@@ -60,7 +61,7 @@ Value lower_unsqueeze(const Call& call) {
   return unsqueeze(call.input(0), Dims(call.required_list("axes", 1)));
 }
 
-// An optional value can only be a tensor or an absent input, since no operator makes any other.
+// An optional value can only be a tensor, a sequence or an absent input: no operator makes another.
 
 Value lower_optional_has_element(const Call& call) {
   return scalar(call.graph(), DataType::boolean, call.input(0) ? 1 : 0);
@@ -69,8 +70,9 @@ Value lower_optional_has_element(const Call& call) {
 constexpr Operator shape_table[] = {
     {"Flatten", lower_flatten, "axis"},
     {"Identity", lower_identity},
-    {"OptionalGetElement", lower_identity, "", "Only of a tensor."},
-    {"OptionalHasElement", lower_optional_has_element, "", "Only of a tensor or an absent input."},
+    {"OptionalGetElement", lower_identity, "", "Only of a tensor or a sequence."},
+    {"OptionalHasElement", lower_optional_has_element, "",
+     "Only of a tensor, a sequence or an absent input."},
     {"Reshape", lower_reshape, "allowzero"},
     {"Shape", lower_shape, "end start"},
     {"Size", lower_size},
