@@ -21,6 +21,8 @@ struct Sampler {
 struct WeightedPixel {
   Value index;
   Value weight;
+  /// Absent unless the image is padded with zeros. Where it is false, the index is a stand-in.
+  Value is_inside{};
 };
 
 /// Folds positions back into the image at its ends.
@@ -69,7 +71,7 @@ std::vector<WeightedPixel> axis_taps(Value positions, int64_t size, const Sample
     if (reflects) {
       tap.index = reflect(tap.index, size, sampler.align_corners);
     } else if (sampler.padding == "zeros") {
-      tap.weight = select_or(is_within(tap.index, size), tap.weight, 0);
+      tap.is_inside = is_within(tap.index, size);
     }
     tap.index = cast(clamp(tap.index, 0, size - 1), DataType::int64);
   }
@@ -87,7 +89,8 @@ Value sample(Value images, const Values& positions, const Sampler& sampler) {
     std::vector<WeightedPixel> combined;
     for (const WeightedPixel& inner : axis_taps(positions[axis], size[axis], sampler)) {
       for (const WeightedPixel& outer : taps) {
-        combined.push_back({outer.index * size[axis] + inner.index, outer.weight * inner.weight});
+        combined.push_back({outer.index * size[axis] + inner.index, outer.weight * inner.weight,
+                            inner.is_inside ? both(outer.is_inside, inner.is_inside) : Value()});
       }
     }
     taps = std::move(combined);
@@ -96,7 +99,11 @@ Value sample(Value images, const Values& positions, const Sampler& sampler) {
       reshape(cast(images, positions[0].dtype()), {images.dim(0), size.count(), images.dim(-1)});
   Value sum;
   for (const WeightedPixel& tap : taps) {
-    const Value term = gather(pixels, tap.index, 1, 1) * unsqueeze(tap.weight, {-1});
+    Value term = gather(pixels, tap.index, 1, 1) * unsqueeze(tap.weight, {-1});
+    if (tap.is_inside) {
+      // A weight of zero would not hide a stand-in that is NaN or infinite.
+      term = select_or(unsqueeze(tap.is_inside, {-1}), term, 0);
+    }
     sum = sum ? sum + term : term;
   }
   return cast(sum, images.dtype());
