@@ -1,5 +1,8 @@
 """Builds small ONNX models, and compares Ulna's results with those of an oracle."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -9,6 +12,10 @@ from onnx.reference import ReferenceEvaluator
 import ulna
 
 BACKENDS = ["cpu", "reference"]
+
+# The levels at which ONNX Runtime's optimiser writes nothing for one kind of processor.
+BASIC = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+EXTENDED = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
 
 
 def floats(*shape, seed=0):
@@ -67,6 +74,19 @@ def runtime_session(model, optimize=False):
     return onnxruntime.InferenceSession(source, options)
 
 
+def optimized(model, level=EXTENDED):
+    """The model as ONNX Runtime's optimiser saves it."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.graph_optimization_level = level
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = str(Path(folder) / "model.onnx")
+        onnxruntime.InferenceSession(source, options)
+        return onnx.load(options.optimized_model_filepath)
+
+
 def onnx_runtime(model, inputs):
     return runtime_session(model).run(None, inputs)
 
@@ -92,9 +112,12 @@ def assert_same(results, expected, steps=0):
 
 
 def check(model, inputs, oracle=onnx_runtime, steps=0):
+    """A model that ONNX Runtime takes is also run as its optimiser saves it."""
     expected = oracle(model, inputs)
     for backend in BACKENDS:
         assert_same(load(model, backend).run(inputs), expected, steps)
+    if oracle is onnx_runtime:
+        assert_same(load(optimized(model)).run(inputs), expected, steps)
 
 
 def check_node(*arguments, oracle=onnx_runtime, steps=0, **attributes):

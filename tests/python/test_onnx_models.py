@@ -9,7 +9,17 @@ import onnx
 import pytest
 from PIL import Image
 
-from onnx_case import BACKENDS, floats, ints, load, relative_error, runtime_session
+from onnx_case import (
+    BACKENDS,
+    BASIC,
+    EXTENDED,
+    floats,
+    ints,
+    load,
+    optimized,
+    relative_error,
+    runtime_session,
+)
 
 
 def photo(test_data, height, width):
@@ -41,12 +51,12 @@ def with_exact_sigmoids(path):
 
 
 class Pair:
-    """One model in Ulna and in ONNX Runtime."""
+    """One model in Ulna and in ONNX Runtime. With a level, Ulna's is what the optimiser saves."""
 
-    def __init__(self, path, backend="cpu"):
+    def __init__(self, path, backend="cpu", level=None):
         self.backend = backend
         self.off_backend = set()
-        self.ours = load(path, backend)
+        self.ours = load(path if level is None else optimized(path, level), backend)
         self.theirs = runtime_session(path)
 
     def named(self, arrays):
@@ -69,16 +79,27 @@ class Pair:
         assert memory.arena_bytes <= 1.1 * memory.lower_bound_bytes
 
 
-@pytest.fixture(params=BACKENDS)
-def backend(request):
+LEVELS = {"as-written": None, "basic": BASIC, "extended": EXTENDED}
+
+
+@pytest.fixture(params=LEVELS.values(), ids=LEVELS)
+def level(request):
     return request.param
 
 
+# `reference` is slow, so it gets each model only as it is written.
+on_each_backend = pytest.mark.parametrize(
+    ("backend", "level"),
+    [*((backend, None) for backend in BACKENDS), ("cpu", BASIC), ("cpu", EXTENDED)],
+)
+
+
 @pytest.fixture
-def open_model(test_data):
-    return lambda name, backend="cpu": Pair(test_data / "models" / f"{name}.onnx", backend)
+def open_model(test_data, level):
+    return lambda name, backend="cpu": Pair(test_data / "models" / f"{name}.onnx", backend, level)
 
 
+@on_each_backend
 def test_mnist(test_data, open_model, backend):
     pair = open_model("mnist_cnn_float", backend)
     for digit in range(10):
@@ -87,11 +108,13 @@ def test_mnist(test_data, open_model, backend):
         assert scores.argmax() == digit
 
 
+@on_each_backend
 def test_fastestdet(test_data, open_model, backend):
     pair = open_model("fastestdet_coco_float", backend)
     pair.check(photo(test_data, 352, 352) / 255)
 
 
+@on_each_backend
 def test_yunet_at_several_sizes(test_data, open_model, backend):
     pair = open_model("yunet_n_dynamic_float", backend)
     pair.theirs = runtime_session(
@@ -144,6 +167,7 @@ def check_quantized(pair, batches, step):
 
 
 @pytest.mark.parametrize("form", ["qdq", "qoperator"])
+@on_each_backend
 def test_keyword_spotting_in_8_bits(open_model, backend, form):
     pair = open_model(f"micro_kws_m_{form}", backend)
     check_quantized(pair, [floats(1, 1960, seed=i) * 5 + 10 for i in range(8)], 1 / 255)
@@ -157,11 +181,11 @@ def test_shufflenet_in_8_bits(test_data, open_model):
 
 
 @pytest.fixture
-def open_large():
+def open_large(level):
     folder = os.environ.get("ULNA_LARGE_MODELS")
     if not folder:
         pytest.skip("set ULNA_LARGE_MODELS to a folder that fetch_large_models.py has filled")
-    return lambda name, backend="cpu": Pair(Path(folder) / f"{name}.onnx", backend)
+    return lambda name, backend="cpu": Pair(Path(folder) / f"{name}.onnx", backend, level)
 
 
 def tokens(batch, length):
@@ -192,6 +216,7 @@ def test_piper(open_large):
 
 @pytest.mark.large
 @pytest.mark.parametrize("name", ["mobilenet_v2", "resnet50"])
+@on_each_backend
 def test_torchvision(test_data, open_large, name, backend):
     pair = open_large(name, backend)
     pair.check(photo(test_data, 224, 224) / 58 - 2)

@@ -16,11 +16,9 @@ from ulna import onnx_backend
 # bool, whole-byte integers, and float16, float32 and float64.
 SUPPORTED_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}
 
-# Every other test whose inputs and outputs have those types must pass.
-REFUSED = re.compile(
-    "test_(adagrad|adam|momentum|nesterov|ai_onnx_ml|image_decoder|training_dropout(?!_zero_ratio)"
-    "|flexattention_(causal_mask|prob_mod|relative_positional|score_mod|soft_cap)$)"
-)
+# Every test whose inputs and outputs have those types must pass, or else be in this list.
+REFUSED = (Path(__file__).parent / "data/refused_onnx_tests.txt").read_text().splitlines()
+# Their results depend on the generator, so only their types are compared.
 RANDOM = re.compile("test_bernoulli")
 
 # These expect 1.9e-7, a rounding error of the FFT that made them, where the exact result is 0.
@@ -51,7 +49,9 @@ def run_case(case, model, backend):
     for folder in Path(case.model_dir).glob("test_data_set_*"):
         results = prepared.run(read_tensors(folder, "input"))
         for actual, expected in zip(results, expected_outputs(case, folder), strict=True):
-            np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            if not RANDOM.match(case.name):
+                np.testing.assert_allclose(actual, expected, case.rtol, case.atol)
 
 
 def run_suite(kind, backend):
@@ -61,7 +61,7 @@ def run_suite(kind, backend):
         model = onnx.load(Path(case.model_dir) / "model.onnx")
         if not has_supported_types(model):
             assert not onnx_backend.is_compatible(model), case.name
-        elif not RANDOM.match(case.name):
+        else:
             try:
                 run_case(case, model, backend)
                 passed.append(case.name)
@@ -72,20 +72,21 @@ def run_suite(kind, backend):
     return passed, refused, wrong
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_node_tests_pass_or_are_refused(backend):
-    passed, refused, wrong = run_suite("node", backend)
+@pytest.mark.parametrize(
+    ("kind", "backend"),
+    [
+        *(("node", backend) for backend in BACKENDS),
+        *((kind, "cpu") for kind in ("simple", "pytorch-converted", "pytorch-operator")),
+    ],
+)
+def test_all_pass_but_those_listed_as_refused(kind, backend):
+    passed, refused, wrong = run_suite(kind, backend)
     print(f"{len(passed)} pass, {len(refused)} are refused, {len(wrong)} are wrong")
-    assert wrong == {}
-    assert {name: why for name, why in refused.items() if not REFUSED.match(name)} == {}
-    assert len(passed) >= 0.98 * (len(passed) + len(refused))
-
-
-@pytest.mark.parametrize("kind", ["simple", "pytorch-converted", "pytorch-operator"])
-def test_models_in_old_opsets_pass_or_are_refused(kind):
-    passed, _, wrong = run_suite(kind, "cpu")
-    assert wrong == {}
     assert passed
+    assert wrong == {}
+    listed = {line.removeprefix(f"{kind}/") for line in REFUSED if line.startswith(f"{kind}/")}
+    assert {name: why for name, why in refused.items() if name not in listed} == {}
+    assert listed - set(refused) == set(), "these are no longer refused: take them off the list"
 
 
 def refusal(op, opset, attributes):

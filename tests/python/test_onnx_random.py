@@ -10,7 +10,16 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from onnx_case import BACKENDS, assert_same, load, make_model, onnx_runtime
+from onnx_case import (
+    BACKENDS,
+    BASIC,
+    EXTENDED,
+    assert_same,
+    load,
+    make_model,
+    onnx_runtime,
+    optimized,
+)
 
 COUNT = int(os.environ.get("ULNA_RANDOM_NETWORKS", 200))
 
@@ -247,9 +256,12 @@ LAYERS = [
 
 
 def grown(net):
+    """One that was too large to get a layer, or ends empty, would show nothing: it is drawn again."""
     length = net.pick(2, 4, 8)
     while net.layer_count < length and 0 < np.prod(net.shape) < 20_000:
         net.pick(*LAYERS)(net)
+    if net.layer_count == 0 or 0 in net.shape:
+        return grown(type(net)(net.random.integers(2**32)))
     return net
 
 
@@ -259,8 +271,9 @@ def test_a_random_network_agrees_with_onnx_runtime(seed):
     # A second output from the middle keeps that tensor from being fused away.
     model = net.model(*dict.fromkeys([net.last, net.pick(net.last, net.last, *net.shapes)]))
     expected = onnx_runtime(model, net.inputs)
-    for backend in BACKENDS:
-        results = load(model, backend, threads=1 + seed % 3).run(net.inputs)
+    saved = optimized(model, (BASIC, EXTENDED)[seed % 2])
+    for form, backend in [*((model, backend) for backend in BACKENDS), (saved, "cpu")]:
+        results = load(form, backend, threads=1 + seed % 3).run(net.inputs)
         for actual, wanted in zip(results.values(), expected, strict=True):
             tolerance = 1e-4 * max(np.abs(wanted).max(initial=0), 1)
             np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance, strict=True)
@@ -275,3 +288,10 @@ def test_each_layer_of_a_quantised_network_is_within_a_step(seed):
         assert_same(results, net.each_layer_from(results), steps=1)
         last = net.stored[-1]
         assert_same(load(net.model(last), backend).run(net.inputs), [results[last]])
+
+
+@pytest.mark.parametrize("seed", range(0, COUNT, 2))
+def test_a_quantised_network_as_the_optimiser_saves_it(seed):
+    net = grown(QuantizedNetwork(seed))
+    results = load(optimized(net.model(*net.stored))).run(net.inputs)
+    assert_same(results, net.each_layer_from(results), steps=1)

@@ -54,6 +54,9 @@ std::string check_value(const Attribute& attribute, const Names& accepted) {
   for (const int64_t value : attribute.value->integers) {
     values.push_back(std::to_string(value));
   }
+  for (const double value : attribute.value->reals) {
+    values.push_back(format("{}", static_cast<float>(value)));
+  }
   for (const std::string& value : values) {
     if (std::find(accepted.begin(), accepted.end(), value) == accepted.end()) {
       return format("the attribute {} = '{}' is not supported (accepted: {})", attribute.name,

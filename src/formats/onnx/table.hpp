@@ -17,7 +17,9 @@ struct Operator {
   /// Returns the first output and sets any others, or returns nothing if a routine gives them.
   Value (*lower)(const Call& call);
   /// The attributes that it honours, between spaces; any other refuses the node. One that is
-  /// written "mode=linear|cubic" takes only those values.
+  /// written "mode=linear|cubic" takes only those values. One that it cannot honour, but that has
+  /// a default, is listed with that value ("do_rotary=0"), since tools write defaults out. A float
+  /// is spelt as briefly as can be: "scale=1", "epsilon=1e-06".
   std::string_view attributes{};
   /// For the documentation.
   std::string_view limits{};

@@ -1,5 +1,8 @@
 #include "formats/onnx/operators/activation.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/error.hpp"
 #include "builder/composites.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
@@ -9,6 +12,33 @@ namespace ulna::onnx {
 namespace {
 
 using op::UnaryKind;
+
+Value softsign(Value x) { return x / (unary(UnaryKind::abs, x) + 1); }
+
+Value thresholded_relu(Value x, float threshold) {
+  return select_or(less(scalar_like(x, threshold), x), x, 0);
+}
+
+template <UnaryKind kind>
+Value of_kind(Value x, float alpha, float beta) {
+  return unary(kind, x, alpha, beta);
+}
+
+constexpr NamedActivation named_activations[] = {
+    {"Affine", [](Value x, float alpha, float beta) { return x * alpha + beta; }, 1, 0},
+    {"Elu", of_kind<UnaryKind::elu>, 1},
+    {"HardSigmoid", of_kind<UnaryKind::hard_sigmoid>, 0.2F, 0.5F},
+    {"LeakyRelu", of_kind<UnaryKind::leaky_relu>, 0.01F},
+    {"Relu", [](Value x, float, float) { return relu(x); }},
+    {"ScaledTanh",
+     [](Value x, float alpha, float beta) { return unary(UnaryKind::tanh, x * beta) * alpha; }, 1,
+     1},
+    {"Sigmoid", of_kind<UnaryKind::sigmoid>},
+    {"Softplus", of_kind<UnaryKind::softplus>},
+    {"Softsign", [](Value x, float, float) { return softsign(x); }},
+    {"Tanh", of_kind<UnaryKind::tanh>},
+    {"ThresholdedRelu", [](Value x, float alpha, float) { return thresholded_relu(x, alpha); }, 1},
+};
 
 Value lower_relu(const Call& call) { return relu(call.input(0)); }
 
@@ -24,10 +54,7 @@ Value lower_elu(const Call& call) {
   return unary(UnaryKind::elu, call.input(0), call.node.real("alpha", 1));
 }
 
-Value lower_selu(const Call& call) {
-  return unary(UnaryKind::elu, call.input(0), call.node.real("alpha", 1.6732632F)) *
-         call.node.real("gamma", 1.0507010F);
-}
+Value lower_selu(const Call& call) { return selu(call.input(0), call.node, "alpha", "gamma"); }
 
 Value lower_celu(const Call& call) {
   const Value x = call.input(0);
@@ -137,10 +164,23 @@ Value along_softmax_axis(Value x, int64_t axis, int64_t opset,
   return reshape(function(reshape(x, rows), 1), x.shape());
 }
 
-Value softsign(Value x) { return x / (unary(UnaryKind::abs, x) + 1); }
+/// Exporters differ in the case of these names.
+const NamedActivation& find_activation(std::string_view name) {
+  const auto same_letter = [](unsigned char a, unsigned char b) {
+    return std::tolower(a) == std::tolower(b);
+  };
+  Names accepted;
+  for (const NamedActivation& entry : named_activations) {
+    if (std::equal(name.begin(), name.end(), entry.name.begin(), entry.name.end(), same_letter)) {
+      return entry;
+    }
+    accepted.push_back(entry.name);
+  }
+  unsupported("the activation '{}' is not supported (accepted: {})", name, join(accepted));
+}
 
-Value thresholded_relu(Value x, float threshold) {
-  return select_or(less(scalar_like(x, threshold), x), x, 0);
+Value selu(Value x, const BoundNode& node, std::string_view alpha, std::string_view gamma) {
+  return unary(UnaryKind::elu, x, node.real(alpha, 1.6732632F)) * node.real(gamma, 1.0507010F);
 }
 
 Operators activation_operators() { return activation_table; }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "base/function_ref.hpp"
-#include "ir/graph.hpp"
+#include "formats/onnx/call.hpp"
 
 namespace ulna::onnx {
 
@@ -10,7 +13,19 @@ namespace ulna::onnx {
 Value along_softmax_axis(Value x, int64_t axis, int64_t opset,
                          FunctionRef<Value(Value, int64_t)> function);
 
-Value softsign(Value x);
-Value thresholded_relu(Value x, float threshold);
+/// An activation that an attribute names, in a recurrent layer or a fused operator.
+struct NamedActivation {
+  std::string_view name;
+  Value (*function)(Value x, float alpha, float beta);
+  /// The defaults, of the parameters that it has.
+  std::optional<float> alpha{};
+  std::optional<float> beta{};
+};
+
+/// Refuses an unknown name.
+const NamedActivation& find_activation(std::string_view name);
+
+/// Selu, with the parameters in the attributes of these names.
+Value selu(Value x, const BoundNode& node, std::string_view alpha, std::string_view gamma);
 
 }  // namespace ulna::onnx

@@ -33,7 +33,7 @@ Value lower_det(const Call& call) { return apply(op::Determinant{}, {call.input(
 constexpr Operator matrix_table[] = {
     {"Det", lower_det},
     {"Einsum", lower_einsum, "equation", "Contracted from left to right."},
-    {"Gemm", lower_gemm, "alpha beta transA transB"},
+    {"Gemm", lower_gemm, "alpha beta broadcast transA transB"},
     {"MatMul", lower_matmul},
 };
 

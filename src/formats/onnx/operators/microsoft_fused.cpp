@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "builder/builder.hpp"
+#include "formats/onnx/operators/activation.hpp"
 #include "formats/onnx/operators/convolution.hpp"
 #include "formats/onnx/operators/matrix.hpp"
 #include "formats/onnx/table.hpp"
@@ -11,43 +12,44 @@ namespace {
 
 using op::UnaryKind;
 
-Value activate(std::string_view name, Value x, std::span<const double> parameters) {
+/// FusedConv lists its activation's parameters.
+Value activate_conv(const BoundNode& node, Value x) {
+  const std::string_view name = node.text("activation", "");
+  const std::span<const double> parameters = node.reals("activation_params");
   const auto parameter = [&](size_t index) {
     require(index < parameters.size(), "the activation {} lacks a parameter", name);
     return static_cast<float>(parameters[index]);
   };
-  if (name == "Clip") {
-    return clamp(x, parameter(0), parameter(1));
+  if (name.empty() || name == "Clip") {
+    return name.empty() ? x : clamp(x, parameter(0), parameter(1));
   }
-  if (name == "HardSigmoid") {
-    return unary(UnaryKind::hard_sigmoid, x, parameter(0), parameter(1));
+  const NamedActivation& entry = find_activation(name);
+  return entry.function(x, entry.alpha ? parameter(0) : 0, entry.beta ? parameter(1) : 0);
+}
+
+/// FusedGemm has its activation's attributes, each with "activation_" in front.
+Value activate_gemm(const BoundNode& node, Value x) {
+  const std::string_view name = node.text("activation", "");
+  if (name.empty() || name == "Selu") {
+    return name.empty() ? x : selu(x, node, "activation_alpha", "activation_gamma");
   }
-  if (name == "LeakyRelu") {
-    return unary(UnaryKind::leaky_relu, x, parameter(0));
-  }
-  if (name == "Sigmoid" || name == "Tanh") {
-    return unary(name == "Tanh" ? UnaryKind::tanh : UnaryKind::sigmoid, x);
-  }
-  return name == "Relu" ? relu(x) : x;
+  const NamedActivation& entry = find_activation(name);
+  return entry.function(x, entry.alpha ? node.real("activation_alpha", entry.alpha) : 0,
+                        entry.beta ? node.real("activation_beta", entry.beta) : 0);
 }
 
 Value lower_fused_conv(const Call& call) {
   const Value x = call.input(0);
   const Value weights = call.input(1);
   const Value y = convolve(conv_of(call.node, x, weights), x, weights, call.input(2));
-  return activate(call.node.text("activation", ""), call.input(3) ? y + call.input(3) : y,
-                  call.node.reals("activation_params"));
+  return activate_conv(call.node, call.input(3) ? y + call.input(3) : y);
 }
 
 Value lower_fused_gemm(const Call& call) {
   const BoundNode& node = call.node;
-  const std::string_view activation = node.text("activation", "");
   const float beta = node.real("beta", 1);
   const Value c = call.input(2) && beta != 0 ? call.input(2) * beta : Value();
-  const double parameters[] = {
-      node.real("activation_alpha", activation == "LeakyRelu" ? 0.01F : 0.2F),
-      node.real("activation_beta", 0.5F)};
-  return activate(activation, gemm(node, call.input(0), call.input(1), c), parameters);
+  return activate_gemm(node, gemm(node, call.input(0), call.input(1), c));
 }
 
 /// Where the batch is transposed, the first axis is the matrix's rows.
@@ -73,9 +75,8 @@ constexpr Operator microsoft_fused_table[] = {
      "activation=Clip|HardSigmoid|LeakyRelu|Relu|Sigmoid|Tanh activation_params "
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape pads strides"},
     {"com.microsoft.FusedGemm", lower_fused_gemm,
-     "activation=HardSigmoid|LeakyRelu|Relu|Sigmoid|Tanh activation_alpha activation_beta alpha "
-     "beta transA transB",
-     "With HardSigmoid, LeakyRelu, Relu, Sigmoid or Tanh."},
+     "activation=Elu|HardSigmoid|LeakyRelu|Relu|ScaledTanh|Selu|Sigmoid|Softplus|Softsign|Tanh|"
+     "ThresholdedRelu activation_alpha activation_beta activation_gamma alpha beta transA transB"},
     {"com.microsoft.FusedMatMul", lower_fused_matmul,
      "alpha transA transB transBatchA transBatchB"},
     {"com.microsoft.QuickGelu", lower_quick_gelu, "alpha"},

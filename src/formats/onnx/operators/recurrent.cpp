@@ -1,7 +1,5 @@
 #include "formats/onnx/operators/recurrent.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -12,52 +10,6 @@
 
 namespace ulna::onnx {
 namespace {
-
-using op::UnaryKind;
-
-struct NamedActivation {
-  std::string_view name;
-  Value (*function)(Value x, float alpha, float beta);
-  /// The defaults, of the parameters that it has.
-  std::optional<float> alpha{};
-  std::optional<float> beta{};
-};
-
-template <UnaryKind kind>
-Value of_kind(Value x, float alpha, float beta) {
-  return unary(kind, x, alpha, beta);
-}
-
-constexpr NamedActivation named_activations[] = {
-    {"Affine", [](Value x, float alpha, float beta) { return x * alpha + beta; }, 1, 0},
-    {"Elu", of_kind<UnaryKind::elu>, 1},
-    {"HardSigmoid", of_kind<UnaryKind::hard_sigmoid>, 0.2F, 0.5F},
-    {"LeakyRelu", of_kind<UnaryKind::leaky_relu>, 0.01F},
-    {"Relu", [](Value x, float, float) { return relu(x); }},
-    {"ScaledTanh",
-     [](Value x, float alpha, float beta) { return unary(UnaryKind::tanh, x * beta) * alpha; }, 1,
-     1},
-    {"Sigmoid", of_kind<UnaryKind::sigmoid>},
-    {"Softplus", of_kind<UnaryKind::softplus>},
-    {"Softsign", [](Value x, float, float) { return softsign(x); }},
-    {"Tanh", of_kind<UnaryKind::tanh>},
-    {"ThresholdedRelu", [](Value x, float alpha, float) { return thresholded_relu(x, alpha); }, 1},
-};
-
-/// Exporters differ in the case of these names.
-const NamedActivation& find_activation(std::string_view name) {
-  const auto same_letter = [](unsigned char a, unsigned char b) {
-    return std::tolower(a) == std::tolower(b);
-  };
-  Names accepted;
-  for (const NamedActivation& entry : named_activations) {
-    if (std::equal(name.begin(), name.end(), entry.name.begin(), entry.name.end(), same_letter)) {
-      return entry;
-    }
-    accepted.push_back(entry.name);
-  }
-  unsupported("the activation '{}' is not supported (accepted: {})", name, join(accepted));
-}
 
 /// Takes the next of the given values, if the activation has this parameter at all.
 float take_parameter(std::span<const double>& given, std::optional<float> fallback) {
