@@ -63,6 +63,8 @@ def test_fused_matmul(flags):
     attributes = {name: flags >> bit & 1 for bit, name in enumerate(names)}
     a, b = floats(3, 3, 3, 3), floats(3, 3, 3, 3, seed=1)
     check_node("com.microsoft.FusedMatMul", a, b, alpha=0.3, **attributes)
+    if flags < 4:
+        check_node("com.microsoft.TransposeMatMul", a, b, transA=flags & 1, transB=flags >> 1)
 
 
 @pytest.mark.parametrize("interleaved", [0, 1])

@@ -9,7 +9,7 @@ ODD = [np.nan, np.inf]
 
 
 def assert_stays_put(model, x, place):
-    """Results that a large change of x[place] does not move are not moved by an odd value either."""
+    """Results that a large change of x[place] does not move, an odd value there must not either."""
     for backend in BACKENDS:
         session = load(model, backend)
 

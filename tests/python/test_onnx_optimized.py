@@ -232,7 +232,7 @@ def refusal(model):
 
 
 def test_no_default_of_any_schema_is_a_reason_to_refuse():
-    """The node lacks operands, so most are refused, but none otherwise than without its defaults."""
+    """The nodes lack operands, so most are refused, but none may be for an attribute."""
     page = (Path(__file__).parents[2] / "docs/operators.md").read_text()
     supported = set(re.findall(r"^\| `([\w.]+)`", page.partition("## ONNX")[2], re.MULTILINE))
     supported = {name for name in supported if not name.startswith("ulna.")}

@@ -256,7 +256,7 @@ LAYERS = [
 
 
 def grown(net):
-    """One that was too large to get a layer, or ends empty, would show nothing: it is drawn again."""
+    """One that is too large to get a layer, or ends empty, shows nothing and is drawn again."""
     length = net.pick(2, 4, 8)
     while net.layer_count < length and 0 < np.prod(net.shape) < 20_000:
         net.pick(*LAYERS)(net)

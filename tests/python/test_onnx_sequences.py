@@ -47,7 +47,8 @@ STEPS = {
     "keep-old-unread": f"{APPEND} unused = SequenceLength(old)",
     "read-the-last": """t = SequenceInsert(old, piece) p = SequenceAt(t, zero) q = Neg(p)
         new = SequenceInsert(t, q)""",
-    "replace-the-last": "t = SequenceInsert(old, x) u = SequenceErase(t) new = SequenceInsert(u, piece)",
+    "replace-the-last": """t = SequenceInsert(old, x) u = SequenceErase(t)
+        new = SequenceInsert(u, piece)""",
     "start-again": "new = SequenceConstruct(piece, x)",
     "append-in-a-branch": """long = Greater(k, one) new = If(long) <
         then_branch = t () => (seq(float) r) { r = SequenceInsert(old, piece) },
@@ -114,7 +115,7 @@ def test_edits_anywhere_and_tensors_of_any_rank():
 
 @pytest.mark.parametrize("step", ["append", "append-in-a-branch"])
 def test_appending_takes_linear_work(step):
-    """Copying the sequence in each iteration would take over 10^8 steps of work, past this limit."""
+    """Copying the sequence in each iteration would take over 10^8 steps of work."""
     model = model_of(f"{loop(STEPS[step])} y = ConcatFromSequence<axis = 1>(all)")
     inputs = {"x": floats(2, 5, 3), "counts": np.arange(3000) % 3 + 2}
     results = load(model, limits=ulna.Limits(run_work=4 * 10**7)).run(inputs)

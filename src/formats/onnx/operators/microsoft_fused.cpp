@@ -80,6 +80,8 @@ constexpr Operator microsoft_fused_table[] = {
     {"com.microsoft.FusedMatMul", lower_fused_matmul,
      "alpha transA transB transBatchA transBatchB"},
     {"com.microsoft.QuickGelu", lower_quick_gelu, "alpha"},
+    {"com.microsoft.TransposeMatMul", lower_fused_matmul, "alpha transA transB",
+     "An earlier name of FusedMatMul."},
 };
 
 }  // namespace
