@@ -27,9 +27,17 @@ include(backends/opencl/kernels/kernels.cmake)
 
 find_package(Threads REQUIRED)
 
+# The engine's allocations are counted against the model's limits; see base/metered_new.cpp. That
+# needs operator delete to be told sizes, which Clang does unasked only from version 19.
+set(metered_new LINKER:--wrap=_Znwm,--wrap=_ZnwmRKSt9nothrow_t,--wrap=_ZdlPvm)
+set(sized_delete $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fsized-deallocation>)
+target_compile_options(ulna_objects PRIVATE ${sized_delete})
+
 add_library(ulna_internal STATIC EXCLUDE_FROM_ALL ${objects})
 target_include_directories(ulna_internal PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(ulna_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(ulna_internal INTERFACE ${sized_delete})
+target_link_options(ulna_internal INTERFACE ${metered_new})
 
 add_library(ulna SHARED ${objects})
 add_library(ulna::ulna ALIAS ulna)
@@ -37,6 +45,7 @@ target_compile_features(ulna PUBLIC cxx_std_20)
 target_include_directories(ulna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(ulna PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(ulna PRIVATE ${metered_new})
 target_link_options(ulna PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The library's calls to its own exported functions need no lookup, and may be inlined.
 target_compile_options(ulna_objects PRIVATE -fno-semantic-interposition)

@@ -4,6 +4,8 @@
 
 #include "base/allocation.hpp"
 #include "base/arithmetic.hpp"
+#include "base/error_context.hpp"
+#include "base/meter.hpp"
 #include "platform/pages.hpp"
 
 namespace ulna {
@@ -19,7 +21,12 @@ constexpr size_t least_populated_bytes = 16 << 10;
 }  // namespace
 
 std::shared_ptr<void> Slab::start_chunk(size_t huge_bytes, size_t small_bytes) {
-  std::shared_ptr<void> chunk = allocate(huge_bytes + small_bytes);
+  // Not through `allocate`, since only the blocks that are cut from it count against the limits.
+  std::shared_ptr<void> chunk = map_pages(huge_bytes + small_bytes, huge_page_bytes);
+  if (!chunk) {
+    out_of_memory(huge_bytes + small_bytes);
+  }
+  advise(chunk.get(), huge_bytes, Advice::huge_pages);
   advise(static_cast<std::byte*>(chunk.get()) + huge_bytes, small_bytes, Advice::small_pages);
   chunk_ = chunk;
   chunk_bytes_ = huge_bytes + small_bytes;
@@ -31,6 +38,7 @@ std::shared_ptr<void> Slab::take(size_t bytes) {
   if (bytes > later_chunk_bytes / 4) {
     return allocate(bytes);
   }
+  Meter::take(bytes);
   std::shared_ptr<void> chunk = chunk_.lock();
   if (!chunk) {
     const size_t expected = std::clamp(expected_bytes_, bytes, later_chunk_bytes);

@@ -1,10 +1,12 @@
 #include "base/thread_pool.hpp"
 
 #include <algorithm>
-#include <system_error>
+#include <exception>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/signal.hpp"
 #include "platform/threads.hpp"
 
@@ -88,18 +90,14 @@ class ThreadPool::Workers {
       for (int thread = 1; thread < size; ++thread) {
         threads_.emplace_back([this, thread] { serve(thread); });
       }
-    } catch (const std::system_error&) {
-      // The system allows no more threads. Those that started take over the others' shares.
+    } catch (const std::exception& error) {
+      stop();
+      fail(ErrorKind::limit, "only {} of {} threads could be started ({}); ask for fewer",
+           threads_.size() + 1, size, error.what());
     }
   }
 
-  ~Workers() {
-    stop_.add(1);
-    jobs_.add(1);
-    for (std::thread& thread : threads_) {
-      thread.join();
-    }
-  }
+  ~Workers() { stop(); }
 
   bool started_in_this_process() const { return process_ == process_id(); }
 
@@ -121,11 +119,24 @@ class ThreadPool::Workers {
         finished_.sleep_while(done);
       }
     }
+    const std::exception_ptr failure = std::exchange(failure_, nullptr);
+    has_failed_.store(false, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
     return true;
   }
 
  private:
+  void stop() {
+    stop_.add(1);
+    jobs_.add(1);
+    for (std::thread& thread : threads_) {
+      thread.join();
+    }
+  }
+
   void serve(int thread) {
     CoreWatch watch;
     for (uint32_t job = 0; stop_.value() == 0;) {
@@ -150,7 +161,13 @@ class ThreadPool::Workers {
     for (size_t distance = 0; distance < shares_.size(); ++distance) {
       Share& share = shares_[(thread + distance) % shares_.size()];
       for (int64_t task = 0; (task = share.claim(distance == 0)) >= 0; ++done) {
-        (*task_)(task, thread);
+        try {
+          (*task_)(task, thread);
+        } catch (...) {
+          if (!has_failed_.exchange(true)) {
+            failure_ = std::current_exception();
+          }
+        }
       }
     }
     if (done > 0) {
@@ -167,6 +184,9 @@ class ThreadPool::Workers {
   alignas(default_alignment) std::atomic<bool> busy_ = false;
   const Task* task_ = nullptr;
   std::atomic<int> callers_core_ = -1;
+  std::atomic<bool> has_failed_ = false;
+  /// What the job's first failed task threw.
+  std::exception_ptr failure_;
 };
 
 ThreadPool::ThreadPool(int size)

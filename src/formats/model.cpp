@@ -7,6 +7,7 @@
 #include "base/error_context.hpp"
 #include "base/limits.hpp"
 #include "base/mapped_file.hpp"
+#include "base/meter.hpp"
 #include "base/source_file.hpp"
 #include "formats/formats.hpp"
 #include "formats/onnx/reader.hpp"
@@ -75,6 +76,7 @@ std::shared_ptr<const Program> read_model(const std::string& name, const SharedB
                                           const ModelOptions& options) {
   validate(options.limits);
   return with_context(name, [&] {
+    const Meter meter(options.limits);
     auto program = std::make_shared<Program>();
     program->name = name;
     program->limits = options.limits;
@@ -121,8 +123,10 @@ Metadata Model::metadata() const {
 }
 
 Outline Model::outline(const std::map<std::string, Shape>& shapes) const {
-  return with_context(program_->name,
-                      [&] { return outline_of(*program_, input_shapes(*program_, shapes)); });
+  return with_context(program_->name, [&] {
+    const Meter meter(program_->limits);
+    return outline_of(*program_, input_shapes(*program_, shapes));
+  });
 }
 
 void Model::save(const std::string& path) const {

@@ -4,6 +4,7 @@
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
+#include "base/meter.hpp"
 #include "base/source_file.hpp"
 #include "ops/movement.hpp"
 
@@ -148,6 +149,7 @@ std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>
   }
   std::vector<Constant> results;
   if (small || recipe_length > longest_recipe) {
+    Meter::count_planning(work);
     for (Tensor& tensor : evaluate(op, inputs, types)) {
       results.emplace_back(std::move(tensor));
     }
@@ -182,7 +184,11 @@ SharedBytes Constant::stored_bytes() const { return state_->make ? SharedBytes()
 
 SharedBytes Constant::bytes() const {
   verify(state_->bytes);
-  return state_->make ? state_->make(*state_) : state_->bytes;
+  if (!state_->make) {
+    return state_->bytes;
+  }
+  Meter::count_planning(state_->recipe_work + static_cast<double>(type().shape.count()));
+  return state_->make(*state_);
 }
 
 ConstantData Constant::read() const {

@@ -1,9 +1,11 @@
 #include "lowering/segment.hpp"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/error_context.hpp"
 #include "base/limits.hpp"
 #include "ir/blockers.hpp"
 #include "lowering/snapshot.hpp"
@@ -40,7 +42,7 @@ class SegmentBuilder final : public Lowering {
         graph().outputs.push_back(states_[index].value);
       }
     }
-    graph().outputs.insert(graph().outputs.end(), tapped_.begin(), tapped_.end());
+    graph().outputs.insert(graph().outputs.end(), probed_.begin(), probed_.end());
     return std::move(segment_);
   }
 
@@ -177,7 +179,7 @@ class SegmentBuilder final : public Lowering {
   /// Lowers one instruction, or returns from a call.
   void advance() {
     // Calls are lowered in place, so a small file can expand a great deal.
-    check_limit("the model's operators", ++steps_lowered_, "nodes", limits_.nodes);
+    check_limit("the model's operators", ++segment_.instruction_count, "nodes", limits_.nodes);
     if (frame().at_end()) {
       return leave_call();
     }
@@ -193,6 +195,8 @@ class SegmentBuilder final : public Lowering {
         blockers_.throw_if_any();
       }
       fail_outputs(error.kind() == ErrorKind::unsupported);
+    } catch (const std::bad_alloc&) {
+      rethrow_with_context(to_string(instruction().layer));
     }
     at_.answers.clear();
     if (callee_) {
@@ -213,7 +217,7 @@ class SegmentBuilder final : public Lowering {
       state_at(index) = {value, true};
     }
     if (!callee_) {
-      bind_outputs(outputs_);
+      store_outputs(outputs_);
     }
   }
 
@@ -224,19 +228,19 @@ class SegmentBuilder final : public Lowering {
     if (failed) {
       fail_outputs(false);
     } else {
-      bind_outputs(results);
+      store_outputs(results);
     }
     ++frame().position;
   }
 
-  void bind_outputs(const Values& values) {
+  void store_outputs(const Values& values) {
     for (size_t i = 0; i < instruction().outputs.size(); ++i) {
       if (wants_output(i)) {
         require(static_cast<bool>(values[i]), "the operator has no output {}", i);
         frame()[instruction().outputs[i]] = {.value = values[i]};
         if (at_.probes_layers) {
           segment_.links.probes.push_back({&instruction(), i, graph().nodes.size()});
-          tapped_.push_back(values[i]);
+          probed_.push_back(values[i]);
         }
       }
     }
@@ -260,9 +264,9 @@ class SegmentBuilder final : public Lowering {
   StateTypes state_types_;
   Blockers blockers_;
   Segment segment_{std::make_unique<Graph>(limits_), {}};
-  Values tapped_;
+  /// The values of `segment_.links.probes`.
+  Values probed_;
   std::vector<State> states_;
-  int64_t steps_lowered_ = 0;
 
   // The current instruction.
   Values inputs_;
@@ -274,6 +278,15 @@ class SegmentBuilder final : public Lowering {
 };
 
 }  // namespace
+
+std::vector<std::optional<TensorType>> initial_state_types(const Program& program) {
+  std::vector<std::optional<TensorType>> types;
+  types.reserve(program.states.size());
+  for (const Constant& state : program.states) {
+    types.push_back(state ? std::optional(state.type()) : std::nullopt);
+  }
+  return types;
+}
 
 Segment lower(const Program& program, const Routine& routine, std::span<const Argument> arguments,
               StateTypes states, bool probes_layers) {
@@ -287,11 +300,7 @@ Segment lower_main(const Program& program, std::span<const Shape> shapes, bool p
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     arguments.push_back({{program.inputs[i].dtype, shapes[i]}});
   }
-  std::vector<std::optional<TensorType>> states;
-  states.reserve(program.states.size());
-  for (const Constant& state : program.states) {
-    states.push_back(state ? std::optional(state.type()) : std::nullopt);
-  }
+  const auto states = initial_state_types(program);
   check_refusals(program, arguments, states);
   return lower(program, *program.main, arguments, states, probes_layers);
 }

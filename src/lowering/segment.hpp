@@ -8,9 +8,27 @@
 
 #include "lowering/program.hpp"
 
-// Lowering turns a routine into segments: stretches that can be built without knowing any run-time
-// value. Most models are one segment. Between segments, tensors live in numbered registers: first
-// the routine's arguments, then each segment's results and each loop's, in order.
+// Lowering turns a routine into graphs in which every shape is known. Where a shape, a branch or a
+// loop depends on a run-time value, no one graph will do, so the routine is cut into segments:
+// stretches that can be lowered without knowing any such value. Most models are one segment.
+//
+//   segment = lower(routine, argument types)
+//   while the segment has a snapshot:
+//     run its graph, into registers
+//     answer  = the value that it needs, or the types of the results of the loop that it needs
+//     segment = resume(snapshot, answer)
+//   run its graph, into the routine's results
+//
+// An instruction that needs the run throws a Suspension. Whatever later instructions read becomes a
+// result of the graph so far, and a Snapshot records where lowering stood. Resuming lowers the same
+// instruction again, which this time gets its answer, and from there on a value is a constant.
+//
+// So passes, backends and the memory planner never meet an open dimension or a branch, and a branch
+// that is not taken is never lowered. The price is a plan for each distinct answer. The runtime
+// caches those by the answers on the way, so a run that repeats an earlier one plans nothing.
+//
+// Between segments, tensors live in numbered registers: first the routine's arguments, then each
+// segment's results and each loop's, in order.
 
 namespace ulna {
 
@@ -77,10 +95,15 @@ struct SegmentLinks {
 struct Segment {
   std::unique_ptr<Graph> graph;
   SegmentLinks links;
+  /// How many were lowered, with calls expanded.
+  int64_t instruction_count = 0;
 };
 
 /// The type that each state has now; none if it has not been written.
 using StateTypes = std::span<const std::optional<TensorType>>;
+
+/// Those that the states have before any run.
+std::vector<std::optional<TensorType>> initial_state_types(const Program& program);
 
 /// The first segment of a routine. If instructions cannot be lowered, the error lists them all.
 /// With `probes_layers`, it and the later segments give out the results of every instruction.

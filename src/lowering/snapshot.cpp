@@ -6,7 +6,7 @@ namespace ulna {
 namespace {
 
 /// Gives each argument the next register.
-SlotContents bind_arguments(Snapshot& snapshot, std::span<const Argument> arguments) {
+SlotContents assign_registers(Snapshot& snapshot, std::span<const Argument> arguments) {
   SlotContents contents;
   for (const Argument& argument : arguments) {
     const int index = static_cast<int>(snapshot.register_types.size());
@@ -52,14 +52,14 @@ void Frame::drop_dead_slots() {
 
 Snapshot Snapshot::start(const Routine& routine, std::span<const Argument> arguments) {
   Snapshot start;
-  start.frames.emplace_back(routine, bind_arguments(start, arguments));
+  start.frames.emplace_back(routine, assign_registers(start, arguments));
   return start;
 }
 
 Snapshot Snapshot::answered(std::span<const Argument> answer) const {
   Snapshot next = *this;
   if (awaited_register < 0) {
-    next.answers.push_back(bind_arguments(next, answer));
+    next.answers.push_back(assign_registers(next, answer));
     return next;
   }
   // Every slot that holds the value is now a constant, so no later instruction has to ask again.

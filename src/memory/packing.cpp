@@ -1,3 +1,25 @@
+// Packing gives each block an offset in the arena, so that no two blocks that are in use at the
+// same step overlap, and the arena is small. Blocks are rectangles whose place in time is fixed:
+//
+//   offset
+//     ^       +---------+
+//     |       |    B    |            A and C are never in use together, so they share their bytes.
+//     |   +---+---+ +---+-----+      B is in use with both, and lies above them.
+//     |   |   A   | |    C    |
+//     +---+-------+-+---------+--> step
+//
+// The best packing is NP-hard to find, but none beats the most bytes in use at one step. So:
+//
+//   order = the blocks, largest first
+//   repeat, until the arena is within 1/16 of that bound or the attempts are spent:
+//     for each block in order:
+//       give it the lowest offset that is clear of the placed blocks in use with it
+//     move the blocks that stuck out towards the front of the order
+//
+// Large blocks go first because small ones can fill the gaps that they leave, and not the reverse.
+// An attempt costs time for each pair of blocks that are in use together. With too many pairs, one
+// pass through time takes its place, which gives each block the smallest free gap that holds it.
+
 #include "memory/packing.hpp"
 
 #include <algorithm>

@@ -18,9 +18,10 @@ Demand::Demand(const Graph& graph, const Limits& limits) : limits_(limits) {
     }
   }
   for (const Value output : graph.outputs) {
-    bytes_ += static_cast<double>(output.type().byte_size());
+    result_bytes_ += static_cast<double>(output.type().byte_size());
     work_ += static_cast<double>(output.count());
   }
+  bytes_ += result_bytes_;
   check_limit("the steps of a run", work_, "run_work", limits.run_work);
   check_limit("the bytes of the weights and results", bytes_, "total_bytes", limits.total_bytes);
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "base/error.hpp"
+#include "base/error_context.hpp"
 
 namespace ulna {
 
@@ -159,6 +161,8 @@ void Plan::run_step(size_t index, const PlanMemory& memory, ThreadPool& threads,
     // The model passed every check that needs no data, so it is the data that is at fault.
     const bool bad_data = error.kind() == ErrorKind::invalid_model;
     fail(bad_data ? ErrorKind::invalid_input : error.kind(), "{}: {}", step.layer, error.what());
+  } catch (const std::bad_alloc&) {
+    rethrow_with_context(to_string(step.layer));
   }
 }
 

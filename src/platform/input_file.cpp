@@ -30,6 +30,9 @@ InputFile::~InputFile() { close(descriptor_); }
 
 std::shared_ptr<const void> InputFile::map() const {
   void* pages = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (pages == MAP_FAILED && errno == ENOMEM) {
+    throw Error(ErrorKind::limit, "out of memory: could not map '" + path_ + "'");
+  }
   if (pages == MAP_FAILED) {
     refuse(std::generic_category().message(errno));
   }

@@ -1,12 +1,17 @@
 #include "platform/threads.hpp"
 
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <climits>
+#include <cstdlib>
 #include <ctime>
+#include <exception>
+
+#include "platform/pages.hpp"
 
 namespace ulna {
 
@@ -29,6 +34,31 @@ std::chrono::nanoseconds thread_cpu_time() {
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+ThreadSlot::ThreadSlot() noexcept { exists_ = pthread_key_create(&key_, nullptr) == 0; }
+
+void* ThreadSlot::get() const noexcept { return exists_ ? pthread_getspecific(key_) : nullptr; }
+
+bool ThreadSlot::set(const void* pointer) const noexcept {
+  return exists_ && pthread_setspecific(key_, pointer) == 0;
+}
+
+bool prepare_to_throw() noexcept {
+  static const ThreadSlot is_prepared;
+  if (is_prepared.get() != nullptr) {
+    return true;
+  }
+  // glibc cannot report a failure, so see first that there is room. On a thread that could get no
+  // heap of its own, each of its few small blocks takes a page.
+  void* volatile room = std::malloc(4 * page_bytes());
+  if (room == nullptr) {
+    return false;
+  }
+  std::free(room);
+  [[maybe_unused]] const volatile int read_from_that_memory = std::uncaught_exceptions();
+  is_prepared.set(&is_prepared);
+  return true;
 }
 
 void futex_wait(std::atomic<uint32_t>& word, uint32_t old, std::chrono::milliseconds at_most) {

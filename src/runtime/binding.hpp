@@ -4,7 +4,7 @@
 
 #include <ulna/session.hpp>
 
-#include "runtime/context.hpp"
+#include "runtime/registers.hpp"
 
 // Matches what a caller passes to what the model declares. Nothing here allocates when warm.
 

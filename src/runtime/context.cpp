@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "runtime/loop.hpp"
 
 namespace ulna {
 namespace {
@@ -37,14 +36,6 @@ void bring_to_host(Register& item) {
   item = Register(copy);
 }
 
-double bytes_owned(const Registers& registers) {
-  double bytes = 0;
-  for (const Register& item : registers) {
-    bytes += static_cast<double>(item.owner.byte_size());
-  }
-  return bytes;
-}
-
 class DepthGuard {
  public:
   DepthGuard(int& depth, const Limits& limits) : depth_(depth) {
@@ -64,10 +55,22 @@ Context::Context(Engine& engine, State& state)
       state_(state),
       memory_(engine.devices().working_memory(engine.options().shared_arena)) {}
 
-void Context::start(const RunOptions& options) {
+void Context::start(Meter& meter, const RunOptions& options) {
+  meter_ = &meter;
   options_ = options;
   iterations_ = 0;
   work_ = 0;
+  arena_bytes_ = 0;
+  meter.set_held(engine_.held_bytes());
+  meter.add(state_.bytes());
+}
+
+void Context::finish() {
+  main_registers.clear();
+  visited.clear();
+  probes_.clear();
+  options_ = {};
+  meter_ = nullptr;
 }
 
 void Context::run(const Routine& routine, Registers& registers, ResultSink sink) {
@@ -88,7 +91,7 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
   Hash key = Hash().add(reinterpret_cast<uintptr_t>(&routine));
   add_to_key(key, arguments);
   state_.add_types_to(key);
-  return engine_.stage(key, [&] {
+  return engine_.stage(key, *meter_, [&] {
     const Program& program = *engine_.program();
     const bool probes_layers = engine_.options().on_layer_output && &routine != program.initializer;
     return lower(program, routine, as_arguments(arguments), state_.types(), probes_layers);
@@ -97,29 +100,45 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
 
 StagePtr Context::next_stage(const Stage& stage, Registers& registers) {
   check_not_stopped(options_);
-  check_limit("the bytes of the tensors between segments", bytes_owned(registers), "total_bytes",
-              limits().total_bytes);
   for (size_t i = 0; i < registers.size(); ++i) {
     if (registers[i].device != nullptr) {
       note_input_copy(i, "the model's shapes or branches depend on run-time values");
       bring_to_host(registers[i]);
     }
   }
-  Registers answer;
+  StagePtr next;
   if (const auto* need = std::get_if<NeedValue>(&stage.links.exit)) {
-    answer.emplace_back(Constant(copy_of(registers[need->register_index].view)));
+    next = resume_with_value(stage, registers[need->register_index].view);
   } else {
-    answer = run_loop(std::get<NeedLoop>(stage.links.exit), registers, *this);
-    registers.insert(registers.end(), answer.begin(), answer.end());
+    const Registers results = run_loop(std::get<NeedLoop>(stage.links.exit), registers, *this);
+    registers.insert(registers.end(), results.begin(), results.end());
+    next = resume_with_loop(stage, results);
   }
   for (const int dead : stage.links.dead_registers) {
     registers[dead] = {};
   }
+  return next;
+}
+
+StagePtr Context::resume_with_value(const Stage& stage, const TensorView& value) {
+  const TensorType type = type_of(value);
+  work_ += static_cast<double>(type.shape.count());
   Hash key = stage.key;
-  add_to_key(key, answer);
+  key.add(type).add_bytes(value.data, type.byte_size());
   state_.add_types_to(key);
-  return engine_.stage(key, [&] {
-    return resume(*engine_.program(), *stage.links.snapshot, as_arguments(answer), state_.types());
+  return engine_.stage(key, *meter_, [&] {
+    // The copy is made here, so that it counts as the stage's, which may keep it.
+    const Argument answer{type, Constant::copied(value)};
+    return resume(*engine_.program(), *stage.links.snapshot, {&answer, 1}, state_.types());
+  });
+}
+
+StagePtr Context::resume_with_loop(const Stage& stage, std::span<const Register> results) {
+  Hash key = stage.key;
+  add_to_key(key, results);
+  state_.add_types_to(key);
+  return engine_.stage(key, *meter_, [&] {
+    return resume(*engine_.program(), *stage.links.snapshot, as_arguments(results), state_.types());
   });
 }
 
@@ -135,10 +154,24 @@ void Context::count_iteration(const Layer& loop) {
   }
 }
 
+void Context::count_against_limits(const Stage& stage, const Registers& registers) {
+  // Handing a register on is work too, even if it holds no elements.
+  work_ += stage.work + static_cast<double>(registers.size());
+  check_limit("the steps of a run", work_, "run_work", limits().run_work);
+
+  // The arena counts by what this call needs of it, whoever supplies it and however large it is.
+  const auto arena = std::max(arena_bytes_, static_cast<int64_t>(stage.plan.whole_need().size));
+  meter_->add(arena - std::exchange(arena_bytes_, arena));
+  meter_->set_held(engine_.held_bytes());
+  if (!meter_->has_room(stage.result_bytes) && engine_.forget_plans()) {
+    meter_->set_held(engine_.held_bytes());
+  }
+  meter_->check_room(0);
+}
+
 void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink sink) {
   const Plan& plan = stage->plan;
-  work_ += stage->work;
-  check_limit("the steps of a run", work_, "run_work", limits().run_work);
+  count_against_limits(*stage, registers);
   if (visited.size() < most_visited &&
       std::find(visited.begin(), visited.end(), stage) == visited.end()) {
     visited.push_back(stage);
@@ -217,6 +250,7 @@ void* Context::place_result(const Stage& stage, size_t index, const Destination&
 void Context::report_probes(const SegmentLinks& links) {
   const std::vector<Tensor> tensors = std::exchange(probes_, {});
   try {
+    const Meter::Pause pause;
     for (size_t i = 0; i < tensors.size(); ++i) {
       const Layer& layer = links.probes[i].instruction->layer;
       engine_.options().on_layer_output({layer.name, layer.op, links.probes[i].output, tensors[i]});

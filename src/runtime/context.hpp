@@ -4,62 +4,33 @@
 
 #include "runtime/device_run.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/loop.hpp"
+#include "runtime/registers.hpp"
 #include "runtime/state.hpp"
 
 namespace ulna {
 
-/// A tensor between segments.
-struct Register {
-  Register() = default;
-  /// Borrows the elements.
-  explicit Register(const TensorView& view) : view(view) {}
-  explicit Register(const Tensor& tensor) : view(tensor), owner(tensor) {}
-  /// Its elements are folded into plans, and so need no memory here.
-  explicit Register(const Constant& constant)
-      : view(constant.type().dtype, constant.type().shape, nullptr), constant(constant) {}
-
-  TensorView view;
-  Tensor owner;
-  Constant constant;
-  /// A caller's tensor that holds the elements. `view` then gives only their type.
-  DeviceMemory* device = nullptr;
-};
-
-using Registers = std::vector<Register>;
-
-/// Host memory, or else a caller's tensor on a device.
-struct Destination {
-  Destination(void* data, DeviceMemory* device = nullptr) : data(data), device(device) {}
-
-  void* data;
-  DeviceMemory* device;
-};
-
-/// Says where a routine's result of this index and type is to be written.
-using ResultSink = FunctionRef<Destination(size_t index, const TensorType& type)>;
-
 /// The working memory of one run, and the walk from segment to segment. It keeps its buffers, so a
-/// warm run of a single segment allocates nothing.
-class Context {
+/// warm run of a single segment allocates nothing of its own. What passes between segments, or from
+/// one iteration of a loop to the next, is allocated in every run.
+class Context final : public LoopHost {
  public:
   Context(Engine& engine, State& state);
 
-  /// Begins a call.
-  void start(const RunOptions& options);
+  /// Begins a call. The meter is this thread's, and lives until `finish`.
+  void start(Meter& meter, const RunOptions& options);
 
-  /// Runs a routine whose arguments are in the registers.
-  void run(const Routine& routine, Registers& registers, ResultSink sink);
+  /// Lets go of what the call has used.
+  void finish();
 
-  StagePtr first_stage(const Routine& routine, const Registers& arguments);
+  const Limits& limits() const override { return engine_.program()->limits; }
+  void count_iteration(const Layer& loop) override;
+  void run(const Routine& routine, Registers& registers, ResultSink sink) override;
+  StagePtr first_stage(const Routine& routine, const Registers& arguments) override;
 
   /// Takes enough working memory for a plan.
   void acquire(const Plan& plan);
   void release() { memory_->release(); }
-
-  const Limits& limits() const { return engine_.program()->limits; }
-
-  /// Counts one iteration of a loop against the call's limit.
-  void count_iteration(const Layer& loop);
 
   /// Tells the call's profile, if there is one, of a copy of the model's input or output.
   void note_input_copy(size_t index, std::string_view reason) const;
@@ -72,6 +43,7 @@ class Context {
   std::vector<const Output*> caller_outputs;
 
  private:
+  void count_against_limits(const Stage& stage, const Registers& registers);
   void run_stage(const StagePtr& stage, Registers& registers, ResultSink sink);
   void gather_inputs(const Stage& stage, Registers& registers);
   void place_outputs(const Stage& stage, ResultSink sink);
@@ -79,6 +51,8 @@ class Context {
   void report_probes(const SegmentLinks& links);
   void note_copy(const std::vector<TensorInfo>& infos, size_t index, std::string_view reason) const;
   StagePtr next_stage(const Stage& stage, Registers& registers);
+  StagePtr resume_with_value(const Stage& stage, const TensorView& value);
+  StagePtr resume_with_loop(const Stage& stage, std::span<const Register> results);
 
   Engine& engine_;
   State& state_;
@@ -91,9 +65,12 @@ class Context {
   int depth_ = 0;
 
   // The current call.
+  Meter* meter_ = nullptr;
   RunOptions options_;
   int64_t iterations_ = 0;
   double work_ = 0;
+  /// The largest that a plan has needed.
+  int64_t arena_bytes_ = 0;
 };
 
 }  // namespace ulna

@@ -11,22 +11,9 @@
 namespace ulna {
 namespace {
 
-/// Room for a few hundred plans of a typical model.
-constexpr size_t cache_bytes = size_t{32} << 20;
-
-/// What a stage holds, roughly. The first plan's weights are shared by all later ones, so no plan
-/// is charged so much for new weights that it would push the others out.
-size_t charge_for(const Stage& stage, const Graph& graph, size_t new_weight_bytes) {
-  constexpr size_t per_stage = 2048;
-  constexpr size_t per_step = 1024;
-  constexpr size_t per_snapshot_value = 64;
-  // A step on a device holds a kernel of the driver's for about every second node.
-  const size_t steps = stage.plan.device_arenas().empty() ? stage.plan.step_count()
-                                                          : 2 * stage.plan.placements().size();
-  return per_stage + per_step * steps +
-         (stage.links.snapshot ? per_snapshot_value * graph.value_count() : 0) +
-         std::min(new_weight_bytes, cache_bytes / 8);
-}
+/// Lowering an instruction, or planning for a tensor, takes about as long as this many steps of a
+/// plain evaluation.
+constexpr double work_to_plan_one_item = 5000;
 
 void drop_model_pages(const Program& program) {
   const SharedBytes& model = program.source.model;
@@ -56,20 +43,42 @@ Engine::Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> 
       options_(options),
       backends_(devices_->choose_backends(options)),
       threads_(devices_->thread_pool(options.threads)),
-      weights_(program_->source.prepared, *threads_) {}
+      weights_(program_->source.prepared, *threads_),
+      plans_(program_->limits) {}
 
-StagePtr Engine::stage(const Hash& key, FunctionRef<Segment()> lower) {
-  if (StagePtr found = find(key)) {
+StagePtr Engine::stage(const Hash& key, Meter& call, FunctionRef<Segment()> lower) {
+  if (StagePtr found = plans_.find(key)) {
     return found;
   }
-  const std::lock_guard planning(planning_mutex_);
-  if (StagePtr found = find(key)) {
+  const std::lock_guard lock(planning_mutex_);
+  if (StagePtr found = plans_.find(key)) {
     return found;
   }
-  return plan(key, lower());
+  while (true) {
+    const Meter planning(call, held_bytes() - PlanCache::free_bytes);
+    try {
+      return plan(key, lower(), planning);
+    } catch (const std::exception&) {
+      // It may be the plans for other shapes that leave no room. Then it is worth one more try.
+      if (!planning.has_refused() || !forget_plans()) {
+        throw;
+      }
+    }
+  }
 }
 
-StagePtr Engine::plan(const Hash& key, Segment segment) {
+int64_t Engine::held_bytes() const {
+  return static_cast<int64_t>(weight_bytes_) +
+         std::max<int64_t>(plans_.live_bytes() - PlanCache::free_bytes, 0);
+}
+
+bool Engine::forget_plans() {
+  const bool had_plans = plans_.clear();
+  weight_bytes_ = weights_.live_bytes();
+  return had_plans;
+}
+
+StagePtr Engine::plan(const Hash& key, Segment segment, const Meter& planning) {
   Graph& graph = *segment.graph;
   simplify(graph);
   const Demand demand(graph, program_->limits);
@@ -77,40 +86,29 @@ StagePtr Engine::plan(const Hash& key, Segment segment) {
   const CompileContext context{weights_,           *threads_,
                                options_.precision, options_.packing.get(),
                                options_.cache_dir, {options_.tune, options_.tuning_progress}};
-  auto stage = std::make_shared<const Stage>(
-      Stage{key, std::move(segment.links), Plan(graph, backends_, context), demand.work()});
-  demand.check_arena(stage->plan.whole_need().size, options_.memory_budget);
+  Stage stage{key, std::move(segment.links), Plan(graph, backends_, context), demand.work(),
+              demand.result_bytes()};
+  demand.check_arena(stage.plan.whole_need().size, options_.memory_budget);
   if (devices_->log().is_on()) {
-    log_plan(*program_, stage->plan, devices_->log());
+    log_plan(*program_, stage.plan, devices_->log());
   }
   if (weights_before == 0 && weights_.made_bytes() > 0) {
     // Large weights have given up their pages already. The rest go before the arena comes.
     drop_model_pages(*program_);
   }
-  remember({stage, charge_for(*stage, graph, weights_.made_bytes() - weights_before)});
-  return stage;
-}
+  const auto items = static_cast<double>(segment.instruction_count + graph.value_count());
+  const size_t stage_estimate = estimate_stage_bytes(stage, graph);
+  segment.graph.reset();
 
-StagePtr Engine::find(const Hash& key) {
-  const std::lock_guard lock(cache_mutex_);
-  const auto found = by_key_.find(key);
-  if (found == by_key_.end()) {
-    return nullptr;
-  }
-  recent_.splice(recent_.begin(), recent_, found->second);
-  return found->second->stage;
-}
-
-void Engine::remember(const Entry& entry) {
-  const std::lock_guard lock(cache_mutex_);
-  recent_.push_front(entry);
-  by_key_[entry.stage->key] = recent_.begin();
-  cached_bytes_ += entry.bytes;
-  while (cached_bytes_ > cache_bytes && recent_.size() > 1) {
-    cached_bytes_ -= recent_.back().bytes;
-    by_key_.erase(recent_.back().stage->key);
-    recent_.pop_back();
-  }
+  // With the graph gone, what planning has taken and not given back is the stage's.
+  const size_t new_weights = weights_.made_bytes() - weights_before;
+  const size_t taken = std::max<int64_t>(planning.taken(), 0);
+  const size_t stage_bytes = std::max(stage_estimate, taken - std::min(taken, new_weights));
+  Meter::count_planning(work_to_plan_one_item * items + static_cast<double>(stage_bytes));
+  const Meter::Pause pause;
+  StagePtr kept = plans_.add(std::move(stage), stage_bytes, new_weights);
+  weight_bytes_ = weights_.live_bytes();
+  return kept;
 }
 
 }  // namespace ulna

@@ -1,27 +1,14 @@
 #pragma once
 
-#include <list>
+#include <atomic>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 
-#include "lowering/segment.hpp"
-#include "planner/plan.hpp"
+#include "base/meter.hpp"
+#include "planner/plan_cache.hpp"
 #include "runtime/devices.hpp"
 
 namespace ulna {
-
-/// A segment, planned.
-struct Stage {
-  /// Covers the routine, its argument types, and every answer on the way here.
-  Hash key;
-  SegmentLinks links;
-  Plan plan;
-  /// Of one run, in the units of `Limits`.
-  double work;
-};
-
-using StagePtr = std::shared_ptr<const Stage>;
 
 /// What a session shares with its clones: the model, its weights, and the plans made so far.
 class Engine {
@@ -35,18 +22,19 @@ class Engine {
   Devices& devices() const { return *devices_; }
   WeightCache& weights() { return weights_; }
 
-  /// The stage under the key. If there is none, it is planned from what `lower` gives.
-  StagePtr stage(const Hash& key, FunctionRef<Segment()> lower);
+  /// The stage under the key. If there is none, it is planned from what `lower` gives, in the room
+  /// that the call's meter has left.
+  StagePtr stage(const Hash& key, Meter& call, FunctionRef<Segment()> lower);
+
+  /// What the weights and plans count for against `total_bytes`.
+  int64_t held_bytes() const;
+
+  /// Makes room, by letting go of the plans that no run is using and of their weights. Returns
+  /// whether there were any plans.
+  bool forget_plans();
 
  private:
-  struct Entry {
-    StagePtr stage;
-    size_t bytes;
-  };
-
-  StagePtr plan(const Hash& key, Segment segment);
-  StagePtr find(const Hash& key);
-  void remember(const Entry& entry);
+  StagePtr plan(const Hash& key, Segment segment, const Meter& planning);
 
   std::shared_ptr<const Program> program_;
   std::shared_ptr<Devices> devices_;
@@ -57,11 +45,9 @@ class Engine {
 
   /// One thread plans at a time, so that no weight is packed twice. Others still run meanwhile.
   std::mutex planning_mutex_;
-  std::mutex cache_mutex_;
-  /// The most recently used comes first.
-  std::list<Entry> recent_;
-  std::unordered_map<Hash, std::list<Entry>::iterator, Hash::Bucket> by_key_;
-  size_t cached_bytes_ = 0;
+  PlanCache plans_;
+  /// As they were when plans last came or went. Every run asks, and counting them is slow.
+  std::atomic<size_t> weight_bytes_ = 0;
 };
 
 }  // namespace ulna

@@ -1,7 +1,9 @@
 #include "runtime/run_queue.hpp"
 
+#include <new>
 #include <utility>
 
+#include "base/error.hpp"
 #include "platform/threads.hpp"
 
 namespace ulna {
@@ -12,8 +14,31 @@ constexpr int longest_streak = 3;
 }  // namespace
 
 RunQueue::RunQueue(int threads, size_t length) : length_(length), process_(process_id()) {
-  for (int thread = 0; thread < threads; ++thread) {
-    threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+  try {
+    while (std::ssize(threads_) < threads) {
+      start_thread();
+    }
+  } catch (const std::exception& error) {
+    fail(ErrorKind::limit, "a thread for run_async could not be started: {}", error.what());
+  }
+}
+
+/// It waits for the thread, which must be able to throw before a job can use the memory up.
+void RunQueue::start_thread() {
+  std::unique_lock lock(mutex_);
+  newest_is_ready_.reset();
+  threads_.emplace_back([this](const std::stop_token& stop) {
+    const bool is_ready = prepare_to_throw();
+    {
+      const std::lock_guard report(mutex_);
+      newest_is_ready_ = is_ready;
+    }
+    has_started_.notify_all();
+    serve(stop);
+  });
+  has_started_.wait(lock, [&] { return newest_is_ready_.has_value(); });
+  if (newest_is_ready_ != true) {
+    throw std::bad_alloc();
   }
 }
 

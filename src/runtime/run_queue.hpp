@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -18,6 +19,7 @@ class RunQueue {
   /// It must not throw.
   using Job = std::function<void()>;
 
+  /// Throws an Error of the kind `limit` unless all the threads start.
   RunQueue(int threads, size_t length);
 
   /// Waits while the queue is full. If a stop is requested meanwhile, the caller does the job,
@@ -33,6 +35,7 @@ class RunQueue {
     int streak = 0;
   };
 
+  void start_thread();
   void serve(const std::stop_token& stop);
   Job pop();
 
@@ -41,6 +44,9 @@ class RunQueue {
   std::mutex mutex_;
   std::condition_variable_any has_job_;
   std::condition_variable_any has_room_;
+  std::condition_variable has_started_;
+  /// Empty until the thread that was started last has told.
+  std::optional<bool> newest_is_ready_;
   /// By priority.
   std::array<Lane, 3> lanes_;
   size_t waiting_ = 0;

@@ -7,24 +7,33 @@
 #include "runtime/session_impl.hpp"
 
 namespace ulna {
+namespace {
 
-Runtime::Runtime() : Runtime(RuntimeOptions()) {}
-
-Runtime::Runtime(const RuntimeOptions& options) {
+std::shared_ptr<Devices> start_devices(const RuntimeOptions& options) {
   std::vector<std::unique_ptr<Backend>> backends;
   backends.push_back(cpu::make_backend());
   backends.push_back(make_reference_backend());
-  devices_ = std::make_shared<Devices>(
+  return std::make_shared<Devices>(
       std::move(backends),
       std::vector<LateBackend>{
           {"opencl", opencl::starter(options.opencl_context, options.opencl_device)}},
       options);
 }
 
-const DeviceSpec& Runtime::device_spec() const { return devices_->spec(); }
+}  // namespace
+
+Runtime::Runtime() : Runtime(RuntimeOptions()) {}
+
+Runtime::Runtime(const RuntimeOptions& options)
+    : devices_(with_one_error_type([&] { return start_devices(options); })) {}
+
+const DeviceSpec& Runtime::device_spec() const {
+  return *with_one_error_type([&] { return &devices_->spec(); });
+}
 
 Session Runtime::load(const Model& model, const SessionOptions& options) const {
-  const auto engine = std::make_shared<Engine>(model.program_, devices_, options);
+  const auto engine = with_one_error_type(
+      [&] { return std::make_shared<Engine>(model.program_, devices_, options); });
   return with_context(model.program_->name,
                       [&] { return Session(std::make_unique<Session::Impl>(engine)); });
 }

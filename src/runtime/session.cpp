@@ -38,6 +38,21 @@ void keep_ports_of_model(Outline& outline, std::span<const StagePtr> stages,
   }
 }
 
+std::vector<Placement> placements_in(std::span<const StagePtr> stages) {
+  // A layer may have become several nodes, and is listed once for each backend that has any.
+  std::set<std::tuple<std::string_view, std::string_view, const Backend*>> listed;
+  std::vector<Placement> placements;
+  for (const StagePtr& stage : stages) {
+    for (const auto& [layer, backend, reason, step, multiply_adds] : stage->plan.placements()) {
+      if (listed.emplace(layer.name, layer.op, backend).second) {
+        placements.push_back(
+            {std::string(layer.name), std::string(layer.op), backend->info().name, reason});
+      }
+    }
+  }
+  return placements;
+}
+
 }  // namespace
 
 const Tensor& Results::operator[](size_t index) const {
@@ -84,19 +99,8 @@ void Session::acquire() {
 void Session::release() { impl_->release(); }
 
 std::vector<Placement> Session::placement() const {
-  const auto stages = with_context(impl_->program().name, [&] { return impl_->current_stages(); });
-  // A layer may have become several nodes, and is listed once for each backend that has any.
-  std::set<std::tuple<std::string_view, std::string_view, const Backend*>> listed;
-  std::vector<Placement> placements;
-  for (const StagePtr& stage : stages) {
-    for (const auto& [layer, backend, reason, step, multiply_adds] : stage->plan.placements()) {
-      if (listed.emplace(layer.name, layer.op, backend).second) {
-        placements.push_back(
-            {std::string(layer.name), std::string(layer.op), backend->info().name, reason});
-      }
-    }
-  }
-  return placements;
+  return with_context(impl_->program().name,
+                      [&] { return placements_in(impl_->current_stages()); });
 }
 
 MemoryUsage Session::memory() const {

@@ -26,6 +26,7 @@ struct QueuedArguments {
   /// Inputs that the run will refuse stay as they are, since it does not read them. Device tensors
   /// are not looked at: an earlier run in the queue may be giving them their memory.
   void copy_inputs(const Program& program) {
+    const Meter meter(program.limits);
     for (size_t i = 0; i < inputs.size(); ++i) {
       Input& input = inputs[i];
       if (input.device == nullptr && is_acceptable(program.inputs, input, i)) {

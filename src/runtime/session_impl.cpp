@@ -28,10 +28,13 @@ std::vector<Argument> declared_arguments(const Program& program) {
 
 }  // namespace
 
-/// A context, and with it the turn at the state, for the length of one call.
+/// A context, and with it the turn at the state and a meter, for the length of one call.
 class Session::Impl::Loan {
  public:
-  explicit Loan(Impl& session) : session_(session), turn_(session.state_mutex_, std::defer_lock) {
+  explicit Loan(Impl& session, const RunOptions& options = {})
+      : session_(session),
+        turn_(session.state_mutex_, std::defer_lock),
+        meter_(session.program().limits) {
     if (!session.program().states.empty()) {
       turn_.lock();
     }
@@ -44,12 +47,11 @@ class Session::Impl::Loan {
       context_ = std::move(session.idle_contexts_.back());
       session.idle_contexts_.pop_back();
     }
+    context_->start(meter_, options);
   }
 
   ~Loan() {
-    context_->main_registers.clear();
-    context_->visited.clear();
-    context_->start({});
+    context_->finish();
     const std::lock_guard lock(session_.mutex_);
     session_.idle_contexts_.push_back(std::move(context_));
   }
@@ -59,15 +61,18 @@ class Session::Impl::Loan {
  private:
   Impl& session_;
   std::unique_lock<std::mutex> turn_;
+  Meter meter_;
   std::unique_ptr<Context> context_;
 };
 
 Session::Impl::Impl(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {
   const bool fixed = has_fixed_shapes(program());
   const std::vector<Argument> arguments = declared_arguments(program());
-  state_.reset(program().states);
-  check_refusals(program(), fixed ? std::optional(std::span(arguments)) : std::nullopt,
-                 state_.types());
+  {
+    const Meter meter(program().limits);
+    check_refusals(program(), fixed ? std::optional(std::span(arguments)) : std::nullopt,
+                   initial_state_types(program()));
+  }
   reset_state();
   if (fixed) {
     last_stages_ = current_stages();
@@ -79,8 +84,7 @@ Session::Impl::~Impl() {
   job_ended_.wait(lock, [&] { return queued_jobs_ == 0; });
 }
 
-void Session::Impl::run_main(Context& context, const RunOptions& options, ResultSink sink) {
-  context.start(options);
+void Session::Impl::run_main(Context& context, ResultSink sink) {
   for (size_t i = 0; i < context.main_registers.size(); ++i) {
     if (Register& input = context.main_registers[i];
         !is_aligned(input.view.data, input.view.dtype)) {
@@ -110,12 +114,12 @@ void Session::Impl::run_main(Context& context, const RunOptions& options, Result
 }
 
 Results Session::Impl::run(std::span<const Input> inputs, const RunOptions& options) {
-  const Loan loan(*this);
+  const Loan loan(*this, options);
   bind_inputs(program().inputs, inputs, loan.context().main_registers);
   Results results;
   results.infos_ = {engine_->program(), &program().outputs};
   results.tensors_.reserve(program().outputs.size());
-  run_main(loan.context(), options, [&](size_t, const TensorType& type) {
+  run_main(loan.context(), [&](size_t, const TensorType& type) {
     return results.tensors_.emplace_back(type.dtype, type.shape).data();
   });
   return results;
@@ -123,12 +127,12 @@ Results Session::Impl::run(std::span<const Input> inputs, const RunOptions& opti
 
 void Session::Impl::run(std::span<const Input> inputs, std::span<const Output> outputs,
                         const RunOptions& options) {
-  const Loan loan(*this);
+  const Loan loan(*this, options);
   Context& context = loan.context();
   bind_inputs(program().inputs, inputs, context.main_registers);
   bind_outputs(program().outputs, outputs, context.main_registers, context.caller_outputs);
   std::vector<std::pair<void*, Tensor>> stand_ins;
-  run_main(context, options, [&](size_t index, const TensorType& type) -> Destination {
+  run_main(context, [&](size_t index, const TensorType& type) -> Destination {
     const Destination to =
         checked_destination(program().outputs[index], *context.caller_outputs[index], type);
     if (is_aligned(to.data, type.dtype)) {

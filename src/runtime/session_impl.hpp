@@ -38,7 +38,7 @@ class [[gnu::visibility("hidden")]] Session::Impl {
  private:
   class Loan;
 
-  void run_main(Context & context, const RunOptions& options, ResultSink sink);
+  void run_main(Context & context, ResultSink sink);
   void end_job();
 
   std::shared_ptr<Engine> engine_;

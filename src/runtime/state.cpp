@@ -1,17 +1,29 @@
 #include "runtime/state.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace ulna {
 
 void State::reset(const std::vector<Constant>& initial_values) {
-  types_.assign(initial_values.size(), std::nullopt);
-  current_.assign(initial_values.size(), Tensor());
-  next_.resize(initial_values.size());
-  for (size_t i = 0; i < initial_values.size(); ++i) {
-    if (initial_values[i]) {
-      current_[i] = copy_of(initial_values[i].read());
-      types_[i] = initial_values[i].type();
-    }
+  // The new values are made aside, in the room of the spare buffers, so that running out of memory
+  // leaves the state as it was.
+  std::fill(next_.begin(), next_.end(), Tensor());
+  State fresh;
+  for (const Constant& initial : initial_values) {
+    fresh.types_.push_back(initial ? std::optional(initial.type()) : std::nullopt);
+    fresh.current_.push_back(initial ? copy_of(initial.read()) : Tensor());
   }
+  fresh.next_.resize(initial_values.size());
+  *this = std::move(fresh);
+}
+
+int64_t State::bytes() const {
+  size_t bytes = 0;
+  for (size_t i = 0; i < current_.size(); ++i) {
+    bytes += current_[i].byte_size() + next_[i].byte_size();
+  }
+  return static_cast<int64_t>(bytes);
 }
 
 void* State::prepare(int index, const TensorType& type) {

@@ -17,6 +17,9 @@ class State {
   StateTypes types() const { return types_; }
   const void* data(int index) const { return current_[index].data(); }
 
+  /// Of both buffers of every tensor.
+  int64_t bytes() const;
+
   /// Where to write the next value. `commit` then makes it the current one.
   void* prepare(int index, const TensorType& type);
   void commit(int index);

@@ -3,9 +3,12 @@
 
 #include <ulna/profile.hpp>
 
-namespace ulna {
+#include "base/error_context.hpp"
 
-std::string Profile::chrome_trace() const {
+namespace ulna {
+namespace {
+
+std::string trace_of(const std::vector<ProfileEvent>& events) {
   using nlohmann::json;
   using Microseconds = std::chrono::duration<double, std::micro>;
   auto origin = std::chrono::steady_clock::time_point::max();
@@ -40,6 +43,12 @@ std::string Profile::chrome_trace() const {
   }
   return json{{"traceEvents", list}}.dump(-1, ' ', /*ensure_ascii=*/true,
                                           json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string Profile::chrome_trace() const {
+  return with_one_error_type([&] { return trace_of(events); });
 }
 
 }  // namespace ulna

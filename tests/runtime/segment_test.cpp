@@ -30,7 +30,7 @@ class Segments : public testing::Test {
   void add_instruction(Routine& routine, std::vector<Slot> inputs, Slot output,
                        const std::function<Value(Lowering&)>& lower) {
     const auto counted = [this, lower](Lowering& lowering) {
-      ++steps_lowered;
+      ++instructions_lowered;
       lowering.set_output(0, lower(lowering));
     };
     routine.instructions.push_back({{"instruction", "Test"}, std::move(inputs), {output}, counted});
@@ -48,7 +48,10 @@ class Segments : public testing::Test {
     }
     Registers registers(inputs.begin(), inputs.end());
     Tensor result;
-    Context(*engine, state).run(main, registers, [&](size_t, const TensorType& type) {
+    Meter meter(program->limits);
+    Context context(*engine, state);
+    context.start(meter, {});
+    context.run(main, registers, [&](size_t, const TensorType& type) {
       result = Tensor(type.dtype, type.shape);
       return result.data();
     });
@@ -58,7 +61,7 @@ class Segments : public testing::Test {
   std::shared_ptr<Program> program = std::make_shared<Program>();
   std::optional<Engine> engine;
   State state;
-  int steps_lowered = 0;
+  int instructions_lowered = 0;
 };
 
 TEST_F(Segments, ResumeWithARunTimeValueAndAreCachedByIt) {
@@ -69,12 +72,12 @@ TEST_F(Segments, ResumeWithARunTimeValueAndAreCachedByIt) {
     return slice(lowering.input(0), 0, 0, lowering.known(lowering.input(1)).integers()[0]);
   });
   EXPECT_THAT(run(main, {floats({1, 2, 3}), integer(1)}), ElementsAre(2, 4));
-  EXPECT_EQ(steps_lowered, 4);
+  EXPECT_EQ(instructions_lowered, 4);
   EXPECT_THAT(run(main, {floats({1, 2, 3}), integer(0)}), ElementsAre(2));
-  EXPECT_EQ(steps_lowered, 5);
+  EXPECT_EQ(instructions_lowered, 5);
   EXPECT_THAT(run(main, {floats({5, 6, 7}), integer(1)}), ElementsAre(10, 12));
   EXPECT_THAT(run(main, {floats({5, 6, 7}), integer(-1)}), ElementsAre());
-  EXPECT_EQ(steps_lowered, 6);
+  EXPECT_EQ(instructions_lowered, 6);
 }
 
 TEST_F(Segments, NeverLowerABranchThatIsNotTaken) {
@@ -107,7 +110,7 @@ TEST_F(Segments, RunALoopFromOneBodyPlan) {
   });
   EXPECT_THAT(run(main, {floats({2}), integer(50)}), ElementsAre(102));
   EXPECT_THAT(run(main, {floats({2}), integer(0)}), ElementsAre(2));
-  EXPECT_EQ(steps_lowered, 3);
+  EXPECT_EQ(instructions_lowered, 3);
   EXPECT_THAT(error_of([&] {
                 run(main, {floats({2}), integer(101)});
               }),

@@ -1,36 +1,10 @@
-#include <atomic>
 #include <cstdlib>
 #include <thread>
 
 #include <ulna/ulna.hpp>
 
+#include "heap.hpp"
 #include "helpers/testing.hpp"
-
-namespace {
-
-std::atomic<size_t> allocations = 0;
-std::atomic<size_t> allocated_bytes = 0;
-
-}  // namespace
-
-// Every allocation of this program is counted.
-
-[[gnu::noinline]] void* operator new(size_t size, const std::nothrow_t&) noexcept {
-  ++allocations;
-  allocated_bytes += size;
-  return std::malloc(size);
-}
-
-void* operator new(size_t size) {
-  void* memory = operator new(size, std::nothrow);
-  if (memory == nullptr) {
-    throw std::bad_alloc();
-  }
-  return memory;
-}
-
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { operator delete(memory); }
 
 namespace ulna::test {
 namespace {
@@ -55,9 +29,9 @@ size_t warm_allocations(Session& session) {
     outputs.push_back({session.outputs()[i].name, tensors[i]});
   }
   session.run(inputs, outputs);
-  const size_t before = allocations;
+  const size_t before = allocation_count();
   session.run(inputs, outputs);
-  return allocations - before;
+  return allocation_count() - before;
 }
 
 class Sessions : public testing::Test {
@@ -100,9 +74,9 @@ TEST_F(Sessions, WarmRunsOfRealModelsAllocateNothing) {
 TEST_F(Sessions, MemoryIsTakenOnAcquireAndAgainAfterARelease) {
   const size_t arena = session.memory().arena_bytes;
   const auto bytes_taken_by_acquire = [&] {
-    const size_t before = allocated_bytes;
+    const size_t before = allocated_bytes();
     session.acquire();
-    return allocated_bytes - before;
+    return allocated_bytes() - before;
   };
   EXPECT_LT(bytes_taken_by_acquire(), arena);
   session.release();

@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.hpp"
 #include "platform/host.hpp"
+#include "platform/threads.hpp"
 
 namespace ulna::opencl {
 namespace {
@@ -40,6 +41,7 @@ std::vector<Built> Programs::build(std::span<const Launch> launches, const Trait
         traits.compiles_in_parallel ? std::min(usable_threads(), most_compilers) : 1;
     ThreadPool compilers(std::min(allowed, static_cast<int>(missing.size())));
     compilers.run(std::ssize(missing), [&](int64_t i, int) {
+      prepare_to_throw();
       missing[i].built = load_or_compile(missing[i].source, missing[i].key, cache);
     });
   }

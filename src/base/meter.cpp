@@ -1,0 +1,75 @@
+#include "base/meter.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "platform/threads.hpp"
+
+namespace ulna {
+namespace {
+
+const ThreadSlot meter_slot;
+
+Meter* current_meter() { return static_cast<Meter*>(meter_slot.get()); }
+
+/// More than any machine has, and far enough from overflow.
+int64_t clamped_bytes(size_t bytes) {
+  return static_cast<int64_t>(std::min(bytes, size_t{1} << 60));
+}
+
+}  // namespace
+
+Meter::Meter(const Limits& limits) : limits_(limits), previous_(current_meter()) {
+  if (!meter_slot.set(this)) {
+    throw std::bad_alloc();
+  }
+}
+
+Meter::Meter(Meter& outer, int64_t held) : Meter(outer.limits_) {
+  whole_ = outer.whole_;
+  held_ = outer.taken_ + held;
+}
+
+Meter::~Meter() { meter_slot.set(previous_); }
+
+void Meter::check_room(int64_t bytes) {
+  if (!has_room(bytes)) {
+    has_refused_ = true;
+    throw OverLimit(held_ + taken_ + bytes, limits_.total_bytes);
+  }
+}
+
+void Meter::take(size_t bytes) {
+  if (Meter* meter = current_meter()) {
+    meter->check_room(clamped_bytes(bytes));
+    meter->taken_ += clamped_bytes(bytes);
+  }
+}
+
+void Meter::give_back(size_t bytes) noexcept {
+  if (Meter* meter = current_meter()) {
+    meter->taken_ -= clamped_bytes(bytes);
+  }
+}
+
+void Meter::count_planning(double work) {
+  const Meter* meter = current_meter();
+  if (meter == nullptr) {
+    return;
+  }
+  const Limits& limits = meter->limits_;
+  double& spent = meter->whole_->planning_work_;
+  if (spent > static_cast<double>(limits.folding_work) + static_cast<double>(limits.run_work)) {
+    fail(ErrorKind::limit,
+         "the steps spent on planning and on constants come to {:.0f}, past the limits "
+         "folding_work and run_work together, which are {} and {}",
+         spent, limits.folding_work, limits.run_work);
+  }
+  spent += work;
+}
+
+Meter::Pause::Pause() noexcept : paused_(current_meter()) { meter_slot.set(nullptr); }
+
+Meter::Pause::~Pause() { meter_slot.set(paused_); }
+
+}  // namespace ulna
