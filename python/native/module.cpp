@@ -14,6 +14,7 @@
 #include "options.hpp"
 #include "records.hpp"
 #include "runner.hpp"
+#include "threads.hpp"
 #include "unlocked.hpp"
 
 namespace ulna::python {
@@ -114,5 +115,6 @@ NB_MODULE(_native, module) {
   bind_session(module);
   bind_runtime(module);
   bind_builder(module);
+  module.def("prepare_thread", prepare_thread);
   module.def("version", ulna::version);
 }

@@ -3,6 +3,7 @@
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <cstdint>
 #include <cstring>
 #include <string>
 
@@ -55,12 +56,42 @@ nb::object through_dlpack(std::string_view role, std::string_view name, nb::hand
   try {
     return nb::module_::import_("numpy").attr("from_dlpack")(value);
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) {
+    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) {
       throw;
     }
     refuse(role, name,
            std::string("cannot be read on the host: ") + nb::str(error.value()).c_str());
   }
+}
+
+/// Whether a DLPack producer forbids writing. Before DLPack 1.0 none could say, and NumPy takes
+/// that for a yes. Here it is a no, since the caller has given the tensor to be written.
+bool is_marked_read_only(nb::handle producer) {
+  /// The start of DLPack's DLManagedTensorVersioned.
+  struct Header {
+    uint32_t version[2];
+    void* context;
+    void (*deleter)(Header*);
+    uint64_t flags;
+  };
+  constexpr uint64_t read_only_flag = 1;
+  constexpr const char* versioned = "dltensor_versioned";
+
+  nb::object capsule;
+  try {
+    capsule = producer.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    // An older producer does not know the argument.
+    if (!error.matches(PyExc_TypeError)) {
+      throw;
+    }
+    return false;
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), versioned) == 0) {
+    return false;
+  }
+  const auto* header = static_cast<Header*>(PyCapsule_GetPointer(capsule.ptr(), versioned));
+  return (header->flags & read_only_flag) != 0;
 }
 
 nb::object make_dense(std::string_view role, std::string_view name, nb::handle value) {
@@ -110,8 +141,14 @@ DenseArray DenseArray::for_input(std::string_view name, nb::handle value) {
 
 DenseArray DenseArray::for_output(std::string_view name, nb::handle value) {
   const nb::object array = through_dlpack("output", name, value);
-  if (!is_array(array) || !PyArray_ISWRITEABLE(as_array(array))) {
+  if (!is_array(array)) {
     refuse("output", name, "must be a writable NumPy array or DLPack tensor");
+  }
+  if (!PyArray_ISWRITEABLE(as_array(array))) {
+    if (array.is(value) || is_marked_read_only(value)) {
+      refuse("output", name, "is read-only; it must be a writable NumPy array or DLPack tensor");
+    }
+    PyArray_ENABLEFLAGS(as_array(array), NPY_ARRAY_WRITEABLE);
   }
   return {"output", name, array};
 }

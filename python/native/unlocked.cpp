@@ -15,6 +15,9 @@ namespace {
 
 thread_local LibraryCall* current_call = nullptr;
 
+/// A loop can plan, and so log, a million times in one call. Later messages are dropped.
+constexpr size_t most_log_messages = 10'000;
+
 std::mutex log_mutex;
 std::vector<std::pair<LogLevel, std::string>> log_messages;
 std::atomic<bool> has_log_messages = false;
@@ -38,6 +41,9 @@ void flush_log() noexcept {
 
 void queue_log_message(LogLevel level, std::string_view message) {
   const std::lock_guard lock(log_mutex);
+  if (log_messages.size() == most_log_messages) {
+    return;
+  }
   log_messages.emplace_back(level, message);
   has_log_messages = true;
 }

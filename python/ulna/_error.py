@@ -1,4 +1,11 @@
-from typing import Literal, Self
+import functools
+from collections.abc import Callable
+from typing import Literal, ParamSpec, Self, TypeVar
+
+from ulna import _native
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 ErrorKind = Literal[
     "file",
@@ -29,3 +36,21 @@ class Error(Exception):
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, ErrorKind]]:
         return type(self), (str(self), self.kind)
+
+
+def out_of_memory() -> Error:
+    return Error("out of memory", "limit")
+
+
+def guard_memory(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Makes running out of memory an Error, on any thread, whether Python or the library does."""
+
+    @functools.wraps(function)
+    def guarded(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        try:
+            _native.prepare_thread()
+            return function(*arguments, **options)
+        except MemoryError as error:
+            raise out_of_memory() from error
+
+    return guarded

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike, NDArray
 
-from ulna import _options
+from ulna import _native, _options
+from ulna._error import guard_memory, out_of_memory
 from ulna._future import RunFuture
 from ulna._model import CustomOperator, Model, model_options, read_model
 from ulna._profile import Profile
@@ -94,6 +95,7 @@ class Session:
         self._runtime_options = (device, plugins)
         self._load(path_or_bytes)
 
+    @guard_memory
     def _load(self, model: object) -> None:
         shared = runtime(*self._runtime_options)
         self._model = read_model(model, self._model_options)
@@ -102,16 +104,19 @@ class Session:
         self._native = shared.load(self._model, self._session_options)
 
     @property
+    @guard_memory
     def inputs(self) -> list[TensorInfo]:
         """The model's inputs, in its order."""
         return self._native.inputs()
 
     @property
+    @guard_memory
     def outputs(self) -> list[TensorInfo]:
         """The model's outputs, in its order."""
         return self._native.outputs()
 
     @property
+    @guard_memory
     def metadata(self) -> Metadata:
         """What the model's file says about itself, such as its labels."""
         return self._model.metadata()
@@ -140,12 +145,16 @@ class Session:
         Raises:
             Error: An array has the wrong name, type or shape, or the model cannot run on it.
         """
-        if profile is None:
-            return self._native.run(inputs, outputs, None)
-        if not isinstance(profile, Profile):
+        if profile is not None and not isinstance(profile, Profile):
             _options.refuse("profile", profile, "an ulna.Profile")
-        return self._native.run(inputs, outputs, profile._native)
+        # This is `guard_memory` spelt out, since one more call would show on a small model.
+        try:
+            _native.prepare_thread()
+            return self._native.run(inputs, outputs, None if profile is None else profile._native)
+        except MemoryError as error:
+            raise out_of_memory() from error
 
+    @guard_memory
     def run_async(
         self,
         inputs: Mapping[str, ArrayLike] | ArrayLike,
@@ -160,14 +169,17 @@ class Session:
         rank = PRIORITIES.index(_options.choice("priority", priority, PRIORITIES))
         return RunFuture(self._native, self._native.run_async(inputs, rank))
 
+    @guard_memory
     def save(self, path: StrPath) -> None:
         """Writes a .ulna file: the model, and what has been prepared for this machine."""
         self._native.save(_options.path("path", path))
 
+    @guard_memory
     def reset_state(self) -> None:
         """Puts recurrent state back to how it was at load."""
         self._native.reset_state()
 
+    @guard_memory
     def clone(self) -> Self:
         """A session that shares this one's weights and plans, with fresh state."""
         twin = object.__new__(type(self))
@@ -175,22 +187,27 @@ class Session:
         twin._native = self._native.clone()
         return twin
 
+    @guard_memory
     def acquire(self) -> None:
         """Takes the working memory now. Otherwise the first run does."""
         self._native.acquire()
 
+    @guard_memory
     def release(self) -> None:
         """Gives the working memory back. The next run takes it again."""
         self._native.release()
 
+    @guard_memory
     def placement(self) -> list[Placement]:
         """Where each layer runs, for the shapes last run or else the declared ones."""
         return self._native.placement()
 
+    @guard_memory
     def memory(self) -> MemoryUsage:
         """The memory needed for the shapes last run, or else the declared ones."""
         return self._native.memory()
 
+    @guard_memory
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "model.ulna")

@@ -85,6 +85,30 @@ def test_dlpack_tensors_go_in_without_a_copy(digits):
     assert [copy.name for copy in profile.copies] == ["image"]
 
 
+class OldForeign(Foreign):
+    """One from before DLPack 1.0, which cannot say whether it may be written."""
+
+    def __init__(self, array):
+        super().__init__(array)
+        self.__dlpack__ = lambda stream=None: array.__dlpack__()
+
+
+@pytest.mark.parametrize("producer", [Foreign, OldForeign])
+@pytest.mark.parametrize("step", [1, 2])
+def test_dlpack_tensors_take_outputs(digits, producer, step):
+    result = np.zeros((1, 10 * step), np.float32)[:, ::step]
+    digits.run(producer(IMAGE), producer(result))
+    assert_array_equal(result, digits.run(IMAGE)["probabilities"])
+
+
+def test_a_read_only_dlpack_tensor_takes_no_output(digits):
+    result = np.zeros((1, 10), np.float32)
+    result.flags.writeable = False
+    with pytest.raises(ulna.Error, match="is read-only"):
+        digits.run(IMAGE, Foreign(result))
+    assert not result.any()
+
+
 def test_a_swapped_layout_is_pointed_out():
     session = ulna.Session(identity([1, 8, 8, 3]))
     with pytest.raises(ulna.Error, match=r"\[1, 8, 8, 3\].*channels-first"):
