@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_map>
+#include <vector>
 
 #include "ops/checks.hpp"
 #include "ops/domain.hpp"
@@ -54,6 +56,30 @@ void copy_elements(const TensorView& source, int64_t from, const MutableTensorVi
   if (count > 0) {
     std::memcpy(static_cast<std::byte*>(target.data) + to * size,
                 static_cast<const std::byte*>(source.data) + from * size, count * size);
+  }
+}
+
+/// Scatters float updates onto y. Each sum stays in float64 until its last term is in.
+void add_unrounded(const TensorView& indices, const TensorView& updates,
+                   const MutableTensorView& y) {
+  // By the offset of their pick, since there may be few of them in a large tensor.
+  std::unordered_map<int64_t, int64_t> starts;
+  std::vector<double> sums;
+  int64_t pick_length = 0;
+  for_each_pick(y.shape, indices, 0, [&](int64_t tuple, int64_t offset, int64_t length) {
+    const auto [entry, is_new] = starts.try_emplace(offset, std::ssize(sums));
+    for (int64_t i = 0; i < length; ++i) {
+      if (is_new) {
+        sums.push_back(real_at(y, offset + i));
+      }
+      sums[entry->second + i] += real_at(updates, tuple * length + i);
+    }
+    pick_length = length;
+  });
+  for (const auto& [offset, start] : starts) {
+    for (int64_t i = 0; i < pick_length; ++i) {
+      set_real(y, offset + i, sums[start + i]);
+    }
   }
 }
 
@@ -125,6 +151,9 @@ void Scatter::evaluate(Inputs in, Outputs out) const {
   copy_elements(in[0], 0, out[0], 0, y.shape.count());
   if (in[2].shape.count() == 0) {
     return;
+  }
+  if (kind == ScatterKind::add && is_float(y.dtype)) {
+    return add_unrounded(in[1], in[2], out[0]);
   }
   in_domain(y.dtype, [&]<class T>(T) {
     for_each_pick(y.shape, in[1], 0, [&](int64_t tuple, int64_t offset, int64_t length) {

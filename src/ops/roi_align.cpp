@@ -7,6 +7,7 @@
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "ops/checks.hpp"
+#include "ops/domain.hpp"
 
 namespace ulna::op {
 namespace {
@@ -37,9 +38,11 @@ double pool(const TensorView& x, int64_t image, int64_t channel,
   for (const BinSide::WeightedIndex& row : rows) {
     for (const BinSide::WeightedIndex& column : columns) {
       const int64_t pixel = (image * x.shape[1] + row.index) * x.shape[2] + column.index;
-      const double term = row.weight * column.weight * real_at(x, pixel * x.shape[3] + channel);
+      // A sample does not meet a pixel that it gives no weight, be that NaN or infinite.
+      const double weight = row.weight * column.weight;
+      const double term = weight == 0 ? 0 : weight * real_at(x, pixel * x.shape[3] + channel);
       sum += term;
-      largest = std::max(largest, term);
+      largest = larger(largest, term);
     }
   }
   return takes_max ? largest : sum;
