@@ -10,6 +10,7 @@
 
 #include "backends/cpu/cpu_backend.hpp"
 #include "base/arithmetic.hpp"
+#include "base/checksum.hpp"
 #include "base/error.hpp"
 #include "planner/plan.hpp"
 
@@ -46,9 +47,13 @@ class GuardedBuffer {
   std::byte* data_;
 };
 
-testing::AssertionResult plan_agrees(const Plan& plan, ThreadPool& threads,
-                                     const std::vector<Tensor>& inputs,
-                                     const std::vector<Tensor>& expected, double tolerance) {
+using OutputCheck =
+    FunctionRef<testing::AssertionResult(const TensorView& actual, const Tensor& expected)>;
+
+testing::AssertionResult runs_within_guards(const Plan& plan, ThreadPool& threads,
+                                            const std::vector<Tensor>& inputs,
+                                            const std::vector<Tensor>& expected,
+                                            OutputCheck check) {
   std::deque<GuardedBuffer> buffers;
   std::vector<const void*> input_data;
   for (const Tensor& input : inputs) {
@@ -74,7 +79,7 @@ testing::AssertionResult plan_agrees(const Plan& plan, ThreadPool& threads,
   }
   for (size_t i = 0; i < expected.size(); ++i) {
     const TensorView actual(expected[i].dtype(), expected[i].shape(), output_data[i]);
-    if (testing::AssertionResult result = agree(actual, expected[i], tolerance); !result) {
+    if (testing::AssertionResult result = check(actual, expected[i]); !result) {
       return result << " in output " << i;
     }
   }
@@ -100,6 +105,9 @@ testing::AssertionResult agrees(unsigned seed, FunctionRef<void(Graph&, Random&)
   }
   const std::vector<Tensor> expected = evaluate(original, inputs);
 
+  const auto is_near = [&](const TensorView& actual, const Tensor& wanted) {
+    return agree(actual, wanted, tolerance);
+  };
   for (const int thread_count : {1, 3}) {
     ThreadPool threads(thread_count);
     for (const cpu::Isa isa : cpu::available_isas()) {
@@ -110,13 +118,27 @@ testing::AssertionResult agrees(unsigned seed, FunctionRef<void(Graph&, Random&)
       const Backend* backends[] = {backend.get()};
       WeightCache weights;
       const Plan plan(graph, backends, {weights, threads, precision});
-      if (auto result = plan_agrees(plan, threads, inputs, expected, tolerance); !result) {
+      if (auto result = runs_within_guards(plan, threads, inputs, expected, is_near); !result) {
         return result << format(", with seed {} on {} and {} threads, for\n{}", seed, isa,
                                 thread_count, original);
       }
     }
   }
   return testing::AssertionSuccess();
+}
+
+/// Random bytes, or one that makes extreme integers, huge floats or NaNs.
+PreparedPart forged_part(size_t size, Random& random) {
+  std::string bytes(size, static_cast<char>(random.pick({0x7f, 0x80, 0xff})));
+  if (random.chance()) {
+    std::ranges::generate(bytes, [&] { return static_cast<char>(random.integer(0, 255)); });
+  }
+  std::vector<uint64_t> sums;
+  for (size_t offset = 0; offset < size; offset += checksum_chunk) {
+    sums.push_back(checksum(std::string_view(bytes).substr(offset, checksum_chunk)));
+  }
+  return {copy_bytes(bytes),
+          copy_bytes({reinterpret_cast<const char*>(sums.data()), checksums_size(size)})};
 }
 
 }  // namespace
@@ -136,6 +158,46 @@ testing::AssertionResult cpu_agrees_in_halves(unsigned seed,
                                               FunctionRef<void(Graph&, Random&)> build) {
   // A few times the rounding of one half, which is 5e-4.
   return agrees(seed, build, any_input, 4e-3, Precision::fp16);
+}
+
+testing::AssertionResult cpu_survives_forged_weights(unsigned seed,
+                                                     FunctionRef<void(Graph&, Random&)> build) {
+  const auto built = [&](Graph& graph) -> Graph& {
+    Random same_random(seed);
+    build(graph, same_random);
+    return graph;
+  };
+  Graph original;
+  Random random(seed);
+  std::vector<Tensor> inputs;
+  for (const Value input : built(original).inputs) {
+    inputs.push_back(random.tensor(input.type()));
+  }
+  const std::vector<Tensor> honest = evaluate(original, inputs);
+  const auto differs = [](const TensorView& actual, const Tensor& expected) {
+    return agree(actual, expected) ? testing::AssertionFailure() << "the forgery was not used"
+                                   : testing::AssertionSuccess();
+  };
+
+  ThreadPool threads(1);
+  for (const cpu::Isa isa : cpu::available_isas()) {
+    const std::unique_ptr<Backend> backend = cpu::make_backend(isa);
+    const Backend* backends[] = {backend.get()};
+    Graph first;
+    WeightCache packed;
+    const Plan saved(built(first), backends, {packed, threads, Precision::fp32});
+    PreparedParts parts = packed.prepared().collect();
+    for (auto& [key, part] : parts) {
+      part = forged_part(part.bytes.size, random);
+    }
+    Graph second;
+    WeightCache forged(parts, threads);
+    const Plan plan(built(second), backends, {forged, threads, Precision::fp32});
+    if (auto result = runs_within_guards(plan, threads, inputs, honest, differs); !result) {
+      return result << format(", with seed {} on {}, for\n{}", seed, isa, original);
+    }
+  }
+  return testing::AssertionSuccess();
 }
 
 }  // namespace ulna::test

@@ -23,4 +23,9 @@ testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Rand
 testing::AssertionResult cpu_agrees_in_halves(unsigned seed,
                                               FunctionRef<void(Graph&, Random&)> build);
 
+/// Saves a graph's packed weights, overwrites them with garbage under good checksums, and runs from
+/// those. The guards must hold, and the garbage must have been used.
+testing::AssertionResult cpu_survives_forged_weights(unsigned seed,
+                                                     FunctionRef<void(Graph&, Random&)> build);
+
 }  // namespace ulna::test

@@ -80,8 +80,8 @@ class Layers {
 
   /// Up to three elementwise nodes, which a product may take as its epilogue.
   Value epilogue(Value x) {
-    for (int64_t steps = random_.integer(0, 3); steps > 0; --steps) {
-      x = dtype_ == f32 ? float_step(x) : integer_step(x);
+    for (int64_t nodes = random_.integer(0, 3); nodes > 0; --nodes) {
+      x = dtype_ == f32 ? float_node(x) : integer_node(x);
     }
     return x;
   }
@@ -120,7 +120,7 @@ class Layers {
             weights(graph_, random_, {f32, {channels}}, 0, bias > 1e4 ? 2e-7 : scale)};
   }
 
-  Value float_step(Value x) {
+  Value float_node(Value x) {
     Shape by_row = x.shape();
     by_row[x.rank() - 1] = 1;
     switch (random_.integer(0, 5)) {
@@ -139,7 +139,7 @@ class Layers {
     }
   }
 
-  Value integer_step(Value x) {
+  Value integer_node(Value x) {
     if (!is_8_bit(dtype_)) {
       return x;
     }
@@ -257,6 +257,21 @@ TEST_P(CpuProducts, WriteStraightIntoAConcat) {
     const Value inner = concat({any_part(), twice}, 3);
     return concat({any_part(), inner, twice, any_part()}, 3);
   });
+}
+
+TEST_P(CpuProducts, SurviveForgedPackedWeights) {
+  // Between them they take every packed form: both sizes of Winograd tile, late taps, plain and
+  // narrowed panels, and a lone row.
+  const Shape shapes[] = {{1, 10, 10, 45}, {1, 23, 23, 20}, {1, 28, 28, 120}, {1, 1, 1, 250}};
+  for (unsigned seed = 0; seed < std::size(shapes); ++seed) {
+    EXPECT_TRUE(cpu_survives_forged_weights(seed, [&](Graph& graph, Random& random) {
+      Layers layers(graph, random, GetParam());
+      const Value x = layers.input(shapes[seed]);
+      const int64_t window = GetParam() == f32 || x.dim(3) < 30 ? 3 : 1;
+      graph.outputs = {x.dim(1) == 1 ? layers.matmul(x, 130)
+                                     : layers.conv(x, {same_window(x, window)}, 130)};
+    }));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, CpuProducts,

@@ -8,7 +8,17 @@ namespace ulna::cpu {
 
 constexpr int64_t float_bytes = sizeof(float);
 
-/// The packed layout of a GEMM's right operand.
+/// Packing: the layout of a GEMM's right operand, in the order in which the micro-kernel reads it.
+///
+/// The columns are cut into panels of at most NR, and each panel holds its whole depth:
+///
+///   panel 0                              panel 1
+///   k-group 0: columns 0 .. NR - 1       k-group 0: columns NR .. 2 NR - 1
+///   k-group 1: columns 0 .. NR - 1       ...
+///
+/// So a tile reads one stream of whole vectors, whichever way the matrix was stored. The last panel
+/// is filled with zeros up to a whole vector; the sums of those columns are never stored. Constant
+/// weights are packed once, and others a panel at a time just before their use.
 class PanelLayout {
  public:
   PanelLayout(int64_t k_groups, int64_t columns, Isa isa);

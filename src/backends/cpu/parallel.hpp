@@ -3,19 +3,16 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "backends/cpu/cost_model.hpp"
 #include "base/arithmetic.hpp"
 #include "base/thread_pool.hpp"
 
 namespace ulna::cpu {
 
-/// Handing out a job, and moving its data between cores, costs a microsecond or two.
-constexpr double least_task_cycles = 8000;
-
-/// How many tasks to cut work of about this many processor cycles into. A few for each thread
-/// let the others make up for one that is held up.
+/// How many tasks to cut work of about this many processor cycles into.
 inline int64_t task_count(double cycles, int threads) {
-  constexpr int most_per_thread = 4;
-  const double worthwhile = std::min<double>(cycles / least_task_cycles, threads * most_per_thread);
+  const double worthwhile =
+      std::min<double>(cycles / cost::least_task_cycles, threads * cost::most_tasks_per_thread);
   const auto tasks = static_cast<int64_t>(worthwhile);
   if (threads == 1 || tasks <= 1) {
     return 1;

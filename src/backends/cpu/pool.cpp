@@ -92,6 +92,14 @@ bool is_global(const Node& node, const op::Window& window) {
          window.pad_before == filled(window.rank(), 0);
 }
 
+int64_t most_taps_inside(const op::Window& window, Value x) {
+  int64_t taps = 1;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    taps *= std::min(window.size[axis], x.dim(axis + 1));
+  }
+  return taps;
+}
+
 Dims spatial_axes(Value x) { return op::spatial_dims(all_axes(x.rank())); }
 
 }  // namespace
@@ -108,7 +116,10 @@ WorkloadPtr make_pool(const Node& node, const Target& target) {
   if (is_max) {
     return make_pooling(node, pool, kernels.max_pool(x.dtype()));
   }
-  return x.dtype() == DataType::float32 ? make_pooling(node, pool, kernels.average_pool) : nullptr;
+  if (x.dtype() != DataType::float32) {
+    return nullptr;
+  }
+  return make_pooling(node, pool, kernels.average_pool(most_taps_inside(pool.window, x)));
 }
 
 WorkloadPtr make_integer_pool(const Node& node, const Target& target) {

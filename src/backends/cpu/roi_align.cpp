@@ -20,7 +20,7 @@ class RegionPooling final : public Workload {
         threads_(target.threads) {}
 
   std::vector<MemoryInfo> memory() const override {
-    return {scratch_of(threads_ * thread_words() * sizeof(float))};
+    return {scratch_of(threads_ * thread_words() * sizeof(double))};
   }
 
   void run(const Invocation& call) const override {
@@ -28,7 +28,7 @@ class RegionPooling final : public Workload {
     const int64_t bins = op_.height * op_.width;
     const double cycles = 200 + 2 * static_cast<double>(x_[3]);
     parallel_for(call.threads, regions_ * bins, cycles, [&](Range range, int thread) {
-      float* scratch = reinterpret_cast<float*>(call.scratch) + thread * thread_words();
+      double* scratch = reinterpret_cast<double*>(call.scratch) + thread * thread_words();
       for (int64_t bin = range.begin; bin < range.end; ++bin) {
         pool(call, bin, scratch);
       }
@@ -36,8 +36,8 @@ class RegionPooling final : public Workload {
   }
 
  private:
-  /// A weight for each row and column, then a weight and an index for each pixel.
-  int64_t thread_words() const { return x_[1] + x_[2] + 2 * x_[1] * x_[2]; }
+  /// A double for each row's and column's weight, then a float weight and an index for each pixel.
+  int64_t thread_words() const { return x_[1] + x_[2] + x_[1] * x_[2]; }
 
   /// Axis 1 is down the image, and axis 2 across it.
   op::BinSide side_of(const Invocation& call, int64_t region, int axis, int64_t bin) const {
@@ -62,7 +62,7 @@ class RegionPooling final : public Workload {
   }
 
   /// Sets the mean weight of each pixel that the samples touch, and gives the range of those.
-  static Range weigh(const op::BinSide& side, float* weights) {
+  static Range weigh(const op::BinSide& side, double* weights) {
     const int64_t count = side.sample_count();
     if (count == 0) {
       return {};
@@ -73,24 +73,24 @@ class RegionPooling final : public Workload {
     std::fill(weights + low, weights + high + 1, 0);
     for (int64_t sample = 0; sample < count; ++sample) {
       for (const op::BinSide::WeightedIndex& tap : side.taps(sample)) {
-        weights[tap.index] += static_cast<float>(tap.weight / static_cast<double>(count));
+        weights[tap.index] += tap.weight / static_cast<double>(count);
       }
     }
     return {low, high + 1};
   }
 
-  void pool(const Invocation& call, int64_t bin, float* scratch) const {
+  void pool(const Invocation& call, int64_t bin, double* scratch) const {
     const int64_t region = bin / op_.width / op_.height;
-    float* row_weights = scratch;
-    float* column_weights = row_weights + x_[1];
-    float* weights = column_weights + x_[2];
+    double* row_weights = scratch;
+    double* column_weights = row_weights + x_[1];
+    auto* weights = reinterpret_cast<float*>(column_weights + x_[2]);
     auto* pixels = reinterpret_cast<int32_t*>(weights + x_[1] * x_[2]);
     const Range rows = weigh(side_of(call, region, 1, bin / op_.width % op_.height), row_weights);
     const Range columns = weigh(side_of(call, region, 2, bin % op_.width), column_weights);
     int64_t taps = 0;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for (int64_t column = columns.begin; column < columns.end; ++column) {
-        weights[taps] = row_weights[row] * column_weights[column];
+        weights[taps] = static_cast<float>(row_weights[row] * column_weights[column]);
         pixels[taps] = static_cast<int32_t>(row * x_[2] + column);
         taps += weights[taps] != 0 ? 1 : 0;
       }

@@ -16,6 +16,9 @@ struct Target {
   bool in_halves = false;
 
   /// `WeightCache::packed`, for a layout that is this target's own.
+  ///
+  /// The bytes may come from a file that anyone wrote, and only their count is sure. So they may
+  /// hold only numbers to multiply and add: never an offset, a size, an index or a flag.
   std::shared_ptr<const void> packed(Hash key, size_t bytes,
                                      FunctionRef<void(std::byte*)> fill) const {
     return weights.packed(key.add(to_string(isa)).add(in_halves ? 1 : 0), bytes, fill);

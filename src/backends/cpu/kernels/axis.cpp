@@ -9,7 +9,7 @@ using op::ReduceKind;
 
 constexpr float infinity = __builtin_inff();
 
-constexpr auto plus = [](auto a, auto b) ULNA_LAMBDA { return a + b; };
+constexpr Plus plus;
 constexpr auto times = [](F32 a, F32 b) ULNA_LAMBDA { return a * b; };
 constexpr auto larger = [](auto a, auto b) ULNA_LAMBDA { return max(a, b); };
 constexpr auto larger_or_nan = [](F32 a, F32 b) ULNA_LAMBDA { return max_or_nan(a, b); };
@@ -77,23 +77,44 @@ void integer_softmax(Lines rows, const void* x, DataType dtype, const int32_t* t
   }
 }
 
+/// A float32 mean can be off by a few millionths of itself. That shows in a normalised result once
+/// the mean is this many deviations from zero.
+constexpr float far_mean = 8;
+
 void normalize(Lines lines, const float* x, const float* scale, const float* bias, float* y,
                const op::Normalize& op) {
   const float share = 1 / static_cast<float>(lines.size);
   for_each_line(lines, [&](auto line) ULNA_LAMBDA {
+    const auto mean_of = [&](const auto& term)
+                             ULNA_LAMBDA { return line.fold(F32{}, plus, term) * share; };
+    const auto variance_of = [&](const auto& centred) ULNA_LAMBDA {
+      return op.epsilon + mean_of([&](int64_t i, int count) ULNA_LAMBDA {
+               const F32 value = centred(i, count);
+               return value * value;
+             });
+    };
+    const auto finish = [&](const auto& centred, F32 variance) ULNA_LAMBDA {
+      const F32 factor = 1.0F / sqrt(variance);
+      line.for_each([&](int64_t i, int count) ULNA_LAMBDA {
+        const F32 gain = scale != nullptr ? factor * load(scale + line.channel(i), count) : factor;
+        const F32 offset = bias != nullptr ? load(bias + line.channel(i), count) : F32{};
+        store(y + line.at(i), fma(centred(i, count), gain, offset), count);
+      });
+    };
+
     const auto input = [&](int64_t i, int count)
                            ULNA_LAMBDA { return load(x + line.at(i), count); };
-    const F32 mean = op.centred ? line.fold(F32{}, plus, input) * share : F32{};
-    const F32 squares = line.fold(F32{}, plus, [&](int64_t i, int count) ULNA_LAMBDA {
-      const F32 centred = input(i, count) - mean;
-      return centred * centred;
-    });
-    const F32 factor = 1.0F / sqrt(squares * share + op.epsilon);
-    line.for_each([&](int64_t i, int count) ULNA_LAMBDA {
-      const F32 gain = scale != nullptr ? factor * load(scale + line.channel(i), count) : factor;
-      const F32 offset = bias != nullptr ? load(bias + line.channel(i), count) : F32{};
-      store(y + line.at(i), fma(input(i, count) - mean, gain, offset), count);
-    });
+    const F32 mean = op.centred ? mean_of(input) : F32{};
+    const auto centred = [&](int64_t i, int count) ULNA_LAMBDA { return input(i, count) - mean; };
+    const F32 variance = variance_of(centred);
+    if (!line.any(mean * mean > far_mean * far_mean * variance)) [[likely]] {
+      return finish(centred, variance);
+    }
+    // Differences from a near value are exact, so their own mean is what the first one missed.
+    const F32 missed = mean_of(centred);
+    const auto recentred = [&](int64_t i, int count)
+                               ULNA_LAMBDA { return centred(i, count) - missed; };
+    finish(recentred, variance_of(recentred));
   });
 }
 

@@ -1,6 +1,25 @@
+// Depthwise convolution: y[line, x, c] = bias[c] + the sum over the window of input * weight, with
+// all three in channel c.
+//
+// No sum runs over channels, so there is no matrix to multiply. The lanes hold channels instead,
+// and a tile is a few neighbouring output pixels of one line:
+//
+//   for each tile's width of output columns          convolve_in_tiles
+//     for each output line
+//       for each vector of channels                  convolve_tile
+//         sums = bias
+//         for each row of the window                 Row::add
+//           for each input pixel under the tile
+//             add it, times a tap, to each sum that it reaches
+//         store epilogue(sums)
+//
+// Loads are what limits it, and neighbouring windows share most of theirs. Padding is skipped, not
+// multiplied. The kinds of `Row` differ in how much of the window is known at compile time.
+
 #include "backends/cpu/kernels/depthwise.hpp"
 
 #include "backends/cpu/kernels/simd_epilogue.hpp"
+#include "backends/cpu/kernels/simd_sums.hpp"
 
 namespace ulna::cpu {
 namespace {
@@ -52,6 +71,7 @@ struct FixedRow {
   }
 };
 
+/// For groups that lie within a vector: each channel meets each of its partners by a permutation.
 template <int Stride>
 struct GroupedRow {
   template <int Pixels>
@@ -66,12 +86,20 @@ struct GroupedRow {
   }
 };
 
+/// Loads an input for each tap and pixel.
 struct AnyRow {
   template <int Pixels>
   ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
                               const Columns& columns, const float* line, const float* weights,
                               int count) {
-    for (int64_t k = 0; k < args.window_width; ++k) {
+    add(sums, args, columns, line, weights, count, 0, args.window_width);
+  }
+
+  template <int Pixels>
+  ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
+                              const Columns& columns, const float* line, const float* weights,
+                              int count, int64_t first_tap, int64_t end_tap) {
+    for (int64_t k = first_tap; k < end_tap; ++k) {
       const F32 tap = load(weights + k * lanes);
       int64_t x = columns.first + k * args.dilation_x;
       ULNA_UNROLL
@@ -85,6 +113,38 @@ struct AnyRow {
   }
 };
 
+/// For windows with more taps than a float can sum.
+struct LongRow {
+  template <int Pixels>
+  ULNA_INLINE static void add(LongSum (&totals)[Pixels], const DepthwiseArgs& args,
+                              const Columns& columns, const float* line, const float* weights,
+                              int count) {
+    for (int64_t first = 0; first < args.window_width; first += most_float_terms) {
+      const int64_t end = first + most_float_terms;
+      F32 sums[Pixels][1] = {};
+      AnyRow::add(sums, args, columns, line, weights, count, first,
+                  end < args.window_width ? end : args.window_width);
+      for (int p = 0; p < Pixels; ++p) {
+        totals[p] += sums[p][0];
+      }
+    }
+  }
+};
+
+template <class Row, class Sums>
+ULNA_INLINE void add_window(Sums& sums, const DepthwiseArgs& args, const float* const* lines,
+                            const Columns& columns, const TilePlace& place) {
+  const int64_t row_taps = args.window_width * args.group_size;
+  const float* weights = args.weights + place.column * args.window_height * row_taps;
+  for (int64_t k = args.window_height; k > 0; --k) {
+    if (*lines != nullptr) [[likely]] {
+      Row::add(sums, args, columns, *lines + place.column, weights, place.last_lanes);
+    }
+    lines += args.dilation_y;
+    weights += row_taps * lanes;
+  }
+}
+
 template <class Row, int Pixels>
 ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const float* const* lines,
                                const Columns& columns, const TilePlace& place) {
@@ -95,14 +155,14 @@ ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const float* const* li
   for (int p = 0; p < Pixels; ++p) {
     sums[p][0] = bias;
   }
-  const int64_t row_taps = args.window_width * args.group_size;
-  const float* weights = args.weights + place.column * args.window_height * row_taps;
-  for (int64_t k = args.window_height; k > 0; --k) {
-    if (*lines != nullptr) [[likely]] {
-      Row::add(sums, args, columns, *lines + place.column, weights, place.last_lanes);
+  if constexpr (std::is_same_v<Row, LongRow>) {
+    LongSum totals[Pixels];
+    add_window<Row>(totals, args, lines, columns, place);
+    for (int p = 0; p < Pixels; ++p) {
+      sums[p][0] += rounded(totals[p]);
     }
-    lines += args.dilation_y;
-    weights += row_taps * lanes;
+  } else {
+    add_window<Row>(sums, args, lines, columns, place);
   }
   if (epilogue.form == OutputForm::real) {
     return finish_real(sums, epilogue, place);
@@ -157,7 +217,9 @@ void convolve(const DepthwiseArgs& args) {
   const auto is = [&](int width, int stride) {
     return args.window_width == width && args.stride_x == stride && args.dilation_x == 1;
   };
-  if (args.group_size > 1 && args.stride_x == 1) {
+  if (args.window_height * args.window_width > most_float_products) {
+    convolve_in_tiles<LongRow, 8>(args);
+  } else if (args.group_size > 1 && args.stride_x == 1) {
     convolve_in_tiles<GroupedRow<1>, 7>(args);
   } else if (args.group_size > 1) {
     convolve_in_tiles<GroupedRow<2>, 7>(args);

@@ -30,7 +30,7 @@ struct DepthwiseArgs {
   int64_t pad_left;
 
   /// A power of two, up to the lanes. Above one, the window must be three wide and not dilated
-  /// across, with a stride of one or two.
+  /// across, with a stride of one or two, and a result must have at most `most_float_products`.
   int64_t group_size;
   /// [vector of channels][window_height][j][window_width][lanes], where channel c meets channel
   /// c ^ j of its group.

@@ -1,5 +1,24 @@
+// The GEMM kernel: C = epilogue(bias + A * B), for floats, halves, words and bytes alike.
+//
+// B is packed as panels of NR columns (see panels.hpp). A is read where it lies, through one
+// pointer for each row. The micro-kernel keeps a tile of MR x NR sums in registers:
+//
+//   for each panel of B                                    gemm
+//     for each tile of MR rows of A                        multiply_tiles
+//       sums = bias
+//       for each run of the depth, and each k-group in it  add_depth
+//         load the k-group of NR columns                   Dot::add
+//         for each row: sums[row] += its k-group * those
+//       store epilogue(sums)                               finish
+//
+// A tile makes MR * NR / lanes multiply-adds of MR + NR / lanes loads, so the largest that fits the
+// registers keeps the multipliers busy: 6 x 64 on AVX-512, 6 x 16 on AVX2 and NEON. The panel is
+// read in order, and stays in the cache for all tiles. The scheme is that of Goto and van de Geijn,
+// less the packing of A, which in a network is new in each run and meets few columns.
+
 #include "backends/cpu/kernels/gemm.hpp"
 
+#include "backends/cpu/kernels/simd_deep_gemm.hpp"
 #include "backends/cpu/kernels/simd_dots.hpp"
 #include "backends/cpu/kernels/simd_epilogue.hpp"
 
@@ -9,11 +28,22 @@ namespace {
 /// A tile takes three quarters of the registers for its sums, and the rest for its operands.
 constexpr int panel_vectors = register_count / 8;
 
+constexpr int full_mr = 6;
+
 /// Narrow tiles stop at eight rows: enough sums to cover the latency, and few enough row pointers
-/// to stay in registers. NEON keeps a vector for each row too.
-constexpr int tile_rows(int vectors) {
-  return vectors >= (this_isa == Isa::neon ? 3 : panel_vectors) ? 6 : 8;
+/// to stay in registers.
+constexpr int narrow_mr = 8;
+
+/// The rows of a tile that is this many vectors wide. NEON keeps a vector for each row too.
+constexpr int mr_of(int vectors) {
+  return vectors >= (this_isa == Isa::neon ? 3 : panel_vectors) ? full_mr : narrow_mr;
 }
+
+/// Integer sums wrap round. Only the final ones are known to fit, and not even those if the packed
+/// weights come from a forged file.
+ULNA_INLINE I32 add_sums(I32 a, I32 b) { return bits_as<I32>(bits_as<U32>(a) + bits_as<U32>(b)); }
+
+ULNA_INLINE F32 add_sums(F32 a, F32 b) { return a + b; }
 
 template <class Dot>
 constexpr bool needs_settling = requires(typename Dot::Sum (&sums)[2][1]) {
@@ -51,34 +81,34 @@ struct PanelCursor {
 };
 
 /// Calls `take(sum, start)` with the bias, and any term for the row, that each sum starts from.
-template <int Rows, int Vectors, class Sum, class Take>
-ULNA_INLINE void take_starts(Sum (&sums)[Rows][Vectors], const GemmArgs& args,
-                             const TilePlace& place, const Take& take) {
+template <int MR, int Vectors, class Sum, class Take>
+ULNA_INLINE void take_starts(Sum (&sums)[MR][Vectors], const GemmArgs& args, const TilePlace& place,
+                             const Take& take) {
   const auto* bias = static_cast<const int32_t*>(args.epilogue.bias);
   ULNA_UNROLL
   for (int v = 0; v < Vectors; ++v) {
     const Sum start = bias == nullptr ? Sum{} : read<Sum>(bias + place.column + v * lanes);
     ULNA_UNROLL
-    for (int r = 0; r < Rows; ++r) {
+    for (int r = 0; r < MR; ++r) {
       take(sums[r][v], start);
     }
   }
   if constexpr (std::is_same_v<Sum, I32>) {
     if (args.row_terms != nullptr) {
       ULNA_UNROLL
-      for (int r = 0; r < Rows; ++r) {
+      for (int r = 0; r < MR; ++r) {
         const I32 term = splat(args.row_terms[place.row + (r < place.rows ? r : 0)]);
         ULNA_UNROLL
         for (int v = 0; v < Vectors; ++v) {
-          sums[r][v] += term;
+          sums[r][v] = add_sums(sums[r][v], term);
         }
       }
     }
   }
 }
 
-template <class Dot, int Rows, int Vectors>
-ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows,
+template <class Dot, int MR, int Vectors>
+ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<MR> rows,
                            const GemmRows& depth, PanelCursor& cursor) {
   const std::byte* weights = cursor.weights;
   const std::byte* prefetch = cursor.prefetch;
@@ -108,14 +138,14 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[Rows][Vectors], RowPointers
   cursor.prefetch = prefetch;
 }
 
-template <int Rows, int Vectors>
-ULNA_INLINE void finish(const F32 (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
+template <int MR, int Vectors>
+ULNA_INLINE void finish(const F32 (&sums)[MR][Vectors], const TileEpilogue& epilogue,
                         const TilePlace& place) {
   finish_real(sums, epilogue, place);
 }
 
-template <int Rows, int Vectors>
-ULNA_INLINE void finish(const I32 (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
+template <int MR, int Vectors>
+ULNA_INLINE void finish(const I32 (&sums)[MR][Vectors], const TileEpilogue& epilogue,
                         const TilePlace& place) {
   if (epilogue.form == OutputForm::real) {
     store_tile<float>(sums, epilogue, place,
@@ -129,30 +159,31 @@ ULNA_INLINE void finish(const I32 (&sums)[Rows][Vectors], const TileEpilogue& ep
 }
 
 /// Computes `tiles` tiles down a panel. Rows past `place.rows` repeat the first and are dropped.
-template <class Dot, int Rows, int Vectors>
+template <class Dot, int MR, int Vectors>
 [[gnu::noinline]] void multiply_tiles(const GemmArgs& args, PanelCursor& cursor, int64_t tiles) {
   using Sum = typename Dot::Sum;
   for (; tiles > 0; --tiles) {
     const TilePlace place = cursor.place;
-    const std::byte* rows[Rows];
+    const std::byte* rows[MR];
     RowWalker walker = cursor.walker;
     ULNA_UNROLL
-    for (int r = 0; r < Rows; ++r) {
+    for (int r = 0; r < MR; ++r) {
       rows[r] = r == 0 || r < place.rows ? walker.next() : rows[0];
     }
     cursor.walker = walker;
 
-    Sum sums[Rows][Vectors] = {};
+    Sum sums[MR][Vectors] = {};
     if constexpr (needs_settling<Dot>) {
       add_depth<Dot>(sums, rows, args.rows, cursor);
       Dot::settle(sums);
-      take_starts(sums, args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum += start; });
+      take_starts(sums, args, place,
+                  [](Sum& sum, Sum start) ULNA_LAMBDA { sum = add_sums(sum, start); });
     } else {
       take_starts(sums, args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
       add_depth<Dot>(sums, rows, args.rows, cursor);
     }
     finish(sums, args.epilogue, place);
-    cursor.place.row += Rows;
+    cursor.place.row += MR;
   }
 }
 
@@ -192,7 +223,8 @@ template <class Dot, int Vectors, bool Narrow>
   }
   ULNA_UNROLL
   for (int v = 0; v < Vectors; ++v) {
-    sums[0][0][v] += sums[1][0][v] + (sums[2][0][v] + sums[3][0][v]);
+    const Sum others = add_sums(sums[1][0][v], add_sums(sums[2][0][v], sums[3][0][v]));
+    sums[0][0][v] = add_sums(sums[0][0][v], others);
   }
   finish(sums[0], args.epilogue, place);
 }
@@ -209,7 +241,7 @@ void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
       return multiply_row<Dot, Vectors, false>(args, cursor);
     }
   }
-  constexpr int rows = tile_rows(Vectors);
+  constexpr int rows = mr_of(Vectors);
   cursor.place.rows = rows;
   multiply_tiles<Dot, rows, Vectors>(args, cursor, args.rows.count / rows);
   const int rest = static_cast<int>(args.rows.count % rows);
@@ -234,6 +266,11 @@ ULNA_INLINE void multiply_panel_of(int vectors, const GemmArgs& args, PanelCurso
 
 template <class Dot>
 void gemm(const GemmArgs& args) {
+  if constexpr (std::is_same_v<Dot, FloatDot>) {
+    if (args.rows.k_groups() > most_float_products) [[unlikely]] {
+      return DeepGemm<panel_vectors>(args, gemm<Dot>).run();
+    }
+  }
   constexpr int64_t cache_line = 64;
   const GemmPanels& panels = args.panels;
   const int64_t panel_bytes =
@@ -246,10 +283,9 @@ void gemm(const GemmArgs& args) {
     const int vectors = (width + lanes - 1) / lanes;
     const int64_t start = panels.first_k_group * vectors * vector_bytes;
 
-    // One prefetch a k-group, spaced so that the next panel is covered by the time this one is
-    // done.
+    // One prefetch a k-group, spaced so that the next panel is covered when this one is done.
     const std::byte* next = is_last ? panels.next : panel + panel_bytes + start;
-    const int64_t tiles = args.rows.count / tile_rows(vectors) + 1;
+    const int64_t tiles = args.rows.count / mr_of(vectors) + 1;
     const int64_t spacing = (vectors * vector_bytes + tiles - 1) / tiles;
     PanelCursor cursor{RowWalker(args.rows),
                        panel + start,
@@ -299,7 +335,8 @@ const GemmKernels& GemmKernels::of() {
   static constexpr GemmKernels kernels{
       .lanes = cpu::lanes,
       .panel_vectors = cpu::panel_vectors,
-      .tile_rows = cpu::tile_rows(cpu::panel_vectors),
+      .full_mr = cpu::full_mr,
+      .narrow_mr = cpu::narrow_mr,
       .forms =
           {
               form_of<FloatDot>(),

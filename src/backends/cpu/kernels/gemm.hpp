@@ -28,10 +28,32 @@ struct GemmRows {
   int64_t run_count = 1;
   int64_t run_k_groups = 0;
 
+  int64_t k_groups() const { return run_count * run_k_groups; }
+
   bool is_lone_run() const {
     return count == 1 && run_count == 1 && (run_offsets == nullptr || *run_offsets == 0);
   }
 };
+
+/// Cuts the rows' depth into parts of at most `most` k-groups, which are whole runs or nearly equal
+/// pieces of one. Calls `body(rows of the part, its first k-group)` for each.
+template <class Body>
+void for_each_depth_part(const GemmRows& whole, int64_t most, const Body& body) {
+  const int64_t length = whole.run_k_groups;
+  const int64_t pieces = (length + most - 1) / most;
+  const int64_t piece = (length + pieces - 1) / pieces;
+  const int64_t runs = pieces == 1 ? most / length : 1;
+  GemmRows part = whole;
+  for (int64_t run = 0; run < whole.run_count; run += runs) {
+    part.run_offsets = whole.run_offsets == nullptr ? nullptr : whole.run_offsets + run;
+    part.run_count = whole.run_count - run < runs ? whole.run_count - run : runs;
+    for (int64_t k = 0; k < length; k += piece) {
+      part.data = whole.data + k * k_group_bytes;
+      part.run_k_groups = length - k < piece ? length - k : piece;
+      body(part, run * length + k);
+    }
+  }
+}
 
 /// The right operand, packed as panels of columns. A panel is [k-group][column], and the last one
 /// is only as many vectors wide as it needs to be.
@@ -70,9 +92,11 @@ struct GemmKernels {
   };
 
   int lanes;
-  /// The widest panel, and the rows of the tile for it.
+  /// The vectors of the widest panel, whose columns are NR.
   int panel_vectors;
-  int tile_rows;
+  /// The rows of a tile (MR), in such a panel and in a narrower one.
+  int full_mr;
+  int narrow_mr;
   /// By Dot. All after words need what `Isa` says of the processor.
   Form forms[5];
   /// Whether the left operand's bytes are int8 or uint8. The right one's are int8.

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "backends/cpu/kernels/simd_sums.hpp"
 #include "backends/cpu/kernels/simd_typed.hpp"
 
 namespace ulna::cpu {
@@ -10,7 +11,7 @@ namespace {
 /// Reduces one pixel's window over `Vectors` vectors of channels, each `count` wide.
 template <int Vectors, class V, class Add, class Finish>
 ULNA_INLINE void pool_channels(const PoolRow& row, const TapSpan& columns, int64_t channel,
-                               int count, V identity, const Add& add, const Finish& finish) {
+                               int count, const V& identity, const Add& add, const Finish& finish) {
   V results[Vectors];
   ULNA_UNROLL
   for (V& result : results) {
@@ -38,10 +39,10 @@ ULNA_INLINE void pool_channels(const PoolRow& row, const TapSpan& columns, int64
 /// columns)` stores. A vector has `Width` channels; several at once share the cost of the window's
 /// loops.
 template <int Width = lanes, class V, class Add, class Finish>
-ULNA_INLINE void pool(const PoolRow& row, V identity, const Add& add, const Finish& finish) {
+ULNA_INLINE void pool(const PoolRow& row, const V& identity, const Add& add, const Finish& finish) {
   for (int64_t pixel = 0; pixel < row.pixels; ++pixel) {
     const TapSpan columns = row.columns[pixel];
-    const auto finish_pixel = [&](V result, int64_t channel, int count) ULNA_LAMBDA {
+    const auto finish_pixel = [&](const V& result, int64_t channel, int count) ULNA_LAMBDA {
       finish(result, pixel * row.channels + channel, count, columns);
     };
     int64_t c = 0;
@@ -116,13 +117,22 @@ ImageKernels::Pool max_pool_kernel(DataType dtype) {
   }
 }
 
+template <class Sum>
 void average_pool(PoolRow row) {
-  const auto add = [&](F32 sum, int64_t at, int count) ULNA_LAMBDA {
-    return sum + load(static_cast<const float*>(row.x) + at, count);
+  const auto add = [&](const Sum& before, int64_t at, int count) ULNA_LAMBDA {
+    Sum sum = before;
+    sum += load(static_cast<const float*>(row.x) + at, count);
+    return sum;
   };
-  pool(row, F32{}, add, [&](F32 sum, int64_t at, int count, const TapSpan& columns) ULNA_LAMBDA {
-    store(static_cast<float*>(row.y) + at, sum * (1 / divisor_of(row, columns)), count);
-  });
+  pool(row, Sum{}, add,
+       [&](const Sum& sum, int64_t at, int count, const TapSpan& columns) ULNA_LAMBDA {
+         store(static_cast<float*>(row.y) + at, rounded(sum) * (1 / divisor_of(row, columns)),
+               count);
+       });
+}
+
+ImageKernels::Pool average_pool_kernel(int64_t taps) {
+  return taps > most_float_terms ? average_pool<LongSum> : average_pool<F32>;
 }
 
 void integer_pool(PoolRow row, DataType input_type, const op::IntegerPool& op) {
@@ -142,7 +152,7 @@ void integer_pool(PoolRow row, DataType input_type, const op::IntegerPool& op) {
 }
 
 /// `input(offset in x, count)` gives floats, and `output(offset in y, sum, count)` stores them.
-template <class Input, class Output>
+template <class Sum = F32, class Input, class Output>
 ULNA_INLINE void blend_with(const Blend& blend, const Input& input, const Output& output) {
   // As in `pool`, the last vector of a row overlaps the one before it.
   const auto across = [&](int64_t row, const auto& sum) ULNA_LAMBDA {
@@ -167,11 +177,11 @@ ULNA_INLINE void blend_with(const Blend& blend, const Input& input, const Output
       continue;
     }
     across(row, [&](int64_t j, int count) ULNA_LAMBDA {
-      F32 sum{};
+      Sum sum{};
       for (int64_t t = 0; t < blend.taps; ++t) {
         sum += weights[t] * input(indices[t] * blend.width + j, count);
       }
-      return sum;
+      return rounded(sum);
     });
   }
 }
@@ -187,6 +197,9 @@ ULNA_INLINE auto float_output(const Blend& blend) {
 }
 
 void blend_floats(Blend blend) {
+  if (blend.taps > most_float_terms) {
+    return blend_with<LongSum>(blend, float_input(blend), float_output(blend));
+  }
   if (blend.width > 1) {
     return blend_with(blend, float_input(blend), float_output(blend));
   }
@@ -225,7 +238,7 @@ void blend_to_integers(Blend blend, const op::IntegerResize& op) {
 
 template <Isa>
 const ImageKernels& ImageKernels::of() {
-  static constexpr ImageKernels kernels{max_pool_kernel,          cpu::average_pool,
+  static constexpr ImageKernels kernels{max_pool_kernel,          average_pool_kernel,
                                         cpu::integer_pool,        blend_floats,
                                         cpu::blend_from_integers, cpu::blend_to_integers};
   return kernels;

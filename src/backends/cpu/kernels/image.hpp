@@ -33,7 +33,7 @@ struct PoolRow {
 };
 
 /// Row i of y is the sum over t of weights[i, t] times row indices[i, t] of x, in float32 and in
-/// the order of t.
+/// the order of t. From floats to floats, a long sum is in float64.
 struct Blend {
   const void* x;
   void* y;
@@ -50,12 +50,13 @@ struct ImageKernels {
 
   /// Null for a type that has no kernel.
   Pool (*max_pool)(DataType dtype);
-  Pool average_pool;
+  /// For windows of up to this many taps.
+  Pool (*average_pool)(int64_t taps);
   /// The sums must fit int32.
   void (*integer_pool)(PoolRow row, DataType dtype, const op::IntegerPool& op);
 
   void (*blend)(Blend blend);
-  /// The two steps of an IntegerResize, with float32 between them.
+  /// The two halves of an IntegerResize, with float32 between them.
   void (*blend_from_integers)(Blend blend, DataType dtype, int32_t zero_point);
   void (*blend_to_integers)(Blend blend, const op::IntegerResize& op);
 

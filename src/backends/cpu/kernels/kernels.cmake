@@ -1,4 +1,5 @@
 # Every kernel file is compiled once for each instruction set, and the choice is made at run time.
+# simd.hpp says what the macros mean.
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 

@@ -17,9 +17,8 @@ struct OperandKernels {
   /// from float32 to float16, with no offset.
   Recode (*recode)(DataType from, DataType to);
 
-  /// Packs one panel of `columns` columns and `k_groups` k-groups, with zeros up to a whole vector.
-  /// A k-group of a column is at source + k-group * k_stride + column * column_stride. One of the
-  /// two strides is four bytes.
+  /// Packs one panel, with zeros up to a whole vector of columns. A column has its k-group k at
+  /// source + k * k_stride + column * column_stride. One of the two strides is four bytes.
   void (*pack_panel)(const std::byte* source, int64_t k_stride, int64_t column_stride,
                      int64_t k_groups, int64_t columns, std::byte* panel);
 

@@ -3,6 +3,31 @@
 // The vector layer, for the files of this folder only. Arithmetic, comparisons and `mask ? a : b`
 // are the compiler's own vector operators; a header for each instruction set adds what they lack.
 //
+// The contract of a kernel file
+// -----------------------------
+// kernels.cmake compiles each .cpp file here once for each instruction set, with two macros:
+//   ULNA_ISA                   its name in `Isa`: portable, avx2, avx512 or neon
+//   ULNA_ISA_<NAME>            the same in capitals, for #ifdef
+// The file defines `Family::of<this_isa>()`, its table of kernels (see isa.hpp). What the simd_
+// headers define is in the inline namespace ULNA_ISA, so that the copies stay apart.
+//
+// The header of each instruction set, simd_<name>.hpp, must define:
+//   register_count
+//   fma(a, b, c)               a * b + c; fused or not, so never for an integer op's formula
+//   min(a, b), max(a, b)       of floats; NaN if b is NaN
+//   sqrt(x)
+//   permute(x, indices)        lane i gets x[indices[i]]
+//   round_to_int(x)            ties to even, for |x| < 2^22
+//   widen(const T*)            `lanes` 8- or 16-bit integers
+//   widen_to_words(const T*)   `2 * lanes` 8-bit integers
+//   narrow(T*, I32)            stores lanes that are within T's range
+//   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
+//   store_bytes(p, v, count)
+//   dot_words(sum, a, b)       adds each lane's two int16 products, and wraps round (not on NEON)
+// and, if it defines the macro ULNA_HAS_BYTE_DOT, the type `DotByte` and:
+//   dot_bytes(sum, a, b)       the same for four bytes: a is `DotByte`, and b is int8
+// GEMM's inner loops are built from those in simd_dots.hpp, or for NEON in simd_dots_neon.hpp.
+//
 // These files are compiled with wider flags than the rest. An inline function that they share with
 // it could be emitted with those flags and picked by the linker, so keep kernels in an unnamed
 // namespace, and take only types and trivial functions from other headers.
@@ -36,6 +61,7 @@ constexpr int vector_bytes = 4 * lanes;
 
 using F32 = float __attribute__((vector_size(vector_bytes)));
 using I32 = int32_t __attribute__((vector_size(vector_bytes)));
+using U32 = uint32_t __attribute__((vector_size(vector_bytes)));
 using I16 = int16_t __attribute__((vector_size(vector_bytes)));
 
 /// The same bits as another type.
@@ -60,21 +86,6 @@ ULNA_INLINE void write(void* address, T value) {
 }  // namespace ULNA_ISA
 }  // namespace ulna::cpu
 
-// Each of these defines:
-//   register_count
-//   fma(a, b, c)               a * b + c; fused or not, so never for an integer op's formula
-//   min(a, b), max(a, b)       of floats; NaN if b is NaN
-//   sqrt(x)
-//   permute(x, indices)        lane i gets x[indices[i]]
-//   round_to_int(x)            ties to even, for |x| < 2^22
-//   widen(const T*)            `lanes` 8- or 16-bit integers
-//   widen_to_words(const T*)   `2 * lanes` 8-bit integers
-//   narrow(T*, I32)            stores lanes that are within T's range
-//   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
-//   store_bytes(p, v, count)
-//   dot_words(sum, a, b)       adds the products of each lane's two int16 pairs (not on NEON)
-// and, where `ULNA_HAS_BYTE_DOT` is set:
-//   dot_bytes(sum, a, b)       the same for four bytes: a is `DotByte`, and b is int8
 #if defined(ULNA_ISA_AVX512)
 #include "backends/cpu/kernels/simd_avx512.hpp"
 #elif defined(ULNA_ISA_AVX2)

@@ -6,8 +6,9 @@
 // How a tile of sums takes in some k-groups of a GEMM's depth. There is a struct for each Dot that
 // the instruction set has, with:
 //   Sum                     F32 or I32
-//   least_k_groups, most_k_groups the counts that `add` takes
 //   add<KGroups>(sums, rows, offset, weights)
+//   least_k_groups          the two counts that `add` takes
+//   most_k_groups
 // and optionally:
 //   arrange(panel, ...)     reorders a packed panel for `add`
 //   settle(sums)            for sums that start at zero and are not yet one to a lane

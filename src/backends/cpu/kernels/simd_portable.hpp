@@ -23,7 +23,6 @@ ULNA_INLINE F32 sqrt(F32 x) {
 
 /// Near 1.5 * 2^23 floats are one apart, so adding that rounds, and leaves the integer in the bits.
 ULNA_INLINE I32 round_to_int(F32 x) {
-  using U32 = uint32_t __attribute__((vector_size(vector_bytes)));
   return bits_as<I32>(bits_as<U32>(x + 0x1.8p23F) - bits_as<uint32_t>(0x1.8p23F));
 }
 
@@ -53,10 +52,12 @@ ULNA_INLINE I32 load_bytes(const void* source, int count) {
 ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
 #if defined(__SSE2__)
   // The baseline has this very instruction, and no 32-bit multiply to build it from.
-  return sum + __builtin_ia32_pmaddwd128(bits_as<I16>(a), bits_as<I16>(b));
+  const auto products = bits_as<U32>(__builtin_ia32_pmaddwd128(bits_as<I16>(a), bits_as<I16>(b)));
 #else
-  return sum + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+  const U32 products =
+      bits_as<U32>((a << 16 >> 16) * (b << 16 >> 16)) + bits_as<U32>((a >> 16) * (b >> 16));
 #endif
+  return bits_as<I32>(bits_as<U32>(sum) + products);
 }
 
 }  // namespace ULNA_ISA

@@ -1,6 +1,8 @@
 #include <bit>
 
+#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/depthwise.hpp"
+#include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/products/layer.hpp"
 #include "base/arithmetic.hpp"
 
@@ -98,9 +100,11 @@ bool has_narrow_groups(const Product& product, const Target& target) {
   return shape.groups > 1 && shape.input_channels == shape.output_channels &&
          std::has_single_bit(static_cast<uint64_t>(shape.group_size())) &&
          shape.group_size() <= widest && shape.x.window == 3 && shape.x.stride <= 2 &&
-         shape.x.dilation == 1;
+         shape.x.dilation == 1 && shape.depth() <= most_float_products;
 }
 
+/// Hands the kernel a pointer to each input line, so that it can read from a ring, and skips
+/// padding with no staged copy.
 class DepthwiseLayer final : public StripLayer {
  public:
   DepthwiseLayer(const LayerSpec& spec, const Target& target)
@@ -112,14 +116,18 @@ class DepthwiseLayer final : public StripLayer {
     const Geometry& shape = spec.product.geometry;
     const int64_t vectors = shape.output_pixels() * ceil_div(shape.output_channels, kernels_.lanes);
     const int64_t line_bytes = shape.x.input * shape.input_channels * int64_t{sizeof(float)};
+    const double cycles_per_vector =
+        static_cast<double>(shape.depth()) * cost::cycles_per_depthwise_tap +
+        cost::cycles_per_result;
     facts_ = {.geometry = shape,
               .input = {},
               .output = output_.format(),
               .channelwise = true,
               .channel_granule = kernels_.lanes,
-              .best_lines = std::max<int64_t>(4, target.cache_bytes / 8 / line_bytes),
+              .best_lines = std::max(cost::least_depthwise_lines,
+                                     cost::strip_data.of(target.cache_bytes) / line_bytes),
               .weight_bytes = static_cast<int64_t>(weights_->byte_size()),
-              .cycles = static_cast<double>(vectors) * (static_cast<double>(shape.depth()) + 3)};
+              .cycles = static_cast<double>(vectors) * cycles_per_vector};
   }
 
   int64_t scratch_bytes(int64_t lines) const override {

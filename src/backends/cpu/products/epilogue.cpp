@@ -137,14 +137,13 @@ bool Epilogue::absorb_integer_add(const Node& node, const Target& target, Values
   return true;
 }
 
-void Epilogue::prepare(TileEpilogue& tile_epilogue, const ResultBlock& block,
-                       const Invocation& call) const {
-  tile_epilogue.low = low_;
-  tile_epilogue.high = high_;
+void Epilogue::prepare(TileEpilogue& tile, const ResultBlock& block, const Invocation& call) const {
+  tile.low = low_;
+  tile.high = high_;
   if (residual_slot_ >= 0) {
-    tile_epilogue.residual =
+    tile.residual =
         call.input<float>(residual_slot_) + block.rows.begin * columns_ + block.columns.begin;
-    tile_epilogue.residual_stride = columns_;
+    tile.residual_stride = columns_;
   }
 }
 

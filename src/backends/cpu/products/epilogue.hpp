@@ -38,7 +38,7 @@ class Epilogue {
   int residual_slot() const { return residual_slot_; }
 
   /// Sets the residual and the clamp of a float32 block.
-  void prepare(TileEpilogue& tile_epilogue, const ResultBlock& block, const Invocation& call) const;
+  void prepare(TileEpilogue& tile, const ResultBlock& block, const Invocation& call) const;
 
   void apply(const ResultBlock& block, const Invocation& call) const;
 

@@ -1,3 +1,4 @@
+#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/products/pipeline.hpp"
 #include "ops/pool.hpp"
@@ -139,10 +140,12 @@ class Chain {
 /// and weights that stay in the cache from strip to strip.
 bool projects_in_strips(const Geometry& depthwise, const Geometry& projection,
                         const Target& target) {
-  constexpr int64_t least_lines_per_thread = 12;
-  const int64_t weight_bytes = projection.input_channels * projection.output_channels * 4;
-  return projection.is_pointwise() && weight_bytes <= target.cache_bytes / 8 &&
-         depthwise.batch * depthwise.y.output >= least_lines_per_thread * target.threads;
+  const int64_t weight_bytes =
+      projection.input_channels * projection.output_channels * int64_t{sizeof(float)};
+  return projection.is_pointwise() &&
+         weight_bytes <= cost::projection_weights.of(target.cache_bytes) &&
+         depthwise.batch * depthwise.y.output >=
+             cost::least_projected_lines_per_thread * target.threads;
 }
 
 }  // namespace

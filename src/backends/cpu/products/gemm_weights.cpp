@@ -37,9 +37,11 @@ void pack_halves(const Product& product, const GemmWeights& packed, const Target
 }
 
 GemmWeights pack_real_weights(const Product& product, const Hash& key, const Target& target) {
-  GemmWeights packed(target.in_halves ? Dot::halves : Dot::floats, product.geometry, target);
+  // An odd run of halves would end in a zero weight, and take in a NaN from the next pixel.
+  const bool in_halves = target.in_halves && WindowRuns(product.geometry).elements % 2 == 0;
+  GemmWeights packed(in_halves ? Dot::halves : Dot::floats, product.geometry, target);
   packed.panels = target.packed(key, packed.panels_bytes(), [&](std::byte* panels) {
-    if (target.in_halves) {
+    if (in_halves) {
       pack_halves(product, packed, target, panels);
     } else {
       pack_floats(product, packed, panels);

@@ -1,3 +1,4 @@
+#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/products/gemm_weights.hpp"
 #include "base/arithmetic.hpp"
 #include "base/elements.hpp"
@@ -5,9 +6,11 @@
 namespace ulna::cpu {
 namespace {
 
-/// Smaller weights are not worth the pass that widens them again.
-constexpr int64_t least_narrowed_bytes = 32 << 10;
-
+/// Packs integer weights, so that the kernel gives the sum of (x - x_zero) * (w - w_zero).
+///
+/// As words, both operands simply have their zero points taken off. As bytes they cannot, so the
+/// product is multiplied out: x_zero times a column's sum joins its bias here, and w_zero times a
+/// row's sum is a term that each run computes, unless the weights are centred already.
 class IntegerPacker {
  public:
   IntegerPacker(const LayerSpec& spec, const Target& target)
@@ -31,10 +34,12 @@ class IntegerPacker {
     const auto uncentred = static_cast<int32_t>(byte_offset() - zeros_[0]);
     if (bytes) {
       packed.row_sum_factor = uncentred;
-    } else if (has_one_zero_ && is_8_bit(dtype_) && packed.layout.bytes() >= least_narrowed_bytes) {
+    } else if (has_one_zero_ && is_8_bit(dtype_) &&
+               packed.layout.bytes() >= cost::least_narrowed_bytes) {
       packed.narrowing_offset = uncentred;
     }
-    // The sums follow the panels, so that a saved model's own weights need not be read.
+    // The sums follow the panels, so that a saved model's own weights need not be read. Like
+    // the panels they may then be anything, and are only added into results.
     std::vector<int32_t> sums(channels_);
     const size_t sums_bytes = channels_ * sizeof(int32_t);
     packed.panels = target_.packed(key, packed.panels_bytes() + sums_bytes, [&](std::byte* panels) {

@@ -1,5 +1,6 @@
 #include "backends/cpu/products/layer.hpp"
 
+#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/operands.hpp"
 #include "backends/cpu/panels.hpp"
 
@@ -20,7 +21,8 @@ class RecodingLayer final : public StripLayer {
               .output = reader.input,
               .channelwise = true,
               .channel_granule = reader.channel_granule,
-              .cycles = static_cast<double>(next.y.input * next.x.input * next.input_channels) / 8};
+              .cycles = static_cast<double>(next.y.input * next.x.input * next.input_channels) /
+                        cost::elements_per_cycle};
   }
 
   int64_t scratch_bytes(int64_t) const override { return 0; }
@@ -68,13 +70,13 @@ LayerOutput::LayerOutput(const LayerSpec& spec)
 }
 
 TileEpilogue LayerOutput::tile_epilogue(const ResultBlock& block, const Invocation& call) const {
-  TileEpilogue tile_epilogue = tile_epilogue_;
-  tile_epilogue.output = block.data;
-  tile_epilogue.output_stride = block.stride;
+  TileEpilogue placed = tile_epilogue_;
+  placed.output = block.data;
+  placed.output_stride = block.stride;
   if (!is_integer_) {
-    epilogue_.prepare(tile_epilogue, block, call);
+    epilogue_.prepare(placed, block, call);
   }
-  return tile_epilogue;
+  return placed;
 }
 
 LayerPtr make_recoding_layer(const ElementFormat& from, const StripLayer& reader,

@@ -102,7 +102,8 @@ class LayerOutput {
   const ElementFormat& format() const { return format_; }
   const Epilogue& epilogue() const { return epilogue_; }
 
-  /// Lacks only the bias and the multipliers.
+  /// The part of the epilogue that a kernel does in registers. The layer adds the bias and the
+  /// multipliers.
   TileEpilogue tile_epilogue(const ResultBlock& block, const Invocation& call) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "backends/cpu/products/pipeline.hpp"
 
+#include "backends/cpu/cost_model.hpp"
 #include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
@@ -117,16 +118,16 @@ void Pipeline::share_out(const Target& target) {
 
   // Every band reads all the weights, and every range of channels all the input. A band of fused
   // layers also computes again the lines that it shares with its neighbours.
-  constexpr int64_t least_fused_band = 14;
   const Geometry& input = first().geometry;
   const int64_t input_bytes =
       image_bytes(input.y, input.x, input.input_channels * first().input.element_bytes());
   const bool fused = layers_.size() > 1;
   const int64_t line_granules = ceil_div(output.y.output, last().line_granule);
-  const int64_t cheap_bands = fused ? output.y.output / least_fused_band : line_granules;
+  const int64_t cheap_bands = fused ? output.y.output / cost::least_fused_band : line_granules;
   const int64_t most_parts =
       splits_channels_ ? ceil_div(output.output_channels, first().channel_granule) : 1;
-  const double cheap_parts = cycles / 16 / std::max(1.0, first().input_cycles);
+  const double cheap_parts =
+      cycles / cost::work_per_repeated_input / std::max(1.0, first().input_cycles);
   const auto parts = static_cast<int64_t>(
       std::min<double>(per_image, std::max<double>(cheap_parts, target.threads)));
 
@@ -156,9 +157,10 @@ void Pipeline::size_strips(const Target& target) {
   int64_t channels = output.output_channels;
 
   if (layers_.size() > 1) {
-    const int64_t budget = target.cache_bytes / 8;
+    const int64_t budget = cost::rings.of(target.cache_bytes);
     if (splits_channels_) {
-      const int64_t granules = budget / lay_out(std::min<int64_t>(band, 16), channel_granule);
+      const int64_t granules =
+          budget / lay_out(std::min(band, cost::wanted_ring_lines), channel_granule);
       const int64_t part =
           ceil_div(ceil_div(channels, channel_granule), channel_parts_) * channel_granule;
       channels = even_size(part, granules * channel_granule, channel_granule);
@@ -166,7 +168,8 @@ void Pipeline::size_strips(const Target& target) {
     // Rings grow linearly with the strip. But a strip should fill a few tiles, whatever that takes.
     const int64_t one_line = lay_out(1, channels);
     const int64_t per_line = std::max<int64_t>(1, lay_out(2, channels) - one_line);
-    lines = std::max(1 + (budget - one_line) / per_line, ceil_div(96, output.x.output));
+    lines = std::max(1 + (budget - one_line) / per_line,
+                     ceil_div(cost::least_fused_strip_pixels, output.x.output));
   }
   strip_lines_ = even_size(band, lines, line_granule);
   strip_channels_ = channels;

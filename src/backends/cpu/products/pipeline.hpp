@@ -10,6 +10,18 @@ namespace ulna::cpu {
 /// One or more layers, each reading the one before, run strip by strip so that what lies between
 /// them never leaves the cache.
 ///
+/// The middle of an inverted bottleneck is several times as large as its ends, and has little
+/// arithmetic for each byte. Layer by layer, it would be written to memory and read back twice.
+///
+///   input --expand--> ring --depthwise--> ring --project--> output
+///
+///   for each task, on any thread                            run_task
+///     for each range of channels whose rings fit the cache
+///       for each strip of the band's lines
+///         the last layer asks the one before it for the     BandRun::produce
+///         lines under the strip that are still missing,
+///         and so on back, and then computes the strip
+///
 /// A task is a band of the last layer's lines and a range of its channels. Each layer writes its
 /// lines into a ring just before the next one reads them, so only the few lines that neighbouring
 /// bands share are computed twice.
@@ -47,7 +59,9 @@ class Pipeline final : public Workload {
   const StripLayer::Facts& first() const { return layers_.front()->facts(); }
   const StripLayer::Facts& last() const { return layers_.back()->facts(); }
 
+  /// Cuts the work into tasks: by lines, by channels or both.
   void share_out(const Target& target);
+  /// Chooses how many lines and channels of a task are done at once.
   void size_strips(const Target& target);
   /// Lays a thread's scratch out for strips of this size, and returns the bytes of its rings.
   int64_t lay_out(int64_t lines, int64_t channels);

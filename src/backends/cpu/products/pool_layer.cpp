@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/elementwise.hpp"
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/products/layer.hpp"
@@ -15,8 +16,10 @@ class MaxPoolLayer final : public StripLayer {
         channels_(shape.output_channels),
         columns_(shape.x.reach({0, shape.x.output})) {
     const int64_t taps = shape.output_pixels() * channels_ * shape.taps();
-    facts_ = {
-        .geometry = shape, .input = {}, .output = {}, .cycles = static_cast<double>(taps) / 8};
+    facts_ = {.geometry = shape,
+              .input = {},
+              .output = {},
+              .cycles = static_cast<double>(taps) / cost::elements_per_cycle};
   }
 
   int64_t scratch_bytes(int64_t) const override {

@@ -13,12 +13,15 @@ std::shared_ptr<const WinogradWeights> packed_by_panels(const Product& product, 
   return target.weights.get<WinogradWeights>(key, [&] {
     const Geometry& shape = product.geometry;
     const PanelLayout layout(planes * shape.input_channels, shape.output_channels, target.isa);
+    bool is_transformable = true;
     const auto fill = [&](std::byte* panels) {
       const ConstantData weights = product.weights.read();
-      const int64_t kernel_bytes = shape.taps() * shape.input_channels * float_bytes;
       for (int64_t first = 0; first < layout.columns(); first += layout.panel_columns()) {
-        write_panel(layout, {first, std::min(layout.columns(), first + layout.panel_columns())},
-                    weights.as<std::byte>() + first * kernel_bytes,
+        const Range columns{first, std::min(layout.columns(), first + layout.panel_columns())};
+        const float* kernels = weights.as<float>() + first * shape.depth();
+        is_transformable &= target.kernels<WinogradKernels>().is_transformable(
+            kernels, columns.size() * shape.depth());
+        write_panel(layout, columns, reinterpret_cast<const std::byte*>(kernels),
                     panels + layout.offset_of(first));
       }
       product.weights.drop_pages();
@@ -27,6 +30,9 @@ std::shared_ptr<const WinogradWeights> packed_by_panels(const Product& product, 
     WinogradWeights packed{
         layout, target.packed(key, layout.bytes(), fill), {bias.begin(), bias.end()}};
     packed.bias.resize(layout.padded_columns());
+    if (!is_transformable) {
+      packed.panels.reset();  // So they are not saved either, and a file needs no flag.
+    }
     return packed;
   });
 }

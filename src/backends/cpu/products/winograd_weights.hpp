@@ -15,6 +15,7 @@ namespace ulna::cpu {
 struct WinogradWeights {
   /// Its k-groups are the input channels of every plane in turn.
   PanelLayout layout;
+  /// Null if the transforms would spoil a weight, as they turn an infinity into NaN.
   std::shared_ptr<const void> panels;
   std::vector<float> bias;
 
