@@ -111,5 +111,5 @@ def test_group_query_attention(fresh, cache, lengths, attributes, packed):
 
 def test_group_query_attention_refuses_a_soft_cap():
     model, _ = node_model("com.microsoft.GroupQueryAttention", floats(1, 1, 48), softcap=30.0)
-    with pytest.raises(ulna.Error, match="softcap is 30"):
+    with pytest.raises(ulna.Error, match="softcap = '30' is not supported"):
         load(model)

@@ -245,13 +245,8 @@ constexpr Operator microsoft_attention_table[] = {
     {"com.microsoft.GroupQueryAttention", lower_group_query_attention,
      "causal=0|1 do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads "
      "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output=0 rotary_interleaved "
-     "scale sliding_window_cache=0 smooth_softmax=-1|0 softcap v_quant_type=NONE",
-     "No soft cap, smooth softmax, head sink or quantised cache.", 1,
-     [](BoundNode& node, Program&) {
-       if (node.real("softcap", 0) != 0) {
-         unsupported("softcap is {}; only 0 is supported", node.real("softcap"));
-       }
-     }},
+     "scale sliding_window_cache=0 smooth_softmax=-1|0 softcap=0 v_quant_type=NONE",
+     "No soft cap, smooth softmax, head sink or quantised cache."},
     {"com.microsoft.MultiHeadAttention", lower_multi_head_attention,
      "mask_filter_value num_heads scale unidirectional",
      "No packed inputs, shared cache buffer or output of the scores."},
