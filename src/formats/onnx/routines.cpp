@@ -104,12 +104,11 @@ class RoutineReader {
     for (const StoredTensor& tensor : graph.initializers) {
       scope.define_tensor(tensor.name, tensor, {tensor.name, "initializer"});
     }
-    for (const ValueInfoProto& input : graph.inputs) {
-      require(!input.name.empty(), "an input of a graph has no name");
-      if (!scope.defines(input.name)) {
-        scope.define_into(scope.routine().inputs, input.name,
-                          std::ranges::binary_search(
-                              sequences, static_cast<size_t>(&input - graph.inputs.data())));
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      const std::string_view name = graph.inputs[i].name;
+      require(!name.empty(), "an input of a graph has no name");
+      if (!scope.defines(name)) {
+        scope.define_into(scope.routine().inputs, name, std::ranges::binary_search(sequences, i));
       }
     }
     for (const NodeProto& node : graph.nodes) {
@@ -298,8 +297,11 @@ Routine& add_routines(Storage& storage, Program& program, const ModelOptions& op
   Scope scope(program.routines.emplace_back());
   const Place top{&storage.model.opsets, Nesting(options.limits)};
   const GraphProto& graph = storage.model.graph;
-  for (const size_t sequence :
-       RoutineReader(storage, program, options).read_graph(graph, scope, top)) {
+  const Positions sequences =
+      RoutineReader(storage, program, options).read_graph(graph, scope, top);
+  for (const size_t sequence : sequences) {
+    // A refused model can still be described, and that needs one slot for each output.
+    scope.routine().outputs.erase(scope.routine().outputs.begin() + sequence + 1);
     // One that is declared as a sequence is refused with the rest of the model's interface.
     if (const ValueInfoProto& output = graph.outputs[sequence]; output.is_tensor) {
       scope.routine().instructions.push_back(
