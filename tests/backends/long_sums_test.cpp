@@ -10,7 +10,7 @@
 #include "ops/roi_align.hpp"
 
 // Equal terms are the hard case, since each is rounded the same way. With those, a plain float32
-// sum of the lengths here is off by ten times the tolerance or more.
+// sum of the lengths here is off by more than the tolerance.
 
 namespace ulna::test {
 namespace {
@@ -103,6 +103,12 @@ TEST(CpuLongSums, ProductsOfGreatDepth) {
       return matmul(float_input(graph, {rows, depth}), level_weights(graph, random, {depth, 1}));
     }));
   }
+}
+
+TEST(CpuLongSums, ALoneRowTimesFullPanels) {
+  EXPECT_TRUE(sums_flat_input([](Graph& graph, Random&) {
+    return matmul(float_input(graph, {1, 30000}), float_input(graph, {30000, 64}));
+  }));
 }
 
 TEST(CpuLongSums, DeepProductsKeepTheirPlacesAndEpilogues) {

@@ -44,7 +44,10 @@ class DeepGemm {
     LongSum totals[block_rows][PanelVectors];
     const TileEpilogue into_sums{.output = reinterpret_cast<std::byte*>(sums),
                                  .output_stride = sizeof sums[0]};
-    for_each_depth_part(rows, most_float_terms, [&](const GemmRows& part, int64_t first_k_group) {
+    // A lone row of a full panel has its terms dealt out to four sums, so it can go deeper.
+    const bool is_dealt_out = rows.is_lone_run() && panel.columns == PanelVectors * lanes;
+    const int64_t most = is_dealt_out ? most_float_products : most_float_terms;
+    for_each_depth_part(rows, most, [&](const GemmRows& part, int64_t first_k_group) {
       panel.first_k_group = args_.panels.first_k_group + first_k_group;
       shallow_({part, panel, into_sums});
       for (int64_t r = 0; r < rows.count; ++r) {

@@ -232,8 +232,9 @@ class TileJudge {
   }
 }
 
-template <class Tile>
-bool transform_input(const Window& at, float* points, int64_t point_stride) {
+/// Returns whether the points are fit to use. Most windows are whole, and need no test of a pixel.
+template <class Tile, bool IsWhole>
+bool transform_window(const Window& at, float* points, int64_t point_stride) {
   constexpr int n = Tile::size + 2;
   const Window window = at;
   TileJudge<Tile> judge;
@@ -241,8 +242,8 @@ bool transform_input(const Window& at, float* points, int64_t point_stride) {
     transform_square<n, n>(
         [](const auto& in, auto& out) ULNA_LAMBDA { Tile::input(in, out); },
         [&](int y, int x) ULNA_LAMBDA {
-          const F32 pixel =
-              is_inside(window, y, x) ? load(pixel_at(window, y, x) + channel, count) : F32{};
+          const bool is_real = IsWhole || is_inside(window, y, x);
+          const F32 pixel = is_real ? load(pixel_at(window, y, x) + channel, count) : F32{};
           judge.see(y, x, pixel);
           return pixel;
         },
@@ -250,10 +251,18 @@ bool transform_input(const Window& at, float* points, int64_t point_stride) {
           store_points(row, points + y * n * point_stride + channel, point_stride, count);
         });
   });
-  if (judge.accepts(at)) [[likely]] {
+  return judge.accepts(at);
+}
+
+template <class Tile>
+bool transform_input(const Window& window, float* points, int64_t point_stride) {
+  constexpr int n = Tile::size + 2;
+  const bool is_whole = is_inside(window, 0, 0) && is_inside(window, n - 1, n - 1);
+  const auto transform = is_whole ? transform_window<Tile, true> : transform_window<Tile, false>;
+  if (transform(window, points, point_stride)) [[likely]] {
     return true;
   }
-  copy_window(at, n, points, point_stride);
+  copy_window(window, n, points, point_stride);
   return false;
 }
 

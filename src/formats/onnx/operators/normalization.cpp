@@ -130,9 +130,12 @@ Value lower_rms_normalization(const Call& call) { return normalize_trailing(call
 
 Value lower_mean_variance_normalization(const Call& call) {
   const Value x = widened(call.input(0));
-  const Moments statistics = moments(x, call.node.dims("axes", {0, 2, 3}));
+  const Dims axes = call.node.dims("axes", {0, 2, 3});
+  // The second mean is what rounding took from the first, which matters far from zero.
+  const Value centred = x - reduce(ReduceKind::mean, x, axes, true);
+  const Moments statistics = moments(centred, axes);
   const Value deviation = unary(UnaryKind::sqrt, statistics.variance) + 1e-9;
-  return cast((x - statistics.mean) / deviation, call.input(0).dtype());
+  return cast((centred - statistics.mean) / deviation, call.input(0).dtype());
 }
 
 Value lower_lp_normalization(const Call& call) {
