@@ -58,7 +58,7 @@ std::string_view meaning_of(cl_int status) {
 }  // namespace
 
 const Api& api() {
-  static const Api functions = load();
+  static Api functions = load();  // Not const, so that tests can put a failing driver in.
   return functions;
 }
 
@@ -70,9 +70,13 @@ void refuse_forked_child() {
   }
 }
 
+std::string describe_error(cl_int status) {
+  return format("error {}{}", status, meaning_of(status));
+}
+
 void check(cl_int status, std::string_view function) {
   if (status != CL_SUCCESS) {
-    fail(ErrorKind::device, "{} failed with error {}{}", function, status, meaning_of(status));
+    fail(ErrorKind::device, "{} failed with {}", function, describe_error(status));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <CL/cl.h>
 
 #include <memory>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -20,7 +21,7 @@ namespace ulna::opencl {
   X(clCreateSubBuffer) X(clEnqueueFillBuffer) X(clEnqueueMapBuffer) X(clEnqueueNDRangeKernel) \
   X(clEnqueueReadBuffer) X(clEnqueueUnmapMemObject) X(clEnqueueWriteBuffer) X(clFinish) \
   X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
-  X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) \
+  X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) \
   X(clGetPlatformIDs) X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) \
   X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) \
   X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) X(clRetainMemObject) \
@@ -40,6 +41,9 @@ const Api& api();
 
 /// Throws in a process that was forked after OpenCL started, where a driver would hang.
 void refuse_forked_child();
+
+/// "error -5 (the device is out of resources)"
+std::string describe_error(cl_int status);
 
 /// Throws an Error of the kind `device`, unless the status is CL_SUCCESS.
 void check(cl_int status, std::string_view function);

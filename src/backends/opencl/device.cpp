@@ -139,6 +139,7 @@ Traits traits_of(cl_device_id device) {
           is_gpu(device) && has_own_local && vendor != arm_vendor && vendor != qualcomm_vendor,
       .has_inline_ptx = is_nvidia && info<cl_uint>(device, nvidia_compute_capability) >= 8,
       .compiles_in_parallel = is_nvidia,
+      .finish_reports_failures = is_nvidia,
   };
 }
 
@@ -194,29 +195,6 @@ Buffer Device::allocate(size_t bytes, const void* data) const {
   return {ULNA_CL_CREATE(clCreateBuffer, context(), flags, std::max<size_t>(bytes, 1), copied),
           bytes};
 }
-
-void Device::fill_with_zeros(const Buffer& buffer) const {
-  const cl_uchar zero = 0;
-  ULNA_CL(clEnqueueFillBuffer, queue(), buffer.get(), &zero, 1, 0, buffer.size, 0, nullptr,
-          nullptr);
-}
-
-void Device::read(const Buffer& buffer, size_t offset, size_t bytes, void* to, bool wait) const {
-  if (bytes > 0) {
-    ULNA_CL(clEnqueueReadBuffer, queue(), buffer.get(), wait, offset, bytes, to, 0, nullptr,
-            nullptr);
-  }
-}
-
-void Device::write(const Buffer& buffer, size_t offset, size_t bytes, const void* from,
-                   bool wait) const {
-  if (bytes > 0) {
-    ULNA_CL(clEnqueueWriteBuffer, queue(), buffer.get(), wait, offset, bytes, from, 0, nullptr,
-            nullptr);
-  }
-}
-
-void Device::finish() const { ULNA_CL(clFinish, queue()); }
 
 Handle<cl_command_queue> Device::create_timing_queue() const {
   return ULNA_CL_CREATE(clCreateCommandQueue, context(), id_, CL_QUEUE_PROFILING_ENABLE);

@@ -27,6 +27,8 @@ struct Traits {
   bool has_inline_ptx;
   /// Every driver should, but not every one survives it. NVIDIA's is known to.
   bool compiles_in_parallel;
+  /// Whether clFinish fails if a kernel has, as on NVIDIA, where an event slows each launch.
+  bool finish_reports_failures;
 };
 
 struct Buffer {
@@ -54,12 +56,6 @@ class Device {
 
   /// Copies `data`, unless that is null.
   Buffer allocate(size_t bytes, const void* data = nullptr) const;
-  void fill_with_zeros(const Buffer& buffer) const;
-
-  /// Unless they wait, the host memory is in use until `finish`.
-  void read(const Buffer& buffer, size_t offset, size_t bytes, void* to, bool wait) const;
-  void write(const Buffer& buffer, size_t offset, size_t bytes, const void* from, bool wait) const;
-  void finish() const;
 
   /// Another queue, whose events have times.
   Handle<cl_command_queue> create_timing_queue() const;

@@ -136,8 +136,9 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
     const Launch launch = layout.launch(epilogue, traits());
     Kernel kernel(launch, target_.programs.build({&launch, 1}, traits(), target_.cache)[0], device);
     kernel.bind({});
-    kernel.enqueue(device.queue());
-    device.finish();
+    Commands commands(device);
+    kernel.enqueue(commands);
+    commands.finish();
     return packed;
   };
   return {storage, -1, target_.weights.get<Buffer>(key, pack)};

@@ -68,32 +68,31 @@ void Kernel::bind(std::span<const Place> places) {
   }
 }
 
-void Kernel::enqueue(cl_command_queue queue, cl_event* event) const {
-  ULNA_CL(clEnqueueNDRangeKernel, queue, kernel_.get(), 1, nullptr, &global_size_, &group_size_, 0,
-          nullptr, event);
+cl_event Kernel::enqueue(Commands& commands, bool is_timed) const {
+  return commands.launch(kernel_.get(), global_size_, group_size_, is_timed);
 }
 
 Stopwatch::Stopwatch(const Device& device, Programs& programs, const DiskCache& cache)
-    : queue_(device.create_timing_queue()),
+    : device_(device),
+      queue_(device.create_timing_queue()),
       delay_(make_delay(stopwatch_steps, device, programs, cache)) {}
 
 std::vector<double> Stopwatch::time(std::span<const Kernel> kernels) const {
-  cl_command_queue queue = queue_.get();
+  Commands commands(device_, queue_.get());
   // On an idle device, a kernel's time would include the host's time for launching it.
   for (size_t i = 0; i < kernels.size(); i += 2) {
-    delay_.enqueue(queue);
+    delay_.enqueue(commands);
   }
-  std::vector<Handle<cl_event>> events;
+  std::vector<cl_event> events;
+  events.reserve(kernels.size());
   for (const Kernel& kernel : kernels) {
-    cl_event event = nullptr;
-    kernel.enqueue(queue, &event);
-    events.push_back(own(event));
+    events.push_back(kernel.enqueue(commands, true));
   }
-  ULNA_CL(clFinish, queue);
+  commands.finish();
   std::vector<double> times;
-  for (const Handle<cl_event>& event : events) {
+  for (cl_event event : events) {
     const auto nanoseconds_at = [&](cl_profiling_info moment) {
-      return ULNA_CL_INFO(cl_ulong, clGetEventProfilingInfo, event.get(), moment);
+      return ULNA_CL_INFO(cl_ulong, clGetEventProfilingInfo, event, moment);
     };
     const cl_ulong start = nanoseconds_at(CL_PROFILING_COMMAND_START);
     times.push_back(static_cast<double>(nanoseconds_at(CL_PROFILING_COMMAND_END) - start) / 1e3);
@@ -109,10 +108,11 @@ double measure_launch_microseconds(const Device& device, Programs& programs,
   std::array<double, rounds> times{};
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
+    Commands commands(device);
     for (int i = 0; i < launches; ++i) {
-      nothing.enqueue(device.queue());
+      nothing.enqueue(commands);
     }
-    device.finish();
+    commands.finish();
     time = (std::chrono::steady_clock::now() - start) /
            std::chrono::duration<double, std::micro>(launches);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/opencl/commands.hpp"
 #include "backends/opencl/programs.hpp"
 
 namespace ulna::opencl {
@@ -24,7 +25,8 @@ class Kernel {
   /// Sets only the arguments whose tensors have moved. `places` is by tensor.
   void bind(std::span<const Place> places);
 
-  void enqueue(cl_command_queue queue, cl_event* event = nullptr) const;
+  /// See `Commands::launch`.
+  cl_event enqueue(Commands& commands, bool is_timed = false) const;
 
  private:
   struct BufferArgument {
@@ -51,6 +53,7 @@ class Stopwatch {
   std::vector<double> time(std::span<const Kernel> kernels) const;
 
  private:
+  const Device& device_;
   Handle<cl_command_queue> queue_;
   Kernel delay_;
 };

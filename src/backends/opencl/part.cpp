@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "backends/common/profile_event.hpp"
 #include "backends/opencl/storage.hpp"
@@ -101,20 +102,24 @@ void Part::plan_memory(const Launches& launches, const JobBuilder& builder) {
 void Part::run(const Invocation& call) const {
   refuse_forked_child();
   const std::lock_guard lock(mutex_);
-  try {
-    enqueue(call);
-  } catch (...) {
-    // What is queued may still use the caller's memory. The first error is the one to report.
-    api().clFinish(device_.queue());
-    throw;
+  Commands commands(device_);
+  if (std::exchange(last_run_failed_, true) && status_) {
+    commands.fill_with_zeros(*status_);
   }
-  device_.finish();
+  enqueue(call, commands);
+  commands.finish();
+  for (const DeviceMemory* input : call.device->operands.first(input_count_)) {
+    if (input != nullptr) {
+      static_cast<const Storage*>(input)->check_last_unmap();
+    }
+  }
   if (status_words_[0] != 0) {
     report_bad_index();
   }
+  last_run_failed_ = false;
 }
 
-void Part::enqueue(const Invocation& call) const {
+void Part::enqueue(const Invocation& call, Commands& commands) const {
   const auto& arena = *reinterpret_cast<const Buffer*>(call.device->arena);
   for (size_t tensor = 0; tensor < places_.size(); ++tensor) {
     places_[tensor] = {&arena, offsets_[tensor]};
@@ -124,32 +129,33 @@ void Part::enqueue(const Invocation& call) const {
     if (const DeviceMemory* given = call.device->operands[i]) {
       places_[tensor] = {&static_cast<const Storage*>(given)->buffer()};
     } else if (i < input_count_) {
-      device_.write(arena, offsets_[tensor], bytes, call.inputs[i], false);
+      commands.write(arena, offsets_[tensor], bytes, call.inputs[i]);
     }
   }
   Profile* profile = call.device->profile;
   for (size_t i = 0; i < kernels_.size(); ++i) {
     kernels_[i].bind(places_);
     if (profile == nullptr) {
-      kernels_[i].enqueue(device_.queue());
+      kernels_[i].enqueue(commands);
     }
     // Some drivers start nothing until a flush. Few are needed to keep the device busy.
     if (i > 2 && std::has_single_bit(i)) {
-      ULNA_CL(clFlush, device_.queue());
+      commands.flush();
     }
   }
   if (profile != nullptr) {
+    commands.finish();
     run_timed(*profile);
   }
   for (size_t i = input_count_; i < edges_.size(); ++i) {
     if (call.device->operands[i] == nullptr) {
-      device_.read(arena, offsets_[edges_[i].tensor], edges_[i].bytes,
-                   call.outputs[i - input_count_], false);
+      commands.read(arena, offsets_[edges_[i].tensor], edges_[i].bytes,
+                   call.outputs[i - input_count_]);
     }
   }
   if (status_) {
     // NVIDIA's driver is some 50 microseconds slower with a read that does not wait.
-    device_.read(*status_, 0, sizeof(status_words_), status_words_.data(), true);
+    commands.read(*status_, 0, sizeof(status_words_), status_words_.data(), true);
   }
 }
 
@@ -158,7 +164,6 @@ void Part::run_timed(Profile& profile) const {
   if (!stopwatch_) {
     stopwatch_.emplace(device_, programs_, DiskCache());
   }
-  device_.finish();
   auto start = std::chrono::steady_clock::now();
   const std::vector<double> microseconds = stopwatch_->time(kernels_);
   for (size_t i = 0; i < microseconds.size(); ++i) {
@@ -171,8 +176,7 @@ void Part::run_timed(Profile& profile) const {
 }
 
 void Part::report_bad_index() const {
-  const std::array<int32_t, 4> words = std::exchange(status_words_, {});
-  device_.fill_with_zeros(*status_);
+  const std::array<int32_t, 4>& words = status_words_;
   const auto index = std::bit_cast<int64_t>(std::array{words[2], words[3]});
   with_context(to_string(checked_layers_.at(words[0] - 1)),
                [&] { op::index_out_of_range(index, words[1]); });

@@ -31,7 +31,7 @@ class Part final : public Workload {
   };
 
   void plan_memory(const Launches& launches, const JobBuilder& builder);
-  void enqueue(const Invocation& call) const;
+  void enqueue(const Invocation& call, Commands& commands) const;
   void run_timed(Profile& profile) const;
   void report_bad_index() const;
 
@@ -54,6 +54,8 @@ class Part final : public Workload {
   mutable std::optional<Stopwatch> stopwatch_;
   /// See kernels/gather.cl.
   mutable std::array<int32_t, 4> status_words_{};
+  /// A run that fails may leave something in `status_`.
+  mutable bool last_run_failed_ = false;
 };
 
 }  // namespace ulna::opencl

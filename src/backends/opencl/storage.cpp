@@ -1,12 +1,17 @@
 #include "backends/opencl/storage.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "backends/opencl/commands.hpp"
 
 namespace ulna::opencl {
 namespace {
 
 /// Kernels load up to 16 bytes at once.
 constexpr size_t vector_alignment = 16;
+
+constexpr std::string_view unmapping = "unmap a tensor";
 
 template <class T>
 T memory_info(cl_mem memory, cl_mem_info what) {
@@ -124,7 +129,12 @@ void Storage::free() {
   if (!pool_.expired()) {
     refuse("free", "it belongs to a memory group");
   }
-  buffer_ = {};
+  bind({});
+}
+
+void Storage::bind(Buffer buffer) {
+  buffer_ = std::move(buffer);
+  last_unmap_ = nullptr;
 }
 
 void Storage::join(const std::shared_ptr<Pool>& pool) {
@@ -139,15 +149,27 @@ Mapping Storage::map(cl_command_queue queue, bool blocking) {
   }
   require_own_queue(queue, "map");
   if (queue != device_.queue()) {
-    device_.finish();  // An earlier unmap may still be on its way.
+    ULNA_CL(clFinish, device_.queue());  // An earlier unmap may still be on its way.
+  }
+  // A failed unmap is reported once, so that the tensor can be filled again. If this map may not
+  // block, an unmap that is still on its way goes on its wait list, and fails it in turn.
+  const Handle<cl_event> unmapped = std::exchange(last_unmap_, nullptr);
+  cl_event earlier = unmapped.get();
+  if (earlier != nullptr && (blocking || has_ended(earlier))) {
+    await(std::exchange(earlier, nullptr), unmapping);
   }
   cl_event event = nullptr;
   void* data = checked_result(api().clEnqueueMapBuffer, "clEnqueueMapBuffer", queue, buffer_.get(),
                               blocking, CL_MAP_READ | CL_MAP_WRITE, 0,
-                              std::max<size_t>(buffer_.size, 1), 0, nullptr, &event);
-  mapping_ = Mapping(data, own(event));
+                              std::max<size_t>(buffer_.size, 1), earlier != nullptr ? 1 : 0,
+ earlier != nullptr ? &earlier : nullptr, &event);
+  const Mapping mapping(data, own(event));
+  if (blocking) {
+    mapping.wait();
+  }
+  mapping_ = mapping;
   ULNA_CL(clFlush, queue);
-  return *mapping_;
+  return mapping;
 }
 
 void Storage::unmap(cl_command_queue queue) {
@@ -156,10 +178,18 @@ void Storage::unmap(cl_command_queue queue) {
   }
   require_own_queue(queue, "unmap");
   cl_event mapped = mapping_->event();
-  ULNA_CL(clEnqueueUnmapMemObject, queue, buffer_.get(), mapping_->data_, 1, &mapped, nullptr);
+  cl_event unmapped = nullptr;
+  ULNA_CL(clEnqueueUnmapMemObject, queue, buffer_.get(), mapping_->data_, 1, &mapped, &unmapped);
+  last_unmap_ = own(unmapped);
   mapping_.reset();
   if (queue != device_.queue()) {
-    ULNA_CL(clFinish, queue);
+    check_last_unmap();
+  }
+}
+
+void Storage::check_last_unmap() const {
+  if (last_unmap_) {
+    await(last_unmap_.get(), unmapping);
   }
 }
 
@@ -199,6 +229,7 @@ void Storage::adopt(const TensorInfo& declared, const TensorType& result) {
       (memory_info<cl_mem_flags>(buffer_.get(), CL_MEM_FLAGS) & CL_MEM_READ_ONLY) != 0) {
     refuse("write to", "its buffer is read-only");
   }
+  last_unmap_ = nullptr;
   if (!follows_runs_ || mapping_ ||
       (buffer_.memory && type() == result && info_.name == declared.name)) {
     return;
@@ -208,11 +239,18 @@ void Storage::adopt(const TensorInfo& declared, const TensorType& result) {
   buffer_ = device_.allocate(result.byte_size());
 }
 
-void Storage::read(void* host) const { device_.read(buffer_, 0, buffer_.size, host, true); }
+void Storage::read(void* host) const {
+  Commands commands(device_);
+  commands.read(buffer_, 0, buffer_.size, host, true);
+  commands.finish();
+  check_last_unmap();
+}
 
 void Storage::write(const void* host) {
-  device_.write(buffer_, 0, buffer_.size, host, false);
-  device_.finish();
+  last_unmap_ = nullptr;
+  Commands commands(device_);
+  commands.write(buffer_, 0, buffer_.size, host);
+  commands.finish();
 }
 
 }  // namespace ulna::opencl

@@ -31,9 +31,12 @@ class Storage final : public DeviceMemory {
   /// For destructors, which can report no failure.
   void unmap_if_mapped() noexcept;
 
+  /// `unmap` does not wait, so whatever uses the elements asks afterwards whether they arrived.
+  void check_last_unmap() const;
+
   /// For its pool.
   void join(const std::shared_ptr<Pool>& pool);
-  void bind(Buffer buffer) { buffer_ = std::move(buffer); }
+  void bind(Buffer buffer);
   void require_unmapped(std::string_view action) const;
   [[noreturn]] void refuse(std::string_view action, std::string_view why) const;
 
@@ -58,6 +61,8 @@ class Storage final : public DeviceMemory {
   Buffer scales_;
   Buffer zero_points_;
   std::optional<Mapping> mapping_;
+  /// Null if the elements have come from elsewhere since.
+  Handle<cl_event> last_unmap_;
   std::weak_ptr<Pool> pool_;
 };
 

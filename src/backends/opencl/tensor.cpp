@@ -1,3 +1,4 @@
+#include "backends/opencl/commands.hpp"
 #include "backends/opencl/storage.hpp"
 
 // The public handles.
@@ -20,8 +21,7 @@ void TensorAllocator::import_memory(cl_mem buffer) { storage_->import_memory(buf
 void TensorAllocator::free() { storage_->free(); }
 
 void* Mapping::wait() const {
-  cl_event done = event();
-  ULNA_CL(clWaitForEvents, 1, &done);
+  await(event(), "map a tensor");
   return data_;
 }
 

@@ -10,6 +10,7 @@
 namespace ulna::opencl {
 namespace {
 
+/// A variant counts with its fastest of so many runs, of which the first warms the caches.
 constexpr int rounds = 6;
 /// A variant that is this many times slower than the best is not run again.
 constexpr double hopeless = 1.5;
@@ -60,8 +61,9 @@ void prepare(std::vector<Trial>& trials, const JobBuilder& builder, Buffer& aren
     bytes = std::max(bytes, place_tensors(trial, builder, arena, places));
   }
   arena = target.device.allocate(bytes);
-  target.device.fill_with_zeros(arena);
-  target.device.finish();
+  Commands commands(target.device);
+  commands.fill_with_zeros(arena);
+  commands.finish();
 
   const std::vector<Built> programs =
       target.programs.build(all, target.traits, target.cache.folder_only());
@@ -107,18 +109,19 @@ class Contest {
   explicit Contest(const JobBuilder& builder) : builder_(builder) {}
 
   /// Without their epilogues, jobs share most programs. But an epilogue can change which is
-  /// fastest.
-  size_t winner(size_t index) const {
+  /// fastest. Nothing wins if no variant runs.
+  std::optional<size_t> winner(size_t index) const {
     const Job& job = builder_.jobs[index];
     std::vector<size_t> variants(job.variants.size());
     std::iota(variants.begin(), variants.end(), 0);
     if (variants.size() > finalists + 1) {
       variants = rank(trials_of(index, variants, job.epilogue.bare(), builder_));
       std::erase(variants, 0);
-      variants.resize(finalists);
+      variants.resize(std::min(variants.size(), finalists));
       variants.insert(variants.begin(), 0);
     }
-    return rank(trials_of(index, variants, job.epilogue, builder_))[0];
+    variants = rank(trials_of(index, variants, job.epilogue, builder_));
+    return variants.empty() ? std::nullopt : std::optional(variants[0]);
   }
 
  private:
@@ -132,7 +135,7 @@ class Contest {
     return total;
   }
 
-  /// Gives the variants, the fastest first.
+  /// Gives the variants that run, the fastest first.
   std::vector<size_t> rank(std::vector<Trial> trials) const {
     Buffer arena;
     prepare(trials, builder_, arena);
@@ -152,6 +155,7 @@ class Contest {
         }
       }
     }
+    std::erase_if(trials, [](const Trial& trial) { return trial.kernels.empty(); });
     std::ranges::stable_sort(trials, {}, &Trial::microseconds);
     std::vector<size_t> variants(trials.size());
     std::ranges::transform(trials, variants.begin(), &Trial::variant);
@@ -168,6 +172,8 @@ class Contest {
 
 }  // namespace
 
+/// What is remembered may come from anyone's saved model. It is only compared with the names of the
+/// job's own variants, all of which give the right result.
 std::optional<size_t> Tuner::recall(const Job& job, const Target& target) {
   if (job.variants.size() == 1) {
     return 0;
@@ -211,8 +217,8 @@ std::vector<size_t> Tuner::choose(const JobBuilder& builder, const Tuning& tunin
       if (tuning.progress) {
         tuning.progress(done, untuned.size());
       }
-      if (done < untuned.size()) {
-        remember(builder.jobs[untuned[done]], contest.winner(untuned[done]), target);
+      if (const auto winner = done < untuned.size() ? contest.winner(untuned[done]) : std::nullopt) {
+        remember(builder.jobs[untuned[done]], *winner, target);
       }
     }
   }
