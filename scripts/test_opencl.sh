@@ -28,7 +28,7 @@ if [[ ${1:-} == oclgrind ]]; then
   rm -f build/dev/oclgrind*.log
   in_shares oclgrind --data-races --uniform-writes --local-mem-size 49152 \
     --log 'build/dev/oclgrind{}.log' \
-    build/dev/tests/opencl_test --gtest_filter='OpenclKernels.*:*/OpenclProducts.*'
+    build/dev/tests/opencl_test --gtest_filter='OpenclKernels.*:*/OpenclProducts.*:*/OpenclGemmFamilies.*'
   if grep --max-count=100 . build/dev/oclgrind*.log; then
     exit 1
   fi

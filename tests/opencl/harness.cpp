@@ -1,5 +1,6 @@
 #include "opencl/harness.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "backends/opencl/layers/layers.hpp"
@@ -68,11 +69,17 @@ Tensor run_part(const opencl::Part& part, const std::vector<Tensor>& inputs,
 }
 
 /// The numbers of the variants that are to be tried.
-std::vector<size_t> variants_for(const opencl::Job& job, const KernelCheck& check) {
+std::vector<size_t> variants_for(const opencl::Job& job, const opencl::JobBuilder& builder,
+                                 const KernelCheck& check) {
+  const auto has_wanted_kernel = [&](const opencl::Variant& variant) {
+    return check.kernel.empty() || &job != &builder.jobs.back() ||
+           std::ranges::count(variant.launches(job.epilogue), check.kernel,
+                              &opencl::Launch::kernel) > 0;
+  };
   const bool only_fed = check.fed_jobs && job.variants.back().is_fed;
   std::vector<size_t> variants;
   for (size_t i = 0; i < job.variants.size(); ++i) {
-    if (!only_fed || job.variants[i].is_fed) {
+    if ((!only_fed || job.variants[i].is_fed) && has_wanted_kernel(job.variants[i])) {
       variants.push_back(i);
     }
   }
@@ -83,14 +90,16 @@ void check_seed(unsigned seed, const KernelCheck& check,
                 FunctionRef<Value(Graph&, Random&)> build) {
   const opencl::Device& device = *device_of(test_context());
   static opencl::Programs& programs = *new opencl::Programs(device);
-  Graph graph;
   Random random(seed);
-  graph.outputs = {build(graph, random)};
-  if (graph.outputs[0].producer() == nullptr) {
-    graph.outputs = graph.add(op::Reshape{graph.outputs[0].shape()}, {graph.inputs[0]});
+  std::optional<Graph> drawn;
+  // A graph that only hands its input on would test nothing, so another is drawn.
+  while (!drawn || drawn->outputs[0].producer() == nullptr) {
+    const Value output = build(drawn.emplace(), random);
+    drawn->outputs = {output};
   }
-  const bool for_phone = seed % 2 == 1;
-  const bool in_halves = seed % 4 == 1 || seed % 4 == 2;
+  const Graph& graph = *drawn;
+  const bool for_phone = check.for_phone.value_or(seed % 2 == 1);
+  const bool in_halves = check.in_halves.value_or(seed % 4 == 1 || seed % 4 == 2);
   SCOPED_TRACE(format("seed {} for a {} in {}:\n{}", seed, for_phone ? "phone" : "desktop",
                       in_halves ? "fp16" : "fp32", graph));
 
@@ -121,7 +130,8 @@ void check_seed(unsigned seed, const KernelCheck& check,
   size_t rounds = 1;
   int fed_jobs = 0;
   for (const opencl::Job& job : builder.jobs) {
-    const size_t variants = variants_for(job, check).size();
+    const size_t variants = variants_for(job, builder, check).size();
+    ASSERT_GT(variants, 0) << "no variant launches " << check.kernel;
     rounds = std::max(rounds, check.every_variant && runs_all() ? variants : 1);
     fed_jobs += job.variants.back().is_fed ? 1 : 0;
   }
@@ -132,7 +142,7 @@ void check_seed(unsigned seed, const KernelCheck& check,
     std::vector<size_t> choices;
     std::vector<std::string> names;
     for (const opencl::Job& job : builder.jobs) {
-      const std::vector<size_t> variants = variants_for(job, check);
+      const std::vector<size_t> variants = variants_for(job, builder, check);
       choices.push_back(variants[(rounds > 1 ? round : random.integer(0, 999)) % variants.size()]);
       names.push_back(job.variants[choices.back()].name);
     }
@@ -161,11 +171,11 @@ bool runs_all() {
   return amount != nullptr && std::string_view(amount) == "all";
 }
 
+bool has_tensor_cores() { return device_of(test_context())->traits().has_inline_ptx; }
+
 void check_kernels(const KernelCheck& check, FunctionRef<Value(Graph&, Random&)> build) {
   const unsigned seeds = runs_all() ? check.all : check.quick;
-  if (seeds == 0) {
-    GTEST_SKIP() << "runs with ULNA_TEST_OPENCL=all";
-  }
+  ASSERT_GT(seeds, 0);
   for (unsigned seed = 0; seed < seeds; ++seed) {
     ASSERT_NO_FATAL_FAILURE(check_seed(seed, check, build));
   }

@@ -13,6 +13,9 @@ const opencl::Context& test_context();
 
 bool runs_all();
 
+/// Whether the device can run the kernels that are inline PTX.
+bool has_tensor_cores();
+
 struct KernelCheck {
   /// The number of seeds, as a rule and with "all".
   unsigned quick = 1;
@@ -21,6 +24,11 @@ struct KernelCheck {
   bool every_variant = false;
   /// If set, that many jobs can do the job before them too on a desktop GPU, and they all do.
   std::optional<int> fed_jobs{};
+  /// If set, the last job runs only in variants that launch this kernel, and must have one.
+  std::string_view kernel{};
+  /// If set, they hold for all seeds.
+  std::optional<bool> for_phone{};
+  std::optional<bool> in_halves{};
   double tolerance = 1e-5;
   /// Elements that float inputs have here and there.
   std::vector<double> rare{};

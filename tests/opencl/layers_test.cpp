@@ -210,8 +210,10 @@ TEST(OpenclKernels, Pools) {
 }
 
 TEST(OpenclKernels, Resizes) {
-  check_kernels({.quick = 2, .all = 8}, [](Graph& graph, Random& random) {
-    const DataType dtype = random.pick({float32, uint8});
+  bool is_quantized = true;
+  check_kernels({.quick = 2, .all = 8}, [&](Graph& graph, Random& random) {
+    is_quantized = !is_quantized;
+    const DataType dtype = is_quantized ? uint8 : float32;
     Values in{graph.add_input({dtype, {2, 5, 5, random.pick({5, 8})}})};
     for (int tables = dtype == float32 ? 1 : 2; tables > 0; --tables) {
       const Shape shape{random.integer(1, 11), random.pick({1, 2, 4})};

@@ -136,7 +136,7 @@ TEST_P(OpenclProducts, ConvolutionsOfAnyForm) {
 }
 
 TEST_P(OpenclProducts, EveryTileOfAConvolution) {
-  check({.quick = 0, .all = 4, .every_variant = true}, [](Products& make, Random&) {
+  check({.quick = 1, .all = 4, .every_variant = true}, [](Products& make, Random&) {
     op::Window window = op::Window::of_size({3, 3});
     window.pad_to_same({9, 15});
     return make.conv(make.input({1, 9, 15, 32}), {window, 1}, 68);
@@ -144,7 +144,7 @@ TEST_P(OpenclProducts, EveryTileOfAConvolution) {
 }
 
 TEST_P(OpenclProducts, AChannelsFirstImageAndTwoLayers) {
-  check({.quick = 0, .all = 6}, [](Products& make, Random& random) {
+  check({.quick = 1, .all = 6}, [](Products& make, Random& random) {
     const Value x = channels_last(make.input({2, 3, 12, 10}));
     const Value wide = make.conv(x, {make.any_window({12, 10}), 1}, random.pick({12, 16}));
     return make.epilogue(make.conv(wide, {op::Window::of_size({1, 1}), 1}, 8));
@@ -163,7 +163,7 @@ TEST_P(OpenclProducts, DepthwiseConvolutions) {
 }
 
 TEST_P(OpenclProducts, EveryPatchOfADepthwiseConvolution) {
-  check({.quick = 0, .all = 3, .every_variant = true}, [](Products& make, Random& random) {
+  check({.quick = 1, .all = 3, .every_variant = true}, [](Products& make, Random& random) {
     op::Window window = op::Window::of_size({3, 3});
     window.strides = filled(2, random.integer(1, 2));
     window.pad_to_same({9, 11});
@@ -198,6 +198,31 @@ std::vector<DataType> product_types() {
 
 INSTANTIATE_TEST_SUITE_P(Types, OpenclProducts, testing::ValuesIn(product_types()),
                          [](const auto& type) { return std::string(to_string(type.param)); });
+
+class OpenclGemmFamilies : public testing::TestWithParam<std::string_view> {};
+
+TEST_P(OpenclGemmFamilies, ConvolveWithRaggedTiles) {
+  const std::string_view kernel = GetParam();
+  const bool is_tensor = kernel == "gemm_tensor";
+  if (is_tensor && !has_tensor_cores()) {
+    GTEST_SKIP() << "the device has no tensor cores";
+  }
+  const KernelCheck check{.quick = 1,
+                          .all = 4,
+                          .kernel = kernel,
+                          .for_phone = kernel == "gemm_direct",
+                          .in_halves = is_tensor};
+  check_kernels(check, [](Graph& graph, Random& random) {
+    Products make(graph, random, f32);
+    op::Window window = op::Window::of_size({3, 3});
+    window.pad_to_same({9, 15});
+    return make.epilogue(make.conv(make.input({1, 9, 15, 40}), {window, 1}, 68));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, OpenclGemmFamilies,
+                         testing::Values("gemm_direct", "gemm_tiled", "gemm_tensor", "gemm_join"),
+                         [](const auto& kernel) { return std::string(kernel.param); });
 
 TEST(OpenclKernels, ExtremeValuesSumPast32Bits) {
   constexpr int64_t depth = 300;
@@ -254,7 +279,7 @@ TEST(OpenclKernels, ANormalizationFeedsProductsAndStillReachesOtherReaders) {
 }
 
 TEST(OpenclKernels, EveryTileIsFed) {
-  const KernelCheck check{.quick = 0, .all = 3, .every_variant = true, .fed_jobs = 2};
+  const KernelCheck check{.quick = 1, .all = 3, .every_variant = true, .fed_jobs = 2};
   check_kernels(check, [](Graph& graph, Random& random) {
     const Value x = normalized_input(graph, random, 135, 24);
     const Value image = reshape(linear(x, constant(graph, random, {24, 24}), {}), {1, 9, 15, 24});
@@ -324,7 +349,7 @@ TEST(OpenclKernels, Attention) {
 }
 
 TEST(OpenclKernels, EveryGroupOfAttention) {
-  check_kernels({.quick = 0, .all = 3, .every_variant = true}, [](Graph& graph, Random& random) {
+  check_kernels({.quick = 1, .all = 3, .every_variant = true}, [](Graph& graph, Random& random) {
     return attention(graph, random, 35, 70, 16, 16);
   });
 }

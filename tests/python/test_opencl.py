@@ -95,6 +95,24 @@ def test_a_real_model_agrees_with_cpu(test_data, model_name):
     assert not [item.reason for item in session.placement() if "error" in item.reason]
 
 
+def test_the_mean_of_a_4k_photo_is_exact():
+    shape = (1, 3, 2160, 3840)
+    mean = helper.make_node("ReduceMean", ["x"], ["y"])
+    session = on_device(onnx_bytes([mean], ["x"], ["y"], shape, "float32"), fallback=False)
+    photo = np.random.default_rng(0).random(shape, np.float32)
+    np.testing.assert_allclose(session.run(photo)["y"], photo.mean(dtype=float), rtol=1e-6)
+
+
+def test_a_resize_keeps_a_nan_from_the_pixels_that_give_it_no_weight():
+    scales = helper.make_node("Constant", [], ["scales"], value_floats=[1.0, 1.0, 1.0, 2.0])
+    resize = helper.make_node(
+        "Resize", ["x", "", "scales"], ["y"], mode="linear", coordinate_transformation_mode="asymmetric"
+    )
+    model = onnx_bytes([scales, resize], ["x"], ["y"], (1, 1, 1, 4), "float32")
+    y = on_device(model, fallback=False).run(np.float32([[[[0, 2, np.nan, 6]]]]))["y"]
+    np.testing.assert_array_equal(y.ravel(), [0, 1, 2, np.nan, np.nan, np.nan, 6, 6])
+
+
 def test_a_small_island_stays_on_cpu():
     axis = helper.make_node("Constant", [], ["axis"], value_int=0)
     nodes = [

@@ -11,7 +11,6 @@ using Axis = Copy::Axis;
 
 /// Lower ranks share its program.
 constexpr size_t least_rank = 4;
-constexpr int plain_group_size = 128;
 
 bool is_padded(const Axis& axis) { return axis.size != axis.extent; }
 
@@ -125,7 +124,7 @@ Launch Copy::launch(const Epilogue& epilogue, const Traits& traits) const {
 
 Launch launch_over(int64_t count, std::string_view kernel, std::vector<std::string_view> files,
                    const Epilogue& epilogue, const Traits& traits) {
-  const int group_size = std::min(plain_group_size, traits.group_size);
+  const int group_size = traits.usual_group_size();
   Launch launch(kernel, std::move(files), ceil_div(count / epilogue.width(), group_size),
                 group_size);
   launch.size("count", count);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ struct Traits {
   bool compiles_in_parallel;
   /// Whether clFinish fails if a kernel has, as on NVIDIA, where an event slows each launch.
   bool finish_reports_failures;
+
+  /// For kernels that any size suits: a few warps, so that a compute unit holds several groups.
+  int usual_group_size() const { return std::min(128, group_size); }
 };
 
 struct Buffer {

@@ -6,13 +6,14 @@
 
 namespace ulna::opencl {
 
-/// Whether an epilogue can do the node. A Reshape counts, as a step that does nothing.
+/// Whether an epilogue can do the node. A Reshape counts, and needs no statement.
 bool is_elementwise(const Node& node);
 
 /// Whether there is a formula for an elementwise node's kind and types.
 bool has_formula(const Node& node);
 
-/// Adds the node's step. `flowing` is the operand that is the epilogue's value so far, if any is.
+/// Adds the node's statement. `flowing` is the operand that is the epilogue's value so far, if any
+/// is.
 void append_node(Epilogue& epilogue, const Node& node, Value flowing,
                  FunctionRef<Operand(Value)> operand_of);
 

@@ -9,7 +9,7 @@ namespace ulna::opencl {
 inline int width_for(int64_t count) { return count % 4 == 0 ? 4 : 1; }
 
 /// Writes the elementwise statements at the end of a kernel; see kernels/epilogue.cl. Its functions
-/// that give a string give an expression, to be used in a step.
+/// that give a string give an expression, for `append`.
 class Epilogue {
  public:
   /// `channels` is the length of the last axis, if the kernel passes on the place along it.
@@ -20,7 +20,7 @@ class Epilogue {
   /// What the statements so far have made of the kernel's result.
   const std::string& value() const { return value_; }
 
-  /// Their statements, in which sizes and constants are only names.
+  /// In them, sizes and constants are only names.
   const std::string& statements() const { return statements_; }
 
   std::string real(float number);
@@ -30,13 +30,14 @@ class Epilogue {
   std::string element(const Operand& tensor, const Shape& shape, const Shape& result);
   std::string look_up(const Operand& table, std::string_view index);
 
+  /// Adds a statement, whose result becomes the `value`.
   void append(DataType dtype, std::string_view expression);
   void requantize(std::string_view expression, const op::Requantize& output);
 
   void store_in(const Operand& output) { output_ = output; }
   const Operand& output() const { return output_; }
 
-  /// Whether a step has an operand in the same tensor of the part.
+  /// Whether a statement has an operand in the same tensor of the part.
   bool reads(const Operand& operand) const;
 
   /// The same store with no statements. Tuning starts with it, and so needs far fewer programs.

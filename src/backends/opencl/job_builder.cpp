@@ -1,6 +1,8 @@
 #include "backends/opencl/job_builder.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 
 #include "backends/opencl/elementwise.hpp"
 #include "backends/opencl/kernel.hpp"
@@ -32,6 +34,45 @@ bool may_outgrow_halves(const Node* node) {
   return binary != nullptr &&
          (binary->kind == op::BinaryKind::power ||
           (binary->kind == op::BinaryKind::multiply && node->input(0) == node->input(1)));
+}
+
+Buffer upload(const Constant& constant, const ConstantData& elements, const Device& device) {
+  Buffer buffer = device.allocate(constant.type().byte_size(), elements.data);
+  constant.drop_pages();
+  return buffer;
+}
+
+struct PackedWeights : Buffer {
+  bool is_finite;
+};
+
+/// Whether no float is above `largest` in size, or NaN. Without their signs, floats are ordered as
+/// their bits are.
+template <class Bits>
+bool all_within(const ConstantData& floats, Bits largest) {
+  // Compilers vectorise a loop of a fixed length more readily.
+  constexpr size_t stretch = 64;
+  const auto exceeds = [largest](const auto& part) {
+    Bits margins = 0;
+    for (const Bits bits : part) {
+      margins |= largest - (bits & std::numeric_limits<Bits>::max());
+    }
+    return margins < 0;
+  };
+  std::span rest(floats.as<Bits>(), floats.shape.count());
+  while (rest.size() >= stretch && !exceeds(rest.template first<stretch>())) {
+    rest = rest.subspan(stretch);
+  }
+  return !exceeds(rest);
+}
+
+bool stays_finite(const ConstantData& floats, DataType storage) {
+  constexpr float largest_half = 65504;
+  constexpr int16_t bits_of_largest_half = 0x7bff;
+  const float largest =
+      storage == DataType::float16 ? largest_half : std::numeric_limits<float>::max();
+  return floats.dtype == DataType::float16 ? all_within(floats, bits_of_largest_half)
+                                           : all_within(floats, std::bit_cast<int32_t>(largest));
 }
 
 std::vector<Layer> layers_of(const Chain& chain) {
@@ -83,16 +124,12 @@ void JobBuilder::add_chain(const Chain& chain) {
   chain_ = nullptr;
 }
 
-Buffer JobBuilder::upload(const Constant& constant) const {
-  Buffer buffer = target_.device.allocate(constant.type().byte_size(), constant.read().data);
-  constant.drop_pages();
-  return buffer;
-}
-
 Operand JobBuilder::operand(Value value) {
   if (const Constant& constant = value.constant()) {
     const Hash key = Hash().add("opencl").add(constant.key());
-    return {value.dtype(), -1, target_.weights.get<Buffer>(key, [&] { return upload(constant); })};
+    return {value.dtype(), -1, target_.weights.get<Buffer>(key, [&] {
+              return upload(constant, constant.read(), target_.device);
+            })};
   }
   return operands_.at(value.id());
 }
@@ -114,7 +151,8 @@ Operand JobBuilder::scratch(DataType storage, int64_t count) {
   return {storage, static_cast<int>(tensor_bytes.size()) - 1};
 }
 
-Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value zeros) {
+Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value zeros,
+                           bool checks_finite) {
   layout.make_dense();
   layout.zeros = zeros ? operand(zeros) : Operand();
   Epilogue epilogue(storage, layout.width());
@@ -126,12 +164,15 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
   }
 
   Hash key = Hash().add("opencl").add(source.constant().key()).add(layout.hash());
-  key.add(to_string(storage)).add(zeros ? zeros.constant().key() : Hash());
+  key.add(to_string(storage)).add(zeros ? zeros.constant().key() : Hash()).add(checks_finite);
   const auto pack = [&] {
     const Device& device = target_.device;
-    Buffer packed = device.allocate(tensor_bytes[epilogue.output().tensor]);
+    const ConstantData elements = source.constant().read();
+    PackedWeights packed{device.allocate(tensor_bytes[epilogue.output().tensor]),
+                         checks_finite && stays_finite(elements, storage)};
     epilogue.store_in({storage, -1, std::make_shared<Buffer>(packed)});
-    layout.source = {source.dtype(), -1, std::make_shared<Buffer>(upload(source.constant()))};
+    layout.source = {source.dtype(), -1,
+                     std::make_shared<Buffer>(upload(source.constant(), elements, device))};
     layout.is_general = true;
     const Launch launch = layout.launch(epilogue, traits());
     Kernel kernel(launch, target_.programs.build({&launch, 1}, traits(), target_.cache)[0], device);
@@ -141,7 +182,8 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
     commands.finish();
     return packed;
   };
-  return {storage, -1, target_.weights.get<Buffer>(key, pack)};
+  const auto packed = target_.weights.get<PackedWeights>(key, pack);
+  return {.storage = storage, .buffer = packed, .is_finite = packed->is_finite};
 }
 
 /// Halves begin at the layers that move the most bytes, and go on through those that follow. Masks,

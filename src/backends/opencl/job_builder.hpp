@@ -66,8 +66,10 @@ class JobBuilder {
   Operand scratch(DataType storage, int64_t count);
 
   /// Copies a tensor into another layout and type: once if it is constant, or else in each run.
-  /// `zeros`, if it is there, is subtracted.
-  Operand repack(Value source, Copy layout, DataType storage, Value zeros = {});
+  /// `zeros`, if it is there, is subtracted. Only if it `checks_finite` may the result be
+  /// `is_finite`.
+  Operand repack(Value source, Copy layout, DataType storage, Value zeros = {},
+                 bool checks_finite = false);
 
   /// Adds the current chain's followers to the anchor's epilogue, and gives it its output.
   void complete(Epilogue& epilogue);
@@ -91,7 +93,6 @@ class JobBuilder {
 
  private:
   void add_chain(const Chain& chain);
-  Buffer upload(const Constant& constant) const;
   bool stores_halves(const Chain& chain) const;
 
   const Target& target_;

@@ -165,6 +165,9 @@ std::vector<Parameters::Macro> Parameters::all_macros() const {
     numbers += format("{} {}; ", type, name);
     unpacking += format("const {0} {1} = numbers.{1}; ", type, name);
   }
+  if (words_.size() % 2 == 1) {
+    numbers += "int padding; ";  // Mesa's Rusticl leaves a compiler's own out of the struct's size.
+  }
   std::vector<Macro> macros = macros_;
   extend(macros, {{"BUFFERS", join(buffers)},
                   {"NUMBERS", numbers},
@@ -213,8 +216,8 @@ std::string Launch::own_source() const {
 }
 
 std::string Launch::source(const Traits& traits) const {
-  return format("#define INLINE_PTX {}\n{}{}{}{}", +traits.has_inline_ptx, text_of("common"),
-                text_of("formulas"), feeder_source_, own_source());
+  return format("#define INLINE_PTX {}\n{}{}{}{}{}", +traits.has_inline_ptx, text_of("common"),
+                text_of("carry"), text_of("formulas"), feeder_source_, own_source());
 }
 
 }  // namespace ulna::opencl

@@ -19,12 +19,18 @@ struct Operand {
   std::shared_ptr<const Buffer> buffer{};
   /// In elements, where several share a tensor.
   int64_t start = 0;
+  /// True only of a constant that has been searched for infinities and NaNs.
+  bool is_finite = false;
 
   explicit operator bool() const { return tensor >= 0 || buffer; }
 };
 
 /// The type in OpenCL C that elements of this type are computed in.
 std::string_view type_name(DataType dtype);
+
+/// The error of a plain float sum of so many terms is below 1e-4 of their total size, whatever they
+/// are. A work-item that adds more needs LONG_SUMS; see kernels/carry.cl.
+constexpr int64_t longest_plain_sum = 1024;
 
 /// A kernel's macros, and its parameters with their arguments; see kernels/common.cl. All the text
 /// is Ulna's own: a model contributes only numbers.

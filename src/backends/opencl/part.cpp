@@ -150,7 +150,7 @@ void Part::enqueue(const Invocation& call, Commands& commands) const {
   for (size_t i = input_count_; i < edges_.size(); ++i) {
     if (call.device->operands[i] == nullptr) {
       commands.read(arena, offsets_[edges_[i].tensor], edges_[i].bytes,
-                   call.outputs[i - input_count_]);
+                    call.outputs[i - input_count_]);
     }
   }
   if (status_) {

@@ -159,10 +159,10 @@ Mapping Storage::map(cl_command_queue queue, bool blocking) {
     await(std::exchange(earlier, nullptr), unmapping);
   }
   cl_event event = nullptr;
-  void* data = checked_result(api().clEnqueueMapBuffer, "clEnqueueMapBuffer", queue, buffer_.get(),
-                              blocking, CL_MAP_READ | CL_MAP_WRITE, 0,
-                              std::max<size_t>(buffer_.size, 1), earlier != nullptr ? 1 : 0,
- earlier != nullptr ? &earlier : nullptr, &event);
+  void* data =
+      checked_result(api().clEnqueueMapBuffer, "clEnqueueMapBuffer", queue, buffer_.get(), blocking,
+                     CL_MAP_READ | CL_MAP_WRITE, 0, std::max<size_t>(buffer_.size, 1),
+                     earlier != nullptr ? 1 : 0, earlier != nullptr ? &earlier : nullptr, &event);
   const Mapping mapping(data, own(event));
   if (blocking) {
     mapping.wait();

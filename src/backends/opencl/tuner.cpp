@@ -217,7 +217,8 @@ std::vector<size_t> Tuner::choose(const JobBuilder& builder, const Tuning& tunin
       if (tuning.progress) {
         tuning.progress(done, untuned.size());
       }
-      if (const auto winner = done < untuned.size() ? contest.winner(untuned[done]) : std::nullopt) {
+      if (const auto winner =
+              done < untuned.size() ? contest.winner(untuned[done]) : std::nullopt) {
         remember(builder.jobs[untuned[done]], *winner, target);
       }
     }

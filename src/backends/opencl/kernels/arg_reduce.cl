@@ -1,4 +1,7 @@
-// The index of the LARGEST or else the smallest of x [outer, size, inner] along its middle axis.
+// The index of an extreme of x [outer, size, inner] along its middle axis.
+//
+//   LARGEST    1 for the largest, or 0 for the smallest
+//   LAST_WINS  1 for the last of equals, or 0 for the first
 
 INLINE bool beats(x_TYPE a, x_TYPE b) { return (LARGEST ? a > b : a < b) || (a != a && b == b); }
 

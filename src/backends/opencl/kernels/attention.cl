@@ -24,14 +24,6 @@
            ELEMENT(t, start, 4 * (i) + 2, length), ELEMENT(t, start, 4 * (i) + 3, length))
 #endif
 
-// Moves a running sum into its bank, and leaves behind what the bank had to round away.
-#define BANK(type, sum, bank)                                      \
-  do {                                                             \
-    const type before = bank;                                      \
-    bank += sum;                                                   \
-    sum = isfinite(bank) ? sum - (bank - before) : (type)(0.0f);   \
-  } while (0)
-
 KERNEL(attention) {
   UNPACK_NUMBERS
   local float4 room[MOST(KEYS * (KEY_VECTORS + VALUE_VECTORS), GROUP * EXIT_STRIDE)];
@@ -52,10 +44,10 @@ KERNEL(attention) {
   UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { sums[i] = 0; }
   float highest = -INFINITY;
   float total = 0;
-#ifdef BANKED_KEYS
-  float4 banked_sums[VALUE_VECTORS];
-  UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { banked_sums[i] = 0; }
-  float banked_total = 0;
+#ifdef CARRY_KEYS
+  float4 carried_sums[VALUE_VECTORS];
+  UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { carried_sums[i] = 0; }
+  float carried_total = 0;
 #endif
 
   for (int first_key = 0; first_key < key_count; first_key += KEYS) {
@@ -90,9 +82,9 @@ KERNEL(attention) {
         highest = new_highest;
         total *= fading;
         UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { sums[i] *= fading; }
-#ifdef BANKED_KEYS
-        banked_total *= fading;
-        UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { banked_sums[i] *= fading; }
+#ifdef CARRY_KEYS
+        carried_total *= fading;
+        UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { carried_sums[i] *= fading; }
 #endif
       }
       const float shift = shift_for(highest);
@@ -104,17 +96,17 @@ KERNEL(attention) {
         }
       }
     }
-#ifdef BANKED_KEYS
-    if (first_key % BANKED_KEYS == 0) {
-      BANK(float, total, banked_total);
-      UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { BANK(float4, sums[i], banked_sums[i]); }
+#ifdef CARRY_KEYS
+    if (first_key % CARRY_KEYS == 0) {
+      CARRY(float, total, carried_total);
+      UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { CARRY(float4, sums[i], carried_sums[i]); }
     }
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
   }
-#ifdef BANKED_KEYS
-  total += banked_total;
-  UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { sums[i] += banked_sums[i]; }
+#ifdef CARRY_KEYS
+  total += carried_total;
+  UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) { sums[i] += carried_sums[i]; }
 #endif
 
   // The parts of each query are joined through local memory.

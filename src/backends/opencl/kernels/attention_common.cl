@@ -15,7 +15,7 @@
 // Macros for attention.cl alone:
 //   QUERIES        the queries of a work-group; it divides GROUP
 //   KEYS           the keys that are staged at once: a power of two, and STEP for each part or more
-//   BANKED_KEYS    only for long rows: the keys between two bankings of the sums; KEYS divides it
+//   CARRY_KEYS     only for long rows: the keys between two carries, as in carry.cl; KEYS divides it
 
 // These expect the variables `batch` and `head`.
 #define ROW_START(t, head, row) \

@@ -8,9 +8,9 @@
 //   t_TYPE, t_FORM         for each tensor t: the type that it is read as, and `half` or `plain`
 //
 // A tensor t is the buffer `t` and the number `t_offset`. Sizes are numbers and not macros wherever
-// speed allows, so that one program serves many layers.
+// speed allows, so that one program serves many layers. Each file lists its own macros at its top.
 
-// Integer ops must round each float step on its own. Sums of products ask for `mad`.
+// Integer ops must round each float operation on its own. Sums of products ask for `mad`.
 #pragma OPENCL FP_CONTRACT OFF
 
 #define PASTE(a, b) a##b

@@ -1,11 +1,12 @@
 // Transposes, slices, broadcasts, pads, joins, and packs weights.
 //
-// It walks `extents`, with RANK axes. A step along an axis moves by `from_strides` in x and by
-// `to_strides` in the result. With PAD, x covers only `sizes` of each axis, from `before` on.
+// It walks `extents`. Along an axis, it moves by `from_strides` in x and `to_strides` in the result.
 //
-//   CONTIGUOUS  the lanes lie side by side in x, and are all inside it or all outside
-//   FILL        `fill` holds the value outside x, which is otherwise zero
-//   ZEROS       `zeros`, walked by `zero_strides`, is subtracted inside x
+//   RANK        the number of axes
+//   CONTIGUOUS  1 if the lanes lie side by side in x, and are all inside it or all outside
+//   PAD         defined, as the mode, if x covers only `sizes` of each axis, from `before` on
+//   FILL        defined if `fill` holds the value outside x, which is otherwise zero
+//   ZEROS       defined if `zeros`, walked by `zero_strides`, is subtracted inside x
 
 #ifdef PAD
 // The place in an axis that stands for a position, or -1.

@@ -1,12 +1,17 @@
-// Depthwise convolution of images. w is [WINDOW_Y, WINDOW_X, w_stride]. A work-item computes a
-// patch of PATCH_Y x PATCH_X pixels for WIDTH channels, and loads each pixel under it once.
+// Depthwise convolution of images, with w as [WINDOW_Y, WINDOW_X, w_stride]. A work-item computes a
+// patch of pixels for WIDTH channels, and loads each pixel under it once. Besides sums.cl's macros:
 //
-// Only a patch of one pixel may be dilated. With MULTIPLIED, `multiplier` channels of the result
-// share one of x.
+//   WINDOW_Y, WINDOW_X  the window's size
+//   STRIDE_Y, STRIDE_X  its strides
+//   PATCH_Y, PATCH_X    the patch's size, which is one pixel if the window is dilated
+//   MULTIPLIED          defined if `multiplier` channels of the result share one of x
+//   SKIPS_PADDING       defined if a weight may be infinite or NaN, and so may not meet a zero
+//   FED_ROWS            see gemm_feed.cl
 
 #define SPAN_Y ((PATCH_Y - 1) * STRIDE_Y + WINDOW_Y)
 #define SPAN_X ((PATCH_X - 1) * STRIDE_X + WINDOW_X)
 
+// Larger spans would take long to compile.
 #if SPAN_Y * SPAN_X <= 128
 #define UNROLL_SPAN UNROLL
 #else
@@ -43,6 +48,9 @@ INLINE void convolve_patch(int item, PARAMETERS) {
         if (tap_y >= 0 && tap_y < WINDOW_Y && tap_x >= 0 && tap_x < WINDOW_X) {
           SUM weights[WIDTH];
           LOAD(WIDTH, w, (tap_y * WINDOW_X + tap_x) * w_stride + channel, weights);
+#ifdef SKIPS_PADDING
+          EACH_LANE { weights[lane] = inside ? weights[lane] : 0; }
+#endif
           SUM* sum = sums[p / PATCH_X][p % PATCH_X];
           EACH_LANE { sum[lane] = MULTIPLY_ADD(values[lane], weights[lane], sum[lane]); }
         }

@@ -1,8 +1,8 @@
-// The end of every kernel: the elementwise ops that follow it in the model, and the store.
+// The end of every kernel: the elementwise ops that follow its anchor in the model, and the store.
 //
-//   WIDTH       the elements that are finished at once, 1 or 4
-//   ANCHOR        the type of the kernel's own results
-//   EPILOGUE_LOADS  statements that read the ops' other operands
+//   WIDTH                the elements that are finished at once, 1 or 4
+//   ANCHOR               the type of the anchor's results
+//   EPILOGUE_LOADS       statements that read the ops' other operands
 //   EPILOGUE_STATEMENTS  statements that lead from anchor[lane] to result[lane]
 
 // `index` is that of the first lane in the result, and `channel` its place along the last axis.

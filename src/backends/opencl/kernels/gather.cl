@@ -1,5 +1,7 @@
 // Gather and GatherNd. The result is [blocks, picks, inner], and x is [blocks, sizes..., inner].
-// Each pick has DEPTH indices, and `blocks_per_batch` blocks share theirs.
+// `blocks_per_batch` blocks share their picks.
+//
+//   DEPTH  the indices in a pick, one for each of `sizes`
 //
 // The first index that is out of range is left in `status`, with `check` to say whose it is.
 

@@ -1,11 +1,42 @@
-// What the GEMM kernels share. Each computes [rows, depth] x [depth, columns] for a batch of
-// matrices, or for the groups of a convolution, whose left matrix is read through window.cl.
+// The GEMM kernels: an overview, what the host gives them, and what they share.
+//
+// Each computes y [rows, columns] = x [rows, depth] * w [depth, columns], for a batch of matrices
+// or for the groups of a convolution. A convolution's x is never written out: a row is a pixel of
+// the result, the depth runs through the window's taps and then the channels, and window.cl finds
+// each element in the image.
+//
+//   for each tile of TILE_M x TILE_N results, and each split of the depth    a work-group
+//     for each TILE_K of that depth                                          a stage
+//       copy a later stage of x and w to local memory                        gemm_stages.cl
+//       for each block of ITEM_M x ITEM_N results, and each slice            a work-item or a warp
+//         sums += the block's rows of x * its columns of w                   in registers
+//     add the slices up, and hand whole rows to the epilogue                 gemm_exit.cl
+//
+// A tile loads TILE_M + TILE_N elements for TILE_M * TILE_N multiplications, so large tiles need
+// less from memory, and blocks do the same for local memory. But a small product has too few large
+// tiles to fill a device. It then shares out the depth as well: first among slices of one group,
+// which meet in local memory, and then among groups, whose splits take a second launch to join.
+//
+//   gemm_direct.cl  has no stages or slices, for devices whose local memory is no faster than a cache
+//   gemm_tiled.cl   multiplies floats or integers from the stages
+//   gemm_tensor.cl  multiplies halves from the stages, on NVIDIA's tensor cores
+//   gemm_join.cl    adds up the splits
+//
+// Macros, besides those of sums.cl, window.cl and gemm_feed.cl:
+//
+//   TILE_M, TILE_N, TILE_K  a group's tile, and the depth of a stage
+//   ITEM_M, ITEM_N          a block
+//   SLICES                  the sets of items that share out the depth of each stage
+//   STAGES                  the stages that local memory holds
+//   ASYNC                   1 if stages are copied by NVIDIA's cp.async, past the registers
+//   X_VECTOR                the elements of x that are copied at once: 4, or for halves 8
+//   LONG_SUMS               see carry.cl
+//   SKIPS_PADDING           defined if a weight may be infinite or NaN; see `without_padding`
 //
 // The host sees to it that a row of x, or a pixel's `channels`, is whole vectors, and that w is
-// [depth, w_stride] with zeros past `columns`. A work-group has a tile of TILE_M x TILE_N results.
-//
-// Where the tiles are too few to fill the device, `splits` groups each sum `split_depth` of the
-// depth into `partial` [splits, batches, rows, w_stride], and gemm_join.cl adds those up.
+// [depth, w_stride] with zeros past `columns`. Where it pads the depth, x and w both have zeros. A
+// split has `split_depth` of the depth. If there are several, the kernel has no epilogue, and writes
+// to `partial` [splits, batches, rows, w_stride].
 
 // Hands on four sums of a row, of which at least the first is inside the result.
 INLINE void emit(Sum4 sums, int batch, int split, int row, int column, PARAMETERS) {
@@ -63,5 +94,33 @@ INLINE Place depth_at(int k, PARAMETERS) {
 #else
   return tap_at(0, k, ARGUMENTS);
 #endif
+}
+
+#ifdef SKIPS_PADDING
+// The kernels read zeros outside the image, and zero times an infinite weight is NaN. So sums that
+// come out as NaN are taken again, slowly, over the taps inside the image alone.
+INLINE float4 without_padding(Tile tile, int row, int column, PARAMETERS) {
+  const Place pixel = row_at(tile, row, ARGUMENTS);
+  float4 sums = 0, carried = 0;
+#pragma unroll 1
+  for (int k = tile.begin; k < tile.end && !all(isnan(sums + carried)); ++k) {
+    int offset;
+    if (locate(pixel, depth_at(k, ARGUMENTS), &offset, ARGUMENTS)) {
+      sums += READ(x, offset) * READ4(w, tile.batch * w_batch + k * w_stride + column);
+      CARRY(float4, sums, carried);
+    }
+  }
+  return sums + carried;
+}
+#endif
+
+// `row` is counted from the tile's first, and `column` from the result's.
+INLINE void emit_in_tile(Sum4 sums, Tile tile, int row, int column, PARAMETERS) {
+#ifdef SKIPS_PADDING
+  if (any(isnan(sums))) {
+    sums = without_padding(tile, row, column, ARGUMENTS);
+  }
+#endif
+  emit(sums, tile.batch, tile.split, tile.row + row, column, ARGUMENTS);
 }
 #endif

@@ -12,20 +12,22 @@ KERNEL(gemm_direct) {
     return;
   }
   Place pixels[ITEM_M];
-  Sum4 sums[ITEM_M][ITEM_N / 4];
+  Sum4 sums[ITEM_M][ITEM_N / 4], carried[ITEM_M][ITEM_N / 4];
   UNROLL for (int i = 0; i < ITEM_M; ++i) {
     pixels[i] = row_at(tile, row + i, ARGUMENTS);
-    UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { sums[i][j] = 0; }
+    UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { sums[i][j] = carried[i][j] = 0; }
   }
   const SUM zero = X_ZERO;
   const int w_start = tile.batch * w_batch + column;
 
   for (int k = tile.begin; k < tile.end;) {
     // The channels of one tap lie side by side.
+    int run = tile.end - k;
 #if SPATIAL > 0
-    const int run = min(channels.value - modulo(k, channels), tile.end - k);
-#else
-    const int run = tile.end - k;
+    run = min(run, channels.value - modulo(k, channels));
+#endif
+#if LONG_SUMS
+    run = min(run, CARRY_PERIOD - k % CARRY_PERIOD);
 #endif
     const Place tap = depth_at(k, ARGUMENTS);
     int offsets[ITEM_M];
@@ -39,21 +41,28 @@ KERNEL(gemm_direct) {
         const Sum4 values = AS_SUM4(READ4(x, offsets[i] + c)) - zero;
         SPREAD(SUM, inside[i] ? values : (Sum4)0, left[i]);
       }
-      UNROLL for (int step = 0; step < 4; ++step) {
+      UNROLL for (int lane = 0; lane < 4; ++lane) {
         UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-          const Sum4 right = AS_SUM4(READ4(w, w_start + (k + step) * w_stride + 4 * j));
+          const Sum4 right = AS_SUM4(READ4(w, w_start + (k + lane) * w_stride + 4 * j));
           UNROLL for (int i = 0; i < ITEM_M; ++i) {
-            sums[i][j] = MULTIPLY_ADD((Sum4)left[i][step], right, sums[i][j]);
+            sums[i][j] = MULTIPLY_ADD((Sum4)left[i][lane], right, sums[i][j]);
           }
         }
       }
     }
+#if LONG_SUMS
+    if (k % CARRY_PERIOD == 0) {
+      UNROLL for (int i = 0; i < ITEM_M; ++i) {
+        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { CARRY(float4, sums[i][j], carried[i][j]); }
+      }
+    }
+#endif
   }
 
   UNROLL for (int i = 0; i < ITEM_M; ++i) {
     UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
       if (tile.row + row + i < rows && column + 4 * j < columns) {
-        emit(sums[i][j], tile.batch, tile.split, tile.row + row + i, column + 4 * j, ARGUMENTS);
+        emit_in_tile(TOTAL(sums[i][j], carried[i][j]), tile, row + i, column + 4 * j, ARGUMENTS);
       }
     }
   }

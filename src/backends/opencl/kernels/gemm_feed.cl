@@ -3,9 +3,14 @@
 // Groups cannot wait for each other, so those that share rows each have a copy of them, and x is
 // `copies` matrices. If other kernels read the feeder's result too, it also goes to `shared_x`.
 //
-// The feeder's files come earlier in the program, with their own macros. They have a function
-// feed(row_tile, room, ...) that writes FED_ROWS rows, and may use 2 * GROUP floats of room.
-// FEEDER_ARGUMENTS gives its other arguments, for the buffer and offset that it is to write to.
+// The feeder's files come earlier in the program, with their own macros and one more:
+//
+//   FED_ROWS  the rows of a tile. The files then define no kernel, but feed(row_tile, room, ...),
+//             which writes those rows and may use 2 * GROUP floats of room.
+//
+// The GEMM has one more too, and without it is not fed:
+//
+//   FEEDER_ARGUMENTS(y, y_offset)  the rest of feed's arguments, given where it is to write
 
 INLINE void feed_tile(local float* room, Tile tile, PARAMETERS) {
 #ifdef FEEDER_ARGUMENTS

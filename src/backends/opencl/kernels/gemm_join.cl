@@ -1,4 +1,4 @@
-// Adds up the partial sums of a split GEMM, in a fixed order, and finishes them.
+// Adds up the partial sums of a split GEMM, in a fixed order, and finishes them; see gemm.cl.
 
 KERNEL(gemm_join) {
   UNPACK_NUMBERS

@@ -1,26 +1,43 @@
-// Brings TILE_K of the depth at a time into local memory, STAGES - 1 steps ahead of the arithmetic.
+// The ring of stages that brings x and w to local memory; see gemm.cl for the overview.
 //
-// A stage holds elements of the type Staged, laid out by X_PLACE and W_PLACE. They are copied
-// X_VECTOR and W_VECTOR at a time; with ASYNC, by NVIDIA's cp.async, past the registers.
+// Loads take hundreds of cycles, so they run LOOKAHEAD stages ahead of the arithmetic:
+//
+//   start_ring(room, &ring, ...);               fills stages 0 to LOOKAHEAD - 1
+//   for each stage s:
+//     stage = await_stage(room, &ring);         all items have s, and are done with the one before
+//     fill_stage(room, &ring, k, ...);          starts on s + LOOKAHEAD, in a place that is free
+//     multiply from the stage
+//
+// All items copy. Neighbours take neighbouring vectors of a row, so that their loads join up, and
+// the group goes down the rows in as many rounds as it needs. Outside the matrices they write zeros.
+//
+// A kernel's layout file, gemm_*_layout.cl, comes first, and says how a stage is kept:
+//
+//   Staged              the type of its elements
+//   STAGE_SIZE          their number
+//   X_PLACE(row, k)     where an element of x lies in it; `row` and `k` count from the stage's first
+//   W_PLACE(k, column)  the same for w
+//   W_VECTOR            the elements of w that are copied at once, which are 16 bytes if ASYNC
+//   LOOKAHEAD           below STAGES
 
 #define X_VECTORS (TILE_K / X_VECTOR)
 #define X_ROWS_AT_ONCE (GROUP / X_VECTORS)
-#define X_PASSES CEIL_DIV(TILE_M, X_ROWS_AT_ONCE)
+#define X_ROUNDS CEIL_DIV(TILE_M, X_ROWS_AT_ONCE)
 #define W_VECTORS (TILE_N / W_VECTOR)
 #define W_ROWS_AT_ONCE (GROUP / W_VECTORS)
-#define W_PASSES CEIL_DIV(TILE_K, W_ROWS_AT_ONCE)
+#define W_ROUNDS CEIL_DIV(TILE_K, W_ROWS_AT_ONCE)
 
 #if ASYNC
-#define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 // With a source size of 0, it writes zeros and reads nothing.
 #define COPY_ASYNC(cache, bytes, to, from, wanted)                                      \
   __asm__ volatile("cp.async." cache ".shared.global [%0], [%1], " #bytes ", %2;"       \
-                   :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"((wanted) ? bytes : 0) : "memory")
-#define COMMIT_COPIES() __asm__ volatile("cp.async.commit_group;" ::: "memory")
-#define AWAIT_COPIES(left) __asm__ volatile("cp.async.wait_group %0;" :: "n"(left) : "memory")
+                   :: "r"((uint)(size_t)(to)), "l"(from), "r"((wanted) ? bytes : 0) : "memory")
+// Copies are waited for in batches, here one for each stage.
+#define END_BATCH() __asm__ volatile("cp.async.commit_group;" ::: "memory")
+#define AWAIT_BATCHES(left) __asm__ volatile("cp.async.wait_group %0;" :: "n"(left) : "memory")
 #else
-#define COMMIT_COPIES()
-#define AWAIT_COPIES(left)
+#define END_BATCH()
+#define AWAIT_BATCHES(left)
 #endif
 
 INLINE void copy_x(local Staged* to, int offset, bool wanted, PARAMETERS) {
@@ -44,31 +61,38 @@ INLINE void copy_w(local Staged* to, int offset, bool wanted, PARAMETERS) {
 #endif
 }
 
-// The rows of x that this work-item copies.
-INLINE void find_rows(Place* pixels, Tile tile, PARAMETERS) {
-  UNROLL for (int pass = 0; pass < X_PASSES; ++pass) {
-    const int row = (uint)get_local_id(0) / X_VECTORS + pass * X_ROWS_AT_ONCE;
-    pixels[pass] = row_at(tile, row, ARGUMENTS);
-  }
+typedef struct {
+  // The rows of x that this work-item copies.
+  Place pixels[X_ROUNDS];
+  // Where in the room the next stage to be multiplied lies, and the next to be filled.
+  int full, empty;
+} Ring;
+
+// Gives a place in the ring, and moves it on.
+INLINE int advance(int* place) {
+  const int old = *place;
+  *place = old == (STAGES - 1) * STAGE_SIZE ? 0 : old + STAGE_SIZE;
+  return old;
 }
 
-// Starts to fill a stage with the depth from k on.
-INLINE void fill_stage(local Staged* stage, int k, const Place* pixels, Tile tile, PARAMETERS) {
+// Starts to fill the next stage, with the depth from k on.
+INLINE void fill_stage(local Staged* room, Ring* ring, int k, Tile tile, PARAMETERS) {
+  local Staged* stage = room + advance(&ring->empty);
   if (k < tile.end) {
     const uint id = get_local_id(0);
     const int x_k = id % X_VECTORS * X_VECTOR;
     const Place tap = depth_at(k + x_k, ARGUMENTS);
-    UNROLL for (int pass = 0; pass < X_PASSES; ++pass) {
-      const uint row = id / X_VECTORS + pass * X_ROWS_AT_ONCE;
+    UNROLL for (int i = 0; i < X_ROUNDS; ++i) {
+      const uint row = id / X_VECTORS + i * X_ROWS_AT_ONCE;
       if (TILE_M % X_ROWS_AT_ONCE == 0 || row < TILE_M) {
         int offset;
-        const bool inside = locate(pixels[pass], tap, &offset, ARGUMENTS);
+        const bool inside = locate(ring->pixels[i], tap, &offset, ARGUMENTS);
         copy_x(stage + X_PLACE(row, x_k), offset, inside && k + x_k < tile.end, ARGUMENTS);
       }
     }
     const int column = id % W_VECTORS * W_VECTOR;
-    UNROLL for (int pass = 0; pass < W_PASSES; ++pass) {
-      const uint row = id / W_VECTORS + pass * W_ROWS_AT_ONCE;
+    UNROLL for (int i = 0; i < W_ROUNDS; ++i) {
+      const uint row = id / W_VECTORS + i * W_ROWS_AT_ONCE;
       if (TILE_K % W_ROWS_AT_ONCE == 0 || row < TILE_K) {
         const int w_k = k + row;
         copy_w(stage + W_PLACE(row, column),
@@ -77,60 +101,27 @@ INLINE void fill_stage(local Staged* stage, int k, const Place* pixels, Tile til
       }
     }
   }
-  COMMIT_COPIES();
+  END_BATCH();
 }
 
-// Calls multiply(stage, sums) for each step along the tile's depth.
-#define FOR_EACH_STAGE(stages, tile, multiply, sums)                                          \
-  do {                                                                                        \
-    Place pixels[X_PASSES];                                                                   \
-    find_rows(pixels, tile, ARGUMENTS);                                                       \
-    UNROLL for (int s = 0; s < STAGES - 1; ++s) {                                             \
-      fill_stage(stages + s * STAGE_SIZE, tile.begin + s * TILE_K, pixels, tile, ARGUMENTS);  \
-    }                                                                                         \
-    int full = 0;                                                                             \
-    int spent = (STAGES - 1) * STAGE_SIZE;                                                    \
-    _Pragma("unroll 1") for (int k = tile.begin; k < tile.end; k += TILE_K) {                 \
-      AWAIT_COPIES(STAGES - 2);                                                               \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                           \
-      fill_stage(stages + spent, k + (STAGES - 1) * TILE_K, pixels, tile, ARGUMENTS);         \
-      multiply(stages + full, sums);                                                          \
-      spent = full;                                                                           \
-      full = full == (STAGES - 1) * STAGE_SIZE ? 0 : full + STAGE_SIZE;                       \
-    }                                                                                         \
-  } while (0)
-
-// The sums leave through local memory too, EXIT_ROWS rows of each slice at a time. That adds the
-// slices up, and gives the epilogue whole rows. TILE_ROW says which row of the tile one of those is.
-#define EXIT_VECTORS (TILE_N / 4)
-#define EXIT_ROWS_AT_ONCE (GROUP / EXIT_VECTORS)
-#define EXIT_SIZE (SLICES * EXIT_ROWS * EXIT_STRIDE)
-
-INLINE void emit_row(const local Sum4* sums, int band, uint row, Tile tile, PARAMETERS) {
-  const uint column = (uint)get_local_id(0) % EXIT_VECTORS * 4;
-  Sum4 total = sums[(row * EXIT_STRIDE + column) / 4];
-  UNROLL for (int slice = 1; slice < SLICES; ++slice) {
-    total += sums[((slice * EXIT_ROWS + row) * EXIT_STRIDE + column) / 4];
+INLINE void start_ring(local Staged* room, Ring* ring, Tile tile, PARAMETERS) {
+  UNROLL for (int i = 0; i < X_ROUNDS; ++i) {
+    const int row = (uint)get_local_id(0) / X_VECTORS + i * X_ROWS_AT_ONCE;
+    ring->pixels[i] = row_at(tile, row, ARGUMENTS);
   }
-  emit(total, tile.batch, tile.split, tile.row + TILE_ROW(band, row), tile.column + column,
-       ARGUMENTS);
+  ring->full = ring->empty = 0;
+  UNROLL for (int s = 0; s < LOOKAHEAD; ++s) {
+    fill_stage(room, ring, tile.begin + s * TILE_K, tile, ARGUMENTS);
+  }
 }
 
-INLINE void emit_band(const local Sum4* sums, int band, Tile tile, PARAMETERS) {
-  const uint first = (uint)get_local_id(0) / EXIT_VECTORS;
-  if (tile.column + (uint)get_local_id(0) % EXIT_VECTORS * 4 >= columns) {
-    return;
-  }
-  if (EXIT_ROWS > EXIT_ROWS_AT_ONCE && tile.row + TILE_M <= rows) {
-    // With no branch between them, the loads of the epilogues overlap.
-    UNROLL for (int i = 0; i < EXIT_ROWS / EXIT_ROWS_AT_ONCE; ++i) {
-      emit_row(sums, band, first + i * EXIT_ROWS_AT_ONCE, tile, ARGUMENTS);
-    }
-  } else {
-#pragma unroll 1
-    for (uint row = first; row < EXIT_ROWS && tile.row + TILE_ROW(band, row) < rows;
-         row += EXIT_ROWS_AT_ONCE) {
-      emit_row(sums, band, row, tile, ARGUMENTS);
-    }
-  }
+INLINE const local Staged* await_stage(const local Staged* room, Ring* ring) {
+  AWAIT_BATCHES(LOOKAHEAD - 1);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  return room + advance(&ring->full);
+}
+
+// Whether long sums are to be carried after the stage that starts at k; see carry.cl.
+INLINE bool is_time_to_carry(int k) {
+  return LONG_SUMS && (uint)k / TILE_K % (CARRY_PERIOD / TILE_K) == 0;
 }

@@ -1,5 +1,5 @@
 // GEMM of halves on NVIDIA's tensor cores, summed in float. A warp has ITEM_M x ITEM_N results, and
-// SLICES sets of warps share out the depth of each stage. See gemm.cl and gemm_stages.cl.
+// SLICES sets of warps share out the depth of each stage. See gemm.cl.
 
 #define WARPS_M (TILE_M / ITEM_M)
 #define WARPS_N (TILE_N / ITEM_N)
@@ -9,8 +9,8 @@
 #define OWN_SLICE (SLICES == 1 ? 0 : (uint)get_local_id(0) / (32 * WARPS_N * WARPS_M))
 
 INLINE void multiply_stage(const local ushort* stage, float sums[ITEM_M / 16][ITEM_N / 8][4]) {
-  UNROLL for (int step = 0; step < TILE_K; step += 16 * SLICES) {
-    const uint k = step + OWN_SLICE * 16;
+  UNROLL for (int first = 0; first < TILE_K; first += 16 * SLICES) {
+    const uint k = first + OWN_SLICE * 16;
     // Rows 16 apart are shuffled alike.
     const local ushort* own_x =
         stage + X_PLACE(OWN_ROW * ITEM_M + OWN_LANE % 16, k + OWN_LANE / 16 * 8);
@@ -30,13 +30,32 @@ INLINE void multiply_stage(const local ushort* stage, float sums[ITEM_M / 16][IT
   }
 }
 
+#define EACH_SUM(statement)                                     \
+  UNROLL for (int i = 0; i < ITEM_M / 16; ++i) {                \
+    UNROLL for (int j = 0; j < ITEM_N / 8; ++j) {               \
+      UNROLL for (int lane = 0; lane < 4; ++lane) { statement; } \
+    }                                                           \
+  }
+
 KERNEL(gemm_tensor) {
   UNPACK_NUMBERS
   local float4 room[MOST(STAGES * STAGE_SIZE / 2, EXIT_SIZE) / 4];
   const Tile tile = own_tile(ARGUMENTS);
   feed_tile((local float*)room, tile, ARGUMENTS);
   float sums[ITEM_M / 16][ITEM_N / 8][4] = {{{0}}};
-  FOR_EACH_STAGE((local ushort*)room, tile, multiply_stage, sums);
+  float carried[ITEM_M / 16][ITEM_N / 8][4] = {{{0}}};
+  Ring ring;
+  start_ring((local Staged*)room, &ring, tile, ARGUMENTS);
+#pragma unroll 1
+  for (int k = tile.begin; k < tile.end; k += TILE_K) {
+    const local Staged* stage = await_stage((local Staged*)room, &ring);
+    fill_stage((local Staged*)room, &ring, k + LOOKAHEAD * TILE_K, tile, ARGUMENTS);
+    multiply_stage(stage, sums);
+    if (is_time_to_carry(k)) {
+      EACH_SUM(CARRY(float, sums[i][j][lane], carried[i][j][lane]))
+    }
+  }
+  EACH_SUM(sums[i][j][lane] = TOTAL(sums[i][j][lane], carried[i][j][lane]))
 
   local float* own_exit = (local float*)room + OWN_COLUMN + OWN_LANE % 4 * 2 +
                           (OWN_SLICE * EXIT_ROWS + OWN_ROW * 16 + OWN_LANE / 4) * EXIT_STRIDE;

@@ -1,7 +1,9 @@
-// How gemm_tensor.cl keeps a stage: as halves.
+// What gemm_stages.cl and gemm_exit.cl need to know of gemm_tensor.cl.
 
+// The bits of a half.
 typedef ushort Staged;
 
+#define LOOKAHEAD (STAGES - 1)
 #define W_VECTOR 8
 #define X_PLACE(row, k) SHUFFLED((uint)(row), (uint)(k), TILE_K)
 #define W_PLACE(k, column) (TILE_M * TILE_K + SHUFFLED((uint)(k), (uint)(column), TILE_N))

@@ -1,6 +1,6 @@
 // GEMM through local memory. A work-item has ITEM_M x ITEM_N results, spread over the tile. SLICES
 // sets of items share out the depth of each stage, which lets small tiles have large groups.
-// See gemm.cl and gemm_stages.cl.
+// See gemm.cl.
 
 #define ITEMS_M (TILE_M / ITEM_M)
 #define ITEMS_N (TILE_N / ITEM_N)
@@ -21,11 +21,11 @@ INLINE void multiply_stage(const local SUM* stage, Sum4 sums[ITEM_M][ITEM_N / 4]
     UNROLL for (int i = 0; i < ITEM_M; ++i) {
       SPREAD(SUM, *(const local Sum4*)(own_x + X_PLACE(i * ITEMS_M, k)), left[i]);
     }
-    UNROLL for (int step = 0; step < 4; ++step) {
+    UNROLL for (int lane = 0; lane < 4; ++lane) {
       UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-        const Sum4 right = *(const local Sum4*)(own_w + (k + step) * TILE_N + j * ITEMS_N * 4);
+        const Sum4 right = *(const local Sum4*)(own_w + (k + lane) * TILE_N + j * ITEMS_N * 4);
         UNROLL for (int i = 0; i < ITEM_M; ++i) {
-          sums[i][j] = MULTIPLY_ADD((Sum4)left[i][step], right, sums[i][j]);
+          sums[i][j] = MULTIPLY_ADD((Sum4)left[i][lane], right, sums[i][j]);
         }
       }
     }
@@ -37,18 +37,33 @@ KERNEL(gemm_tiled) {
   local Sum4 room[MOST(STAGES * STAGE_SIZE, EXIT_SIZE) / 4];
   const Tile tile = own_tile(ARGUMENTS);
   feed_tile((local float*)room, tile, ARGUMENTS);
-  Sum4 sums[ITEM_M][ITEM_N / 4];
+  Sum4 sums[ITEM_M][ITEM_N / 4], carried[ITEM_M][ITEM_N / 4];
   UNROLL for (int i = 0; i < ITEM_M; ++i) {
-    UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { sums[i][j] = 0; }
+    UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { sums[i][j] = carried[i][j] = 0; }
   }
-  FOR_EACH_STAGE((local SUM*)room, tile, multiply_stage, sums);
+  Ring ring;
+  start_ring((local Staged*)room, &ring, tile, ARGUMENTS);
+#pragma unroll 1
+  for (int k = tile.begin; k < tile.end; k += TILE_K) {
+    const local Staged* stage = await_stage((local Staged*)room, &ring);
+    fill_stage((local Staged*)room, &ring, k + LOOKAHEAD * TILE_K, tile, ARGUMENTS);
+    multiply_stage(stage, sums);
+#if LONG_SUMS
+    if (is_time_to_carry(k)) {
+      UNROLL for (int i = 0; i < ITEM_M; ++i) {
+        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { CARRY(float4, sums[i][j], carried[i][j]); }
+      }
+    }
+#endif
+  }
 
   local Sum4* own_exit = room + ((OWN_SLICE * EXIT_ROWS + OWN_ROW) * EXIT_STRIDE + OWN_COLUMN) / 4;
   UNROLL for (int band = 0; band < ITEM_M / BAND; ++band) {
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int i = 0; i < BAND; ++i) {
       UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-        own_exit[i * ITEMS_M * EXIT_STRIDE / 4 + j * ITEMS_N] = sums[band * BAND + i][j];
+        own_exit[i * ITEMS_M * EXIT_STRIDE / 4 + j * ITEMS_N] =
+            TOTAL(sums[band * BAND + i][j], carried[band * BAND + i][j]);
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -1,9 +1,10 @@
-// How gemm_tiled.cl keeps a stage. The padding puts neighbouring rows of x in different banks.
+// What gemm_stages.cl and gemm_exit.cl need to know of gemm_tiled.cl.
 
 typedef SUM Staged;
 
-#define X_VECTOR 4
+#define LOOKAHEAD (STAGES - 1)
 #define W_VECTOR 4
+// The padding puts neighbouring rows of x in different banks.
 #define X_PLACE(row, k) ((row) * (TILE_K + 4) + (k))
 #define W_PLACE(k, column) (X_PLACE(TILE_M, 0) + (k) * TILE_N + (column))
 #define STAGE_SIZE W_PLACE(TILE_K, 0)

@@ -1,5 +1,10 @@
 // Softmax and normalisation along the middle axis of x [outer, size, inner]; see team.cl. Each
-// reads its line three times, the last two from the cache.
+// reads its line three times, the last two from the cache. The softmax of integers has no macro.
+//
+//   CENTRED    defined for a normalisation: 1 if it subtracts the mean
+//   LOGARITHM  defined for a softmax of floats: 1 if it gives logarithms
+//   LONG_SUMS  see carry.cl
+//   FED_ROWS   see gemm_feed.cl
 
 // Runs the statement for each of this member's vectors in the line, with `index` and `values` set.
 #define EACH_STRETCH(type, statement)                                          \
@@ -10,6 +15,17 @@
     LOAD(WIDTH, x, index, values);                                             \
     statement                                                                  \
   }
+
+// Sums this member's share of the line, where `next` is `sum` with one lane's term added.
+#define SUM_LINE(sum, next)                           \
+  do {                                                \
+    float carried = 0;                                \
+    EACH_STRETCH(float, {                             \
+      EACH_LANE { sum = next; }                       \
+      CARRY_AFTER(i / (PARTS * WIDTH), sum, carried)  \
+    })                                                \
+    sum = TOTAL(sum, carried);                        \
+  } while (0)
 
 #define FINISH_LINE(type, expression)            \
   if (!member.is_spare) {                        \
@@ -35,12 +51,30 @@ INLINE void feed(int group, local float* boards, PARAMETERS) {
 
   float mean = 0;
 #if CENTRED
-  EACH_STRETCH(float, EACH_LANE { mean += values[lane]; })
+  SUM_LINE(mean, mean + values[lane]);
   SHARE(PLUS, mean, sums, member);
   mean /= size;
 #endif
   float energy = 0;
-  EACH_STRETCH(float, EACH_LANE { energy = mad(values[lane] - mean, values[lane] - mean, energy); })
+#if CENTRED && LONG_SUMS
+  // The results magnify the mean's error by mean / deviation, so the mean of what is left mends it.
+  float rest = 0, carried_rest = 0, carried_energy = 0;
+  EACH_STRETCH(float, {
+    EACH_LANE {
+      rest += values[lane] - mean;
+      energy = mad(values[lane] - mean, values[lane] - mean, energy);
+    }
+    CARRY_AFTER(i / (PARTS * WIDTH), rest, carried_rest)
+    CARRY_AFTER(i / (PARTS * WIDTH), energy, carried_energy)
+  })
+  rest += carried_rest;
+  energy += carried_energy;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  SHARE(PLUS, rest, sums, member);
+  mean += isfinite(rest) ? rest / size : 0;
+#else
+  SUM_LINE(energy, mad(values[lane] - mean, values[lane] - mean, energy));
+#endif
   SHARE(PLUS, energy, squares, member);
   const float factor = rsqrt(energy / size + epsilon);
   FINISH_LINE(float, (values[lane] - mean) * factor)
@@ -64,7 +98,7 @@ KERNEL(softmax) {
   EACH_STRETCH(float, EACH_LANE { highest = fmax(highest, values[lane]); })
   SHARE(fmax, highest, maxima, member);
   float total = 0;
-  EACH_STRETCH(float, EACH_LANE { total += exp(values[lane] - highest); })
+  SUM_LINE(total, total + exp(values[lane] - highest));
   SHARE(PLUS, total, sums, member);
 #if LOGARITHM
   const float shift = log(total);

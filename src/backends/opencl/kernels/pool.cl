@@ -1,5 +1,10 @@
-// Pools over `taps` taps; see window.cl. MAXIMUM has the value to start from. Otherwise it is an
-// average, of integers if QUANTIZED, which counts the taps before `ends` if COUNTS_PADDING.
+// The maximum or the average of `taps` taps; see window.cl.
+//
+//   SUM             the type that the taps are put together in
+//   MAXIMUM         defined for a maximum, as the value to start from
+//   QUANTIZED       defined for an average of integers
+//   COUNTS_PADDING  defined for an average that counts all taps before `ends`
+//   LONG_SUMS       see carry.cl
 
 KERNEL(pool) {
   UNPACK_NUMBERS
@@ -11,7 +16,7 @@ KERNEL(pool) {
   const int channel = take(&rest, channels);
   const Place pixel = pixel_at(rest, ARGUMENTS);
 
-  SUM sums[WIDTH];
+  SUM sums[WIDTH], carried[WIDTH] = {0};
 #ifdef MAXIMUM
   EACH_LANE { sums[lane] = MAXIMUM; }
 #else
@@ -32,6 +37,7 @@ KERNEL(pool) {
       sums[lane] += inside ? values[lane] - input_zero : 0;
 #else
       sums[lane] += inside ? values[lane] : 0;
+      CARRY_AFTER(i, sums[lane], carried[lane])
 #endif
     }
 #ifdef COUNTS_PADDING
@@ -52,7 +58,7 @@ KERNEL(pool) {
 #elif defined(QUANTIZED)
     results[lane] = (float)sums[lane] * exact_divide(multiplier, max(counted, 1));
 #else
-    results[lane] = sums[lane] / max(counted, 1);
+    results[lane] = TOTAL(sums[lane], carried[lane]) / max(counted, 1);
 #endif
   }
   finish(results, index, channel, ARGUMENTS);

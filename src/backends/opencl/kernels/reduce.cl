@@ -1,7 +1,8 @@
 // Reduces `size` elements for each of the result's; see team.cl. A line is WIDTH results.
 //
-// The KEPT axes that stay and the REDUCED ones each have extents, and strides in x. Values of the
-// type ANCHOR are put together by COMBINE, starting from IDENTITY.
+//   KEPT, REDUCED      the numbers of axes that stay and that go; each has extents, and strides in x
+//   COMBINE, IDENTITY  what puts two values of the type ANCHOR together, and the value to start from
+//   LONG_SUMS          see carry.cl
 
 KERNEL(reduce) {
   UNPACK_NUMBERS
@@ -10,14 +11,18 @@ KERNEL(reduce) {
   const int index = member.line * WIDTH;
   const int first = offset_of(index, KEPT, kept.at, kept_strides.at);
 
-  ANCHOR results[WIDTH];
+  ANCHOR results[WIDTH], carried[WIDTH] = {0};
   EACH_LANE { results[lane] = IDENTITY; }
 #pragma unroll 4
   for (int i = member.part; i < size; i += PARTS) {
     ANCHOR values[WIDTH];
     LOAD(WIDTH, x, first + offset_of(i, REDUCED, reduced.at, reduced_strides.at), values);
-    EACH_LANE { results[lane] = COMBINE(results[lane], values[lane]); }
+    EACH_LANE {
+      results[lane] = COMBINE(results[lane], values[lane]);
+      CARRY_AFTER(i / PARTS, results[lane], carried[lane])
+    }
   }
+  EACH_LANE { results[lane] = TOTAL(results[lane], carried[lane]); }
 
   EACH_LANE { boards[lane][get_local_id(0)] = results[lane]; }
   barrier(CLK_LOCAL_MEM_FENCE);

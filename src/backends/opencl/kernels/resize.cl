@@ -1,4 +1,7 @@
 // Resizes by tables of indices and weights, which the host has checked.
+//
+//   QUANTIZED  defined for integers
+//   LONG_SUMS  for floats; see carry.cl
 
 #ifndef QUANTIZED
 // Along one axis, from [outer, size, inner] to [outer, new_size, inner].
@@ -12,12 +15,17 @@ KERNEL(resize) {
   const int within = take(&outer, inner);
   const int first = take(&outer, new_size) * taps;
 
-  float sums[WIDTH] = {0};
+  float sums[WIDTH] = {0}, carried[WIDTH] = {0};
   for (int t = first; t < first + taps; ++t) {
     float values[WIDTH];
     LOAD(WIDTH, x, (outer * size + READ(indices, t)) * inner.value + within, values);
-    EACH_LANE { sums[lane] = mad(READ(weights, t), values[lane], sums[lane]); }
+    const float weight = READ(weights, t);
+    EACH_LANE {
+      sums[lane] = mad(weight, values[lane], sums[lane]);
+      CARRY_AFTER(t, sums[lane], carried[lane])
+    }
   }
+  EACH_LANE { sums[lane] = TOTAL(sums[lane], carried[lane]); }
   finish(sums, index, 0, ARGUMENTS);
 }
 #else

@@ -1,5 +1,7 @@
-// Sums of products, in the type SUM. With QUANTIZED, x has a zero point in `x_zero`, and the
-// weights have had theirs subtracted.
+// Sums of products.
+//
+//   SUM        their type
+//   QUANTIZED  defined if x has a zero point, in `x_zero`; the weights have had theirs subtracted
 
 // A program has this file a second time if its feeder has it too.
 #undef MULTIPLY_ADD

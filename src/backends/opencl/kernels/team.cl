@@ -1,5 +1,7 @@
-// Shares each of `lines` lines of work among a team of PARTS work-items. With ACROSS, neighbouring
-// items have neighbouring lines, because that is how those lie in memory.
+// Shares each of `lines` lines of work among a team of work-items.
+//
+//   PARTS   the items in a team
+//   ACROSS  1 if neighbouring items have neighbouring lines, because that is how those lie in memory
 
 #define TEAMS (GROUP / PARTS)
 

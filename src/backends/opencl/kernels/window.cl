@@ -1,8 +1,10 @@
 // Finds the element of x that a tap of a sliding window meets.
 //
-// x has SPATIAL axes of `input` sizes, and `x_stride` elements in a pixel. The result has `output`
-// sizes, and the window `window`, `strides`, `dilations` and `pads`. With no spatial axis, x is a
-// matrix. TRANSPOSED runs the window the other way, from the result to x.
+//   SPATIAL     the number of spatial axes; with none, x is a matrix
+//   TRANSPOSED  defined if the window runs the other way, from the result to x
+//
+// x has `input` sizes, and `x_stride` elements in a pixel. The result has `output` sizes, and the
+// window `window`, `strides`, `dilations` and `pads`.
 //
 // Offsets are unsigned, because those of the padding may wrap round.
 

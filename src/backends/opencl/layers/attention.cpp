@@ -91,7 +91,7 @@ std::optional<Variant> variant_for(const AttentionProblem& problem, int queries,
         .define("KEYS", keys)
         .divisor("query_tiles", ceil_div(problem.queries[2], queries));
     if (problem.key_count > group_size / queries * most_keys_in_a_sum) {
-      launch.define("BANKED_KEYS", most_keys_in_a_sum / 2);
+      launch.define("CARRY_KEYS", most_keys_in_a_sum / 2);
     }
     epilogue.attach_to(launch);
     return Launches{launch};

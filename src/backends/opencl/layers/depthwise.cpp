@@ -15,6 +15,13 @@ struct Patch {
 /// The larger ones load less for each result, and the smaller ones fill a device sooner.
 constexpr Patch patches[] = {{4, 2}, {2, 4}, {1, 4}, {4, 1}, {2, 2}, {1, 2}, {1, 1}};
 
+/// Under a larger window a patch needs too many registers, and at larger strides it shares little.
+constexpr int64_t most_taps_for_patches = 25;
+constexpr int64_t most_strides_for_patches = 4;
+
+/// With fewer vectors for each compute unit, patches would leave the device short of work-items.
+constexpr int64_t least_vectors_for_patches = 2048;
+
 /// Gives a list for one spatial axis a height.
 Dims as_image(const Dims& dims, int64_t height) {
   return dims.rank() == 2 ? dims : concatenate({height}, dims);
@@ -41,13 +48,17 @@ void add_depthwise(const Node& node, const op::Window& window, JobBuilder& build
   // The weights are few, so halves would only add conversions.
   const DataType storage = product.is_integer() ? product.weight_storage() : DataType::float32;
   const Operand source = builder.operand(x);
+  const Operand weights = product.pack_weights(filters, storage, has_padding(window));
   Parameters parameters = product.parameters();
+  if (has_padding(window) && product.must_skip_padding(weights)) {
+    parameters.define("SKIPS_PADDING");
+  }
   parameters.define("WINDOW_Y", size[0])
       .define("WINDOW_X", size[1])
       .define("STRIDE_Y", strides[0])
       .define("STRIDE_X", strides[1])
       .reads("x", source)
-      .reads("w", product.pack_weights(filters, storage))
+      .reads("w", weights)
       .size("x_stride", x.dim(-1))
       .size("w_stride", round_up(channels, 4))
       .size("height", input[0])
@@ -80,11 +91,13 @@ void add_depthwise(const Node& node, const op::Window& window, JobBuilder& build
   };
 
   const Traits& traits = builder.traits();
-  const bool shares_pixels = dilations == Dims{1, 1} && taps <= 25 && strides.count() <= 4;
-  const bool is_large = y.count() / epilogue.width() >= int64_t{traits.compute_units} * 2048;
+  const bool shares_pixels = dilations == Dims{1, 1} && taps <= most_taps_for_patches &&
+                             strides.count() <= most_strides_for_patches;
+  const bool is_large =
+      y.count() / epilogue.width() >= int64_t{traits.compute_units} * least_vectors_for_patches;
   const int preferred_side =
       shares_pixels && is_large && std::min(output[0], output[1]) > 1 ? 2 : 1;
-  const int preferred_group = std::min(128, traits.group_size);
+  const int preferred_group = traits.usual_group_size();
   std::vector<Variant> variants;
   for (const Patch patch : patches) {
     for (const int group_size : std::set{preferred_group, traits.group_size}) {

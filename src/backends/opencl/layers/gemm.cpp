@@ -4,12 +4,14 @@
 #include "backends/opencl/layers/product.hpp"
 #include "base/arithmetic.hpp"
 
-// The tiles that a GEMM can have, and the choice among them.
+// The tiles that a GEMM can have, and the choice among them. kernels/gemm.cl has the overview.
 
 namespace ulna::opencl {
 namespace {
 
 enum class Family { direct, tiled, tensor };
+
+constexpr int warp_size = 32;
 
 /// The names are those of the kernels' macros. For the tensor cores, an item is a warp.
 struct Tiling {
@@ -21,9 +23,11 @@ struct Tiling {
   bool is_default = false;
 
   int group_size() const {
-    return tile_m / item_m * (tile_n / item_n) * slices * (family == Family::tensor ? 32 : 1);
+    return tile_m / item_m * (tile_n / item_n) * slices *
+           (family == Family::tensor ? warp_size : 1);
   }
 
+  /// The larger of the stages and a band of sums, as the family's layout file has them.
   size_t local_bytes(size_t sum_size) const {
     if (family == Family::tensor) {
       return std::max(stages * (tile_m + tile_n) * tile_k * 2,
@@ -88,7 +92,10 @@ constexpr Tiling tilings[] = {
 // clang-format on
 
 constexpr int split_counts[] = {1, 2, 3, 4, 6, 8, 16};
+/// A shallower split would spend longer on writing its sums than on making them.
 constexpr int64_t least_split_depth = 128;
+/// With more groups than this for each compute unit, the device is full without splits.
+constexpr int64_t most_split_groups_per_unit = 12;
 
 /// Computing more elements of x than this takes a compute unit far longer than a launch does.
 constexpr int64_t most_fed_per_unit = 32768;
@@ -105,6 +112,12 @@ struct GemmProblem : Gemm {
   }
   int64_t split_depth(const Tiling& tiling, int splits) const {
     return round_up(ceil_div(depth, splits), tiling.tile_k);
+  }
+  bool has_long_sums(const Tiling& tiling, int splits) const {
+    // Tensor cores round once in 16 terms, but towards zero, which is twice as bad.
+    const int terms_per_rounding = tiling.family == tensor ? 8 : 1;
+    return is_float(sum) &&
+           split_depth(tiling, splits) > longest_plain_product * tiling.slices * terms_per_rounding;
   }
 };
 
@@ -127,15 +140,16 @@ Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits)
     launch.files.emplace_back("gemm_direct");
   } else if (tiling.family == tiled) {
     launch.kernel = "gemm_tiled";
-    launch.files.insert(launch.files.end(),
-                        {"gemm_tiled_layout", "gemm_feed", "gemm_stages", "gemm_tiled"});
-    launch.define("ASYNC", gemm.builder->traits().has_inline_ptx &&
-                               gemm.x.storage == DataType::float32 &&
-                               gemm.w.storage == DataType::float32);
+    launch.files.insert(launch.files.end(), {"gemm_tiled_layout", "gemm_feed", "gemm_stages",
+                                             "gemm_exit", "gemm_tiled"});
+    launch.define("X_VECTOR", 4)
+        .define("ASYNC", gemm.builder->traits().has_inline_ptx &&
+                             gemm.x.storage == DataType::float32 &&
+                             gemm.w.storage == DataType::float32);
   } else {
     launch.kernel = "gemm_tensor";
     launch.files.insert(launch.files.end(), {"tensor_cores", "gemm_tensor_layout", "gemm_feed",
-                                             "gemm_stages", "gemm_tensor"});
+                                             "gemm_stages", "gemm_exit", "gemm_tensor"});
     launch.define("ASYNC").define("X_VECTOR", gemm.run % 8 == 0 ? 8 : 4);
   }
   launch.append(result_parameters(gemm))
@@ -147,6 +161,7 @@ Launch product_launch(const GemmProblem& gemm, const Tiling& tiling, int splits)
       .define("ITEM_N", tiling.item_n)
       .define("SLICES", tiling.slices)
       .define("STAGES", tiling.stages)
+      .define("LONG_SUMS", gemm.has_long_sums(tiling, splits))
       .reads("w", gemm.w)
       .size("depth", gemm.depth)
       .size("w_stride", gemm.w_stride())
@@ -171,7 +186,7 @@ Launches launches_for(const GemmProblem& gemm, const Tiling& tiling, int splits,
   const Operand partial = gemm.builder->scratch(gemm.sum, splits * count);
   product.writes("partial", partial).size("batches", gemm.batches);
 
-  const int group_size = std::min(128, gemm.builder->traits().group_size);
+  const int group_size = gemm.builder->traits().usual_group_size();
   Launch join("gemm_join", {"sums", "gemm", "gemm_join"}, ceil_div(count / 4, group_size),
               group_size);
   join.append(result_parameters(gemm))
@@ -214,31 +229,49 @@ Launch fed_launch(GemmProblem gemm, const Tiling& tiling, const Feeder& feeder, 
   return launch;
 }
 
+/// What a compute unit does in a cycle.
+struct Rates {
+  double multiplications;
+  /// Of elements, from the second-level cache.
+  double loads;
+  /// The multiplications that it could have done instead of bringing an element to an item.
+  double operand_cost;
+};
+
+constexpr Rates plain_rates{.multiplications = 128, .loads = 8, .operand_cost = 2};
+constexpr Rates tensor_rates{.multiplications = 1024, .loads = 16, .operand_cost = 8};
+
 /// A rough count of cycles, good only for ranking the default tilings. The constants, like the
 /// choice of those, are fitted to tuning results on an H100.
 double estimate(const GemmProblem& gemm, const Tiling& tiling, int splits, const Traits& traits) {
-  constexpr double launch_cycles = 10000;
-  constexpr double step_latency = 250;
-  const bool is_tensor = tiling.family == tensor;
+  // A group smaller than this leaves lanes idle.
+  constexpr double least_busy_group = 64;
+  constexpr double sums_emitted_per_cycle = 16;
+  // However little a stage has to do, its loads take this long.
+  constexpr double stage_cycles = 250;
+  constexpr double join_launch_cycles = 10000;
+  constexpr double join_cycles_per_split = 50;
+
+  const Rates& rates = tiling.family == tensor ? tensor_rates : plain_rates;
   const double area = tiling.tile_m * tiling.tile_n;
-  // Small items spend their time on loading operands, and small groups leave lanes idle.
-  const double waste = (1 + (is_tensor ? 8 : 2) * (1.0 / tiling.item_m + 1.0 / tiling.item_n)) *
-                       std::max(1.0, 64.0 / tiling.group_size());
-  const double multiplying = waste * area / (is_tensor ? 1024 : 128);
-  const double loading = (tiling.tile_m + tiling.tile_n) / (is_tensor ? 16.0 : 8.0);
+  const double waste = (1 + rates.operand_cost * (1.0 / tiling.item_m + 1.0 / tiling.item_n)) *
+                       std::max(1.0, least_busy_group / tiling.group_size());
+  const double multiplying = waste * area / rates.multiplications;
+  const double loading = (tiling.tile_m + tiling.tile_n) / rates.loads;
   const auto depth = static_cast<double>(gemm.split_depth(tiling, splits));
-  const double tile = depth * std::max(multiplying, loading) + area * tiling.slices / 16;
+  const double tile =
+      depth * std::max(multiplying, loading) + area * tiling.slices / sums_emitted_per_cycle;
   const auto rounds =
       static_cast<double>(ceil_div(gemm.tiles(tiling) * splits, traits.compute_units));
-  return std::max(rounds * tile, step_latency * depth / tiling.tile_k) +
-         (splits > 1 ? launch_cycles + 50 * splits : 0);
+  return std::max(rounds * tile, stage_cycles * depth / tiling.tile_k) +
+         (splits > 1 ? join_launch_cycles + join_cycles_per_split * splits : 0);
 }
 
 bool suits(const GemmProblem& gemm, const Tiling& tiling, int splits, const Traits& traits) {
   if (splits > 1) {
     const bool has_empty_split = gemm.split_depth(tiling, splits) * (splits - 1) >= gemm.depth;
     if (has_empty_split || gemm.depth < least_split_depth * splits ||
-        gemm.tiles(tiling) * splits > 12 * traits.compute_units) {
+        gemm.tiles(tiling) * splits > most_split_groups_per_unit * traits.compute_units) {
       return false;
     }
   }

@@ -62,7 +62,8 @@ void add_pool(const Node& node, JobBuilder& builder) {
   launch.append(window_parameters(pool.window, x.shape(), node.output().shape(), channels))
       .reads("x", builder.operand(x))
       .divisor("channels", channels)
-      .size("taps", taps);
+      .size("taps", taps)
+      .define("LONG_SUMS", taps > longest_plain_sum);
   if (integer != nullptr) {
     // A tap adds less than 2^16.
     launch.define("SUM", taps < (1 << 15) ? "int" : "long")
@@ -96,6 +97,7 @@ void add_resize(const Node& node, JobBuilder& builder) {
       .size("size", lanes.size)
       .divisor("new_size", node.input(1).dim(0))
       .size("taps", node.input(1).dim(1))
+      .define("LONG_SUMS", node.input(1).dim(1) > longest_plain_sum)
       .divisor("inner", lanes.inner);
   builder.add(std::move(launch));
 }

@@ -83,9 +83,9 @@ Parameters Product::parameters() const {
   return parameters;
 }
 
-Operand Product::pack_weights(const Copy& layout, DataType storage) const {
+Operand Product::pack_weights(const Copy& layout, DataType storage, bool meet_padding) const {
   const Value zeros = is_integer() ? node_.input(slot::weight_zeros) : Value();
-  return builder_.repack(weights_, layout, storage, zeros);
+  return builder_.repack(weights_, layout, storage, zeros, meet_padding && !is_integer());
 }
 
 Epilogue Product::complete_epilogue(int width) const {
@@ -111,6 +111,11 @@ Epilogue Product::complete_epilogue(int width) const {
 
 int64_t Gemm::w_stride() const { return round_up(columns, 8); }
 
+bool has_padding(const op::Window& window) {
+  const Dims zeros = filled(window.rank(), 0);
+  return window.pad_before != zeros || window.pad_after != zeros;
+}
+
 void add_conv(const Node& node, JobBuilder& builder) {
   const auto* transposed = node.op.as<op::ConvTranspose>();
   const auto* integer = node.op.as<op::IntegerConv>();
@@ -119,11 +124,12 @@ void add_conv(const Node& node, JobBuilder& builder) {
   const Value x = node.input(0);
   const Shape& y = node.output().shape();
   const int64_t channels = x.dim(-1) / groups;
-  if (channels == 1 && groups > 1 && window.rank() <= 2 && transposed == nullptr) {
+  const int64_t taps = window.size.count();
+  if (channels == 1 && groups > 1 && window.rank() <= 2 && transposed == nullptr &&
+      taps <= longest_plain_product) {
     return add_depthwise(node, window, builder);
   }
 
-  const int64_t taps = window.size.count();
   const int64_t run = round_up(channels, 4);
   const Product product(node, taps * channels, builder);
   Gemm gemm{groups, y.count() / last(y), last(y) / groups, taps * run, run};
@@ -144,7 +150,10 @@ void add_conv(const Node& node, JobBuilder& builder) {
       {.extent = taps, .from_stride = channels},
       {.extent = run, .from_stride = 1, .size = channels},
       {.extent = gemm.w_stride(), .from_stride = filter, .size = gemm.columns, .zero_stride = 1}};
-  gemm.w = product.pack_weights(filters, product.weight_storage());
+  // A transposed window also meets the gaps between the pixels.
+  const bool meets_padding =
+      has_padding(window) || (transposed != nullptr && !is_pointwise(window));
+  gemm.w = product.pack_weights(filters, product.weight_storage(), meets_padding);
   gemm.w_batch = gemm.depth * gemm.w_stride();
 
   if (is_pointwise(window)) {
@@ -152,6 +161,9 @@ void add_conv(const Node& node, JobBuilder& builder) {
   } else {
     gemm.window = window_parameters(window, x.shape(), y, groups * run).divisor("channels", run);
     gemm.window_description = format(" window {} by {}", window.size, window.strides);
+    if (meets_padding && product.must_skip_padding(gemm.w)) {
+      gemm.window.define("SKIPS_PADDING");
+    }
     if (transposed != nullptr) {
       gemm.window.define("TRANSPOSED");
       gemm.window_description += " transposed";

@@ -4,7 +4,7 @@
 
 namespace ulna::opencl {
 
-/// The types that a Conv or MatMul works in, and the steps that end it.
+/// The types that a Conv or MatMul works in, its weights, and its epilogue.
 class Product {
  public:
   /// `depth` is the number of terms in each sum.
@@ -18,8 +18,14 @@ class Product {
   /// What kernels/sums.cl takes.
   Parameters parameters() const;
 
-  /// Brings the weights into a layout, less their zero points.
-  Operand pack_weights(const Copy& layout, DataType storage) const;
+  /// Brings the weights into a layout, less their zero points. Those that `meet_padding` are
+  /// searched for infinities and NaNs, if they are constant.
+  Operand pack_weights(const Copy& layout, DataType storage, bool meet_padding = false) const;
+
+  /// Whether such weights could make a NaN of the zeros that kernels read outside the image.
+  bool must_skip_padding(const Operand& weights) const {
+    return !is_integer() && !weights.is_finite;
+  }
 
   /// The bias, the requantisation, and the chain's followers.
   Epilogue complete_epilogue(int width) const;
@@ -58,6 +64,13 @@ struct Gemm {
   bool has_window() const { return !window_description.empty(); }
   int64_t w_stride() const;
 };
+
+/// Products have terms of both signs, whose roundings mostly cancel, and carrying would double
+/// their registers. So they are summed plainly for as long as even equal terms stay within 1e-4.
+constexpr int64_t longest_plain_product = 4 * longest_plain_sum;
+
+/// Whether some tap lies outside the image.
+bool has_padding(const op::Window& window);
 
 void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder);
 

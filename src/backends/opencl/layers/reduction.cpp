@@ -17,18 +17,26 @@ struct Lines {
   /// The loads in one line.
   int64_t length;
   bool across;
+  /// The floats that are added up in one line, if any are.
+  int64_t terms = 0;
   Parameters parameters{};
 };
 
 /// Each size is another program, so there are few.
 constexpr int team_sizes[] = {1, 8, 32, 128};
 
+/// So many work-items on each compute unit hide the time that their loads take.
+constexpr int64_t items_per_unit = 512;
+/// The neighbouring work-items whose loads a GPU joins up.
+constexpr int joined_loads = 32;
+
 /// Large enough to fill the device and, along a line, to load whole cache lines.
 int default_team_size(const Lines& lines, const Traits& traits) {
-  const int64_t wanted_items = int64_t{traits.compute_units} * 512;
+  const int64_t wanted_items = traits.compute_units * items_per_unit;
   int chosen = 1;
   for (const int size : team_sizes) {
-    const bool helps = lines.count * chosen < wanted_items || (!lines.across && size <= 32);
+    const bool helps =
+        lines.count * chosen < wanted_items || (!lines.across && size <= joined_loads);
     if (traits.is_gpu && helps && size <= traits.group_size && 2 * size <= lines.length) {
       chosen = size;
     }
@@ -42,6 +50,7 @@ Launch launch_for(const Lines& lines, int parts, int group_size, const Epilogue&
   launch.append(lines.parameters)
       .define("PARTS", parts)
       .define("ACROSS", lines.across)
+      .define("LONG_SUMS", lines.terms > parts * longest_plain_sum)
       .size("lines", lines.count);
   epilogue.attach_to(launch);
   return launch;
@@ -49,7 +58,7 @@ Launch launch_for(const Lines& lines, int parts, int group_size, const Epilogue&
 
 void add_lines(const Lines& lines, const Epilogue& epilogue, JobBuilder& builder,
                std::optional<Feeder> feeder = std::nullopt) {
-  const int group_size = std::min(128, builder.traits().group_size);
+  const int group_size = builder.traits().usual_group_size();
   const int preferred = default_team_size(lines, builder.traits());
   std::vector<Variant> variants;
   for (const int parts : team_sizes) {
@@ -122,6 +131,9 @@ void add_reduction(const Node& node, op::ReduceKind kind, const Dims& axes,
   builder.complete(epilogue);
 
   Lines lines{"reduce", "reduce", kept.count() / epilogue.width(), size, across};
+  if (is_float(anchor) && !selects && kind != op::ReduceKind::product) {
+    lines.terms = size;
+  }
   define_combination(lines.parameters, kind, x.dtype());
   lines.parameters.define("KEPT", kept.shape().rank())
       .define("REDUCED", reduced.shape().rank())
@@ -166,7 +178,8 @@ void add_normalize(const Node& node, JobBuilder& builder) {
   const bool across = lanes.inner > 1;
   Epilogue epilogue(DataType::float32, across ? 1 : width_for(lanes.size), across ? 0 : lanes.size);
 
-  Lines lines{"softmax", "normalize", lanes.count(), lanes.size / epilogue.width(), across};
+  Lines lines{"softmax", "normalize", lanes.count(), lanes.size / epilogue.width(),
+              across,    lanes.size};
   lines.parameters.reads("x", builder.operand(x))
       .size("size", lanes.size)
       .divisor("inner", lanes.inner);

@@ -1,0 +1,115 @@
+#include <cmath>
+
+#include "base/elements.hpp"
+#include "builder/builder.hpp"
+#include "opencl/harness.hpp"
+#include "ops/conv.hpp"
+#include "ops/normalize.hpp"
+#include "ops/pool.hpp"
+#include "ops/resize.hpp"
+
+// Long sums, and values that must not spread.
+
+namespace ulna::test {
+namespace {
+
+/// For a desktop GPU and then for a phone's.
+const KernelCheck long_sums{.quick = 2, .all = 6, .in_halves = false};
+
+/// Equal terms are the hardest, since their roundings do not cancel.
+Value tenths(Graph& graph, const Shape& shape) {
+  return clamp(graph.add_input({DataType::float32, shape}), 0.1F, 0.1F);
+}
+
+Value filled_with(Graph& graph, const Shape& shape, double value) {
+  return full(graph, {DataType::float32, shape}, value);
+}
+
+TEST(OpenclLongSums, Reductions) {
+  check_kernels(long_sums, [](Graph& graph, Random& random) {
+    const Value x = tenths(graph, {600'000, random.pick({1, 4})});
+    return reduce(random.pick({op::ReduceKind::sum, op::ReduceKind::mean}), x, {0}, true);
+  });
+}
+
+TEST(OpenclLongSums, AnInfinityStaysOne) {
+  const KernelCheck check{.quick = 1, .all = 4, .in_halves = false, .rare = {HUGE_VAL}};
+  check_kernels(check, [](Graph& graph, Random&) {
+    return reduce(op::ReduceKind::sum, graph.add_input({DataType::float32, {200'000}}), {0}, true);
+  });
+}
+
+TEST(OpenclLongSums, SoftmaxesAndNormalizations) {
+  check_kernels(long_sums, [](Graph& graph, Random&) {
+    const Value x = clamp(graph.add_input({DataType::float32, {1, 400'001}}), 0.9F, 1);
+    const Value softmax = ulna::apply(op::Softmax{1, false}, {x});
+    return concat({softmax * 4e5, ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x})}, 0);
+  });
+}
+
+TEST(OpenclLongSums, PoolsResizesAndDepthwiseWindows) {
+  constexpr int64_t taps = 50'000;
+  check_kernels(long_sums, [](Graph& graph, Random&) {
+    const Value x = tenths(graph, {1, taps + 1, 2});
+    const op::Window window = op::Window::of_size({taps});
+    const Value indices = full(graph, {DataType::int32, {2, taps}}, 0);
+    return concat(
+        {ulna::apply(op::Pool{op::PoolKind::average, window}, {x}),
+         ulna::apply(op::Resize{1}, {x, indices, filled_with(graph, {2, taps}, 1.0 / taps)}),
+         ulna::apply(op::Conv{window, 2}, {x, filled_with(graph, {2, taps, 1}, 1.0 / taps)})},
+        0);
+  });
+}
+
+TEST(OpenclLongSums, Products) {
+  constexpr int64_t depth = 1'000'000;
+  const auto product = [](Graph& graph, Random&) {
+    return matmul(tenths(graph, {2, depth}), filled_with(graph, {depth, 1}, 1));
+  };
+  check_kernels(long_sums, product);
+  if (has_tensor_cores()) {
+    check_kernels({.all = 4, .for_phone = false, .in_halves = true}, product);
+  }
+}
+
+/// Positive weights, but for a few infinite ones at the window's first tap.
+Value weights_with_infinities(Graph& graph, Random& random, const Shape& shape, bool is_constant) {
+  Tensor weights = random.tensor({DataType::float32, shape}, 0.1, 1);
+  for (int64_t filter = 0; filter < shape[0]; filter += 3) {
+    set_real(weights, filter * weights.shape().count() / shape[0], HUGE_VAL);
+  }
+  const Value fixed = graph.add_constant(Constant(weights));
+  return is_constant ? fixed : fixed * tenths(graph, {1});
+}
+
+TEST(OpenclKernels, AnInfiniteWeightDoesNotMeetThePadding) {
+  int64_t round = 0;
+  check_kernels({.quick = 3, .all = 24}, [&](Graph& graph, Random& random) {
+    const int64_t form = round++ % 3;
+    const int64_t groups = form == 2 ? 8 : 1;
+    const Value x = clamp(graph.add_input({DataType::float32, {1, 5, 6, 8}}), 0.1F, 1);
+    const Value w = weights_with_infinities(graph, random, {8, 3, 3, 8 / groups}, random.chance());
+    op::Window window = op::Window::of_size({3, 3});
+    if (form == 1) {
+      window.strides = {2, 2};
+      return ulna::apply(op::ConvTranspose{window, groups}, {x, w});
+    }
+    window.pad_to_same({5, 6});
+    return ulna::apply(op::Conv{window, groups}, {x, w});
+  });
+}
+
+TEST(OpenclKernels, ANanStaysOutOfPaddedChannelsAndOtherWindows) {
+  check_kernels({.quick = 2, .all = 8, .rare = {NAN}}, [](Graph& graph, Random& random) {
+    const int64_t channels = random.pick({1, 3});
+    op::Window window = op::Window::of_size({3});
+    window.pad_to_same({90});
+    const Value w =
+        graph.add_constant(Constant(random.tensor({DataType::float32, {6, 3, channels}})));
+    return ulna::apply(op::Conv{window, 2},
+                       {graph.add_input({DataType::float32, {2, 90, 2 * channels}}), w});
+  });
+}
+
+}  // namespace
+}  // namespace ulna::test
