@@ -71,6 +71,20 @@ constexpr CacheShare result_block{4};
 /// Smaller 8-bit weights are kept as words: the memory saved is not worth widening them each run.
 constexpr int64_t least_narrowed_bytes = 32 << 10;
 
+// Products whose right operand is packed in each run
+
+/// Packing floats costs as much as multiplying this many rows by them.
+constexpr int64_t float_packing_rows = 4;
+/// Integers are also centred, widened and transposed.
+constexpr int64_t integer_packing_rows = 16;
+/// With those passes over both operands, a word's multiply-add takes about a cycle.
+constexpr double integer_multiply_adds_per_cycle = 1;
+/// Each band of rows packs the right operand again. For more threads, a band of integers may be as
+/// small as this, and one of floats as `least_strip_rows`.
+constexpr int64_t least_integer_band_rows = 24;
+/// Enough to pay for that packing. More would only take more scratch for the centred rows.
+constexpr int64_t most_integer_band_rows = 256;
+
 // The strip pipeline
 
 /// All the rings between fused layers, beside which their weights must fit.

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/matrices.hpp"
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/workloads.hpp"
@@ -39,16 +40,19 @@ class IntegerBatchMatMul final : public Workload {
         result_type_(node.output().dtype()),
         has_bias_(node.input(operand::bias)),
         threads_(target.threads),
-        bands_(std::max(ceil_div(rows_, most_rows),
-                        std::min(ceil_div(threads_, batch_.count()), ceil_div(rows_, 24)))) {}
+        bands_(std::max(ceil_div(rows_, cost::most_integer_band_rows),
+                        std::min(ceil_div(threads_, batch_.count()),
+                                 ceil_div(rows_, cost::least_integer_band_rows)))) {}
 
   std::vector<MemoryInfo> memory() const override {
     return {{MemoryInfo::scratch, static_cast<size_t>(threads_ * thread_bytes())}};
   }
 
   void run(const Invocation& call) const override {
+    const int64_t vectors = layout_.bytes() / (k_group_bytes * gemm_.lanes);
     const double cycles =
-        static_cast<double>(layout_.bytes() * (rows_ / bands_ + 16)) / (4.0 * gemm_.lanes);
+        static_cast<double>(vectors * (rows_ / bands_ + cost::integer_packing_rows)) /
+        cost::integer_multiply_adds_per_cycle;
     parallel_for(call.threads, batch_.count() * bands_, cycles, [&](Range tasks, int thread) {
       for (int64_t task = tasks.begin; task < tasks.end; ++task) {
         multiply(call, task / bands_, part_of(rows_, task % bands_, bands_),
@@ -58,9 +62,6 @@ class IntegerBatchMatMul final : public Workload {
   }
 
  private:
-  /// Enough to pay for packing the right operand again.
-  static constexpr int64_t most_rows = 256;
-
   int64_t line_bytes() const { return layout_.k_groups() * k_group_bytes; }
   int64_t aligned_lines(int64_t count) const {
     return round_up(count * line_bytes(), int64_t{default_alignment});

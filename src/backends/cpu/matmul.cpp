@@ -1,4 +1,5 @@
 #include "ops/matmul.hpp"
+#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/matrices.hpp"
 #include "backends/cpu/panels.hpp"
 #include "base/arithmetic.hpp"
@@ -35,9 +36,12 @@ class BatchMatMul final : public Workload {
   void run(const Invocation& call) const override {
     const int64_t panels = ceil_div(layout_.columns(), layout_.panel_columns());
     const int64_t matrix_panels = batch_.count() * panels;
-    const int64_t bands = std::min(ceil_div(threads_, matrix_panels), ceil_div(rows_, 48));
+    const int64_t bands =
+        std::min(ceil_div(threads_, matrix_panels), ceil_div(rows_, cost::least_strip_rows));
+    const int64_t vectors = panel_bytes() / (k_group_bytes * gemm_.lanes);
     const double cycles =
-        static_cast<double>(panel_bytes() * (rows_ / bands + 4)) / (8.0 * gemm_.lanes);
+        static_cast<double>(vectors * (rows_ / bands + cost::float_packing_rows)) /
+        cost::multiply_adds_per_cycle;
     parallel_for(call.threads, matrix_panels * bands, cycles, [&](Range tasks, int thread) {
       for (int64_t task = tasks.begin; task < tasks.end; ++task) {
         const int64_t column = task / bands % panels * layout_.panel_columns();
