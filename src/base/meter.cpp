@@ -12,11 +12,6 @@ const ThreadSlot meter_slot;
 
 Meter* current_meter() { return static_cast<Meter*>(meter_slot.get()); }
 
-/// More than any machine has, and far enough from overflow.
-int64_t clamped_bytes(size_t bytes) {
-  return static_cast<int64_t>(std::min(bytes, size_t{1} << 60));
-}
-
 }  // namespace
 
 Meter::Meter(const Limits& limits) : limits_(limits), previous_(current_meter()) {
@@ -32,23 +27,32 @@ Meter::Meter(Meter& outer, int64_t held) : Meter(outer.limits_) {
 
 Meter::~Meter() { meter_slot.set(previous_); }
 
-void Meter::check_room(int64_t bytes) {
-  if (!has_room(bytes)) {
+void Meter::check_room(size_t bytes) {
+  // More than any machine has, and far enough from overflow.
+  const auto more = static_cast<int64_t>(std::min(bytes, size_t{1} << 60));
+  if (!has_room(more)) {
     has_refused_ = true;
-    throw OverLimit(held_ + taken_ + bytes, limits_.total_bytes);
+    throw OverLimit(held_ + taken_ + more, limits_.total_bytes);
   }
 }
 
 void Meter::take(size_t bytes) {
   if (Meter* meter = current_meter()) {
-    meter->check_room(clamped_bytes(bytes));
-    meter->taken_ += clamped_bytes(bytes);
+    meter->check_room(bytes);
+    meter->add(static_cast<int64_t>(bytes));
   }
 }
 
 void Meter::give_back(size_t bytes) noexcept {
   if (Meter* meter = current_meter()) {
-    meter->taken_ -= clamped_bytes(bytes);
+    meter->add(-static_cast<int64_t>(bytes));
+  }
+}
+
+void Meter::hold(size_t bytes) {
+  if (Meter* meter = current_meter()) {
+    meter->check_room(bytes);
+    meter->held_ += static_cast<int64_t>(bytes);
   }
 }
 

@@ -15,7 +15,8 @@
 //     past the limit                   OverLimit is thrown before the memory is taken, and
 //                                      `with_context` makes an Error of it
 //
-// New code is therefore covered without doing anything, unless it allocates on another thread.
+// New code is therefore covered without doing anything, unless it allocates on another thread, or
+// gathers a great many small blocks (see `hold`).
 
 namespace ulna {
 
@@ -30,6 +31,9 @@ struct OverLimit : std::bad_alloc {
 /// Counts what the thread that made it takes and gives back, for as long as it lives.
 class Meter {
  public:
+  /// This much is allowed beyond the limit, so that a low one is not spent on graphs and plans.
+  static constexpr int64_t grace_bytes = 1 << 20;
+
   /// The limits must outlive it.
   explicit Meter(const Limits& limits);
 
@@ -48,16 +52,21 @@ class Meter {
 
   int64_t taken() const { return taken_; }
   bool has_refused() const { return has_refused_; }
-  bool has_room(int64_t bytes) const { return held_ + taken_ + bytes <= limits_.total_bytes; }
+  bool has_room(int64_t bytes) const {
+    return held_ + taken_ + bytes - grace_bytes <= limits_.total_bytes;
+  }
 
   /// Throws OverLimit if there is no room for this many more.
-  void check_room(int64_t bytes);
+  void check_room(size_t bytes);
 
   // These go to this thread's meter, and do nothing if it has none.
 
   /// Throws OverLimit, and then counts nothing.
   static void take(size_t bytes);
   static void give_back(size_t bytes) noexcept;
+
+  /// Adds to what is held, until the meter ends: for blocks too small to be seen one by one.
+  static void hold(size_t bytes);
 
   /// Counts steps spent on planning or on constants, and refuses them if the call has spent too
   /// many already. A run may plan any number of times, so `folding_work` alone does not bound that.

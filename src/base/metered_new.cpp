@@ -21,16 +21,14 @@ void metered_delete(void* block, size_t bytes) noexcept asm("__wrap__ZdlPvm");
 
 namespace {
 
-/// Smaller blocks are the nodes, names and lists that the limit `nodes` bounds. They are nearly all
-/// of the calls, so leaving them out makes metering free. It also lets an error's message be made.
+/// Smaller blocks are nearly all of the calls, and counting them would slow planning by a tenth.
+/// Only graphs have many, and those are counted by their size. This also lets an error's message be
+/// made when there is no room left.
 constexpr size_t least_metered_bytes = 1024;
 
-}  // namespace
+// These two are kept apart, so that a small block costs only a comparison and a jump.
 
-void* metered_new(size_t bytes) {
-  if (bytes < least_metered_bytes) {
-    return real_new(bytes);
-  }
+[[gnu::noinline]] void* new_large_block(size_t bytes) {
   Meter::take(bytes);
   try {
     return real_new(bytes);
@@ -38,6 +36,17 @@ void* metered_new(size_t bytes) {
     Meter::give_back(bytes);
     throw;
   }
+}
+
+[[gnu::noinline]] void delete_large_block(void* block, size_t bytes) noexcept {
+  Meter::give_back(block != nullptr ? bytes : 0);
+  real_delete(block, bytes);
+}
+
+}  // namespace
+
+void* metered_new(size_t bytes) {
+  return bytes < least_metered_bytes ? real_new(bytes) : new_large_block(bytes);
 }
 
 /// std::stable_sort asks for its buffer in this way, and makes do without.
@@ -50,10 +59,7 @@ void* metered_nothrow_new(size_t bytes, const std::nothrow_t&) noexcept {
 }
 
 void metered_delete(void* block, size_t bytes) noexcept {
-  if (bytes >= least_metered_bytes && block != nullptr) {
-    Meter::give_back(bytes);
-  }
-  real_delete(block, bytes);
+  bytes < least_metered_bytes ? real_delete(block, bytes) : delete_large_block(block, bytes);
 }
 
 }  // namespace ulna

@@ -15,16 +15,18 @@ namespace ulna {
 /// has no core to itself stays out of the way.
 class ThreadPool {
  public:
-  /// Gets the task's index and the thread's, which is below `size()`. It must not throw.
+  /// Gets the task's index and the thread's, which is below `size()`. It should take no memory:
+  /// no meter sees a worker's. One that must, calls `prepare_to_throw` first.
   using Task = FunctionRef<void(int64_t task, int thread)>;
 
-  /// The size counts the calling thread.
+  /// The size counts the calling thread. Throws an Error of the kind `limit` unless all start.
   explicit ThreadPool(int size);
   ~ThreadPool();
 
   int size() const { return size_; }
 
   /// Returns when all tasks are done. If the pool is busy, the caller does them all, as thread 0.
+  /// If tasks throw, this throws what one of them did, and others may not have been done.
   void run(int64_t task_count, Task task);
 
  private:

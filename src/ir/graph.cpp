@@ -4,11 +4,15 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/meter.hpp"
 #include "ops/quantize.hpp"
 #include "ops/work.hpp"
 
 namespace ulna {
 namespace {
+
+/// With its node and that node's op, roughly.
+constexpr size_t bytes_per_value = 512;
 
 std::vector<const TensorType*> operand_types(const Values& operands) {
   std::vector<const TensorType*> types;
@@ -51,6 +55,7 @@ double Node::multiply_adds() const {
 
 Value Graph::add_value(const TensorType& type, const Constant& constant) {
   check_tensor_bytes(type, limits_);
+  Meter::hold(bytes_per_value);
   all_values_.push_back({this, value_count(), type, constant, nullptr});
   return Value(&all_values_.back());
 }

@@ -4,11 +4,16 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/meter.hpp"
 
 namespace ulna {
 
+// An arena outlives the call that takes it, so no meter sees it come or go. Each call counts what
+// it needs of the arena instead.
+
 void MemoryManager::reserve(size_t bytes, size_t alignment) {
   if (bytes > bytes_ || alignment > alignment_) {
+    const Meter::Pause pause;
     arena_.reset();
     bytes_ = std::max(bytes, bytes_);
     alignment_ = std::max(alignment, alignment_);
@@ -17,6 +22,7 @@ void MemoryManager::reserve(size_t bytes, size_t alignment) {
 
 std::byte* MemoryManager::acquire() {
   if (!arena_) {
+    const Meter::Pause pause;
     // If the allocation fails, the reservation goes too, so that a smaller run can follow.
     const size_t bytes = std::exchange(bytes_, 0);
     arena_ = allocator_ && bytes > 0 ? adopt(ask_allocator(bytes), bytes, alignment_)
@@ -27,6 +33,7 @@ std::byte* MemoryManager::acquire() {
 }
 
 void MemoryManager::release() {
+  const Meter::Pause pause;
   arena_.reset();
   bytes_ = 0;
 }

@@ -22,18 +22,17 @@ constexpr size_t fewest_cached_plans = 8;
 
 size_t estimate_stage_bytes(const Stage& stage, const Graph& graph) {
   constexpr size_t per_stage = 2048;
-  constexpr size_t per_step = 1024;
   constexpr size_t per_snapshot_value = 64;
   // A step on a device holds a kernel of the driver's for about every second node.
   const size_t steps = stage.plan.device_arenas().empty() ? stage.plan.step_count()
                                                           : 2 * stage.plan.placements().size();
-  return per_stage + per_step * steps +
+  return per_stage + bytes_per_step * steps +
          (stage.links.snapshot ? per_snapshot_value * graph.value_count() : 0);
 }
 
 PlanCache::PlanCache(const Limits& limits)
-    : capacity_(
-          std::clamp(limits.total_bytes / cache_parts_of_limit, free_bytes, largest_cache_bytes)) {}
+    : capacity_(std::clamp(limits.total_bytes / cache_parts_of_limit, Meter::grace_bytes,
+                           largest_cache_bytes)) {}
 
 StagePtr PlanCache::find(const Hash& key) {
   const std::lock_guard lock(mutex_);

@@ -24,6 +24,9 @@ struct Stage {
 
 using StagePtr = std::shared_ptr<const Stage>;
 
+/// What a step of a plan holds with its workload, roughly.
+constexpr size_t bytes_per_step = 1024;
+
 /// What a stage that was made from this graph holds besides weights, roughly. It includes the small
 /// blocks that no meter sees, but not the constants in a snapshot.
 size_t estimate_stage_bytes(const Stage& stage, const Graph& graph);
@@ -32,10 +35,6 @@ size_t estimate_stage_bytes(const Stage& stage, const Graph& graph);
 /// the stages that it gives out.
 class PlanCache {
  public:
-  /// Graphs and plans may take this much outside `total_bytes`, so that a low limit is not spent on
-  /// the engine's own records.
-  static constexpr int64_t free_bytes = 1 << 20;
-
   explicit PlanCache(const Limits& limits);
 
   /// Null if there is none.

@@ -55,7 +55,7 @@ StagePtr Engine::stage(const Hash& key, Meter& call, FunctionRef<Segment()> lowe
     return found;
   }
   while (true) {
-    const Meter planning(call, held_bytes() - PlanCache::free_bytes);
+    const Meter planning(call, held_bytes());
     try {
       return plan(key, lower(), planning);
     } catch (const std::exception&) {
@@ -68,8 +68,7 @@ StagePtr Engine::stage(const Hash& key, Meter& call, FunctionRef<Segment()> lowe
 }
 
 int64_t Engine::held_bytes() const {
-  return static_cast<int64_t>(weight_bytes_) +
-         std::max<int64_t>(plans_.live_bytes() - PlanCache::free_bytes, 0);
+  return static_cast<int64_t>(weight_bytes_) + plans_.live_bytes();
 }
 
 bool Engine::forget_plans() {
@@ -82,6 +81,7 @@ StagePtr Engine::plan(const Hash& key, Segment segment, const Meter& planning) {
   Graph& graph = *segment.graph;
   simplify(graph);
   const Demand demand(graph, program_->limits);
+  Meter::hold(bytes_per_step * graph.nodes.size());
   const size_t weights_before = weights_.made_bytes();
   const CompileContext context{weights_,           *threads_,
                                options_.precision, options_.packing.get(),

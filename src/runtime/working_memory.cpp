@@ -1,7 +1,5 @@
 #include "runtime/working_memory.hpp"
 
-#include "base/meter.hpp"
-
 namespace ulna {
 
 WorkingMemory::WorkingMemory(const Allocators& allocators)
@@ -13,7 +11,6 @@ std::shared_ptr<Allocator> WorkingMemory::allocator_for(const std::string& backe
 }
 
 std::byte* WorkingMemory::acquire(const Plan& plan, std::vector<std::byte*>& device_arenas) {
-  const Meter::Pause pause;
   device_arenas.clear();
   for (const auto& [backend, need] : plan.device_arenas()) {
     std::unique_ptr<MemoryManager>& manager = devices_[backend];
@@ -29,7 +26,6 @@ std::byte* WorkingMemory::acquire(const Plan& plan, std::vector<std::byte*>& dev
 
 void WorkingMemory::release() {
   const std::lock_guard lock(mutex_);
-  const Meter::Pause pause;
   host_.release();
   devices_.clear();
 }

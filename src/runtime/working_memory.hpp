@@ -13,8 +13,7 @@ namespace ulna {
 using Allocators = std::map<std::string, std::shared_ptr<Allocator>>;
 
 /// An arena on the host, and one for each backend with memory of its own. They hold nothing from
-/// one plan's run to the next, so several sessions can take turns at them. For that reason no
-/// meter sees them come or go: a run counts what it needs of them.
+/// one plan's run to the next, so several sessions can take turns at them.
 class WorkingMemory {
  public:
   /// The allocators must outlive this.

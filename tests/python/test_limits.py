@@ -86,13 +86,14 @@ def segments_that_each_leave_a_tensor():
 
 
 def segments_that_each_fold_a_weight():
-    nodes = [node("Cast", ["x"], ["one0"], to=7), node("Identity", ["x"], ["y0"])]
+    nodes = [node("Identity", ["x"], ["y0"])]
     for i in range(50):
         nodes += [
-            node("Abs", [f"one{i}"], [f"one{i + 1}"]),
-            node("Reshape", [f"y{i}", f"one{i + 1}"], [f"z{i}"]),
+            node("Sign", [f"y{i}"], [f"sign{i}"]),
+            node("Cast", [f"sign{i}"], [f"one{i}"], to=7),
+            node("Reshape", [f"y{i}", f"one{i}"], [f"z{i}"]),
             node("Constant", [], [f"fill{i}"], value_float=i + 2.0),
-            *spread(f"w{i}", MB, source=f"fill{i}"),
+            *spread(f"w{i}", MB // 2, source=f"fill{i}"),
             node("Concat", [f"w{i}", f"z{i}"], [f"joined{i}"], axis=0),
             node("ReduceMax", [f"joined{i}"], [f"y{i + 1}"]),
         ]
@@ -121,15 +122,32 @@ def weights_that_grow_when_packed():
     return model_of([*nodes, node("Conv", ["image", "w"], ["y"], group=groups)], c=X)
 
 
-def bytes_that_are_evaluated_as_wider_numbers():
-    nodes = [node("Cast", ["x"], ["byte"], to=2), *spread("a", 3 * MB, 2, source="byte")]
-    nodes += [*spread("b", 2, 1, source="byte"), node("MatMulInteger", ["a", "b"], ["sums"])]
-    return model_of([*nodes, node("ReduceMax", ["sums"], ["y"])])
+def integers_that_are_evaluated_as_wider_ones():
+    nodes = [node("Cast", ["x"], ["byte"], to=2), *spread("a", 2, 3 * MB, source="byte")]
+    nodes += [*spread("b", 3 * MB, 2, source="byte"), node("MatMulInteger", ["a", "b"], ["y"])]
+    return model_of(nodes)
+
+
+def a_long_recurrence():
+    nodes = [
+        *spread("steps", 60_000, 1, 1),
+        node("LSTM", ["steps", "w", "w"], ["y"], hidden_size=1),
+    ]
+    return model_of(nodes, w=np.ones((1, 4, 1), np.float32))
+
+
+def functions_that_each_call_the_last_twice():
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("local", 1)]
+    nodes, functions = [node("Sin", ["x"], ["y"])], []
+    for name in names("f", 18):
+        functions.append(helper.make_function("local", name, ["x"], ["y"], nodes, opsets))
+        nodes = [node(name, [a], [b], domain="local") for a, b in ["xt", "ty"]]
+    return make_model(nodes, {"x": X}, ["y"], functions=functions)
 
 
 def a_sort_of_bytes():
-    nodes = [node("Cast", ["x"], ["byte"], to=2), *spread("all", 12 * MB, source="byte")]
-    return model_of([*nodes, node("Unique", ["all"], ["y"])])
+    nodes = [node("Cast", ["x"], ["byte"], to=2), *spread("all", 6 * MB, source="byte")]
+    return model_of([*nodes, node("TopK", ["all", "k"], ["y", "where"])], k=ints(1))
 
 
 def the_tables_of_a_resize():
@@ -149,7 +167,9 @@ GREEDY_MODELS = [
     a_large_constant_on_the_way_to_a_small_one,
     a_sparse_constant,
     weights_that_grow_when_packed,
-    bytes_that_are_evaluated_as_wider_numbers,
+    integers_that_are_evaluated_as_wider_ones,
+    a_long_recurrence,
+    functions_that_each_call_the_last_twice,
     a_sort_of_bytes,
     the_tables_of_a_resize,
 ]
@@ -168,7 +188,9 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
         before, outcome = resident("VmRSS"), "ran"
         try:
             limits = ulna.Limits(total_bytes=int(sys.argv[2]))
-            ulna.Session(path, limits=limits, threads=1).run(numpy.ones(1, numpy.float32))
+            backend = "reference" if "evaluated" in path.stem else "cpu"
+            session = ulna.Session(path, limits=limits, backends=[backend], threads=1)
+            session.run(numpy.ones(1, numpy.float32))
         except ulna.Error as error:
             outcome = f"{error.kind}: {error}"
         print(json.dumps([path.stem, outcome, resident("VmHWM") - before]), flush=True)

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/meter.hpp"
 #include "formats/onnx/appends.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/scope.hpp"
@@ -131,6 +132,7 @@ class RoutineReader {
   void charge(size_t items, size_t bytes = 0) {
     node_count_ += 1 + (64 * items + bytes) / bytes_per_node;
     check_limit("the model's operators", node_count_, "nodes", options_.limits.nodes);
+    Meter::hold(bytes_per_node + 64 * items + bytes);
   }
 
   std::string_view qualified(std::string_view prefix, char separator, std::string_view name) {
