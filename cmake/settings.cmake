@@ -12,6 +12,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # Integer ops give the same bytes everywhere only if no multiply is fused with an add unasked.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+# A new op must have its case in every switch over OpId.
+add_compile_options(-Werror=switch)
 
 find_program(ULNA_CCACHE ccache)
 if(ULNA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

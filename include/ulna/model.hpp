@@ -27,9 +27,16 @@ struct ModelOptions {
   Limits limits{};
   /// By a TFLite operator's custom code, or by an ONNX operator's "domain.Name".
   std::map<std::string, CustomOperator> custom_operators{};
-  /// Whether to use the packed weights and GPU programs in a `.ulna` file. Those are code: turn
-  /// this off for a file that you do not trust.
+  /// Whether to use what a `.ulna` file has prepared. Otherwise it is made again.
   bool use_prepared = true;
+  /// Whether that includes its GPU programs. Those are code: set this only for a file that you
+  /// trust.
+  bool trust_programs = false;
+  /// Whether to read weights from the file in place. That starts sooner, and processes share the
+  /// memory. But the file must then not change: results would, and if it shrinks the process ends.
+  bool map_file = false;
+  /// By input, in place of what the model declares. Dimensions may be `Shape::open`.
+  std::map<std::string, Shape> input_shapes{};
 };
 
 /// What a model's file says about itself. Only TFLite files have more than properties.
@@ -53,8 +60,8 @@ struct Metadata {
 /// A verified `.tflite`, `.onnx` or `.ulna` model. It is immutable, and copies are cheap.
 class ULNA_API Model {
  public:
-  /// Maps the file, which must not change while the model or a session of it lives. The format
-  /// is told from the contents, not the name.
+  /// The format is told from the contents, not the name. If the file changes later, sessions keep
+  /// their answers, and what has to read it again throws an Error of the kind `file`.
   static Model from_file(const std::string& path, const ModelOptions& options = {});
 
   /// Copies the bytes.
@@ -64,6 +71,9 @@ class ULNA_API Model {
   const std::vector<TensorInfo>& outputs() const;
 
   Metadata metadata() const;
+
+  /// The absolute paths of the model's file and its external data.
+  std::vector<std::string> files() const;
 
   /// The layers of the main graph, with the types that they have for inputs of these shapes. Other
   /// open dimensions get their default sizes. It works for a model that cannot run, too.

@@ -64,7 +64,7 @@ CustomOperator custom_operator_in(nb::handle object) {
 
 template <class T>
 bool try_attribute(nb::handle value, AttributeValue& attribute) {
-  T converted;
+  T converted{};
   const bool fits = nb::try_cast(value, converted);
   if (fits) {
     attribute = std::move(converted);
@@ -118,7 +118,12 @@ ModelOptions model_options_in(const nb::dict& options) {
   ModelOptions result{.signature = bytes_in(options["signature"]),
                       .external_data_dir = bytes_in(options["external_data_dir"]),
                       .limits = limits_in(options["limits"]),
-                      .use_prepared = nb::cast<bool>(options["use_prepared"])};
+                      .use_prepared = nb::cast<bool>(options["use_prepared"]),
+                      .trust_programs = nb::cast<bool>(options["trust_programs"]),
+                      .map_file = nb::cast<bool>(options["map_file"])};
+  for (auto [name, dims] : nb::cast<nb::dict>(options["input_shapes"])) {
+    result.input_shapes[bytes_in(name)] = shape_in(dims);
+  }
   for (auto [name, object] : nb::cast<nb::dict>(options["custom_operators"])) {
     result.custom_operators[bytes_in(name)] = custom_operator_in(object);
   }

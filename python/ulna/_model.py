@@ -2,6 +2,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ulna import _native, _options
@@ -9,6 +10,7 @@ from ulna._records import Limits, TensorType
 from ulna._runtime import StrPath
 
 DEFAULT_LIMITS = Limits()
+OPEN = -1
 
 
 @runtime_checkable
@@ -46,6 +48,9 @@ def model_options(
     limits: object = None,
     custom_operators: object = None,
     use_prepared: object = True,
+    trust_programs: object = False,
+    map_file: object = False,
+    input_shapes: object = None,
 ) -> dict[str, object]:
     folder = "" if external_data_dir is None else external_data_dir
     return {
@@ -54,6 +59,9 @@ def model_options(
         "limits": DEFAULT_LIMITS if limits is None else _checked_limits(limits),
         "custom_operators": {} if custom_operators is None else _by_name(custom_operators),
         "use_prepared": _options.flag("use_prepared", use_prepared),
+        "trust_programs": _options.flag("trust_programs", trust_programs),
+        "map_file": _options.flag("map_file", map_file),
+        "input_shapes": {} if input_shapes is None else _shapes_by_name(input_shapes),
     }
 
 
@@ -73,6 +81,20 @@ def _checked_limits(limits: object) -> Limits:
     for name, value in dataclasses.asdict(limits).items():
         _options.count(name, value, bits=32 if name == "nesting" else 64)
     return limits
+
+
+def _shapes_by_name(shapes: object) -> dict[bytes, list[int]]:
+    if not isinstance(shapes, Mapping) or not all(
+        isinstance(shape, Sequence | np.ndarray) for shape in shapes.values()
+    ):
+        _options.refuse("input_shapes", shapes, "a dict with a tuple of sizes for each name")
+    return {
+        _options.text("an input's name", name): [
+            OPEN if size is None or size == OPEN else _options.count("a size", size, bits=64)
+            for size in shape
+        ]
+        for name, shape in shapes.items()
+    }
 
 
 def _by_name(operators: object) -> dict[bytes, CustomOperator]:

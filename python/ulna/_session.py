@@ -25,8 +25,8 @@ class Session:
     A pickled session holds the whole model and the options, and comes back with fresh state.
 
     Args:
-        path_or_bytes: The model's file, which must not change while the session lives, or its
-            contents, or what a GraphBuilder built. The format is told from the contents.
+        path_or_bytes: The model's file, or its contents, or what a GraphBuilder built. The format
+            is told from the contents.
         backends: Names from `ulna.devices()`, in order of preference.
         threads: 0 for as many as the process may use.
         precision: "fp16" allows half precision where the device offers it.
@@ -34,8 +34,12 @@ class Session:
         signature: The TFLite signature to run. Inputs and outputs then go by their names in it.
         external_data_dir: The folder with an ONNX model's external data, if not the model's own.
         limits: What the model may ask for. Lower them for a file that you do not trust.
-        use_prepared: Whether to use the packed weights and GPU programs in a .ulna file. Those
-            are code: turn this off for a file that you do not trust.
+        input_shapes: By input, in place of what the model declares. None leaves a size open.
+        map_file: Whether to read weights from the file in place. That starts sooner, and processes
+            share the memory, but the file must then not change while the session lives.
+        use_prepared: Whether to use what a .ulna file has prepared. Otherwise it is made again.
+        trust_programs: Whether that includes its GPU programs. Those are code: set this only for a
+            file that you trust.
         custom_operators: By a TFLite operator's custom code, or an ONNX operator's "domain.Name".
         plugins: Shared libraries with a backend each, or folders of them.
         memory_budget: Shapes whose `arena_bytes` would be more are refused.
@@ -64,7 +68,10 @@ class Session:
         signature: str | None = None,
         external_data_dir: StrPath | None = None,
         limits: Limits | None = None,
+        input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+        map_file: bool = False,
         use_prepared: bool = True,
+        trust_programs: bool = False,
         custom_operators: Mapping[str, CustomOperator] | None = None,
         plugins: Sequence[StrPath] = (),
         memory_budget: int | None = None,
@@ -88,7 +95,14 @@ class Session:
             "on_layer_output": _options.function("on_layer_output", on_layer_output),
         }
         self._model_options = model_options(
-            signature, external_data_dir, limits, custom_operators, use_prepared
+            signature,
+            external_data_dir,
+            limits,
+            custom_operators,
+            use_prepared,
+            trust_programs,
+            map_file,
+            input_shapes,
         )
         # Absolute, so that a pickle finds them from another folder.
         plugins = [os.fsdecode(plugin) for plugin in _options.paths("plugins", plugins)]
@@ -219,6 +233,8 @@ class Session:
     def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
         contents, attributes = state
         vars(self).update(attributes)
+        # A pickle from an earlier release lacks the options that have come since.
+        self._model_options = model_options() | self._model_options
         self._load(contents)
 
     def __repr__(self) -> str:

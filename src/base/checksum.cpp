@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/error.hpp"
+
 namespace ulna {
 namespace {
 
@@ -61,6 +63,10 @@ bool chunk_is_intact(std::string_view bytes, std::string_view checksums, size_t 
   uint64_t expected = 0;
   std::memcpy(&expected, &checksums[index * sizeof expected], sizeof expected);
   return checksum(bytes.substr(index * checksum_chunk, checksum_chunk)) == expected;
+}
+
+void refuse_failed_checksum() {
+  fail(ErrorKind::file, "the .ulna file is damaged: the model in it fails its checksum");
 }
 
 }  // namespace ulna

@@ -20,4 +20,6 @@ constexpr size_t checksums_size(size_t bytes) {
 /// Whether the chunk of this index has the checksum of this index.
 bool chunk_is_intact(std::string_view bytes, std::string_view checksums, size_t index);
 
+[[noreturn]] void refuse_failed_checksum();
+
 }  // namespace ulna

@@ -13,7 +13,7 @@ namespace ulna {
 std::shared_ptr<const Program> read_model(const std::string& name, const SharedBytes& bytes,
                                           const ModelOptions& options);
 
-/// The same for a mapped file, whose folder may hold external data.
+/// The same for a file, whose folder may hold external data.
 std::shared_ptr<const Program> read_model_file(const std::string& path,
                                                const ModelOptions& options);
 

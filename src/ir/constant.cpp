@@ -18,9 +18,6 @@ constexpr size_t small_bytes = 128;
 /// A recipe of more ops than this is evaluated and kept, which bounds recursion and repeated work.
 constexpr int64_t longest_recipe = 64;
 
-/// Linux maps this much of a file at a fault, so less would come back with its neighbours.
-constexpr size_t least_dropped_bytes = 64 << 10;
-
 SharedBytes bytes_of(Tensor tensor) {
   const auto owner = std::make_shared<Tensor>(std::move(tensor));
   return {{owner, owner->data()}, owner->byte_size()};
@@ -35,12 +32,6 @@ Hash place_key(const TensorType& type, const SharedBytes& bytes) {
   Hash key = bytes.file != nullptr ? bytes.file->key_of(bytes.begin())
                                    : Hash().add(reinterpret_cast<uintptr_t>(bytes.begin()));
   return key.add("at").add(type).add(bytes.size);
-}
-
-void verify(const SharedBytes& bytes) {
-  if (bytes.file != nullptr) {
-    bytes.file->verify(bytes);
-  }
 }
 
 /// Whether the result is the input's bytes, as when a 1 x 1 kernel is put channels-last.
@@ -112,11 +103,13 @@ Constant Constant::copied(const TensorView& tensor) {
 Constant Constant::stored(const TensorType& type, const SharedBytes& bytes) {
   require(bytes.size == type.byte_size(), "a constant {} needs {} bytes, but has {}", type,
           type.byte_size(), bytes.size);
-  if (bytes.size > small_bytes) {
-    return Constant(State{type, place_key(type, bytes), bytes});
+  if (bytes.size <= small_bytes) {
+    return copied({type.dtype, type.shape, read_checked(bytes).begin()});
   }
-  verify(bytes);
-  return copied({type.dtype, type.shape, bytes.begin()});
+  if (bytes.file != nullptr) {
+    bytes.file->expect(bytes);
+  }
+  return Constant(State{type, place_key(type, bytes), bytes});
 }
 
 Constant Constant::decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
@@ -183,9 +176,8 @@ double Constant::reading_work() const { return state_->recipe_work; }
 SharedBytes Constant::stored_bytes() const { return state_->make ? SharedBytes() : state_->bytes; }
 
 SharedBytes Constant::bytes() const {
-  verify(state_->bytes);
   if (!state_->make) {
-    return state_->bytes;
+    return fetch(state_->bytes);
   }
   Meter::count_planning(state_->recipe_work + static_cast<double>(type().shape.count()));
   return state_->make(*state_);
@@ -205,13 +197,13 @@ std::vector<int64_t> Constant::integers() const { return integers_of(read()); }
 
 std::vector<double> Constant::reals() const { return reals_of(read()); }
 
-void Constant::drop_pages() const {
-  if (state_->bytes.file != nullptr && state_->bytes.size >= least_dropped_bytes) {
-    state_->bytes.file->drop_pages(state_->bytes);
+void Constant::release_source() const {
+  if (state_->bytes.file != nullptr) {
+    state_->bytes.file->release(state_->bytes);
   }
   for (const Constant& input : state_->inputs) {
     if (input) {
-      input.drop_pages();
+      input.release_source();
     }
   }
 }

@@ -44,7 +44,8 @@ class Constant {
   static Constant stored(const TensorType& type, const SharedBytes& bytes);
 
   /// Elements that `decode` makes from a model's bytes (sparse, 4-bit, varint), whenever they are
-  /// read. `source` must be what they are decoded from; with `method` it makes the key.
+  /// read. `source` must be what they are decoded from; with `method` it makes the key. `decode`
+  /// gets at them through `fetch`, or through another constant.
   static Constant decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
                           std::function<void(const MutableTensorView&)> decode);
 
@@ -62,7 +63,8 @@ class Constant {
   /// What each reading costs, if it is a recipe; see `work_of`.
   double reading_work() const;
 
-  /// Where the elements lie as they are, with nothing checked. Empty if they must be computed.
+  /// Where the elements lie in the model, which is not to say that they can be read there. Empty
+  /// if they must be computed.
   SharedBytes stored_bytes() const;
 
   /// The elements, aligned for their type. This evaluates a recipe, so keep the result.
@@ -74,8 +76,8 @@ class Constant {
   std::vector<int64_t> integers() const;
   std::vector<double> reals() const;
 
-  /// Says that the elements have been copied elsewhere, so their file pages need not stay resident.
-  void drop_pages() const;
+  /// Says that the elements are held in another form, so the file's bytes need not stay in memory.
+  void release_source() const;
 
  private:
   struct State;

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
+
+#include <ulna/limits.hpp>
+#include <ulna/shape.hpp>
 
 #include "base/allocation.hpp"
 #include "base/prepared_part.hpp"
@@ -20,6 +24,18 @@ struct Source {
   std::string signature{};
   std::vector<ExternalFile> external_files{};
   PreparedParts prepared{};
+  /// Those of `ModelOptions::input_shapes` that the model's own declaration would refuse.
+  std::map<std::string, Shape> input_shapes{};
+
+  /// Where on disk its external files were found, and its own file. The paths are absolute.
+  std::vector<std::string> data_paths{};
+  std::string path{};
+  /// Whether that is a `.ulna` file.
+  bool is_saved = false;
 };
+
+/// Reads in the weights that no plan has packed yet. Only what has been packed, and is then wanted
+/// in yet another form, still depends on the files after that.
+void fetch_unpacked_weights(const Source& source, const Limits& limits);
 
 }  // namespace ulna

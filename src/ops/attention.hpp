@@ -23,6 +23,7 @@ std::string_view to_string(ZeroedRows value);
 /// h / (H / G).
 struct Attention {
   static constexpr std::string_view name = "Attention";
+  static constexpr OpId id = OpId::attention;
   static constexpr size_t bias_slot = 3;
   static constexpr size_t visible_slot = 4;
 

@@ -33,6 +33,7 @@ std::string_view to_string(BinaryKind value);
 /// an error.
 struct Binary {
   static constexpr std::string_view name = "Binary";
+  static constexpr OpId id = OpId::binary;
   BinaryKind kind;
 
   void attributes(Attributes& visit) const { visit("kind", kind); }
@@ -43,6 +44,7 @@ struct Binary {
 /// y = condition ? a : b, all three broadcast. Operands: condition (bool), a, b.
 struct Select {
   static constexpr std::string_view name = "Select";
+  static constexpr OpId id = OpId::select;
 
   OutputTypes infer(InputTypes in) const;
   void evaluate(Inputs in, Outputs out) const;

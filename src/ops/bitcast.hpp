@@ -8,6 +8,7 @@ namespace ulna::op {
 /// and a wider one takes such an axis away.
 struct Bitcast {
   static constexpr std::string_view name = "Bitcast";
+  static constexpr OpId id = OpId::bitcast;
   DataType dtype;
 
   void attributes(Attributes& visit) const { visit("dtype", dtype); }

@@ -10,6 +10,7 @@ namespace ulna::op {
 /// Operands: x [N, spatial..., C], w [O, window.size..., C / groups], optional bias [O].
 struct Conv {
   static constexpr std::string_view name = "Conv";
+  static constexpr OpId id = OpId::conv;
   Window window;
   int64_t groups = 1;
 
@@ -26,6 +27,7 @@ struct Conv {
 /// negative padding lengthens it. Operands are shaped as for Conv.
 struct ConvTranspose {
   static constexpr std::string_view name = "ConvTranspose";
+  static constexpr OpId id = OpId::conv_transpose;
   Window window;
   int64_t groups = 1;
 

@@ -9,6 +9,7 @@ namespace ulna::op {
 /// An operator that the application computes.
 struct Custom {
   static constexpr std::string_view name = "Custom";
+  static constexpr OpId id = OpId::custom;
   /// One of the model's nodes.
   struct Instance {
     CustomOperator functions;

@@ -10,6 +10,7 @@ namespace ulna::op {
 /// of y always has size 2. `axis` is any of the others.
 struct Fft {
   static constexpr std::string_view name = "Fft";
+  static constexpr OpId id = OpId::fft;
   int axis;
   bool inverse = false;
 

@@ -11,6 +11,7 @@ namespace ulna::op {
 /// axes and the index runs along `axis`. Operands: x, indices.
 struct Gather {
   static constexpr std::string_view name = "Gather";
+  static constexpr OpId id = OpId::gather;
   int axis;
   int batch_dims = 0;
 
@@ -26,6 +27,7 @@ struct Gather {
 /// Operands: x, indices [batch..., i..., K].
 struct GatherNd {
   static constexpr std::string_view name = "GatherNd";
+  static constexpr OpId id = OpId::gather_nd;
   int batch_dims = 0;
 
   void attributes(Attributes& visit) const { visit("batch_dims", batch_dims); }
@@ -40,6 +42,7 @@ std::string_view to_string(ScatterKind value);
 /// updates[i, inner]. Operands: x, indices [i..., K], updates.
 struct Scatter {
   static constexpr std::string_view name = "Scatter";
+  static constexpr OpId id = OpId::scatter;
   ScatterKind kind = ScatterKind::replace;
 
   void attributes(Attributes& visit) const { visit("kind", kind); }

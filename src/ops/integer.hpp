@@ -47,6 +47,7 @@ enum : size_t {
 /// Without multipliers, y is the sum itself, as int32.
 struct IntegerConv {
   static constexpr std::string_view name = "IntegerConv";
+  static constexpr OpId id = OpId::integer_conv;
   Conv conv;
   Requantize output{};
 
@@ -61,6 +62,7 @@ struct IntegerConv {
 /// As IntegerConv, with MatMul's sum. Its output channels are the N columns.
 struct IntegerMatMul {
   static constexpr std::string_view name = "IntegerMatMul";
+  static constexpr OpId id = OpId::integer_matmul;
   MatMul matmul;
   Requantize output{};
 
@@ -76,6 +78,7 @@ struct IntegerMatMul {
 /// multiplier subtracts. Operands: a and b, each int8, uint8 or int16.
 struct IntegerAdd {
   static constexpr std::string_view name = "IntegerAdd";
+  static constexpr OpId id = OpId::integer_add;
   int32_t a_zero;
   float a_multiplier;
   int32_t b_zero;
@@ -96,6 +99,7 @@ struct IntegerAdd {
 /// y = output(float32((a - a_zero) * (b - b_zero)) * multiplier), broadcast.
 struct IntegerMultiply {
   static constexpr std::string_view name = "IntegerMultiply";
+  static constexpr OpId id = OpId::integer_multiply;
   int32_t a_zero;
   int32_t b_zero;
   float multiplier;
@@ -115,6 +119,7 @@ struct IntegerMultiply {
 /// with the window and divisor of an average Pool.
 struct IntegerPool {
   static constexpr std::string_view name = "IntegerPool";
+  static constexpr OpId id = OpId::integer_pool;
   Pool pool;
   int32_t input_zero;
   float multiplier;
@@ -134,6 +139,7 @@ struct IntegerPool {
 /// 1. A mean has its divisor in the multiplier.
 struct IntegerReduce {
   static constexpr std::string_view name = "IntegerReduce";
+  static constexpr OpId id = OpId::integer_reduce;
   Dims axes;
   int32_t input_zero;
   float multiplier;
@@ -156,6 +162,7 @@ struct IntegerReduce {
 /// Operands: x, row_indices, row_weights, column_indices, column_weights.
 struct IntegerResize {
   static constexpr std::string_view name = "IntegerResize";
+  static constexpr OpId id = OpId::integer_resize;
   int32_t input_zero;
   float multiplier;
   Requantize output;
@@ -174,6 +181,7 @@ struct IntegerResize {
 /// Operands: x (8-bit), table (int32 [256], not negative, and positive at 0).
 struct IntegerSoftmax {
   static constexpr std::string_view name = "IntegerSoftmax";
+  static constexpr OpId id = OpId::integer_softmax;
   float multiplier;
   Requantize output;
 

@@ -8,6 +8,7 @@ namespace ulna::op {
 /// Operands, of one float or integer type: a and b (rank 2 or more), optional bias [N].
 struct MatMul {
   static constexpr std::string_view name = "MatMul";
+  static constexpr OpId id = OpId::matmul;
   /// Whether b is stored as [..., N, K].
   bool transpose_b = false;
 

@@ -7,6 +7,7 @@ namespace ulna::op {
 /// The same bytes under another shape.
 struct Reshape {
   static constexpr std::string_view name = "Reshape";
+  static constexpr OpId id = OpId::reshape;
   Shape shape;
 
   void attributes(Attributes& visit) const { visit("shape", shape); }
@@ -19,6 +20,7 @@ struct Reshape {
 /// negative, or zero to broadcast.
 struct StridedCopy {
   static constexpr std::string_view name = "StridedCopy";
+  static constexpr OpId id = OpId::strided_copy;
   Shape shape;
   Dims axes;
   Dims starts;
@@ -53,6 +55,7 @@ struct StridedCopy {
 /// Joins one or more operands along an axis.
 struct Concat {
   static constexpr std::string_view name = "Concat";
+  static constexpr OpId id = OpId::concat;
   int axis;
 
   void attributes(Attributes& visit) const { visit("axis", axis); }
@@ -73,6 +76,7 @@ std::string_view to_string(PadMode value);
 /// which is zero if absent.
 struct Pad {
   static constexpr std::string_view name = "Pad";
+  static constexpr OpId id = OpId::pad;
   Dims before;
   Dims after;
   PadMode mode = PadMode::constant;

@@ -9,6 +9,7 @@ namespace ulna::op {
 /// them count (an int64 scalar).
 struct NonZero {
   static constexpr std::string_view name = "NonZero";
+  static constexpr OpId id = OpId::nonzero;
 
   OutputTypes infer(InputTypes in) const;
   void evaluate(Inputs in, Outputs out) const;

@@ -7,6 +7,7 @@ namespace ulna::op {
 /// y = exp(x - max) / sum of exp(x - max) along an axis, or the logarithm of that.
 struct Softmax {
   static constexpr std::string_view name = "Softmax";
+  static constexpr OpId id = OpId::softmax;
   int axis;
   bool logarithm = false;
 
@@ -22,6 +23,7 @@ struct Softmax {
 /// axis. Operands: x, optional scale and bias, each [the last dimension of x].
 struct Normalize {
   static constexpr std::string_view name = "Normalize";
+  static constexpr OpId id = OpId::normalize;
   int axis;
   float epsilon;
   /// False takes the mean as zero, which gives RMS normalisation.

@@ -8,6 +8,7 @@
 
 #include "base/hash.hpp"
 #include "base/tensor.hpp"
+#include "ops/op_id.hpp"
 
 namespace ulna {
 
@@ -70,19 +71,21 @@ class Attributes {
 template <class T>
 concept OpDefinition = requires(const T& op, InputTypes types, Inputs inputs, Outputs outputs) {
   std::string_view{T::name};
+  OpId{T::id};
   // The shape rule. It checks everything that `evaluate` and the kernels rely on.
   OutputTypes{op.infer(types)};
   // The plain evaluation, which is the op's definition.
   op.evaluate(inputs, outputs);
 };
 
-/// Any op, immutable and cheap to copy. There is no central list of ops to keep up.
+/// Any op, immutable and cheap to copy.
 class Op {
  public:
   template <OpDefinition T>
   Op(T definition) : holder_(std::make_shared<Holder<T>>(std::move(definition))) {}
 
   std::string_view name() const { return *holder_->name; }
+  OpId id() const { return holder_->id; }
   OutputTypes infer(InputTypes inputs) const { return holder_->infer(inputs); }
   void evaluate(Inputs inputs, Outputs outputs) const { holder_->evaluate(inputs, outputs); }
 
@@ -102,7 +105,7 @@ class Op {
 
  private:
   struct AnyHolder {
-    explicit AnyHolder(const std::string_view* name) : name(name) {}
+    AnyHolder(const std::string_view* name, OpId id) : name(name), id(id) {}
     virtual ~AnyHolder() = default;
     virtual void attributes(Attributes& visit) const = 0;
     virtual OutputTypes infer(InputTypes inputs) const = 0;
@@ -110,11 +113,12 @@ class Op {
 
     /// Its address tells the kind of op.
     const std::string_view* name;
+    OpId id;
   };
 
   template <class T>
   struct Holder final : AnyHolder {
-    explicit Holder(T definition) : AnyHolder(&T::name), op(std::move(definition)) {}
+    explicit Holder(T definition) : AnyHolder(&T::name, T::id), op(std::move(definition)) {}
     void attributes(Attributes& visit) const override {
       if constexpr (requires { op.attributes(visit); }) {
         op.attributes(visit);

@@ -15,6 +15,7 @@ std::string_view to_string(PoolKind value);
 /// Reduces each window of x [N, spatial..., C], channel by channel.
 struct Pool {
   static constexpr std::string_view name = "Pool";
+  static constexpr OpId id = OpId::pool;
   PoolKind kind;
   Window window;
   /// See `Window::output_size`.

@@ -11,6 +11,7 @@ namespace ulna::op {
 /// point. Operands: x (float32), scale, zero_point.
 struct Quantize {
   static constexpr std::string_view name = "Quantize";
+  static constexpr OpId id = OpId::quantize;
 
   OutputTypes infer(InputTypes in) const;
   void evaluate(Inputs in, Outputs out) const;
@@ -19,6 +20,7 @@ struct Quantize {
 /// y = float32(x - zero_point) * scale. Operands: x, scale, zero_point.
 struct Dequantize {
   static constexpr std::string_view name = "Dequantize";
+  static constexpr OpId id = OpId::dequantize;
 
   OutputTypes infer(InputTypes in) const;
   void evaluate(Inputs in, Outputs out) const;
@@ -27,6 +29,7 @@ struct Dequantize {
 /// y = table[the bits of x, as unsigned]. Operands: x (8-bit), table ([256], of any type).
 struct Table {
   static constexpr std::string_view name = "Table";
+  static constexpr OpId id = OpId::table;
 
   OutputTypes infer(InputTypes in) const;
   void evaluate(Inputs in, Outputs out) const;

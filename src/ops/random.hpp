@@ -14,6 +14,7 @@ std::string_view to_string(Distribution value);
 /// any other op. Operand: the key (an int64 scalar). Neighbouring keys give unrelated numbers.
 struct Random {
   static constexpr std::string_view name = "Random";
+  static constexpr OpId id = OpId::random;
   Distribution distribution;
   Shape shape;
 

@@ -11,6 +11,7 @@ std::string_view to_string(ReduceKind value);
 /// Reduces over distinct axes, which stay with size 1. Over no elements it gives the identity.
 struct Reduce {
   static constexpr std::string_view name = "Reduce";
+  static constexpr OpId id = OpId::reduce;
   ReduceKind kind;
   Dims axes;
 
@@ -26,6 +27,7 @@ struct Reduce {
 /// NaN wins either way.
 struct ArgReduce {
   static constexpr std::string_view name = "ArgReduce";
+  static constexpr OpId id = OpId::arg_reduce;
   int axis;
   bool largest = true;
   /// Which of equal elements wins.
@@ -43,6 +45,7 @@ struct ArgReduce {
 /// The running sum or product along an axis.
 struct Scan {
   static constexpr std::string_view name = "Scan";
+  static constexpr OpId id = OpId::scan;
   ReduceKind kind;
   int axis;
   /// Whether each result leaves its own element out.
@@ -63,6 +66,7 @@ struct Scan {
 /// elements the earlier comes first. NaN counts as the largest.
 struct TopK {
   static constexpr std::string_view name = "TopK";
+  static constexpr OpId id = OpId::top_k;
   int axis;
   int64_t k;
   bool largest = true;

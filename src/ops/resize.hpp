@@ -10,6 +10,7 @@ namespace ulna::op {
 /// Operands: x (float), indices (int32 [size, taps]), weights (float32 [size, taps]).
 struct Resize {
   static constexpr std::string_view name = "Resize";
+  static constexpr OpId id = OpId::resize;
   int axis;
 
   void attributes(Attributes& visit) const { visit("axis", axis); }

@@ -13,6 +13,7 @@ namespace ulna::op {
 /// each is in (integers [R]). The result is [R, height, width, C].
 struct RoiAlign {
   static constexpr std::string_view name = "RoiAlign";
+  static constexpr OpId id = OpId::roi_align;
   int64_t height;
   int64_t width;
   /// Along each side of a bin. With 0 it is the bin's size in pixels, rounded up.

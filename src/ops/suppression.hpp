@@ -15,6 +15,7 @@ namespace ulna::op {
 /// (float32 [B, C, max_count]), and how many were taken (int32 [B, C]).
 struct NonMaxSuppression {
   static constexpr std::string_view name = "NonMaxSuppression";
+  static constexpr OpId id = OpId::non_max_suppression;
   int64_t max_count;
   /// Whether an IoU that equals the threshold drops a box too.
   bool drops_at_threshold = false;

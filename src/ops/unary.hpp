@@ -48,6 +48,7 @@ std::string_view to_string(UnaryKind value);
 /// y = kind(x), for each element.
 struct Unary {
   static constexpr std::string_view name = "Unary";
+  static constexpr OpId id = OpId::unary;
   UnaryKind kind;
   float alpha = 0;
   float beta = 0;
@@ -64,6 +65,7 @@ struct Unary {
 /// y = x as another type, by the rules of `set_real` and `set_integer`.
 struct Cast {
   static constexpr std::string_view name = "Cast";
+  static constexpr OpId id = OpId::cast;
   DataType dtype;
 
   void attributes(Attributes& visit) const { visit("dtype", dtype); }

@@ -9,6 +9,7 @@ namespace ulna::op {
 /// each row of x is ([N]), how often each occurs ([N], padded with zeros), and how many there are.
 struct Unique {
   static constexpr std::string_view name = "Unique";
+  static constexpr OpId id = OpId::unique;
   /// Whether they come in ascending order. Otherwise they come as they first occur.
   bool sorted = true;
 

@@ -2,12 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/attention.hpp"
-#include "ops/determinant.hpp"
 #include "ops/integer.hpp"
-#include "ops/resize.hpp"
 #include "ops/roi_align.hpp"
-#include "ops/suppression.hpp"
 
 namespace ulna {
 namespace {
@@ -27,7 +23,7 @@ double taps_in(const op::Window& window, const Shape& input) {
 }
 
 /// For one channel. Only a run knows the regions, so each is taken to cover the image.
-double steps_per_bin(const op::RoiAlign& regions, const Shape& image) {
+double work_per_bin(const op::RoiAlign& regions, const Shape& image) {
   const auto taps_along = [&](int64_t pixels, int64_t bins) {
     return 2 * static_cast<double>(std::max(regions.samples, 2 * (pixels / bins + 2)));
   };
@@ -35,62 +31,96 @@ double steps_per_bin(const op::RoiAlign& regions, const Shape& image) {
   return placing + taps_along(image[1], regions.height) * taps_along(image[2], regions.width);
 }
 
-/// For the ops, products aside, that read an element many times.
-double steps_per_result(const Op& op, InputTypes in) {
-  const auto* integer_pool = op.as<op::IntegerPool>();
-  if (const auto* pool = integer_pool != nullptr ? &integer_pool->pool : op.as<op::Pool>()) {
-    return taps_in(pool->window, in[0].shape);
+/// What an op does beyond reading its operands and writing its results once.
+struct ExtraWork {
+  double multiply_adds = 0;
+  double other = 0;
+};
+
+ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
+  if (out.empty() || out[0].shape.count() == 0) {
+    return {};
   }
-  if (const auto* regions = op.as<op::RoiAlign>()) {
-    return steps_per_bin(*regions, in[0].shape);
+  const double results = elements_in(out[0].shape);
+  using enum OpId;
+  switch (op.id()) {
+    case conv:
+    case integer_conv:
+      return {.multiply_adds = results / last_dim(out[0]) * elements_in(in[1].shape)};
+    case conv_transpose:
+      return {.multiply_adds = elements_in(in[0].shape) / std::max(last_dim(in[0]), 1.0) *
+                               elements_in(in[1].shape)};
+    case matmul:
+    case integer_matmul:
+      return {.multiply_adds = results * last_dim(in[0])};
+    case attention:
+      return {.multiply_adds =
+                  (elements_in(in[0].shape) + results) * static_cast<double>(in[1].shape[2])};
+    case pool:
+      return {.other = results * taps_in(op.as<op::Pool>()->window, in[0].shape)};
+    case integer_pool:
+      return {.other = results * taps_in(op.as<op::IntegerPool>()->pool.window, in[0].shape)};
+    case roi_align:
+      return {.other = results * work_per_bin(*op.as<op::RoiAlign>(), in[0].shape)};
+    case resize:
+    case non_max_suppression:
+      return {.other = results * last_dim(in[1])};
+    case integer_resize:
+      return {.other = results * last_dim(in[1]) * last_dim(in[3])};
+    case determinant:
+      return {.other = results * last_dim(in[0]) * last_dim(in[0]) * last_dim(in[0])};
+    case arg_reduce:
+    case binary:
+    case bitcast:
+    case cast:
+    case concat:
+    case custom:
+    case dequantize:
+    case fft:
+    case gather:
+    case gather_nd:
+    case integer_add:
+    case integer_multiply:
+    case integer_reduce:
+    case integer_softmax:
+    case nonzero:
+    case normalize:
+    case pad:
+    case precompiled:
+    case quantize:
+    case random:
+    case reduce:
+    case reshape:
+    case scan:
+    case scatter:
+    case select:
+    case softmax:
+    case strided_copy:
+    case table:
+    case top_k:
+    case unary:
+    case unique:
+      break;  // Linear, or within a logarithm of that.
   }
-  if (op.as<op::Resize>() != nullptr) {
-    return last_dim(in[1]);
-  }
-  if (op.as<op::IntegerResize>() != nullptr) {
-    return last_dim(in[1]) * last_dim(in[3]);
-  }
-  if (op.as<op::NonMaxSuppression>() != nullptr) {
-    return last_dim(in[1]);
-  }
-  if (op.as<op::Determinant>() != nullptr) {
-    return last_dim(in[0]) * last_dim(in[0]) * last_dim(in[0]);
-  }
-  return 0;
+  return {};
 }
 
 }  // namespace
 
 double multiply_adds(const Op& op, InputTypes in, const OutputTypes& out) {
-  if (out.empty() || out[0].shape.count() == 0) {
-    return 0;
-  }
-  const double results = elements_in(out[0].shape);
-  if (op.as<op::Conv>() != nullptr || op.as<op::IntegerConv>() != nullptr) {
-    return results / last_dim(out[0]) * elements_in(in[1].shape);
-  }
-  if (op.as<op::ConvTranspose>() != nullptr) {
-    return elements_in(in[0].shape) / std::max(last_dim(in[0]), 1.0) * elements_in(in[1].shape);
-  }
-  if (op.as<op::MatMul>() != nullptr || op.as<op::IntegerMatMul>() != nullptr) {
-    return results * last_dim(in[0]);
-  }
-  if (op.as<op::Attention>() != nullptr) {
-    const auto keys = static_cast<double>(in[1].shape[2]);
-    return (elements_in(in[0].shape) + results) * keys;
-  }
-  return 0;
+  return extra_work(op, in, out).multiply_adds;
 }
 
 double work_of(const Op& op, InputTypes in, const OutputTypes& out) {
-  double work = multiply_adds(op, in, out);
+  const ExtraWork extra = extra_work(op, in, out);
+  double work = extra.multiply_adds + extra.other;
   for (size_t i = 0; i < in.size(); ++i) {
     work += in.has(i) ? elements_in(in[i].shape) : 0;
   }
   for (const TensorType& type : out) {
     work += elements_in(type.shape);
   }
-  return out.empty() ? work : work + elements_in(out[0].shape) * steps_per_result(op, in);
+  return work;
 }
 
 }  // namespace ulna

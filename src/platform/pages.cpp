@@ -13,19 +13,32 @@ namespace {
 constexpr int madv_populate_read = 22;
 constexpr int madv_populate_write = 23;
 
+std::shared_ptr<void> map_anonymous(size_t bytes, int flags) {
+  void* first =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  if (first == MAP_FAILED) {
+    return nullptr;
+  }
+  return {first, [bytes](void* pages) { munmap(pages, bytes); }};
+}
+
 }  // namespace
 
 size_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 
 std::shared_ptr<void> map_pages(size_t bytes, size_t alignment) {
-  const size_t mapped = bytes + alignment;
-  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (base == MAP_FAILED) {
-    return nullptr;
+  size_t space = bytes + alignment;
+  const std::shared_ptr<void> mapping = map_anonymous(space, 0);
+  void* first = mapping.get();
+  return {mapping, mapping ? std::align(alignment, bytes, first, space) : nullptr};
+}
+
+std::shared_ptr<void> reserve_pages(size_t bytes) {
+  std::shared_ptr<void> pages = map_anonymous(bytes, MAP_NORESERVE);
+  if (pages) {
+    advise(pages.get(), bytes, Advice::small_pages);
   }
-  const std::shared_ptr<void> mapping(base, [mapped](void* pages) { munmap(pages, mapped); });
-  size_t space = mapped;
-  return {mapping, std::align(alignment, bytes, base, space)};
+  return pages;
 }
 
 void advise(const void* first, size_t bytes, Advice advice) {

@@ -10,6 +10,9 @@ size_t page_bytes();
 /// Zeroed pages that go back to the system when they are freed. Null if there is no room.
 std::shared_ptr<void> map_pages(size_t bytes, size_t alignment);
 
+/// The same for a range of which little may be touched, so that only that counts as memory.
+std::shared_ptr<void> reserve_pages(size_t bytes);
+
 enum class Advice {
   huge_pages,
   small_pages,

@@ -2,12 +2,16 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <cmath>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <thread>
 
 #include "base/elements.hpp"
-#include "base/mapped_file.hpp"
+#include "base/file_span.hpp"
 #include "base/thread_pool.hpp"
 #include "helpers/testing.hpp"
 #include "platform/host.hpp"
@@ -65,18 +69,39 @@ TEST(Allocation, IsAlignedAtEverySize) {
   EXPECT_THAT(error_of([] { allocate(size_t{1} << 60); }), HasSubstr("out of memory"));
 }
 
-TEST(MappedFile, NamesThePathAndTheCause) {
-  EXPECT_EQ(error_of([] { map_file("/no/such"); }),
+TEST(Files, NamesThePathAndTheCause) {
+  EXPECT_EQ(error_of([] { FileSpan::open("/no/such", true).read(); }),
             "cannot read '/no/such': No such file or directory");
-  EXPECT_THAT(error_of([] { map_file("/"); }), HasSubstr("directory"));
+  EXPECT_THAT(error_of([] { FileSpan::open("/", true).read(); }), HasSubstr("directory"));
 }
 
-TEST(MappedFile, DroppingPagesLosesNothing) {
-  const SharedBytes file = map_file("/proc/self/exe");
+TEST(Files, DroppingPagesLosesNothing) {
+  const SharedBytes file = FileSpan::open("/proc/self/exe", true).read();
   const Tensor heap = copy_of({DataType::uint8, {1 << 16}, file.begin()});
   drop_mapped_pages(file.slice(100, 1 << 16));
   drop_mapped_pages({{std::shared_ptr<void>(), heap.data()}, heap.byte_size()});
   EXPECT_TRUE(agree(heap, {DataType::uint8, {1 << 16}, file.begin()}));
+}
+
+TEST(Cgroups, FindTheQuotaHoweverTheControllersAreSpelt) {
+  const std::string mounts = testing::TempDir() + format("ulna_cgroups_{}/", getpid());
+  const auto write = [&](const std::string& folder, const char* name, const char* text) {
+    std::filesystem::create_directories(mounts + folder);
+    std::ofstream(mounts + folder + "/" + name) << text;
+  };
+  write("cpuacct,cpu/job", "cpu.cfs_quota_us", "250000");
+  write("cpuacct,cpu/job", "cpu.cfs_period_us", "100000");
+  std::filesystem::create_directory_symlink("cpuacct,cpu", mounts + "cpu");
+  write("unified", "cpu.max", "200000 100000");
+  const auto quota = [&](const char* lines) {
+    std::istringstream memberships(lines);
+    return cgroup_quota(memberships, mounts);
+  };
+  EXPECT_EQ(quota("4:memory:/job\n3:cpuacct,cpu:/job/task\n"), 3);
+  EXPECT_EQ(quota("3:cpu,cpuacct:/job\n"), 3);
+  EXPECT_EQ(quota("0::/unified/inner\n"), 2);
+  EXPECT_EQ(quota("2:cpuset:/job\n"), INT_MAX);
+  std::filesystem::remove_all(mounts);
 }
 
 bool runs_each_task_once(ThreadPool& pool, int64_t tasks) {

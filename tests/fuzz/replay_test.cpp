@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "base/mapped_file.hpp"
+#include "base/file_span.hpp"
 #include "fuzz/targets.hpp"
 
 namespace ulna::test {
@@ -14,7 +14,7 @@ TEST(Findings, GiveAResultOrAreRefused) {
   int count = 0;
   for (const auto& entry : std::filesystem::directory_iterator(ULNA_FINDINGS)) {
     SCOPED_TRACE(entry.path());
-    const SharedBytes file = map_file(entry.path());
+    const SharedBytes file = FileSpan::open(entry.path(), true).read();
     for (const auto target : {fuzz::tflite, fuzz::onnx, fuzz::saved, fuzz::npy}) {
       EXPECT_NO_THROW(target(file.text()));
     }

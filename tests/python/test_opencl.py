@@ -106,7 +106,11 @@ def test_the_mean_of_a_4k_photo_is_exact():
 def test_a_resize_keeps_a_nan_from_the_pixels_that_give_it_no_weight():
     scales = helper.make_node("Constant", [], ["scales"], value_floats=[1.0, 1.0, 1.0, 2.0])
     resize = helper.make_node(
-        "Resize", ["x", "", "scales"], ["y"], mode="linear", coordinate_transformation_mode="asymmetric"
+        "Resize",
+        ["x", "", "scales"],
+        ["y"],
+        mode="linear",
+        coordinate_transformation_mode="asymmetric",
     )
     model = onnx_bytes([scales, resize], ["x"], ["y"], (1, 1, 1, 4), "float32")
     y = on_device(model, fallback=False).run(np.float32([[[[0, 2, np.nan, 6]]]]))["y"]

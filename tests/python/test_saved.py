@@ -1,8 +1,11 @@
 """`.ulna` files."""
 
+import pickle
 import resource
 import signal
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +67,11 @@ def test_a_version_1_file_still_opens():
     assert session.inputs[0].shape == (None, 4)
 
 
+def test_a_pickle_of_the_first_release_still_opens():
+    session = pickle.loads((Path(__file__).parent / "data/version-1.pickle").read_bytes())
+    assert_array_equal(session.run(np.float32([-1, 2]))["y"], [0, 2])
+
+
 def test_the_format_is_as_documented(saved):
     rows = sections(saved)
     assert struct.unpack_from("<Q", saved, 24)[0] == checksum(saved[32 : 32 + 40 * len(rows)])
@@ -104,15 +112,25 @@ def test_external_data_goes_in_and_a_file_can_be_saved_over_itself(tmp_path):
     assert_array_equal(read_digit(tmp_path / "net.ulna"), read_digit(DIGITS / "digits.onnx"))
 
 
-def test_gpu_programs_go_in(tmp_path):
+def test_gpu_programs_go_in_and_run_only_if_trusted(tmp_path):
     options = {"backends": ["opencl"], "cache_dir": ""}
     graph = ulna.GraphBuilder()
     graph.output("y", graph.softmax(graph.input("x", "float32", [3, 32])))
     session = ulna.Session(graph.build(), **options)
     session.save(tmp_path / "gpu.ulna")
     assert PREPARED in [kind for kind, _, _ in sections((tmp_path / "gpu.ulna").read_bytes())]
-    result = ulna.Session(tmp_path / "gpu.ulna", **options).run(np.ones((3, 32), np.float32))
-    assert_allclose(result["y"], 1 / 32, rtol=1e-6)
+
+    # A fresh process has built no program, and leaves those that it builds in its cache.
+    for trust, builds in (("", True), ("trust_programs=True", False)):
+        cache = tmp_path / f"cache{builds}"
+        script = f"""
+import numpy, ulna
+session = ulna.Session("gpu.ulna", backends=["opencl"], cache_dir="{cache.name}", {trust})
+numpy.save("y.npy", session.run(numpy.ones((3, 32), numpy.float32))["y"])
+"""
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+        assert_allclose(np.load(tmp_path / "y.npy"), 1 / 32, rtol=1e-6)
+        assert cache.exists() == builds
 
 
 def test_damage_is_refused_or_costs_only_time(saved):

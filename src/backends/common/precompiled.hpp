@@ -10,6 +10,7 @@ namespace ulna::op {
 /// Stands for a part of the graph that a backend has compiled. Only that backend can run it.
 struct PreCompiled {
   static constexpr std::string_view name = "PreCompiled";
+  static constexpr OpId id = OpId::precompiled;
   std::vector<TensorType> input_types;
   std::vector<TensorType> output_types;
   /// Opaque to all but the backend.

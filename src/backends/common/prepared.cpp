@@ -4,7 +4,6 @@
 
 #include "base/arithmetic.hpp"
 #include "base/checksum.hpp"
-#include "base/mapped_file.hpp"
 
 namespace ulna {
 namespace {
@@ -16,15 +15,25 @@ constexpr std::string_view source_fingerprint =
 
 Hash key_in_file(Hash key) { return key.add(source_fingerprint); }
 
-bool is_intact(const PreparedPart& part, ThreadPool& threads) {
+/// Reads the part into `bytes` unless it lies there already, and checks it.
+bool read_and_check(const PreparedPart& part, const SharedBytes& bytes, ThreadPool& threads) {
+  // A task's bytes are checked while the read has them in the cache.
   constexpr size_t task_bytes = 16 * checksum_chunk;
   std::atomic<bool> intact = true;
-  threads.run(ceil_div(part.bytes.size, task_bytes), [&](int64_t task, int) {
+  threads.run(ceil_div(bytes.size, task_bytes), [&](int64_t task, int) {
     const size_t begin = task * task_bytes;
-    const size_t end = std::min(begin + task_bytes, part.bytes.size);
-    load_mapped_pages(part.bytes.slice(begin, end - begin));
-    for (size_t chunk = begin / checksum_chunk; chunk * checksum_chunk < end; ++chunk) {
-      if (!chunk_is_intact(part.bytes.text(), part.checksums.text(), chunk)) {
+    const size_t size = std::min(task_bytes, bytes.size - begin);
+    try {
+      if (part.bytes.file() != nullptr) {
+        part.bytes.slice(begin, size).read_into(const_cast<std::byte*>(bytes.begin() + begin));
+      } else {
+        load_mapped_pages(bytes.slice(begin, size));
+      }
+    } catch (const std::exception&) {
+      intact = false;
+    }
+    for (size_t offset = begin; offset < begin + size && intact; offset += checksum_chunk) {
+      if (!chunk_is_intact(bytes.text(), part.checksums.text(), offset / checksum_chunk)) {
         intact = false;
       }
     }
@@ -34,15 +43,37 @@ bool is_intact(const PreparedPart& part, ThreadPool& threads) {
 
 }  // namespace
 
-std::optional<SharedBytes> Prepared::find(const Hash& key) const {
+const PreparedPart* Prepared::part_for(const Hash& key) const {
   if (saved_ == nullptr || saved_->empty()) {
-    return std::nullopt;
+    return nullptr;
   }
   const auto found = saved_->find(key_in_file(key));
-  if (found == saved_->end() || !is_intact(found->second, *threads_)) {
-    return std::nullopt;
+  return found != saved_->end() ? &found->second : nullptr;
+}
+
+std::shared_ptr<const void> Prepared::find(const Hash& key, size_t bytes,
+                                           FunctionRef<std::shared_ptr<void>()> room) const {
+  const PreparedPart* part = part_for(key);
+  if (part == nullptr || part->bytes.size() != bytes) {
+    return nullptr;
   }
-  return found->second.bytes;
+  const SharedBytes contents =
+      part->bytes.file() != nullptr ? SharedBytes{room(), bytes} : part->bytes.read();
+  return read_and_check(*part, contents, *threads_) ? contents.data : nullptr;
+}
+
+std::optional<SharedBytes> Prepared::find(const Hash& key) const {
+  // Far above any program or tuning result.
+  constexpr size_t largest_part = size_t{64} << 20;
+  const PreparedPart* part = part_for(key);
+  const size_t size = part != nullptr ? std::min(part->bytes.size(), largest_part) : 0;
+  const std::shared_ptr<const void> found = find(key, size, [&] { return allocate(size); });
+  return found ? std::optional(SharedBytes{found, size}) : std::nullopt;
+}
+
+std::optional<SharedBytes> Prepared::find_program(const Hash& key) const {
+  const PreparedPart* part = part_for(key);
+  return part != nullptr && part->is_trusted ? find(key) : std::nullopt;
 }
 
 void Prepared::offer(const Hash& key, const std::shared_ptr<const SharedBytes>& part) {

@@ -19,8 +19,14 @@ class Prepared {
   /// Both must outlive this. The threads share out the checking.
   Prepared(const PreparedParts& saved, ThreadPool& threads) : saved_(&saved), threads_(&threads) {}
 
-  /// Nothing if the model's file has no such part, or it is damaged.
+  /// Nothing if the model's file has no such part, or it is damaged. The file may come from anyone,
+  /// so a part must be safe to use whatever it holds.
   std::optional<SharedBytes> find(const Hash& key) const;
+  /// The same for code, which is found only if the application trusts the file.
+  std::optional<SharedBytes> find_program(const Hash& key) const;
+  /// Null unless there is an intact part of this size. If it has to be read, it goes into `room()`.
+  std::shared_ptr<const void> find(const Hash& key, size_t bytes,
+                                   FunctionRef<std::shared_ptr<void>()> room) const;
 
   /// Offers a part for saving, for as long as something else keeps it alive.
   void offer(const Hash& key, const std::shared_ptr<const SharedBytes>& part);
@@ -32,6 +38,8 @@ class Prepared {
   PreparedParts collect() const;
 
  private:
+  const PreparedPart* part_for(const Hash& key) const;
+
   const PreparedParts* saved_ = nullptr;
   ThreadPool* threads_ = nullptr;
   mutable std::mutex mutex_;

@@ -11,25 +11,28 @@ struct PlainElements {
 }  // namespace
 
 std::shared_ptr<const void> WeightCache::elements(const Constant& constant) {
-  const auto entry =
-      get<PlainElements>(constant.key(), [&] { return PlainElements{constant.read().bytes}; });
+  const auto entry = get<PlainElements>(constant.key(), constant,
+                                        [&] { return PlainElements{constant.read().bytes}; });
   return {entry, entry->bytes.begin()};
 }
 
 std::shared_ptr<const void> WeightCache::bytes(const Constant& constant) {
-  const auto entry = get<PlainElements>(Hash(constant.key()).add("unaligned"),
+  const auto entry = get<PlainElements>(Hash(constant.key()).add("unaligned"), constant,
                                         [&] { return PlainElements{constant.bytes()}; });
   return {entry, entry->bytes.begin()};
 }
 
 std::shared_ptr<const void> WeightCache::take_or_fill(const Hash& key, size_t bytes,
                                                       FunctionRef<void(std::byte*)> fill) {
-  if (const std::optional<SharedBytes> saved = prepared_.find(key); saved && saved->size == bytes) {
-    return saved->data;
+  std::shared_ptr<void> block;
+  const auto take_block = [&] {
+    const std::lock_guard lock(mutex_);
+    return block = block ? block : slab_.take(bytes);
+  };
+  if (std::shared_ptr<const void> saved = prepared_.find(key, bytes, take_block)) {
+    return saved;
   }
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<void> block = slab_.take(bytes);
-  lock.unlock();
+  take_block();
   fill(static_cast<std::byte*>(block.get()));
   return block;
 }
@@ -48,20 +51,22 @@ void WeightCache::expect_packed(size_t bytes) {
   slab_.expect(bytes);
 }
 
-std::shared_ptr<const void> WeightCache::find(const Hash& key) const {
+std::shared_ptr<const void> WeightCache::find(const Hash& key, const Description& wanted) const {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(key);
-  return found == entries_.end() ? nullptr : found->second.object.lock();
+  return found != entries_.end() && found->second.description == wanted
+             ? found->second.object.lock()
+             : nullptr;
 }
 
-void WeightCache::insert(const Hash& key, const std::shared_ptr<const void>& object, size_t bytes) {
+void WeightCache::insert(const Hash& key, const Entry& entry) {
   const std::lock_guard lock(mutex_);
   if (entries_.size() >= sweep_at_) {
-    std::erase_if(entries_, [](const auto& entry) { return entry.second.object.expired(); });
+    std::erase_if(entries_, [](const auto& old) { return old.second.object.expired(); });
     sweep_at_ = 2 * entries_.size() + 64;
   }
-  entries_[key] = {object, bytes};
-  made_bytes_ += bytes;
+  entries_.insert_or_assign(key, entry);
+  made_bytes_ += entry.bytes;
 }
 
 size_t WeightCache::live_bytes() const {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <typeindex>
 #include <unordered_map>
 
 #include "backends/common/prepared.hpp"
@@ -18,14 +19,17 @@ class WeightCache {
   /// See `Prepared`.
   WeightCache(const PreparedParts& saved, ThreadPool& threads) : prepared_(saved, threads) {}
 
-  /// Calls `make` only if nothing lives under the key. T has a `byte_size()`.
+  /// Another form of `source`. `make` is called only if none lives under the key, and the source's
+  /// bytes are then released. T has a `byte_size()`.
   template <class T, class Make>
-  std::shared_ptr<const T> get(const Hash& key, const Make& make) {
-    if (std::shared_ptr<const void> found = find(key)) {
+  std::shared_ptr<const T> get(const Hash& key, const Constant& source, const Make& make) {
+    const Description wanted{typeid(T), source.type()};
+    if (std::shared_ptr<const void> found = find(key, wanted)) {
       return std::static_pointer_cast<const T>(found);
     }
     auto made = std::make_shared<const T>(make());
-    insert(key, made, made->byte_size());
+    source.release_source();
+    insert(key, {made, wanted, made->byte_size()});
     return made;
   }
 
@@ -51,14 +55,22 @@ class WeightCache {
   size_t made_bytes() const;
 
  private:
+  /// Checked on each hit, so that even keys that collide cannot have a kernel read out of bounds.
+  struct Description {
+    std::type_index form;
+    TensorType source;
+
+    bool operator==(const Description& other) const = default;
+  };
+
   struct Entry {
     std::weak_ptr<const void> object;
+    Description description;
     size_t bytes;
   };
 
-  std::shared_ptr<const void> find(const Hash& key) const;
-  void insert(const Hash& key, const std::shared_ptr<const void>& object, size_t bytes);
-
+  std::shared_ptr<const void> find(const Hash& key, const Description& wanted) const;
+  void insert(const Hash& key, const Entry& entry);
   std::shared_ptr<const void> take_or_fill(const Hash& key, size_t bytes,
                                            FunctionRef<void(std::byte*)> fill);
 

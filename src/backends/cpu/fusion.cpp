@@ -35,35 +35,6 @@ size_t gemm_weight_bytes(const Subgraph& subgraph) {
 
 }  // namespace
 
-Neighbours::Neighbours(const Subgraph& subgraph)
-    : reader_counts_(subgraph.readers),
-      readers_(subgraph.readers.size()),
-      free_(subgraph.nodes[0]->output().graph().node_count()) {
-  for (const Node* node : subgraph.nodes) {
-    free_[node->id] = true;
-    for (const Value input : node->inputs) {
-      if (input) {
-        readers_[input.id()] = node;
-      }
-    }
-  }
-}
-
-const Node* Neighbours::sole_reader(Value value) const {
-  const Node* reader = readers_[value.id()];
-  return has_one_reader(value) && is_free(reader) ? reader : nullptr;
-}
-
-const Node* Neighbours::private_producer(Value value) const {
-  return has_one_reader(value) && is_free(value.producer()) ? value.producer() : nullptr;
-}
-
-void Neighbours::take(const std::vector<const Node*>& nodes) {
-  for (const Node* node : nodes) {
-    free_[node->id] = false;
-  }
-}
-
 SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
   target.weights.expect_packed(gemm_weight_bytes(subgraph) / (target.in_halves ? 2 : 1));
   Neighbours neighbours(subgraph);

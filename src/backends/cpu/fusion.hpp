@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/common/neighbours.hpp"
 #include "backends/cpu/target.hpp"
 
 namespace ulna::cpu {
@@ -20,29 +21,6 @@ inline int add_input(Values& inputs, Value value) {
   inputs.push_back(value);
   return static_cast<int>(inputs.size()) - 1;
 }
-
-/// What a fusion may take from around the node that it starts at.
-class Neighbours {
- public:
-  explicit Neighbours(const Subgraph& subgraph);
-
-  /// The free node that is the value's only reader anywhere. Null if there is none.
-  const Node* sole_reader(Value value) const;
-
-  /// The free node that makes a value which has only one reader. Null if there is none.
-  const Node* private_producer(Value value) const;
-
-  bool has_one_reader(Value value) const { return reader_counts_[value.id()] == 1; }
-  bool is_free(const Node* node) const { return node != nullptr && free_[node->id]; }
-  void take(const std::vector<const Node*>& nodes);
-
- private:
-  std::span<const int> reader_counts_;
-  /// By value id.
-  std::vector<const Node*> readers_;
-  /// By node id: in the subgraph, and not yet fused.
-  std::vector<bool> free_;
-};
 
 // Each gives nothing unless it can start at the node.
 

@@ -38,10 +38,9 @@ Matrices read_matrices(Value operand, int batch_rank, Contiguous contiguous,
 
 Matrices write_matrices(Value result, const Neighbours& neighbours, Fused& fused) {
   fused.output = result;
-  const Node* reader = neighbours.sole_reader(result);
+  const Node* reader = neighbours.sole_transpose(result);
   const auto* copy = reader != nullptr ? reader->op.as<op::StridedCopy>() : nullptr;
-  if (copy == nullptr || !copy->is_transpose(result.shape()) ||
-      last(copy->axes) != result.rank() - 1) {
+  if (copy == nullptr || last(copy->axes) != result.rank() - 1) {
     return {.strides = strides_of(result.shape())};
   }
   fused.nodes.push_back(reader);

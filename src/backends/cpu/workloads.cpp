@@ -3,54 +3,100 @@
 namespace ulna::cpu {
 namespace {
 
-struct Factory {
-  std::string_view op;
-  WorkloadPtr (*make)(const Node& node, const Target& target);
-};
+using Factory = WorkloadPtr (*)(const Node& node, const Target& target);
 
-constexpr Factory factories[] = {
-    {"Binary", make_float_binary},
-    {"Unary", make_float_unary},
-    {"ArgReduce", make_arg_reduce},
-    {"Binary", make_mask_or_index_binary},
-    {"Cast", make_cast},
-    {"Dequantize", make_dequantize},
-    {"Gather", make_gather},
-    {"GatherNd", make_gather_nd},
-    {"IntegerAdd", make_integer_add},
-    {"IntegerMatMul", make_integer_matmul},
-    {"IntegerMultiply", make_integer_multiply},
-    {"IntegerPool", make_integer_pool},
-    {"IntegerReduce", make_integer_reduce},
-    {"IntegerResize", make_integer_resize},
-    {"IntegerSoftmax", make_integer_softmax},
-    {"Normalize", make_normalize},
-    {"Pad", make_pad},
-    {"Pool", make_pool},
-    {"Quantize", make_quantize},
-    {"Reduce", make_reduce},
-    {"Reshape", make_view},
-    {"Resize", make_resize},
-    {"RoiAlign", make_roi_align},
-    {"Scatter", make_scatter},
-    {"Select", make_select},
-    {"Softmax", make_softmax},
-    {"StridedCopy", make_strided_copy},
-    {"Table", make_table},
-    {"Unary", make_mask_unary},
-};
+template <Factory first, Factory second>
+WorkloadPtr either(const Node& node, const Target& target) {
+  WorkloadPtr workload = first(node, target);
+  return workload ? workload : second(node, target);
+}
+
+Factory factory_for(const Op& op) {
+  using enum OpId;
+  switch (op.id()) {
+    case binary:
+      return either<make_float_binary, make_mask_or_index_binary>;
+    case unary:
+      return either<make_float_unary, make_mask_unary>;
+    case reshape:
+      return make_view;
+    case arg_reduce:
+      return make_arg_reduce;
+    case cast:
+      return make_cast;
+    case dequantize:
+      return make_dequantize;
+    case gather:
+      return make_gather;
+    case gather_nd:
+      return make_gather_nd;
+    case integer_add:
+      return make_integer_add;
+    case integer_matmul:
+      return make_integer_matmul;
+    case integer_multiply:
+      return make_integer_multiply;
+    case integer_pool:
+      return make_integer_pool;
+    case integer_reduce:
+      return make_integer_reduce;
+    case integer_resize:
+      return make_integer_resize;
+    case integer_softmax:
+      return make_integer_softmax;
+    case normalize:
+      return make_normalize;
+    case pad:
+      return make_pad;
+    case pool:
+      return make_pool;
+    case quantize:
+      return make_quantize;
+    case reduce:
+      return make_reduce;
+    case resize:
+      return make_resize;
+    case roi_align:
+      return make_roi_align;
+    case scatter:
+      return make_scatter;
+    case select:
+      return make_select;
+    case softmax:
+      return make_softmax;
+    case strided_copy:
+      return make_strided_copy;
+    case table:
+      return make_table;
+    case attention:
+    case concat:
+    case conv:
+    case integer_conv:
+    case matmul:
+      // These are compiled with their neighbours; see fusion.hpp.
+      break;
+    case bitcast:
+    case conv_transpose:
+    case custom:
+    case determinant:
+    case fft:
+    case non_max_suppression:
+    case nonzero:
+    case precompiled:
+    case random:
+    case scan:
+    case top_k:
+    case unique:
+      break;
+  }
+  return nullptr;
+}
 
 }  // namespace
 
 WorkloadPtr make_workload(const Node& node, const Target& target) {
-  for (const Factory& factory : factories) {
-    if (factory.op == node.op.name()) {
-      if (WorkloadPtr workload = factory.make(node, target)) {
-        return workload;
-      }
-    }
-  }
-  return nullptr;
+  const Factory factory = factory_for(node.op);
+  return factory != nullptr ? factory(node, target) : nullptr;
 }
 
 }  // namespace ulna::cpu

@@ -7,7 +7,7 @@
 
 namespace ulna::cpu {
 
-/// The first workload that a factory for the node's op makes. Null if none does.
+/// What the factory for the node's op makes. Null if there is none.
 WorkloadPtr make_workload(const Node& node, const Target& target);
 
 WorkloadPtr make_float_unary(const Node& node, const Target& target);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
+#include "backends/common/neighbours.hpp"
 #include "backends/opencl/elementwise.hpp"
 #include "ops/attention.hpp"
 #include "ops/movement.hpp"
@@ -72,85 +72,52 @@ std::vector<Chain> join_siblings(const std::vector<Chain>& chains, const Values&
   return joined;
 }
 
-class ChainFinder {
- public:
-  explicit ChainFinder(const Subgraph& subgraph) : subgraph_(subgraph) {
-    for (const Node* node : subgraph.nodes) {
-      for (const Value input : node->inputs) {
-        if (input && subgraph.readers[input.id()] == 1) {
-          sole_readers_[input.id()] = node;
-        }
-      }
-    }
-  }
+bool is_done_by_its_reader(const Node& node, const Neighbours& neighbours) {
+  const Node* reader =
+      node.op.as<op::StridedCopy>() ? neighbours.sole_reader(node.output()) : nullptr;
+  return reader != nullptr && reads_through_strides(*reader, node.output());
+}
 
-  std::vector<Chain> run() {
-    // A chain runs where its last node stood, by when all its operands are there.
-    std::unordered_map<const Node*, Chain> by_last_node;
-    std::vector<Chain> chains;
-    for (const Node* node : subgraph_.nodes) {
-      if (!taken_.contains(node) && !is_done_by_its_reader(*node)) {
-        const Chain chain = chain_from(*node);
-        by_last_node.emplace(chain.output().producer(), chain);
-      }
-      if (const auto found = by_last_node.find(node); found != by_last_node.end()) {
-        chains.push_back(found->second);
-      }
-    }
-    return chains;
+Chain take_chain(const Node& anchor, Neighbours& neighbours) {
+  Chain chain{&anchor};
+  if (anchor.op.as<op::Reshape>()) {
+    return chain;  // Alone, it needs no kernel.
   }
-
- private:
-  const Node* sole_reader(Value value) const {
-    const auto found = sole_readers_.find(value.id());
-    return found == sole_readers_.end() || taken_.contains(found->second) ? nullptr : found->second;
+  chain.transpose =
+      anchor.op.as<op::Attention>() ? neighbours.sole_transpose(anchor.output()) : nullptr;
+  if (chain.transpose != nullptr) {
+    neighbours.take({chain.transpose});
   }
-
-  bool is_done_by_its_reader(const Node& node) const {
-    const Node* reader = node.op.as<op::StridedCopy>() ? sole_reader(node.output()) : nullptr;
-    return reader != nullptr && reads_through_strides(*reader, node.output());
-  }
-
-  Chain chain_from(const Node& anchor) {
-    Chain chain{&anchor};
-    if (anchor.op.as<op::Reshape>()) {
-      return chain;  // Alone, it needs no kernel.
-    }
-    if (const Node* reader =
-            anchor.op.as<op::Attention>() ? sole_reader(anchor.output()) : nullptr) {
-      const auto* copy = reader->op.as<op::StridedCopy>();
-      if (copy != nullptr && copy->is_transpose(anchor.output().shape())) {
-        chain.transpose = reader;
-        taken_.insert(reader);
-      }
-    }
-    int axes = is_elementwise(anchor) ? operand_axes(anchor, {}) : 0;
-    while (chain.followers.size() < most_followers) {
-      const Value value = chain.output();
-      const Node* next = sole_reader(value);
-      if (next == nullptr || !is_elementwise(*next) || next->output().count() != value.count() ||
-          (next->op.as<op::Table>() && next->input(0) != value)) {
-        break;
-      }
-      axes += operand_axes(*next, value);
-      if (axes > most_operand_axes) {
-        break;
-      }
-      chain.followers.push_back(next);
-      taken_.insert(next);
-    }
-    return chain;
-  }
-
-  const Subgraph& subgraph_;
-  std::unordered_map<int, const Node*> sole_readers_;
-  std::unordered_set<const Node*> taken_;
-};
+  size_t length = 0;
+  int axes = is_elementwise(anchor) ? operand_axes(anchor, {}) : 0;
+  chain.followers =
+      neighbours.chain_after(chain.anchor_output(), [&](const Node& next, Value flowing) {
+        axes += operand_axes(next, flowing);
+        return ++length <= most_followers && axes <= most_operand_axes && is_elementwise(next) &&
+               next.output().count() == flowing.count() &&
+               (!next.op.as<op::Table>() || next.input(0) == flowing);
+      });
+  neighbours.take(chain.followers);
+  return chain;
+}
 
 }  // namespace
 
 std::vector<Chain> find_chains(const Subgraph& subgraph, const Values& outputs) {
-  return join_siblings(ChainFinder(subgraph).run(), outputs);
+  Neighbours neighbours(subgraph);
+  // A chain runs where its last node stood, by when all its operands are there.
+  std::unordered_map<const Node*, Chain> by_last_node;
+  std::vector<Chain> chains;
+  for (const Node* node : subgraph.nodes) {
+    if (neighbours.is_free(node) && !is_done_by_its_reader(*node, neighbours)) {
+      const Chain chain = take_chain(*node, neighbours);
+      by_last_node.emplace(chain.output().producer(), chain);
+    }
+    if (const auto found = by_last_node.find(node); found != by_last_node.end()) {
+      chains.push_back(found->second);
+    }
+  }
+  return join_siblings(chains, outputs);
 }
 
 }  // namespace ulna::opencl

@@ -45,6 +45,17 @@ std::optional<std::string> DiskCache::read(const Hash& key) const {
   if (const auto saved = prepared_ != nullptr ? prepared_->find(key) : std::nullopt) {
     return std::string(saved->text());
   }
+  return read_from_folder(key);
+}
+
+std::optional<std::string> DiskCache::read_program(const Hash& key) const {
+  if (const auto saved = prepared_ != nullptr ? prepared_->find_program(key) : std::nullopt) {
+    return std::string(saved->text());
+  }
+  return read_from_folder(key);
+}
+
+std::optional<std::string> DiskCache::read_from_folder(const Hash& key) const {
   const fs::path path = folder_ / hexadecimal(key);
   std::error_code error;
   const uintmax_t size = is_on() ? fs::file_size(path, error) : 0;

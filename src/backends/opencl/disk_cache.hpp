@@ -24,12 +24,16 @@ class DiskCache {
 
   bool is_on() const { return !folder_.empty(); }
   std::optional<std::string> read(const Hash& key) const;
+  /// From the saved model only if that is trusted.
+  std::optional<std::string> read_program(const Hash& key) const;
   void write(const Hash& key, std::string_view contents) const;
 
   /// See `Prepared::offer`.
   void offer(const Hash& key, std::function<std::string()> fetch) const;
 
  private:
+  std::optional<std::string> read_from_folder(const Hash& key) const;
+
   std::filesystem::path folder_;
   Prepared* prepared_ = nullptr;
 };

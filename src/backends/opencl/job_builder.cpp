@@ -36,10 +36,8 @@ bool may_outgrow_halves(const Node* node) {
           (binary->kind == op::BinaryKind::multiply && node->input(0) == node->input(1)));
 }
 
-Buffer upload(const Constant& constant, const ConstantData& elements, const Device& device) {
-  Buffer buffer = device.allocate(constant.type().byte_size(), elements.data);
-  constant.drop_pages();
-  return buffer;
+Buffer upload(const ConstantData& elements, const Device& device) {
+  return device.allocate(elements.bytes.size, elements.data);
 }
 
 struct PackedWeights : Buffer {
@@ -127,8 +125,8 @@ void JobBuilder::add_chain(const Chain& chain) {
 Operand JobBuilder::operand(Value value) {
   if (const Constant& constant = value.constant()) {
     const Hash key = Hash().add("opencl").add(constant.key());
-    return {value.dtype(), -1, target_.weights.get<Buffer>(key, [&] {
-              return upload(constant, constant.read(), target_.device);
+    return {value.dtype(), -1, target_.weights.get<Buffer>(key, constant, [&] {
+              return upload(constant.read(), target_.device);
             })};
   }
   return operands_.at(value.id());
@@ -171,8 +169,7 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
     PackedWeights packed{device.allocate(tensor_bytes[epilogue.output().tensor]),
                          checks_finite && stays_finite(elements, storage)};
     epilogue.store_in({storage, -1, std::make_shared<Buffer>(packed)});
-    layout.source = {source.dtype(), -1,
-                     std::make_shared<Buffer>(upload(source.constant(), elements, device))};
+    layout.source = {source.dtype(), -1, std::make_shared<Buffer>(upload(elements, device))};
     layout.is_general = true;
     const Launch launch = layout.launch(epilogue, traits());
     Kernel kernel(launch, target_.programs.build({&launch, 1}, traits(), target_.cache)[0], device);
@@ -182,7 +179,7 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
     commands.finish();
     return packed;
   };
-  const auto packed = target_.weights.get<PackedWeights>(key, pack);
+  const auto packed = target_.weights.get<PackedWeights>(key, source.constant(), pack);
   return {.storage = storage, .buffer = packed, .is_finite = packed->is_finite};
 }
 

@@ -64,7 +64,7 @@ Built Programs::load_or_compile(const std::string& source, const Hash& key,
                                 const DiskCache& cache) const {
   Built built;
   try {
-    if (const std::optional<std::string> binary = cache.read(key)) {
+    if (const std::optional<std::string> binary = cache.read_program(key)) {
       built.program = load(*binary);
     }
     if (!built.program) {

@@ -1,17 +1,7 @@
 #include "backends/plugin/view.hpp"
 
-#include <algorithm>
-
 namespace ulna::plugin {
 namespace {
-
-/// Their names, operands and attributes are a promise to plug-ins. If a core op changes, it must be
-/// translated back here.
-constexpr std::string_view shown_ops[] = {
-    "Binary",     "Cast",        "Concat",        "Conv",        "Dequantize",
-    "IntegerAdd", "IntegerConv", "IntegerMatMul", "IntegerPool", "MatMul",
-    "Normalize",  "Pad",         "Pool",          "Quantize",    "Reduce",
-    "Reshape",    "Softmax",     "StridedCopy",   "Table",       "Unary"};
 
 static_assert(static_cast<int>(DataType::boolean) == ULNA_BOOL &&
               static_cast<int>(DataType::float64) == ULNA_FLOAT64);
@@ -19,8 +9,58 @@ static_assert(static_cast<int>(DataType::boolean) == ULNA_BOOL &&
 }  // namespace
 
 bool is_shown(const Node& node) {
-  return std::find(std::begin(shown_ops), std::end(shown_ops), node.op.name()) !=
-         std::end(shown_ops);
+  using enum OpId;
+  switch (node.op.id()) {
+    case binary:
+    case cast:
+    case concat:
+    case conv:
+    case dequantize:
+    case integer_add:
+    case integer_conv:
+    case integer_matmul:
+    case integer_pool:
+    case matmul:
+    case normalize:
+    case pad:
+    case pool:
+    case quantize:
+    case reduce:
+    case reshape:
+    case softmax:
+    case strided_copy:
+    case table:
+    case unary:
+      // Their names, operands and attributes are a promise to plug-ins. If one of these ops
+      // changes, it must be translated back here.
+      return true;
+    case arg_reduce:
+    case attention:
+    case bitcast:
+    case conv_transpose:
+    case custom:
+    case determinant:
+    case fft:
+    case gather:
+    case gather_nd:
+    case integer_multiply:
+    case integer_reduce:
+    case integer_resize:
+    case integer_softmax:
+    case non_max_suppression:
+    case nonzero:
+    case precompiled:
+    case random:
+    case resize:
+    case roi_align:
+    case scan:
+    case scatter:
+    case select:
+    case top_k:
+    case unique:
+      break;
+  }
+  return false;
 }
 
 class View::AttributeList final : public Attributes {

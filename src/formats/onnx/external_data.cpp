@@ -3,8 +3,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/mapped_file.hpp"
-#include "base/source_file.hpp"
+#include "base/lazy_file.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -27,9 +26,9 @@ bool stays_inside(const fs::path& relative) {
 
 }  // namespace
 
-ExternalData::ExternalData(std::vector<ExternalFile>& files, std::string folder)
-    : files_(files), folder_(std::move(folder)) {
-  for (const auto& [location, bytes] : files) {
+ExternalData::ExternalData(Source& source, const ModelOptions& options)
+    : source_(source), folder_(options.external_data_dir), maps_files_(options.map_file) {
+  for (const auto& [location, bytes] : source.external_files) {
     by_location_.emplace(location, bytes);
   }
 }
@@ -46,9 +45,13 @@ std::string ExternalData::resolve(std::string_view location) const {
           "the external data location '{}' must be a relative path inside '{}'", location, folder_);
   const fs::path folder = real_path(folder_);
   const fs::path file = real_path(folder / fs::path(location).lexically_normal());
-  require(stays_inside(file.lexically_relative(folder)),
-          "the external data location '{}' is a link to a file that is not inside '{}'", location,
-          folder_);
+  const auto lies_in = [&](const fs::path& real) {
+    return stays_inside(file.lexically_relative(real));
+  };
+  require(
+      lies_in(folder) || (!source_.path.empty() && lies_in(real_path(source_.path).parent_path())),
+      "the external data location '{}' is a link to a file that is not inside '{}'", location,
+      folder_);
   return file;
 }
 
@@ -56,8 +59,11 @@ SharedBytes ExternalData::file(std::string_view location) {
   if (const auto found = by_location_.find(location); found != by_location_.end()) {
     return found->second;
   }
-  SharedBytes bytes = SourceFile::open(map_file(resolve(location)), files_.size() + 1);
-  files_.push_back({std::string(location), bytes});
+  const std::string path = resolve(location);
+  SharedBytes bytes = open_source_file(FileSpan::open(path, maps_files_),
+                                       source_.external_files.size() + 1, {}, &one_hole);
+  source_.external_files.push_back({std::string(location), bytes});
+  source_.data_paths.push_back(path);
   by_location_.emplace(location, bytes);
   return bytes;
 }

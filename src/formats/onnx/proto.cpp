@@ -251,7 +251,7 @@ void check_complete(std::string_view file) {
 
 ModelProto parse_model(Source& source, const ModelOptions& options) {
   const std::string_view message = source.model.text();
-  TensorReader tensors(source, options.external_data_dir);
+  TensorReader tensors(source, options);
   const Nesting top(options.limits);
   ModelProto model;
   try {

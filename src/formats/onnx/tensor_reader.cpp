@@ -8,6 +8,7 @@
 #include "base/arithmetic.hpp"
 #include "base/elements.hpp"
 #include "base/error.hpp"
+#include "base/source_file.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/wire.hpp"
 
@@ -62,17 +63,16 @@ std::optional<std::string_view> float_run(std::string_view message, const Tensor
   return std::nullopt;
 }
 
-Constant listed_elements(const TensorType& type, std::string_view message,
-                         const SharedBytes& source) {
+Constant listed_elements(const TensorType& type, const SharedBytes& message) {
   const ElementField field = element_field(type.dtype);
   int64_t count = 0;
-  for_each_element(message, field, [&](uint64_t) { ++count; });
+  for_each_element(fetch(message).text(), field, [&](uint64_t) { ++count; });
   require(count == type.shape.count(), "a constant {} needs {} elements, but has {}", type,
           type.shape.count(), count);
-  return Constant::decoded(type, source, Hash().add("listed"), [=](const MutableTensorView& out) {
+  return Constant::decoded(type, message, Hash().add("listed"), [=](const MutableTensorView& out) {
     const size_t width = size_of(out.dtype);
     auto* next = static_cast<std::byte*>(out.data);
-    for_each_element(message, field, [&](uint64_t bits) {
+    for_each_element(fetch(message).text(), field, [&](uint64_t bits) {
       std::memcpy(next, &bits, width);
       next += width;
     });
@@ -208,7 +208,7 @@ Constant TensorReader::elements(const Layout& layout, const TensorType& type) {
   if (const auto raw = layout.raw_data ? layout.raw_data : float_run(layout.message, type)) {
     return Constant::stored(type, share(*raw));
   }
-  return listed_elements(type, layout.message, share(layout.message));
+  return listed_elements(type, share(layout.message));
 }
 
 StoredTensor TensorReader::dense(std::string_view message) {

@@ -21,8 +21,8 @@ struct StoredTensor {
 /// Makes constants of a file's TensorProto messages. Their elements stay where they are.
 class TensorReader {
  public:
-  TensorReader(Source& source, std::string external_folder)
-      : file_(source.model), external_(source.external_files, std::move(external_folder)) {}
+  TensorReader(Source& source, const ModelOptions& options)
+      : file_(source.model), external_(source, options) {}
 
   StoredTensor dense(std::string_view message);
   StoredTensor sparse(std::string_view message);

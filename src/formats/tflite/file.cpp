@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "formats/tflite/reader.hpp"
+
 namespace ulna::tflite {
 namespace {
 
@@ -13,26 +15,39 @@ constexpr size_t largest_flatbuffer = FLATBUFFERS_MAX_BUFFER_SIZE - 1;
   fail(ErrorKind::invalid_model, "the TFLite file is damaged: its tables fail verification");
 }
 
-[[noreturn]] void refuse_as_cut_off(const SharedBytes& file, uint64_t needed) {
-  fail(ErrorKind::invalid_model, "the TFLite file is cut off: it has {} bytes of at least {}",
-       file.size, needed);
+[[noreturn]] void refuse_as_cut_off(size_t size, uint64_t needed) {
+  fail(ErrorKind::invalid_model, "the TFLite file is cut off: it has {} bytes of at least {}", size,
+       needed);
 }
 
-/// Finds out why a file failed verification. A FlatBuffer does not record its length, but writers
-/// put its operator codes, subgraphs or buffers last, so in a cut-off file those lie past the end.
-class CutOffProbe {
+/// Goes through a file that has not been verified, checking each offset as it follows it.
+class CautiousWalk {
  public:
-  explicit CutOffProbe(const SharedBytes& file) : file_(file) {}
+  CautiousWalk(size_t size, Peek peek) : size_(size), peek_(peek) {}
 
-  void walk() const {
-    const uint64_t model = follow(0);
-    for (const uint64_t code : tables(model, schema::Model::VT_OPERATOR_CODES)) {
-      reach_bytes(code, schema::OperatorCode::VT_CUSTOM_CODE);
+  /// Finds out why a file failed verification. A FlatBuffer does not record its length, but writers
+  /// put its operator codes, subgraphs or buffers last, so in a cut-off file those lie past the
+  /// end.
+  void refuse_if_cut_off() const {
+    for (const uint64_t code : tables(follow(0), schema::Model::VT_OPERATOR_CODES)) {
+      bytes_at(code, schema::OperatorCode::VT_CUSTOM_CODE);
     }
-    for (const uint64_t buffer : tables(model, schema::Model::VT_BUFFERS)) {
-      reach_bytes(buffer, schema::Buffer::VT_DATA);
+    buffers();
+    tables(follow(0), schema::Model::VT_SUBGRAPHS);
+  }
+
+  /// Where their contents lie, inside the FlatBuffer or after it.
+  std::vector<ByteRange> buffers() const {
+    std::vector<ByteRange> ranges;
+    for (const uint64_t buffer : tables(follow(0), schema::Model::VT_BUFFERS)) {
+      const ByteRange inside = bytes_at(buffer, schema::Buffer::VT_DATA);
+      const uint64_t offset =
+          std::min<uint64_t>(number_at(buffer, schema::Buffer::VT_OFFSET), size_);
+      const uint64_t size = std::min(number_at(buffer, schema::Buffer::VT_SIZE), size_ - offset);
+      ranges.push_back(inside.end > inside.begin || offset <= 1 ? inside
+                                                                : ByteRange{offset, offset + size});
     }
-    tables(model, schema::Model::VT_SUBGRAPHS);
+    return ranges;
   }
 
  private:
@@ -40,8 +55,8 @@ class CutOffProbe {
     if (end > largest_flatbuffer) {
       refuse_as_damaged();
     }
-    if (end > file_.size) {
-      refuse_as_cut_off(file_, end);
+    if (end > size_) {
+      refuse_as_cut_off(size_, end);
     }
   }
 
@@ -50,24 +65,37 @@ class CutOffProbe {
     reach(position);
     reach(position + sizeof(T));
     T value;
-    std::memcpy(&value, file_.begin() + position, sizeof(T));
+    std::memcpy(&value, peek_(position, sizeof(T)).data(), sizeof(T));
     return value;
   }
 
   uint64_t follow(uint64_t position) const { return position + read<uint32_t>(position); }
 
-  /// Where the vector in a table's field starts, or 0 if it is absent.
-  uint64_t vector_at(uint64_t table, uint16_t field) const {
+  /// Where a table's field lies, or 0 if it is absent.
+  uint64_t field_at(uint64_t table, uint16_t field) const {
     const uint64_t vtable = table - read<int32_t>(table);
     reach(table + read<uint16_t>(vtable + sizeof(uint16_t)));
     const uint16_t offset = field < read<uint16_t>(vtable) ? read<uint16_t>(vtable + field) : 0;
-    return offset != 0 ? follow(table + offset) : 0;
+    return offset != 0 ? table + offset : 0;
   }
 
-  void reach_bytes(uint64_t table, uint16_t field) const {
-    if (const uint64_t start = vector_at(table, field)) {
-      reach(start + sizeof(uint32_t) + read<uint32_t>(start));
-    }
+  uint64_t number_at(uint64_t table, uint16_t field) const {
+    const uint64_t position = field_at(table, field);
+    return position != 0 ? read<uint64_t>(position) : 0;
+  }
+
+  /// Where the vector in a table's field starts, or 0 if it is absent.
+  uint64_t vector_at(uint64_t table, uint16_t field) const {
+    const uint64_t position = field_at(table, field);
+    return position != 0 ? follow(position) : 0;
+  }
+
+  ByteRange bytes_at(uint64_t table, uint16_t field) const {
+    const uint64_t start = vector_at(table, field);
+    const uint64_t begin = start + sizeof(uint32_t);
+    const uint64_t end = begin + (start != 0 ? read<uint32_t>(start) : 0);
+    reach(end);
+    return {begin, end};
   }
 
   std::vector<uint64_t> tables(uint64_t table, uint16_t field) const {
@@ -80,16 +108,24 @@ class CutOffProbe {
     return positions;
   }
 
-  const SharedBytes& file_;
+  uint64_t size_;
+  Peek peek_;
 };
 
 }  // namespace
+
+std::vector<ByteRange> find_holes(size_t size, Peek peek) {
+  std::vector<ByteRange> holes = CautiousWalk(size, peek).buffers();
+  std::erase_if(holes, [](ByteRange range) { return range.end - range.begin < least_hole_bytes; });
+  return holes;
+}
 
 const schema::Model& verified_model(const SharedBytes& file) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(file.begin());
   flatbuffers::Verifier verifier(bytes, std::min(file.size, largest_flatbuffer));
   if (!schema::VerifyModelBuffer(verifier)) {
-    CutOffProbe(file).walk();
+    const auto peek = [&](size_t offset, size_t size) { return file.text().substr(offset, size); };
+    CautiousWalk(file.size, peek).refuse_if_cut_off();
     refuse_as_damaged();
   }
   const schema::Model& model = *schema::GetModel(bytes);
@@ -111,7 +147,7 @@ SharedBytes payload(const SharedBytes& file, const flatbuffers::Vector<uint8_t>*
     return {};
   }
   if (offset + size > file.size) {
-    refuse_as_cut_off(file, offset + size);
+    refuse_as_cut_off(file.size, offset + size);
   }
   return file.slice(offset, size);
 }

@@ -1,3 +1,4 @@
+#include "base/source_file.hpp"
 #include "formats/tflite/archive.hpp"
 #include "formats/tflite/file.hpp"
 #include "formats/tflite/reader.hpp"
@@ -106,8 +107,8 @@ Metadata read_metadata(const Program& program) {
   for (const schema::Metadata* entry : tables_of(model.metadata())) {
     if (text_of(entry->name()) == "TFLITE_METADATA") {
       const schema::Buffer& buffer = table_at(model.buffers(), entry->buffer(), "buffer");
-      add_card(payload(file, buffer.data(), buffer.offset(), buffer.size()).text(), model, program,
-               metadata);
+      add_card(fetch(payload(file, buffer.data(), buffer.offset(), buffer.size())).text(), model,
+               program, metadata);
       break;
     }
   }

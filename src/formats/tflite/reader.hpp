@@ -2,13 +2,16 @@
 
 #include <ulna/model.hpp>
 
-#include "base/allocation.hpp"
+#include "base/lazy_file.hpp"
 #include "lowering/program.hpp"
 
 namespace ulna::tflite {
 
 /// Whether the bytes start as a TFLite file does. They may still be cut off or damaged.
 bool is_tflite(const SharedBytes& file);
+
+/// A `HoleFinder`: the large buffers.
+std::vector<ByteRange> find_holes(size_t size, Peek peek);
 
 /// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes an
 /// instruction's refusal.

@@ -15,8 +15,10 @@ Constant unpacked(const TensorType& type, const SharedBytes& bytes, int bits) {
   const auto needed = static_cast<size_t>(ceil_div(type.shape.count(), 8 / bits));
   require(bytes.size == needed, "{}-bit weights {} need {} bytes, but have {}", bits, type.shape,
           needed, bytes.size);
+  const Constant packed =
+      Constant::stored({DataType::uint8, {static_cast<int64_t>(needed)}}, bytes);
   return Constant::decoded(type, bytes, Hash().add(bits), [=](const MutableTensorView& wide) {
-    unpack_bits(bytes.begin(), bits, wide);
+    unpack_bits(packed.bytes().begin(), bits, wide);
   });
 }
 

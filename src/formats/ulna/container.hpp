@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/lazy_file.hpp"
 #include "lowering/program.hpp"
 
 // The `.ulna` file. docs/saved-models.md defines it.
@@ -9,13 +10,14 @@
 namespace ulna::container {
 
 /// Whether the bytes start as such a file does. They may still be cut off or damaged.
-bool is_container(const SharedBytes& file);
+bool is_container(std::string_view start);
 
 /// Checks the table of sections. The bytes of the model and of the prepared parts are left to be
 /// checked when they are wanted.
-Source read(const SharedBytes& file);
+Source read(const FileSpan& file, HoleFinder find_holes);
 
-/// With these prepared parts in place of the source's own.
+/// With these prepared parts in place of the source's own. It refuses to replace a file of the
+/// source's, unless that is a `.ulna` file itself.
 void write(const Source& source, const PreparedParts& prepared, const std::string& path);
 
 /// Refuses a source whose model or external files fail their checksums.

@@ -110,7 +110,7 @@ class DepthwiseLayer final : public StripLayer {
   DepthwiseLayer(const LayerSpec& spec, const Target& target)
       : kernels_(target.kernels<DepthwiseKernels>()),
         weights_(target.weights.get<DepthwiseWeights>(
-            spec.product.key().add("depthwise"),
+            spec.product.key().add("depthwise"), spec.product.weights,
             [&] { return pack(spec.product, kernels_.lanes); })),
         output_(spec) {
     const Geometry& shape = spec.product.geometry;

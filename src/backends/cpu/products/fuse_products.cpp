@@ -21,11 +21,11 @@ class Chain {
     if (product.is_integer() && !product.input_zero.constant()) {
       spec.input_zero_slot = add_input(fused_.inputs, product.input_zero);
     }
-    const Node* next = neighbours_.sole_reader(node.output());
-    while (next != nullptr && spec.epilogue.absorb(*next, target_, fused_.inputs)) {
-      fused_.nodes.push_back(next);
-      next = neighbours_.sole_reader(next->output());
-    }
+    const std::vector<const Node*> followers =
+        neighbours_.chain_after(node.output(), [&](const Node& next, Value) {
+          return spec.epilogue.absorb(next, target_, fused_.inputs);
+        });
+    fused_.nodes.insert(fused_.nodes.end(), followers.begin(), followers.end());
     fused_.output = spec.epilogue.result();
   }
 

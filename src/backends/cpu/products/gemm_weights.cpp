@@ -46,7 +46,6 @@ GemmWeights pack_real_weights(const Product& product, const Hash& key, const Tar
     } else {
       pack_floats(product, packed, panels);
     }
-    product.weights.drop_pages();
   });
   const ConstantData bias = product.bias ? product.bias.read() : ConstantData();
   packed.bias = packed.by_padded_column(bias.as<int32_t>());
@@ -105,7 +104,7 @@ std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Tar
   if (product.is_integer() || target.in_halves) {
     key.add(WindowRuns(product.geometry).count);
   }
-  return target.weights.get<GemmWeights>(key, [&] {
+  return target.weights.get<GemmWeights>(key, product.weights, [&] {
     return product.is_integer() ? pack_integer_weights(spec, key, target)
                                 : pack_real_weights(product, key, target);
   });

@@ -44,7 +44,6 @@ class IntegerPacker {
     const size_t sums_bytes = channels_ * sizeof(int32_t);
     packed.panels = target_.packed(key, packed.panels_bytes() + sums_bytes, [&](std::byte* panels) {
       std::memcpy(panels + packed.panels_bytes(), pack_panels(packed, panels).data(), sums_bytes);
-      product_.weights.drop_pages();
     });
     std::memcpy(sums.data(), packed.panel(0, 0) + packed.panels_bytes(), sums_bytes);
 

@@ -10,7 +10,7 @@ using PanelWriter = FunctionRef<void(const PanelLayout& layout, Range columns,
 std::shared_ptr<const WinogradWeights> packed_by_panels(const Product& product, const Hash& key,
                                                         int64_t planes, const Target& target,
                                                         PanelWriter write_panel) {
-  return target.weights.get<WinogradWeights>(key, [&] {
+  return target.weights.get<WinogradWeights>(key, product.weights, [&] {
     const Geometry& shape = product.geometry;
     const PanelLayout layout(planes * shape.input_channels, shape.output_channels, target.isa);
     bool is_transformable = true;
@@ -24,7 +24,6 @@ std::shared_ptr<const WinogradWeights> packed_by_panels(const Product& product, 
         write_panel(layout, columns, reinterpret_cast<const std::byte*>(kernels),
                     panels + layout.offset_of(first));
       }
-      product.weights.drop_pages();
     };
     const std::vector<double> bias = product.bias ? product.bias.reals() : std::vector<double>();
     WinogradWeights packed{

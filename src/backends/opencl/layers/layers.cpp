@@ -12,30 +12,6 @@
 namespace ulna::opencl {
 namespace {
 
-constexpr std::pair<std::string_view, JobRule> job_rules[] = {
-    {op::Conv::name, add_conv},
-    {op::IntegerConv::name, add_conv},
-    {op::ConvTranspose::name, add_conv},
-    {op::MatMul::name, add_matmul},
-    {op::IntegerMatMul::name, add_matmul},
-    {op::Attention::name, add_attention},
-    {op::Pool::name, add_pool},
-    {op::IntegerPool::name, add_pool},
-    {op::Resize::name, add_resize},
-    {op::IntegerResize::name, add_integer_resize},
-    {op::Reduce::name, add_reduce},
-    {op::IntegerReduce::name, add_reduce},
-    {op::ArgReduce::name, add_arg_reduce},
-    {op::Normalize::name, add_normalize},
-    {op::Softmax::name, add_normalize},
-    {op::IntegerSoftmax::name, add_normalize},
-    {op::StridedCopy::name, add_strided_copy},
-    {op::Concat::name, add_concat},
-    {op::Pad::name, add_pad},
-    {op::Gather::name, add_gather},
-    {op::GatherNd::name, add_gather},
-};
-
 /// A work-item of attention keeps a query and its result in registers.
 constexpr int64_t deepest_head = 256;
 
@@ -83,10 +59,68 @@ bool has_kernel(const Node& node) {
 }  // namespace
 
 JobRule job_rule_for(const Op& op) {
-  for (const auto& [name, job_rule] : job_rules) {
-    if (name == op.name()) {
-      return job_rule;
-    }
+  using enum OpId;
+  switch (op.id()) {
+    case conv:
+    case integer_conv:
+    case conv_transpose:
+      return add_conv;
+    case matmul:
+    case integer_matmul:
+      return add_matmul;
+    case pool:
+    case integer_pool:
+      return add_pool;
+    case reduce:
+    case integer_reduce:
+      return add_reduce;
+    case normalize:
+    case softmax:
+    case integer_softmax:
+      return add_normalize;
+    case gather:
+    case gather_nd:
+      return add_gather;
+    case attention:
+      return add_attention;
+    case resize:
+      return add_resize;
+    case integer_resize:
+      return add_integer_resize;
+    case arg_reduce:
+      return add_arg_reduce;
+    case strided_copy:
+      return add_strided_copy;
+    case concat:
+      return add_concat;
+    case pad:
+      return add_pad;
+    case binary:
+    case cast:
+    case dequantize:
+    case integer_add:
+    case integer_multiply:
+    case quantize:
+    case reshape:
+    case select:
+    case table:
+    case unary:
+      // These are formulas in an epilogue; see elementwise.hpp.
+      break;
+    case bitcast:
+    case custom:
+    case determinant:
+    case fft:
+    case non_max_suppression:
+    case nonzero:
+    case precompiled:
+    case random:
+    case roi_align:
+    case scan:
+    case scatter:
+    case top_k:
+    case unique:
+      break;
   }
   return nullptr;
 }

@@ -1,0 +1,98 @@
+#include "formats/input_shapes.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "lowering/segment.hpp"
+
+namespace ulna {
+namespace {
+
+size_t input_position(const Program& program, const std::string& name, ErrorKind kind) {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : program.inputs) {
+    if (input.name == name) {
+      return names.size();
+    }
+    names.push_back(input.name);
+  }
+  fail(kind, "there is no input '{}'; the model has: {}", name, join(names));
+}
+
+bool is_fixed(const TensorInfo& info) {
+  return info.has_rank && !contains(info.shape, Shape::open);
+}
+
+/// Open dimensions keep the default sizes that they had, where they had any.
+Shape with_defaults(Shape shape, const Shape& defaults) {
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == Shape::open) {
+      shape[axis] = defaults.rank() == shape.rank() ? defaults[axis] : 1;
+    }
+  }
+  return shape;
+}
+
+/// Empty if they cannot be told without a run.
+std::vector<TensorType> output_types(const Program& program) {
+  try {
+    const Segment first = lower_main(program, program.default_shapes);
+    return first.links.snapshot ? std::vector<TensorType>() : types_of(first.graph->outputs);
+  } catch (const Error&) {
+    return {};  // A session reports the fault.
+  }
+}
+
+}  // namespace
+
+void override_input_shapes(Program& program, const ShapesByName& shapes) {
+  if (shapes.empty()) {
+    return;
+  }
+  bool contradicts_model = false;
+  bool changes_rank = false;
+  for (const auto& [name, shape] : shapes) {
+    const size_t position = input_position(program, name, ErrorKind::invalid_option);
+    if (std::ranges::any_of(shape, [](int64_t dim) { return dim < Shape::open; })) {
+      fail(ErrorKind::invalid_option, "the shape {} for input '{}' has a negative size", shape,
+           name);
+    }
+    TensorInfo& input = program.inputs[position];
+    if (!fits(shape, input)) {
+      program.source.input_shapes[name] = shape;
+      contradicts_model = true;
+      changes_rank |= shape.rank() != input.shape.rank();
+    }
+    input.shape = shape;
+    input.has_rank = true;
+    program.default_shapes[position] = with_defaults(shape, program.default_shapes[position]);
+  }
+  const std::vector<TensorType> types = std::ranges::all_of(program.inputs, is_fixed)
+                                            ? output_types(program)
+                                            : std::vector<TensorType>();
+  for (size_t i = 0; i < program.outputs.size(); ++i) {
+    TensorInfo& output = program.outputs[i];
+    if (!types.empty()) {
+      output.shape = types[i].shape;
+      output.has_rank = true;
+    } else if (contradicts_model) {
+      output.has_rank = output.has_rank && !changes_rank;
+      output.shape = filled(output.has_rank ? output.shape.rank() : 0, Shape::open);
+    }
+  }
+}
+
+std::vector<Shape> shapes_or_defaults(const Program& program, const ShapesByName& given) {
+  std::vector<Shape> shapes = program.default_shapes;
+  for (const auto& [name, shape] : given) {
+    const size_t position = input_position(program, name, ErrorKind::invalid_input);
+    if (!fits(shape, program.inputs[position])) {
+      fail(ErrorKind::invalid_input, "input '{}' takes the shape {}, not {}", name,
+           program.inputs[position].shape, shape);
+    }
+    shapes[position] = shape;
+  }
+  return shapes;
+}
+
+}  // namespace ulna

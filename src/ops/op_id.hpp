@@ -1,0 +1,54 @@
+#pragma once
+
+namespace ulna {
+
+/// One for each core op. What must be decided for every op is a `switch` over these with no
+/// default, so the build fails until a new op has its case in each.
+enum class OpId {
+  arg_reduce,
+  attention,
+  binary,
+  bitcast,
+  cast,
+  concat,
+  conv,
+  conv_transpose,
+  custom,
+  dequantize,
+  determinant,
+  fft,
+  gather,
+  gather_nd,
+  integer_add,
+  integer_conv,
+  integer_matmul,
+  integer_multiply,
+  integer_pool,
+  integer_reduce,
+  integer_resize,
+  integer_softmax,
+  matmul,
+  non_max_suppression,
+  nonzero,
+  normalize,
+  pad,
+  pool,
+  precompiled,
+  quantize,
+  random,
+  reduce,
+  reshape,
+  resize,
+  roi_align,
+  scan,
+  scatter,
+  select,
+  softmax,
+  strided_copy,
+  table,
+  top_k,
+  unary,
+  unique,
+};
+
+}  // namespace ulna
