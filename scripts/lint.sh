@@ -1,5 +1,5 @@
 #!/bin/bash
-# Checks the format of all code, lints it, and checks the types of the Python package.
+# Checks the format of all code, its includes and its types, and lints it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,4 +13,6 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
+.venv/bin/python scripts/check_includes.py
+.venv/bin/python scripts/check_alone.py build/lint
 .venv/bin/python scripts/tidy.py build/lint

@@ -1,0 +1,77 @@
+"""Checks that each source and each header compiles by itself, which a unity build cannot tell.
+
+It only parses. A header that some source includes first is checked by that source.
+"""
+
+import argparse
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from units import ROOT, Unit, check_all, output_of, read_units
+
+INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
+
+
+def sources_in(unit: Unit, build: Path) -> list[Unit]:
+    if not unit.path.is_relative_to(build):
+        return [unit]
+    return [replace(unit, path=Path(path)) for path in INCLUDE.findall(unit.path.read_text())]
+
+
+def comes_first_somewhere(header: Path, first_includes: set[tuple[Path, str]]) -> bool:
+    return any(
+        folder / name == header or ROOT / "src" / name == header or ROOT / name == header
+        for folder, name in first_includes
+    )
+
+
+def nearest(header: Path, sources: list[Unit]) -> Unit:
+    """The source whose flags suit a header: one in its folder, or else in the closest one."""
+    return next(
+        source
+        for folder in header.parents
+        for source in sorted(sources, key=lambda source: source.path.parent != folder)
+        if source.path.is_relative_to(folder)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder with compile_commands.json")
+    build = parser.parse_args().build.resolve()
+    units = [unit for unit in read_units(build) if unit.path.suffix != ".c"]
+    sources = [source for unit in units for source in sources_in(unit, build)]
+    first_includes = {
+        (source.path.parent, name)
+        for source in sources
+        for name in INCLUDE.findall(source.path.read_text())[:1]
+    }
+    headers = [
+        ROOT / name for name in output_of("git", "-C", ROOT, "ls-files", "*.hpp", "*.h").split()
+    ]
+    # What the build compiles by itself needs no second look.
+    alone = [source for source in sources if source not in units] + [
+        replace(nearest(header, sources), path=header)
+        for header in headers
+        if not comes_first_somewhere(header, first_includes)
+    ]
+
+    def command_for(unit: Unit) -> list[str]:
+        return [
+            unit.compiler,
+            *unit.flags,
+            "-fsyntax-only",
+            "-xc++",
+            "/dev/null",
+            "-include",
+            str(unit.path),
+        ]
+
+    version = output_of(units[0].compiler, "--version")
+    sys.exit(0 if check_all("files by themselves", alone, command_for, version) else 1)
+
+
+if __name__ == "__main__":
+    main()
