@@ -1,13 +1,14 @@
 #!/bin/bash
-# Installs what this machine lacks, on Debian 12 or a relative: scripts/setup.sh [PURPOSE]
+# Installs what this machine lacks, on Debian 12 or 13 or a relative: scripts/setup.sh [PURPOSE]
 #
 #   build    the library, the command and `pip install .` (the default)
 #   test     also the tests, with their Python packages in .venv
-#   extras   also Arm NN, Chromium and Ray, without which a few tests are skipped
+#   extras   also Arm NN, Chromium and Ray, without which a few tests are skipped (Debian 12)
 #   bench    also the engines that bench/ races against
 #   emulate  as for the tests, and qemu and a compiler for Arm
 #   fuzz     as for the tests, and Clang with libFuzzer
 #   lint     as for the tests, and the linters
+#   release  debootstrap, for the checks in fresh roots
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -92,7 +93,10 @@ case ${1:-build} in
     install_packages "${packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     install_requirements scripts/requirements.txt
     ;;
+  release)
+    install_packages debootstrap
+    ;;
   *)
-    fail "the purpose is build, test, extras, bench, emulate, fuzz or lint, not '$1'"
+    fail "the purpose is build, test, extras, bench, emulate, fuzz, lint or release, not '$1'"
     ;;
 esac

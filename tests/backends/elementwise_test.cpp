@@ -48,7 +48,7 @@ TEST(CpuUnary, AgreesOnExtremeValues) {
 }
 
 TEST(CpuBinary, BroadcastsOnEitherSide) {
-  for (unsigned seed = 0; seed < 200; ++seed) {
+  for (unsigned seed = 0; seed < 200; seed += seed_step()) {
     EXPECT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
       Shape a;
       Shape b;

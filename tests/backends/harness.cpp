@@ -93,9 +93,6 @@ constexpr auto any_input = [](const TensorType& type, Random& random) {
 testing::AssertionResult agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
                                 FunctionRef<Tensor(const TensorType&, Random&)> make_input,
                                 double tolerance, Precision precision) {
-  if (const char* step = std::getenv("ULNA_TEST_SEED_STEP"); step && seed % std::stoi(step) != 0) {
-    return testing::AssertionSuccess();
-  }
   Graph original;
   Random random(seed);
   build(original, random);
@@ -142,6 +139,11 @@ PreparedPart forged_part(size_t size, Random& random) {
 }
 
 }  // namespace
+
+unsigned seed_step() {
+  const char* step = std::getenv("ULNA_TEST_SEED_STEP");
+  return step != nullptr ? std::max(std::stoi(step), 1) : 1;
+}
 
 testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
                                     FunctionRef<Tensor(const TensorType&, Random&)> make_input,

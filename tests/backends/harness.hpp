@@ -4,13 +4,17 @@
 
 namespace ulna::test {
 
+/// How far apart the seeds of a loop over random cases are: 1, unless ULNA_TEST_SEED_STEP asks for
+/// fewer cases where they are slow.
+unsigned seed_step();
+
 /// Plans a graph for the cpu backend alone, on every instruction set here and on 1 and 3 threads,
 /// and compares each run with the plain evaluation: integers exactly, floats by relative L2 error.
 ///
 /// `build` adds inputs and nodes to an empty graph and sets its outputs. It is called once for each
 /// plan, each time with a Random in the same state. Inputs and outputs end just before an
 /// inaccessible page, guard bytes lie before them and round the arena, and the arena starts as
-/// NaNs. With ULNA_TEST_SEED_STEP=N, only every Nth seed is run.
+/// NaNs.
 testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Random&)> build,
                                     double tolerance = 1e-5);
 

@@ -21,7 +21,7 @@ using op::ReduceKind;
 constexpr DataType float32 = DataType::float32;
 
 void check_seeds(unsigned count, FunctionRef<void(Graph&, Random&)> build) {
-  for (unsigned seed = 0; seed < count; ++seed) {
+  for (unsigned seed = 0; seed < count; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build));
   }
 }
@@ -37,7 +37,7 @@ void check_seeds_with(std::initializer_list<double> rare, unsigned count,
     }
     return tensor;
   };
-  for (unsigned seed = 0; seed < count; ++seed) {
+  for (unsigned seed = 0; seed < count; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, input));
   }
 }

@@ -163,7 +163,7 @@ class Layers {
 class CpuProducts : public testing::TestWithParam<DataType> {
  protected:
   static void check(unsigned cases, FunctionRef<Value(Layers&, Random&)> build) {
-    for (unsigned seed = 0; seed < cases; ++seed) {
+    for (unsigned seed = 0; seed < cases; seed += seed_step()) {
       ASSERT_TRUE(cpu_agrees(seed, [&](Graph& graph, Random& random) {
         Layers layers(graph, random, GetParam());
         graph.outputs = {build(layers, random)};
@@ -263,7 +263,7 @@ TEST_P(CpuProducts, SurviveForgedPackedWeights) {
   // Between them they take every packed form: both sizes of Winograd tile, late taps, plain and
   // narrowed panels, and a lone row.
   const Shape shapes[] = {{1, 10, 10, 45}, {1, 23, 23, 20}, {1, 28, 28, 120}, {1, 1, 1, 250}};
-  for (unsigned seed = 0; seed < std::size(shapes); ++seed) {
+  for (unsigned seed = 0; seed < std::size(shapes); seed += seed_step()) {
     EXPECT_TRUE(cpu_survives_forged_weights(seed, [&](Graph& graph, Random& random) {
       Layers layers(graph, random, GetParam());
       const Value x = layers.input(shapes[seed]);
@@ -279,7 +279,7 @@ INSTANTIATE_TEST_SUITE_P(, CpuProducts,
                          [](const auto& info) { return std::string(to_string(info.param)); });
 
 TEST(CpuConv, WinogradOverOddSizes) {
-  for (unsigned seed = 0; seed < 25; ++seed) {
+  for (unsigned seed = 0; seed < 25; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
       Layers layers(graph, random, f32);
       const int64_t width = random.chance(0.2) ? random.integer(200, 300) : random.integer(3, 30);
@@ -294,7 +294,7 @@ TEST(CpuConv, WinogradOverOddSizes) {
 }
 
 TEST(CpuConv, WinogradWithWeightsThatOutgrowTheCache) {
-  for (unsigned seed = 0; seed < 2; ++seed) {
+  for (unsigned seed = 0; seed < 2; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
       Layers layers(graph, random, f32);
       const Value x = layers.input(
@@ -308,7 +308,7 @@ TEST(CpuConv, WinogradWithWeightsThatOutgrowTheCache) {
 }
 
 TEST(CpuConv, ScalesItsOwnInput) {
-  for (unsigned seed = 0; seed < 80; ++seed) {
+  for (unsigned seed = 0; seed < 80; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
       Layers layers(graph, random, f32);
       Shape shape{random.integer(1, 3), random.integer(1, 20), random.integer(1, 20), 1};
@@ -332,7 +332,7 @@ TEST(CpuConv, ScalesItsOwnInput) {
 }
 
 TEST(CpuConv, PoolsAFirstLayerInStrips) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 60; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
       Layers layers(graph, random, f32);
       Value x =
@@ -354,7 +354,7 @@ TEST(CpuConv, HalfArithmeticStaysNearFloats) {
   if (!cpu::has_half_arithmetic(cpu::available_isas().back())) {
     GTEST_SKIP() << "this processor has no half arithmetic";
   }
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 60; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees_in_halves(seed, [](Graph& graph, Random& random) {
       Layers layers(graph, random, f32);
       const Dims size{random.integer(1, 9), random.integer(1, 9)};
@@ -379,7 +379,7 @@ TEST(CpuConv, DeepWindowsAreCutBetweenRuns) {
 }
 
 TEST(CpuIntegerMatMul, TakesAZeroPointAtRunTime) {
-  for (unsigned seed = 0; seed < 30; ++seed) {
+  for (unsigned seed = 0; seed < 30; seed += seed_step()) {
     const auto build = [](Graph& graph, Random& random) {
       const int64_t depth = random.integer(1, 100);
       const int64_t columns = random.integer(1, 100);
@@ -421,7 +421,7 @@ Value maybe_transposed(Graph& graph, Random& random, const Shape& shape) {
 }
 
 TEST(CpuMatMul, RunTimeOperandsBroadcast) {
-  for (unsigned seed = 0; seed < 100; ++seed) {
+  for (unsigned seed = 0; seed < 100; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
       const int64_t batch = random.integer(1, 3);
       const int64_t depth = random.integer(1, 70);
@@ -440,7 +440,7 @@ TEST(CpuMatMul, RunTimeOperandsBroadcast) {
 }
 
 TEST(CpuAttention, AgreesWithMasksAndSharedHeads) {
-  for (unsigned seed = 0; seed < 80; ++seed) {
+  for (unsigned seed = 0; seed < 80; seed += seed_step()) {
     const auto build = [](Graph& graph, Random& random) {
       const int64_t batch = random.integer(1, 2);
       const int64_t key_heads = random.integer(1, 3);

@@ -32,7 +32,7 @@ void build_product_of_inputs(Graph& graph, Random& random) {
 }
 
 TEST(CpuIntegerMatMul, TakesBothOperandsAtRunTime) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 60; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, &build_product_of_inputs));
   }
 }
@@ -46,7 +46,7 @@ TEST(CpuRoiAlign, PoolsRegionsInsideAndOutsideTheImage) {
     graph.outputs = {apply(op, {graph.add_input({DataType::float32, image}),
                                 graph.add_constant(regions), graph.add_constant(images)})};
   };
-  for (unsigned seed = 0; seed < 40; ++seed) {
+  for (unsigned seed = 0; seed < 40; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build));
   }
 }
@@ -62,7 +62,7 @@ TEST(CpuScatter, ReplacesAndAddsInOrder) {
         graph.add_input({x.dtype(), concatenate({9}, subrange(x.shape(), depth, 3))});
     graph.outputs = {-apply(op, {random.chance() ? x : -x, graph.add_constant(indices), updates})};
   };
-  for (unsigned seed = 0; seed < 30; ++seed) {
+  for (unsigned seed = 0; seed < 30; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build));
   }
 }

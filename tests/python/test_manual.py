@@ -104,6 +104,20 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target)
 
 
+def test_the_architecture_page_names_real_files_and_every_folder():
+    page = (ROOT / "docs/architecture.md").read_text()
+    names = set(re.findall(r"`([\w/]+(?:/|\.[ch]pp|\.py))`", page))
+    assert [
+        name
+        for name in names
+        if not (ROOT / name).exists()
+        and not any((ROOT / "src").rglob(name))
+        and not (ROOT / "tests" / name).exists()
+    ] == []
+    folders = [*ROOT.glob("src/*/"), *ROOT.glob("src/backends/*/")]
+    assert {f"{folder.relative_to(ROOT / 'src')}/" for folder in folders} - names == {"backends/"}
+
+
 EXAMPLES = {
     "build_graph": "0 5 3",
     "chain_on_gpu": "-2",

@@ -30,9 +30,6 @@ namespace {
 /// Whole tiles of either height, and few enough that their scores stay in the cache.
 constexpr int64_t queries_at_once = 24;
 
-/// A float32 sum of this many like terms is within 6e-5 at worst. Longer ones go on in double.
-constexpr int64_t most_keys_in_a_sum = 2048;
-
 /// What a row's results are multiplied by. The weights of a row that is to be zeroed are cleared.
 float settle_row(std::span<float> weights, float total, op::ZeroedRows zeroed) {
   if (total == 0) {
@@ -101,51 +98,16 @@ class FusedAttention final : public Workload {
     return operand ? call.input<T>(operand->slot) + operand->offset_of(head, heads_) : nullptr;
   }
 
-  int64_t scores_bytes() const { return queries_at_once * keys_.padded_columns() * float_bytes; }
-
-  /// A thread has its packed keys and values, its scores, and the totals of long sums.
+  /// A thread has its packed keys and values, and its scores.
   int64_t thread_bytes() const {
-    const int64_t totals = keys_.columns() > most_keys_in_a_sum
-                               ? queries_at_once * values_.columns() * int64_t{sizeof(double)}
-                               : 0;
-    return round_up(keys_.bytes() + values_.bytes() + scores_bytes() + totals,
-                    int64_t{default_alignment});
-  }
-
-  /// results = weights @ values, for `count` rows.
-  void sum_values(const float* weights, int64_t count, const std::byte* values, double* totals,
-                  float* results) const {
-    const int64_t keys = keys_.columns();
-    const int64_t columns = values_.columns();
-    const auto multiply_from = [&](int64_t first_key) {
-      GemmPanels panels = values_.view(values, {0, columns});
-      panels.first_k_group = first_key;
-      gemm_[Dot::floats]({float_rows(weights + first_key, count, keys_.padded_columns(),
-                                     std::min(most_keys_in_a_sum, keys - first_key)),
-                          panels, float_output(results, y_.row_stride())});
-    };
-    if (keys <= most_keys_in_a_sum) {
-      return multiply_from(0);
-    }
-    std::fill_n(totals, count * columns, 0.0);
-    for (int64_t first_key = 0; first_key < keys; first_key += most_keys_in_a_sum) {
-      multiply_from(first_key);
-      for (int64_t row = 0; row < count; ++row) {
-        float* result = results + row * y_.row_stride();
-        double* total = totals + row * columns;
-        for (int64_t column = 0; column < columns; ++column) {
-          total[column] += result[column];
-          result[column] = static_cast<float>(total[column]);
-        }
-      }
-    }
+    const int64_t scores = queries_at_once * keys_.padded_columns() * float_bytes;
+    return round_up(keys_.bytes() + values_.bytes() + scores, int64_t{default_alignment});
   }
 
   void attend(const Invocation& call, int64_t head, Range queries, std::byte* scratch) const {
     std::byte* keys = scratch;
     std::byte* values = keys + keys_.bytes();
     auto* scores = reinterpret_cast<float*>(values + values_.bytes());
-    auto* totals = reinterpret_cast<double*>(values + values_.bytes() + scores_bytes());
     const int64_t key_head = head / (heads_[1] / key_heads_[1]);
     const auto start_of = [&](const Matrices& matrices) {
       return call.input(matrices.slot) + matrices.offset_of(key_head, key_heads_) * float_bytes;
@@ -176,7 +138,9 @@ class FusedAttention final : public Workload {
             settle_row(weights, weigh_(weights.data(), keys_.columns(), terms), op_.zeroed);
       }
       float* results = y + first * y_.row_stride();
-      sum_values(scores, count, values, totals, results);
+      gemm_[Dot::floats]({float_rows(scores, count, width, values_.k_groups()),
+                          values_.view(values, {0, values_.columns()}),
+                          float_output(results, y_.row_stride())});
       multiply_({results, y_.row_stride()}, {factors, 1, true}, results, y_.row_stride(), count,
                 values_.columns());
     }

@@ -1,0 +1,75 @@
+#!/bin/bash
+# The checks that are too slow for CI: scripts/check_release.sh [PART...]
+#
+#   debian    both README commands in fresh roots of Debian 12 and 13 (needs root)
+#   clang     a build with Debian 13's Clang (needs root)
+#   glibc     a build against glibc 2.28 and the newest libraries (needs micromamba)
+#   install   every way of installing
+#   opencl    the long tests of the opencl backend
+#   large     the tests on the models in ULNA_LARGE_MODELS
+#   fuzz      20 minutes for each reader
+#
+# Without an argument it does them all. A compiler's warning fails the first three.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scratch=$PWD/build/release-checks
+mkdir -p "$scratch"
+
+# Runs a command on a copy of the tracked files, in a root that has only what Ulna has installed.
+in_debian() {
+  local root=$scratch/$1
+  if [[ ! -x $root/usr/bin/apt-get ]]; then
+    scripts/setup.sh release
+    debootstrap --variant=minbase "$1" "$root"
+  fi
+  mkdir -p "$root/ulna"
+  git ls-files -z | tar --create --null --files-from=- | tar --extract --directory "$root/ulna"
+  # shellcheck disable=SC2016
+  CXXFLAGS=-Werror unshare --mount sh -c \
+    'mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" && mount --rbind /sys "$0/sys" &&
+     chroot "$0" env -u ULNA_TEST_DATA sh -c "cd /ulna && $1"' "$root" "$2"
+}
+
+check_debian() {
+  in_debian bookworm "scripts/demo.sh && scripts/test.sh"
+  in_debian trixie "scripts/demo.sh && scripts/test.sh"
+}
+
+check_clang() {
+  in_debian trixie "scripts/setup.sh build && apt-get install -qq --no-install-recommends clang &&
+    CXX=clang++ cmake --preset release -B build/clang && cmake --build build/clang &&
+    build/clang/ulna run examples/digits/digits.onnx examples/digits/seven.png"
+}
+
+check_glibc() {
+  local prefix=$scratch/conda build=$scratch/glibc
+  scripts/setup.sh build
+  if [[ ! -d $prefix ]]; then
+    micromamba create --yes --prefix "$prefix" --channel conda-forge \
+      gxx_linux-64=14 sysroot_linux-64=2.28 fmt flatbuffers cli11 nlohmann_json xxhash libexif libsndfile
+  fi
+  # These are only headers. The rest of /usr/include must stay out of sight, since it has a newer glibc.
+  ln -sfn --target-directory "$prefix/include" /usr/include/{CL,protozero,stb}
+  CXX=$prefix/bin/x86_64-conda-linux-gnu-g++ CXXFLAGS=-Werror PATH=$prefix/bin:$PATH \
+    LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib" \
+    cmake --preset release -B "$build" -DCMAKE_PREFIX_PATH="$prefix"
+  cmake --build "$build"
+  "$build/ulna" run examples/digits/digits.onnx examples/digits/seven.png
+}
+
+check_install() { scripts/check_install.sh all; }
+check_opencl() { scripts/test_opencl.sh; }
+check_large() { scripts/test.sh -m large; }
+check_fuzz() { scripts/fuzz.sh; }
+
+if (($# == 0)); then
+  set -- debian clang glibc install opencl large fuzz
+fi
+for part; do
+  if ! declare -F "check_$part" >/dev/null; then
+    echo "check_release: there is no part '$part'" >&2
+    exit 2
+  fi
+  echo "== $part"
+  "check_$part"
+done
