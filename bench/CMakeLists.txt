@@ -6,7 +6,7 @@ add_executable(ulna_layers layers.cpp)
 target_link_libraries(ulna_layers PRIVATE ulna_internal)
 
 add_executable(ulna_gpu gpu.cpp)
-target_link_libraries(ulna_gpu PRIVATE ulna_internal)
+target_link_libraries(ulna_gpu PRIVATE ulna_support ulna_internal)
 
 if(TARGET ulna_armnn)
   add_executable(ulna_armnn_cost armnn.cpp)

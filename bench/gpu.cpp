@@ -18,6 +18,7 @@
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
 #include "base/tensor.hpp"
+#include "support/file_guard.hpp"
 
 namespace ulna {
 namespace {
@@ -46,6 +47,8 @@ class Tensors {
  public:
   Tensors(const opencl::Context& context, const Model& model, std::string prefix)
       : prefix_(std::move(prefix)) {
+    support::FileGuard guard;
+    guard.reads(model.files());
     for (const TensorInfo& info : model.inputs()) {
       opencl::Tensor& tensor = held_.emplace_back(context, info);
       tensor.allocator().allocate();
@@ -57,9 +60,13 @@ class Tensors {
           !std::ifstream(path).read(static_cast<char*>(mapping.view().data), bytes)) {
         fail(ErrorKind::file, "cannot read {} bytes from {}", bytes, path);
       }
+      guard.reads(path);
       inputs.emplace_back(info.name, tensor);
     }
     for (const TensorInfo& info : model.outputs()) {
+      if (!prefix_.empty()) {
+        guard.writes(format("{}.out{}", prefix_, outputs.size()));
+      }
       outputs.emplace_back(info.name, held_.emplace_back(context));
     }
   }

@@ -158,6 +158,10 @@ def main() -> None:
         restart_on_avx2()
     results = describe_machine(arguments)
     models = find_models(arguments) if set(arguments.part) - {"shapes"} else {}
+    if arguments.json and arguments.json.exists():
+        for path in [*models.values(), *arguments.exports.glob("*.onnx")]:
+            if path.samefile(arguments.json):
+                sys.exit(f"--json would write over the model {path}.")
     if "speed" in arguments.part:
         results |= measure_speed(models, arguments)
     if "startup" in arguments.part:

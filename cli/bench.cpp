@@ -140,11 +140,17 @@ void bench(const BenchFlags& flags) {
   Measurements measured;
   const Stopwatch loading;
   const Model model = read_model(job);
+  FileGuard guard = guard_inputs(job, model);
+  for (const std::optional<std::string>& output : {flags.trace, flags.report}) {
+    if (output) {
+      guard.writes(*output);
+    }
+  }
   Session session = load_session(job, model);
   measured.load_ms = loading.ms();
 
-  const Inputs inputs(model.inputs(), metadata_of(model), job.inputs, Missing::make_up);
-  measured.first_run_ms = time_run(session, inputs);
+  Inputs inputs(model, metadata_of(model), job.inputs, Missing::make_up);
+  inputs.first_run([&] { measured.first_run_ms = time_run(session, inputs); });
   // Before the list of times, which for a tiny model is larger than all the rest.
   measured.peak_resident_bytes = peak_resident_bytes();
   measured.run_ms = time_runs(session, inputs, flags.runs);

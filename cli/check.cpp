@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
 #include "inputs.hpp"
+#include "nans.hpp"
 #include "session.hpp"
 #include "support/json.hpp"
 #include "using_support.hpp"
@@ -11,38 +13,77 @@ namespace {
 
 struct Verdict {
   std::vector<Placement> placements;
-  /// Why it was only planned, and not run.
+  /// Why it was only loaded, and not run.
   std::string untried;
   std::optional<Error> refusal;
+  /// In the model's order, if it ran.
+  std::vector<Tensor> outputs;
+  std::optional<NanSource> nan_source;
 };
 
+/// What the default sizes give, if they give anything.
+std::vector<Placement> placement_without_a_run(const Session& session) {
+  try {
+    return session.placement();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::invalid_input && error.kind() != ErrorKind::limit) {
+      throw;
+    }
+    return {};
+  }
+}
+
 Verdict examine(const ModelJob& job, const Model& model) {
+  // A file that cannot be read says nothing about the model.
+  Inputs inputs(model, metadata_of(model), job.inputs, Missing::make_up);
   Verdict verdict;
   try {
     Session session = load_session(job, model);
     try {
       // Layers behind a run-time shape or branch are planned only when a run reaches them.
-      session.run(Inputs(model.inputs(), metadata_of(model), job.inputs, Missing::make_up).list());
-    } catch (const Error& error) {
-      const bool is_made_up = job.inputs.files.empty() && job.inputs.shapes.empty();
-      if (error.kind() != ErrorKind::invalid_input || !is_made_up) {
-        throw;
-      }
-      verdict.untried = error.what();
+      inputs.first_run([&] {
+        const Results results = session.run(inputs.list());
+        verdict.outputs.assign(results.begin(), results.end());
+      });
+      verdict.placements = session.placement();
+    } catch (const FailedGuess& guess) {
+      verdict.untried = guess.what();
+      verdict.placements = placement_without_a_run(session);
     }
-    verdict.placements = session.placement();
   } catch (const Error& error) {
     verdict.refusal = error;
   }
+  if (std::ranges::any_of(verdict.outputs, count_nans)) {
+    verdict.nan_source.emplace(inputs, run_by_layer(job, model, inputs));
+  }
   return verdict;
+}
+
+std::string_view answer_of(const Verdict& verdict) {
+  if (verdict.refusal) {
+    return "no";
+  }
+  if (!verdict.untried.empty()) {
+    return "probably";
+  }
+  return verdict.nan_source ? "yes, but it gives NaN" : "yes";
 }
 
 std::span<const Blocker> blockers_of(const Verdict& verdict) {
   return verdict.refusal ? verdict.refusal->blockers() : std::span<const Blocker>();
 }
 
-void print_verdict(const Verdict& verdict) {
-  print_row("runs", verdict.refusal ? "no" : (verdict.untried.empty() ? "yes" : "probably"));
+void print_verdict(const Verdict& verdict, const Model& model) {
+  print_row("runs", answer_of(verdict));
+  for (size_t i = 0; i < verdict.outputs.size(); ++i) {
+    if (const int64_t nans = count_nans(verdict.outputs[i]); nans > 0) {
+      print_row("NaN",
+                nans_text(model.outputs()[i].name, nans, verdict.outputs[i].shape().count()));
+    }
+  }
+  if (verdict.nan_source) {
+    verdict.nan_source->print();
+  }
   if (!verdict.untried.empty()) {
     print_row("not tried", verdict.untried);
   }
@@ -59,12 +100,21 @@ void print_verdict(const Verdict& verdict) {
   }
 }
 
-Json to_json(const Verdict& verdict) {
+Json to_json(const Verdict& verdict, const Model& model) {
   Json report{{"runs", !verdict.refusal},
               {"tried", !verdict.refusal && verdict.untried.empty()},
               {"layers", layers_by_backend(verdict.placements)},
               {"fallbacks", Json::array()},
-              {"blockers", Json::array()}};
+              {"blockers", Json::array()},
+              {"outputs", Json::array()}};
+  for (size_t i = 0; i < verdict.outputs.size(); ++i) {
+    report["outputs"].push_back(tensor_json(model.outputs()[i].name, verdict.outputs[i]));
+    report["outputs"].back()["nan_count"] = count_nans(verdict.outputs[i]);
+  }
+  NanSource::add_to(report, verdict.nan_source);
+  if (!verdict.untried.empty()) {
+    report["not_tried"] = verdict.untried;
+  }
   for (const auto& [layer, op, backend, reason] : verdict.placements) {
     if (!reason.empty()) {
       report["fallbacks"].push_back(
@@ -83,11 +133,12 @@ Json to_json(const Verdict& verdict) {
 }  // namespace
 
 void check(const ModelJob& job) {
-  const Verdict verdict = examine(job, read_model(job));
+  const Model model = read_model(job);
+  const Verdict verdict = examine(job, model);
   if (job.json) {
-    print_json(to_json(verdict));
+    print_json(to_json(verdict, model));
   } else {
-    print_verdict(verdict);
+    print_verdict(verdict, model);
   }
   if (verdict.refusal) {
     throw Error(*verdict.refusal);

@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "layer_log.hpp"
+#include "nans.hpp"
 #include "session.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
@@ -25,17 +26,24 @@ struct Difference {
   double relative = 0;
   /// In stored units.
   double largest = 0;
-  bool agrees = true;
+  bool is_close = true;
+  int64_t count = 0;
+  int64_t nans = 0;
+  int64_t baseline_nans = 0;
+
+  /// NaNs in the same places are equal, but with nothing else there is nothing to agree on.
+  bool is_all_nan() const { return count > 0 && nans == count && baseline_nans == count; }
+  bool agrees() const { return is_close && !is_all_nan(); }
 };
 
 struct Comparison {
   std::vector<Difference> outputs;
   std::optional<Difference> first_layer;
   bool has_layers = false;
+  std::optional<NanSource> nan_source;
 
-  bool agrees() const {
-    return std::all_of(outputs.begin(), outputs.end(), [](const auto& one) { return one.agrees; });
-  }
+  bool is_close() const { return std::ranges::all_of(outputs, &Difference::is_close); }
+  bool agrees() const { return std::ranges::all_of(outputs, &Difference::agrees); }
 };
 
 /// Integer ops give the same bytes on every backend.
@@ -47,8 +55,11 @@ double tolerance_for(DataType dtype, const CompareFlags& flags) {
 
 Difference measure(const LayerResult& result, const Tensor& baseline, const CompareFlags& flags) {
   const Tensor& tensor = result.tensor;
+  Difference difference{
+      result.layer,       result.op,           INFINITY, INFINITY, false, tensor.shape().count(),
+      count_nans(tensor), count_nans(baseline)};
   if (tensor.dtype() != baseline.dtype() || tensor.shape() != baseline.shape()) {
-    return {result.layer, result.op, INFINITY, INFINITY, false};
+    return difference;
   }
   const std::vector<Exact> got = real_values<Exact>(tensor, std::nullopt);
   const std::vector<Exact> expected = real_values<Exact>(baseline, std::nullopt);
@@ -62,9 +73,10 @@ Difference measure(const LayerResult& result, const Tensor& baseline, const Comp
     squared_error += std::isnan(gap) ? INFINITY : gap * gap;
     squared_norm += std::isfinite(expected[i]) ? static_cast<double>(expected[i] * expected[i]) : 0;
   }
-  const double relative = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm);
-  return {result.layer, result.op, relative, largest,
-          relative <= tolerance_for(tensor.dtype(), flags)};
+  difference.relative = squared_error == 0 ? 0 : std::sqrt(squared_error / squared_norm);
+  difference.largest = largest;
+  difference.is_close = difference.relative <= tolerance_for(tensor.dtype(), flags);
+  return difference;
 }
 
 /// What the model's results are held against: another session's, or saved ones.
@@ -118,7 +130,10 @@ class Baseline {
     std::vector<Tensor> tensors;
     for (const std::string& path : paths) {
       const std::string contents = read_file(path);
-      tensors.push_back(about_file(path, [&] { return decode_npy(contents); }));
+      tensors.push_back(about_file(path, [&] {
+        refuse_stand_in(contents);
+        return decode_npy(contents);
+      }));
     }
     return tensors;
   }
@@ -129,31 +144,57 @@ class Baseline {
   const Inputs& inputs_;
 };
 
+std::vector<Tensor> first_outputs(const ModelJob& job, const Model& model, Inputs& inputs) {
+  Session session = load_session(job, model);
+  std::vector<Tensor> outputs;
+  inputs.first_run([&] {
+    const Results results = session.run(inputs.list());
+    outputs.assign(results.begin(), results.end());
+  });
+  return outputs;
+}
+
 Comparison compare_with(const Baseline& baseline, const CompareFlags& flags, const Model& model,
-                        const Inputs& inputs) {
+                        Inputs& inputs) {
   Comparison comparison;
   show_progress("comparing", 0, 4);
-  const Results results = load_session(flags.job, model).run(inputs.list());
+  const std::vector<Tensor> results = first_outputs(flags.job, model, inputs);
   show_progress("comparing", 1, 4);
   const std::vector<Tensor> expected = baseline.outputs();
   for (size_t i = 0; i < results.size(); ++i) {
     comparison.outputs.push_back(
         measure({model.outputs()[i].name, "", results[i]}, expected[i], flags));
   }
-  if (comparison.agrees()) {
+  const bool has_nans = std::ranges::any_of(comparison.outputs, &Difference::nans);
+  if (comparison.is_close() && !has_nans) {
     return comparison;
   }
   show_progress("comparing", 2, 4);
-  const std::vector<LayerResult> layers = run_by_layer(flags.job, model, inputs);
+  std::vector<LayerResult> layers = run_by_layer(flags.job, model, inputs);
+  if (has_nans) {
+    comparison.nan_source.emplace(inputs, layers);
+  }
+  if (comparison.is_close()) {
+    return comparison;
+  }
   show_progress("comparing", 3, 4);
   const std::vector<Tensor> expected_layers = baseline.layers(layers);
   comparison.has_layers = !expected_layers.empty();
-  for (size_t i = 0; i < std::min(layers.size(), expected_layers.size()); ++i) {
+  layers.erase(layers.begin() + std::min(std::ssize(layers), std::ssize(expected_layers)),
+               layers.end());
+  for (size_t i = 0; i < layers.size(); ++i) {
     if (const Difference difference = measure(layers[i], expected_layers[i], flags);
-        !difference.agrees) {
+        !difference.is_close) {
       comparison.first_layer = difference;
       break;
     }
+  }
+  if (!has_nans && comparison.has_layers &&
+      std::ranges::any_of(comparison.outputs, &Difference::baseline_nans)) {
+    for (size_t i = 0; i < layers.size(); ++i) {
+      layers[i].tensor = expected_layers[i];
+    }
+    comparison.nan_source.emplace(inputs, layers);
   }
   return comparison;
 }
@@ -165,13 +206,22 @@ std::string difference_text(const Difference& difference) {
 
 void print_comparison(const Comparison& comparison) {
   for (const Difference& output : comparison.outputs) {
-    print_row(output.agrees ? "agrees" : "differs",
-              format("{}: {}", output.name, difference_text(output)));
+    if (!output.is_all_nan()) {
+      print_row(output.agrees() ? "agrees" : "differs",
+                format("{}: {}", output.name, difference_text(output)));
+    }
+    if (output.nans > 0 || output.baseline_nans > 0) {
+      print_row("NaN", format("{}, against {}", nans_text(output.name, output.nans, output.count),
+                              output.baseline_nans));
+    }
+  }
+  if (comparison.nan_source) {
+    comparison.nan_source->print();
   }
   if (const std::optional<Difference>& first = comparison.first_layer) {
     print_row("first layer",
               format("'{}' ({}): {}", first->name, first->op, difference_text(*first)));
-  } else if (!comparison.agrees()) {
+  } else if (!comparison.is_close()) {
     print_row("first layer", comparison.has_layers
                                  ? "none when each runs alone, so layers that are fused differ"
                                  : "unknown; save the layers too, with `ulna run --layers`");
@@ -180,9 +230,11 @@ void print_comparison(const Comparison& comparison) {
 
 Json to_json(const Difference& difference) {
   return {{"name", difference.name},
-          {"agrees", difference.agrees},
+          {"agrees", difference.agrees()},
           {"relative_error", difference.relative},
-          {"largest_difference", difference.largest}};
+          {"largest_difference", difference.largest},
+          {"nan_count", difference.nans},
+          {"baseline_nan_count", difference.baseline_nans}};
 }
 
 Json to_json(const Comparison& comparison) {
@@ -195,6 +247,7 @@ Json to_json(const Comparison& comparison) {
     report["first_layer"] = to_json(*comparison.first_layer);
     report["first_layer"]["op"] = comparison.first_layer->op;
   }
+  NanSource::add_to(report, comparison.nan_source);
   return report;
 }
 
@@ -202,7 +255,7 @@ Json to_json(const Comparison& comparison) {
 
 void compare(const CompareFlags& flags) {
   const Model model = read_model(flags.job);
-  const Inputs inputs(model.inputs(), metadata_of(model), flags.job.inputs, Missing::make_up);
+  Inputs inputs(model, metadata_of(model), flags.job.inputs, Missing::make_up);
   const Baseline baseline(flags, model, inputs);
   const Comparison comparison = compare_with(baseline, flags, model, inputs);
   if (flags.job.json) {
@@ -212,7 +265,8 @@ void compare(const CompareFlags& flags) {
     print_comparison(comparison);
   }
   if (!comparison.agrees()) {
-    refuse("the outputs differ");
+    refuse("{}", comparison.is_close() ? "an output is all NaN, so there is nothing to compare"
+                                       : "the outputs differ");
   }
 }
 

@@ -27,7 +27,7 @@ Examples:
   ulna run bert.onnx input_ids=ids.npy attention_mask=mask.npy --output results)";
 
 constexpr const char* bench_footer =
-    R"(An input without a file gets made-up values, and a batch of 1 if its batch is open.
+    R"(An input without a file gets made-up values, and guessed sizes for its open dimensions.
 
 Examples:
   ulna bench net.tflite --threads 1
@@ -44,7 +44,8 @@ constexpr const char* inspect_footer = R"(Examples:
   ulna inspect net.onnx --dot --optimized | dot -Tsvg > plan.svg)";
 
 constexpr const char* check_footer =
-    R"(The model is loaded and run once. An input without a file gets made-up values.
+    R"(The model is loaded and run once. An input without a file gets made-up values, and guessed
+sizes for its open dimensions. If an output holds NaN, it names the first layer that gives one.
 
 Examples:
   ulna check net.onnx
@@ -53,6 +54,7 @@ Examples:
 constexpr const char* compare_footer =
     R"(Floats agree within a relative error of 1e-4, or 1e-2 with fp16, and integers only if they are
 the same. If the outputs differ, it names the first layer that does, and the exit status is 1.
+It names the first layer that gives a NaN too, and outputs that are all NaN do not agree.
 
 Examples:
   ulna compare net.onnx                                     cpu against reference

@@ -33,16 +33,6 @@ size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name) {
   return found - infos.begin();
 }
 
-void fix_shape(std::vector<TensorInfo>& infos, const NamedShape& given) {
-  if (!given.name && infos.size() != 1) {
-    refuse("--shape needs the name of an input, as NAME=1x3x224x224: {}", inputs_text(infos));
-  }
-  TensorInfo& input = infos[given.name ? index_of(infos, *given.name) : 0];
-  check_shape(input, given.shape);
-  input.shape = given.shape;
-  input.has_rank = true;
-}
-
 /// The NAME of NAME=FILE. Either part may itself hold '='.
 std::optional<std::string> input_name_in(const std::string& argument,
                                          const std::vector<TensorInfo>& infos) {
@@ -83,15 +73,7 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
 
 /// Seeded noise for samples. Wider integers are likely to be indices, lengths or masks, for which
 /// one is a safe value.
-Tensor make_up(const TensorInfo& input) {
-  Shape shape = input.shape;
-  if (shape.rank() > 1 && shape[0] == Shape::open) {
-    shape[0] = 1;
-  }
-  if (!input.has_rank || std::find(shape.begin(), shape.end(), Shape::open) != shape.end()) {
-    refuse("input '{}' has the open shape {}: give a file for it, or --shape {}=DIMxDIMx...",
-           input.name, to_string(input.shape), input.name);
-  }
+Tensor make_up(const TensorInfo& input, const Shape& shape) {
   std::vector<double> values(shape.count(), 1.0);
   if (is_float(input.dtype) || size_of(input.dtype) == 1) {
     std::minstd_rand engine;
@@ -101,14 +83,46 @@ Tensor make_up(const TensorInfo& input) {
   return tensor_of(values, input.dtype, shape, std::nullopt);
 }
 
+/// Why no guess worked, and what to give instead. `cause` is what the first guess ran into.
+std::string failed_guess_text(const std::vector<TensorInfo>& missing,
+                              const std::vector<ShapesByName>& guesses, const std::string& cause) {
+  std::vector<std::string> open;
+  std::vector<std::string> flags;
+  for (const TensorInfo& input : missing) {
+    if (has_open_shape(input)) {
+      open.push_back(format("'{}' {}", input.name,
+                            input.has_rank ? type_text(input.dtype, input.shape) : "of any rank"));
+      flags.push_back(format("--shape {}=DIMxDIMx...", input.name));
+    }
+  }
+  if (open.empty()) {
+    return format("the made-up input values did not suit the model; give files for them ({})",
+                  cause);
+  }
+  if (guesses.empty()) {
+    return format("no size can be guessed for {}; give {}", join(open), join(flags, " "));
+  }
+  return format(
+      "the sizes and values guessed for {} did not suit the model; give {}, or files (the first of "
+      "{} guesses was {}: {})",
+      join(open), join(flags, " "), guesses.size(), as_flags(guesses[0], missing), cause);
+}
+
 }  // namespace
 
-std::vector<TensorInfo> with_shapes(std::vector<TensorInfo> infos,
-                                    const std::vector<NamedShape>& shapes) {
-  for (const NamedShape& shape : shapes) {
-    fix_shape(infos, shape);
+ShapesByName shapes_by_name(const std::vector<NamedShape>& shapes,
+                            const std::vector<TensorInfo>& infos) {
+  ShapesByName named;
+  for (const auto& [name, shape] : shapes) {
+    if (!name && infos.size() != 1) {
+      refuse("--shape needs the name of an input, as NAME=1x3x224x224: {}", inputs_text(infos));
+    }
+    const TensorInfo& input = infos[name ? index_of(infos, *name) : 0];
+    if (!named.emplace(input.name, shape).second) {
+      refuse("--shape is given twice for input '{}'", input.name);
+    }
   }
-  return infos;
+  return named;
 }
 
 std::string file_in(const std::string& argument, const std::vector<TensorInfo>& infos) {
@@ -116,9 +130,9 @@ std::string file_in(const std::string& argument, const std::vector<TensorInfo>& 
   return name ? argument.substr(name->size() + 1) : argument;
 }
 
-Inputs::Inputs(std::vector<TensorInfo> infos, const Metadata& metadata, const InputOptions& options,
+Inputs::Inputs(const Model& model, const Metadata& metadata, const InputOptions& options,
                Missing missing)
-    : infos_(with_shapes(std::move(infos), options.shapes)) {
+    : infos_(model.inputs()), given_(shapes_by_name(options.shapes, infos_)), list_(infos_.size()) {
   const std::vector<std::optional<std::string>> files = assign_files(infos_, options.files);
   const Normalization& normalization = options.normalization;
   for (size_t i = 0; i < infos_.size(); ++i) {
@@ -128,18 +142,54 @@ Inputs::Inputs(std::vector<TensorInfo> infos, const Metadata& metadata, const In
       if (is_picture(contents) && !is_raw(*path)) {
         picture_file_ = contents;
       }
-      tensors_.push_back(
+      set(input.name,
           about_file(*path, [&] { return read_input(*path, contents, input, metadata, options); }));
+      given_[input.name] = list_[i].tensor.shape;
     } else if (missing == Missing::make_up) {
-      tensors_.push_back(make_up(input));
+      missing_.push_back(input);
     } else {
       refuse("no file was given for input '{}': {}", input.name, inputs_text(infos_));
     }
-    list_.push_back({input.name, std::as_const(tensors_.back())});
   }
   if (picture_file_.empty() && !(normalization.mean.empty() && normalization.scale.empty())) {
     refuse("--mean and --scale apply to pictures, and no input is one");
   }
+}
+
+void Inputs::first_run(const std::function<void()>& run) {
+  if (missing_.empty()) {
+    return run();
+  }
+  const bool is_open = std::ranges::any_of(missing_, has_open_shape);
+  const std::vector<ShapesByName> guesses = guess_shapes(missing_, given_);
+  std::string first_cause;
+  for (const ShapesByName& guess : guesses) {
+    for (const TensorInfo& input : missing_) {
+      set(input.name, make_up(input, guess.at(input.name)));
+    }
+    try {
+      run();
+      if (is_open) {
+        note("open dimensions were guessed, as with " + as_flags(guess, missing_));
+      }
+      return;
+    } catch (const Error& error) {
+      const bool is_too_large = is_open && error.kind() == ErrorKind::limit;
+      if (error.kind() != ErrorKind::invalid_input && !is_too_large) {
+        throw;
+      }
+      if (first_cause.empty()) {
+        first_cause = error.what();
+      }
+    }
+  }
+  throw FailedGuess(failed_guess_text(missing_, guesses, first_cause));
+}
+
+void Inputs::set(const std::string& name, const Tensor& tensor) {
+  const size_t index = index_of(infos_, name);
+  const Tensor& held = tensors_.insert_or_assign(name, tensor).first->second;
+  list_[index] = {infos_[index].name, held};
 }
 
 }  // namespace ulna::cli

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <string>
 #include <vector>
 
 #include <ulna/session.hpp>
 
+#include "guesses.hpp"
 #include "options.hpp"
 
 namespace ulna::cli {
@@ -15,27 +19,40 @@ enum class Missing { refuse, make_up };
 /// make a file fit is said on stderr.
 class Inputs {
  public:
-  Inputs(std::vector<TensorInfo> infos, const Metadata& metadata, const InputOptions& options,
+  /// Inputs that are to be made up have no tensor until `first_run`.
+  Inputs(const Model& model, const Metadata& metadata, const InputOptions& options,
          Missing missing);
   Inputs(const Inputs&) = delete;
   Inputs& operator=(const Inputs&) = delete;
 
+  /// Makes up the inputs that have no file, and calls `run`, which runs the model on `list`. While
+  /// the model refuses them, it tries other sizes, and in the end throws a FailedGuess.
+  void first_run(const std::function<void()>& run);
+
   /// For `Session::run`.
   const std::vector<Input>& list() const { return list_; }
+  const std::map<std::string, Tensor>& tensors() const { return tensors_; }
+
+  bool has_made_up() const { return !missing_.empty(); }
 
   /// The contents of the last picture among the files. Empty if there is none.
   const std::string& picture_file() const { return picture_file_; }
 
  private:
+  void set(const std::string& name, const Tensor& tensor);
+
   std::vector<TensorInfo> infos_;
-  std::vector<Tensor> tensors_;
+  std::vector<TensorInfo> missing_;
+  /// From files and from --shape.
+  ShapesByName given_;
+  std::map<std::string, Tensor> tensors_;
   std::vector<Input> list_;
   std::string picture_file_;
 };
 
-/// The inputs, with what --shape says of them.
-std::vector<TensorInfo> with_shapes(std::vector<TensorInfo> infos,
-                                    const std::vector<NamedShape>& shapes);
+/// What --shape says, by the names of these inputs.
+ShapesByName shapes_by_name(const std::vector<NamedShape>& shapes,
+                            const std::vector<TensorInfo>& infos);
 
 /// The FILE of [NAME=]FILE.
 std::string file_in(const std::string& argument, const std::vector<TensorInfo>& infos);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -145,22 +146,41 @@ Json summary_json(const Model& model, const Census& census) {
           {"metadata", metadata_json(metadata_of(model))}};
 }
 
+/// At the sizes that the most shapes follow from: they stop at a layer that the sizes do not suit.
+Outline outline_at_guessed_sizes(const Model& model, const ShapesByName& given) {
+  std::vector<TensorInfo> open = model.inputs();
+  std::erase_if(open, std::not_fn(has_open_shape));
+  const auto unknown_shapes = [](const Outline& outline) {
+    return std::ranges::count_if(outline.tensors, [](const auto& tensor) { return !tensor.type; });
+  };
+  Outline best = model.outline();
+  if (open.empty()) {
+    return best;
+  }
+  std::string remark = "open dimensions get their default sizes; --shape sets them";
+  for (const ShapesByName& guess : guess_shapes(open, given)) {
+    if (Census(best).is_complete) {
+      break;
+    }
+    if (Outline outline = model.outline(guess); unknown_shapes(outline) < unknown_shapes(best)) {
+      best = std::move(outline);
+      remark = "open dimensions were guessed, as with " + as_flags(guess, open);
+    }
+  }
+  note(remark);
+  if (!Census(best).is_complete) {
+    note("if shapes are unknown because the guessed sizes do not suit the model, give --shape");
+  }
+  return best;
+}
+
 Outline outline_for(const InspectFlags& flags, const Model& model) {
   if (flags.optimized) {
     Session session = load_session(flags.job, model);
     plan_for_inputs(session, flags.job, model);
     return session.outline();
   }
-  std::map<std::string, Shape> shapes;
-  for (const TensorInfo& input : with_shapes(model.inputs(), flags.job.inputs.shapes)) {
-    if (std::count(input.shape.begin(), input.shape.end(), Shape::open) == 0) {
-      shapes[input.name] = input.shape;
-    } else {
-      note(format("input '{}' has open dimensions, which get default sizes; --shape sets them",
-                  input.name));
-    }
-  }
-  return model.outline(shapes);
+  return outline_at_guessed_sizes(model, shapes_by_name(flags.job.inputs.shapes, model.inputs()));
 }
 
 }  // namespace

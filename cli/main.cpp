@@ -122,8 +122,12 @@ void add_job_flags(CLI::App& command, ModelJob& job) {
       ->type_name("KEY");
   command.add_flag("!--ignore-prepared", job.reading.use_prepared,
                    "Use no GPU program or packed weights from a .ulna file");
+  command.add_flag("--trust-programs", job.reading.trust_programs,
+                   "Run the GPU programs in a .ulna file, which are code");
+  command.add_flag("--map-file", job.reading.map_file,
+                   "Map the model's file, which then must not change");
   add_list(command, "--shape", job.inputs.shapes, parse_named_shape,
-           "a shape like image=1x3x224x224", "The shape of an input with open dimensions")
+           "a shape like image=1x3x224x224", "The shape of an input, in place of the declared one")
       ->type_name("NAME=DIMS");
   add_session_flags(command, job.session);
   add_gpu_flags(command, job);

@@ -29,15 +29,19 @@ std::string outputs_text(const std::vector<OutputReport>& outputs) {
   return "the model gives " + join(texts);
 }
 
+std::string drawing_path(const std::string& folder) { return path_in(folder, "detections.png"); }
+
 /// A model with its labels, for any number of inputs.
 class Runner {
  public:
-  explicit Runner(const RunFlags& flags)
+  /// Before any work, it refuses to write over an input in any of the output folders.
+  Runner(const RunFlags& flags, const Model& model, const std::vector<std::string>& output_dirs)
       : flags_(flags),
-        model_(read_model(flags.job)),
+        model_(model),
+        detector_(find_detector(model_)),
+        guard_(guard_files(output_dirs)),
         session_(load_session(flags.job, model_)),
-        metadata_(metadata_of(model_)),
-        detector_(find_detector(model_)) {
+        metadata_(metadata_of(model_)) {
     if (flags.labels) {
       labels_.assign(model_.outputs().size(), read_labels(*flags.labels));
     } else {
@@ -50,10 +54,8 @@ class Runner {
     }
   }
 
-  const Model& model() const { return model_; }
-
   RunReport run(const InputOptions& files, const std::optional<std::string>& output_dir) {
-    const Inputs inputs(model_.inputs(), metadata_, files, Missing::refuse);
+    const Inputs inputs(model_, metadata_, files, Missing::refuse);
     session_.reset_state();
     const Results results = session_.run(inputs.list());
     RunReport report;
@@ -74,6 +76,20 @@ class Runner {
   }
 
  private:
+  FileGuard guard_files(const std::vector<std::string>& output_dirs) const {
+    FileGuard guard = guard_inputs(flags_.job, model_);
+    if (flags_.labels) {
+      guard.reads(*flags_.labels);
+    }
+    for (const std::string& folder : output_dirs) {
+      guard.writes(output_paths(folder, model_));
+      if (detector_) {
+        guard.writes(drawing_path(folder));
+      }
+    }
+    return guard;
+  }
+
   Labels labels_in_model(const std::string& output) const {
     const auto text = metadata_.labels.find(output);
     try {
@@ -112,7 +128,10 @@ class Runner {
     }
   }
 
-  void save(RunReport& report, const Inputs& inputs, const std::string& folder) const {
+  void save(RunReport& report, const Inputs& inputs, const std::string& folder) {
+    if (flags_.saves_layers) {
+      save_layers(inputs, folder);
+    }
     const std::vector<std::string> paths = output_paths(folder, model_);
     for (size_t i = 0; i < paths.size(); ++i) {
       write_file(paths[i], encode_npy(report.outputs[i].tensor));
@@ -120,25 +139,30 @@ class Runner {
       note("wrote " + paths[i]);
     }
     if (report.detections && !inputs.picture_file().empty()) {
-      const std::string path = path_in(folder, "detections.png");
+      const std::string path = drawing_path(folder);
       write_file(path, draw_detections(decode_picture(inputs.picture_file()), *report.detections));
       note("wrote " + path);
     }
-    if (flags_.saves_layers) {
-      const std::vector<LayerResult> layers = run_by_layer(flags_.job, model_, inputs);
-      const std::vector<std::string> files = layer_paths(folder, layers);
-      for (size_t i = 0; i < layers.size(); ++i) {
-        write_file(files[i], encode_npy(layers[i].tensor));
-      }
-      note(format("wrote {} arrays to {}", layers.size(), path_in(folder, "layers")));
+  }
+
+  /// Only a run tells which layers there are, so their files are checked here, before any is
+  /// written.
+  void save_layers(const Inputs& inputs, const std::string& folder) {
+    const std::vector<LayerResult> layers = run_by_layer(flags_.job, model_, inputs);
+    const std::vector<std::string> files = layer_paths(folder, layers);
+    guard_.writes(files);
+    for (size_t i = 0; i < layers.size(); ++i) {
+      write_file(files[i], encode_npy(layers[i].tensor));
     }
+    note(format("wrote {} arrays to {}", layers.size(), path_in(folder, "layers")));
   }
 
   const RunFlags& flags_;
   Model model_;
+  std::optional<DetectorOutputs> detector_;
+  FileGuard guard_;
   Session session_;
   Metadata metadata_;
-  std::optional<DetectorOutputs> detector_;
   /// By output.
   std::vector<Labels> labels_;
 };
@@ -157,20 +181,24 @@ std::vector<std::string> inputs_in(const std::string& folder) {
 }
 
 /// Runs once for each file of the folder that the argument at this position names.
-void run_folder(Runner& runner, const RunFlags& flags, size_t position) {
+void run_folder(const RunFlags& flags, const Model& model, size_t position) {
   const std::string& argument = flags.job.inputs.files[position];
-  const std::string folder = file_in(argument, runner.model().inputs());
+  const std::string folder = file_in(argument, model.inputs());
   const std::vector<std::string> paths = inputs_in(folder);
+  std::vector<std::string> output_dirs;
+  if (flags.output_dir) {
+    for (const std::string& path : paths) {
+      output_dirs.push_back(path_in(*flags.output_dir, std::filesystem::path(path).filename()));
+    }
+  }
+  Runner runner(flags, model, output_dirs);
   Json reports = Json::array();
   size_t failures = 0;
   for (const std::string& path : paths) {
     show_progress("running", reports.size(), paths.size());
     InputOptions inputs = flags.job.inputs;
     inputs.files[position] = argument.substr(0, argument.size() - folder.size()) + path;
-    std::optional<std::string> output_dir = flags.output_dir;
-    if (output_dir) {
-      output_dir = path_in(*output_dir, std::filesystem::path(path).filename());
-    }
+    const auto output_dir = flags.output_dir ? output_dirs[reports.size()] : flags.output_dir;
     Json& entry = reports.emplace_back(Json{{"file", path}});
     try {
       const RunReport report = runner.run(inputs, output_dir);
@@ -196,13 +224,15 @@ void run_folder(Runner& runner, const RunFlags& flags, size_t position) {
 }  // namespace
 
 void run(const RunFlags& flags) {
-  Runner runner(flags);
+  const Model model = read_model(flags.job);
   const std::vector<std::string>& arguments = flags.job.inputs.files;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (is_folder(file_in(arguments[i], runner.model().inputs()))) {
-      return run_folder(runner, flags, i);
+    if (is_folder(file_in(arguments[i], model.inputs()))) {
+      return run_folder(flags, model, i);
     }
   }
+  Runner runner(flags, model,
+                flags.output_dir ? std::vector{*flags.output_dir} : std::vector<std::string>());
   const RunReport report = runner.run(flags.job.inputs, flags.output_dir);
   if (flags.job.json) {
     print_json(report_json(report));

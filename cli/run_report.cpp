@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "nans.hpp"
 #include "support/values.hpp"
 #include "using_support.hpp"
 
@@ -12,11 +13,6 @@ namespace {
 
 /// An output with more elements than this is summarised.
 constexpr size_t most_listed = 16;
-
-int64_t nan_count(const OutputReport& output) {
-  return std::count_if(output.values.begin(), output.values.end(),
-                       [](double x) { return std::isnan(x); });
-}
 
 /// Integers keep all their digits, which the doubles in the report may not have.
 Json listed_values(const OutputReport& output) {
@@ -40,7 +36,7 @@ std::string values_text(const OutputReport& output) {
     parts = {"min " + number_text(statistics->min), "max " + number_text(statistics->max),
              "mean " + number_text(statistics->mean)};
   }
-  if (const int64_t count = nan_count(output); count > 0) {
+  if (const int64_t count = count_nans(output.tensor); count > 0) {
     parts.push_back(format("{} NaN", count));
   }
   return join(parts);
@@ -74,7 +70,7 @@ Json to_json(const OutputReport& output) {
     report["max"] = statistics->max;
     report["mean"] = statistics->mean;
   }
-  report["nan_count"] = nan_count(output);
+  report["nan_count"] = count_nans(output.tensor);
   if (output.values.size() <= most_listed) {
     report["values"] = listed_values(output);
   }

@@ -1,10 +1,23 @@
 #include "session.hpp"
 
 #include "inputs.hpp"
+#include "support/files.hpp"
 #include "support/progress.hpp"
 #include "using_support.hpp"
 
 namespace ulna::cli {
+namespace {
+
+bool plans_without_a_run(const Session& session) {
+  try {
+    session.placement();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 Runtime start_runtime(RuntimeOptions options) {
   options.log = [](LogLevel level, std::string_view message) {
@@ -15,7 +28,30 @@ Runtime start_runtime(RuntimeOptions options) {
   return Runtime(options);
 }
 
-Model read_model(const ModelJob& job) { return Model::from_file(job.model, job.reading); }
+Model read_model(const ModelJob& job) {
+  ModelOptions options = job.reading;
+  if (!job.inputs.shapes.empty()) {
+    // Only the names of the inputs are needed, so the weights can stay on the disk.
+    ModelOptions glance = options;
+    glance.map_file = true;
+    options.input_shapes =
+        shapes_by_name(job.inputs.shapes, Model::from_file(job.model, glance).inputs());
+  }
+  return Model::from_file(job.model, options);
+}
+
+FileGuard guard_inputs(const ModelJob& job, const Model& model) {
+  FileGuard guard;
+  guard.reads(model.files());
+  std::vector<std::string> paths = job.runtime.plugins;
+  for (const std::string& argument : job.inputs.files) {
+    paths.push_back(file_in(argument, model.inputs()));
+  }
+  for (const std::string& path : paths) {
+    guard.reads(is_folder(path) ? files_in(path) : std::vector{path});
+  }
+  return guard;
+}
 
 Session load_session(const ModelJob& job, const Model& model) {
   SessionOptions options = job.session;
@@ -33,9 +69,11 @@ Metadata metadata_of(const Model& model) {
 }
 
 void plan_for_inputs(Session& session, const ModelJob& job, const Model& model) {
-  if (!job.inputs.shapes.empty()) {
-    session.run(Inputs(model.inputs(), metadata_of(model), job.inputs, Missing::make_up).list());
+  if (job.inputs.shapes.empty() && plans_without_a_run(session)) {
+    return;
   }
+  Inputs inputs(model, {}, job.inputs, Missing::make_up);
+  inputs.first_run([&] { session.run(inputs.list()); });
 }
 
 std::map<std::string, int> layers_by_backend(const std::vector<Placement>& placements) {

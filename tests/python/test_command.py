@@ -241,11 +241,11 @@ def test_bench_reports_times_and_memory(command):
     assert memory["peak_resident_bytes"] > memory["arena_bytes"] > 0
 
 
-def test_bench_needs_open_dimensions_other_than_the_batch(command, tmp_path):
+def test_bench_fills_in_open_dimensions(command, tmp_path):
     (tmp_path / "batch").write_bytes(identity(["n", 3]))
     (tmp_path / "length").write_bytes(identity([1, "n"]))
     assert "float32[1, 3]" in command("bench", "batch", "--runs", 1).stdout
-    assert "--shape x=" in command("bench", "length", status=1).stderr
+    assert "--shape x=1x16000" in command("bench", "length", "--runs", 1).stderr
     assert "float32[1, 9]" in command("bench", "--shape", "x=1x9", "length", "--runs", 1).stdout
 
 

@@ -7,6 +7,7 @@
 
 #include "../backend_names.hpp"
 #include "support/dot.hpp"
+#include "support/file_guard.hpp"
 #include "support/files.hpp"
 #include "support/npy.hpp"
 #include "support/text.hpp"
@@ -17,12 +18,11 @@ namespace {
 
 using namespace support;
 
-constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 constexpr std::string_view separators = " \t\r\n,:";
 
 template <class Number>
 std::vector<Number> parse_numbers(std::string_view text) {
-  text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  text = without_byte_order_mark(text);
   if (text.find('\0') != std::string_view::npos) {
     refuse("it is not UTF-8 text; save it as that, or as .npy");
   }
@@ -64,7 +64,8 @@ void check_count(const std::vector<std::string>& items, std::string_view flag, s
 std::vector<Exact> read_numbers(const std::string& path, const TensorInfo& info, int64_t count) {
   const std::string contents = read_file(path);
   return about_file(path, [&] {
-    std::string_view text = contents;
+    refuse_stand_in(contents);
+    std::string_view text = without_byte_order_mark(contents);
     text.remove_prefix(text.starts_with(info.name + ": ") ? info.name.size() : 0);
     std::vector<Exact> numbers = is_npy(contents)
                                      ? real_values<Exact>(decode_npy(contents), std::nullopt)
@@ -76,10 +77,40 @@ std::vector<Exact> read_numbers(const std::string& path, const TensorInfo& info,
   });
 }
 
-Shape shape_of(const TensorInfo& info, const std::string* given) {
-  if (given != nullptr) {
-    return Shape(parse_numbers<int64_t>(*given));
+/// Its inputs have the shapes that `-s` gives.
+Model read_model(const Job& job) {
+  ModelOptions options;
+  if (!job.input_shapes.empty()) {
+    // Only the names of the inputs are needed, so the weights can stay on the disk.
+    const std::vector<TensorInfo> inputs = Model::from_file(job.model, {.map_file = true}).inputs();
+    const std::vector<size_t> positions = positions_of(job.input_names, inputs);
+    check_count(job.input_shapes, "-s", positions.size());
+    for (size_t i = 0; i < positions.size(); ++i) {
+      options.input_shapes[inputs[positions[i]].name] =
+          Shape(parse_numbers<int64_t>(job.input_shapes[i]));
+    }
   }
+  return Model::from_file(job.model, options);
+}
+
+std::string drawing_path(const Job& job) {
+  return std::filesystem::path(job.model).replace_extension(".dot");
+}
+
+void guard_files(const Job& job, const Model& model) {
+  FileGuard guard;
+  guard.reads(model.files());
+  guard.reads(job.input_files);
+  guard.reads(job.expected_files);
+  guard.reads(is_folder(job.plugin_folder) ? files_in(job.plugin_folder)
+                                           : std::vector{job.plugin_folder});
+  guard.writes(job.output_files);
+  if (job.draws) {
+    guard.writes(drawing_path(job));
+  }
+}
+
+Shape shape_of(const TensorInfo& info) {
   Shape shape = info.shape;
   if (shape.rank() > 0 && shape[0] == Shape::open) {
     shape[0] = 1;
@@ -96,9 +127,9 @@ class Execution {
   explicit Execution(const Job& job) : job_(job) {
     const std::vector<size_t> positions = positions_of(job.input_names, model_.inputs());
     check_count(job.input_files, "-d", positions.size());
-    check_count(job.input_shapes, "-s", positions.size());
     check_count(job.output_files, "-w", outputs_.size());
     check_count(job.expected_files, "-C", outputs_.size());
+    guard_files(job, model_);
     for (size_t i = 0; i < positions.size(); ++i) {
       read_input(model_.inputs()[positions[i]], i);
     }
@@ -125,7 +156,7 @@ class Execution {
       print(profile.chrome_trace());
     }
     if (job_.draws) {
-      const std::string path = std::filesystem::path(job_.model).replace_extension(".dot");
+      const std::string path = drawing_path(job_);
       write_file(path, dot_of(session.outline(), model_) + '\n');
       note("wrote " + path);
     }
@@ -136,8 +167,7 @@ class Execution {
 
  private:
   void read_input(const TensorInfo& info, size_t index) {
-    const Shape shape =
-        shape_of(info, job_.input_shapes.empty() ? nullptr : &job_.input_shapes[index]);
+    const Shape shape = shape_of(info);
     const std::vector<Exact> numbers =
         job_.input_files.empty() ? std::vector<Exact>(shape.count())
                                  : read_numbers(job_.input_files[index], info, shape.count());
@@ -248,7 +278,7 @@ class Execution {
 
   const Job& job_;
   Runtime runtime_{runtime_options(job_)};
-  Model model_ = Model::from_file(job_.model);
+  Model model_ = read_model(job_);
   std::vector<size_t> outputs_ = positions_of(job_.output_names, model_.outputs());
   /// They own what the inputs point to.
   std::vector<Tensor> tensors_;
