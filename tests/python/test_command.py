@@ -81,7 +81,7 @@ def test_files_go_to_inputs_by_name_or_in_order(command, two_inputs, files):
         ("net big.npy net", "unknown kind"),
         ("net big.npy big.npy --backend abacus", "abacus"),
         ("net big.npy big.npy --shape 2", "needs the name"),
-        ("net big.npy big.npy --shape a=3", "takes the shape [2], not [3]"),
+        ("net big.npy big.npy --shape a=3 --shape b=3", "takes the shape [3], not [2]"),
         ("net big.npy big.npy --mean 1", "apply to pictures"),
         ("net big.npy big.npy --output big.npy", "cannot make the folder"),
     ],
