@@ -71,7 +71,8 @@ class ULNA_API GraphBuilder {
     Value() = default;
     explicit operator bool() const { return state_ != nullptr; }
 
-    /// With the shapes that were given to `input`. Absent where only a run can tell.
+    /// With the shapes that were given to `input`. Absent for a sequence, and where only a
+    /// run can tell.
     const std::optional<TensorType>& type() const;
     const std::optional<Quantization>& quantization() const;
 
@@ -93,6 +94,10 @@ class ULNA_API GraphBuilder {
 
   /// Copies the elements.
   Value constant(const TensorView& tensor, const std::optional<Quantization>& quantization = {});
+  /// Borrows them: the builder, its models and their sessions keep `owner` alive, and the elements
+  /// must not change meanwhile. Any thread may be the one to drop it. With a null one, it copies.
+  Value constant(const TensorView& tensor, const std::optional<Quantization>& quantization,
+                 const std::shared_ptr<const void>& owner);
 
   void output(const std::string& name, const Value& value);
 
@@ -142,7 +147,7 @@ class ULNA_API GraphBuilder {
   Value reshape(const Value& x, const std::vector<int64_t>& shape);
   Value transpose(const Value& x, const std::vector<int64_t>& permutation);
 
-  /// The builder can go on afterwards.
+  /// The builder can go on afterwards. The model shares its constants.
   Model build() const;
 
  private:

@@ -83,6 +83,7 @@ class ULNA_API Model {
   void save(const std::string& path) const;
 
  private:
+  friend class GraphBuilder;
   friend class Runtime;
   explicit Model(std::shared_ptr<const Program> program);
 

@@ -5,9 +5,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <memory>
+
 #include "numpy.hpp"
 #include "options.hpp"
 #include "records.hpp"
+#include "unlocked.hpp"
 
 namespace ulna::python {
 namespace {
@@ -18,6 +21,17 @@ using Integers = std::vector<int64_t>;
 
 ImageLayout layout_in(bool is_channels_first) {
   return is_channels_first ? ImageLayout::channels_first : ImageLayout::channels_last;
+}
+
+Value constant(GraphBuilder& self, nb::handle array, nb::handle quantization, bool copy) {
+  // A session may drop it on any thread.
+  const auto drop = [](const DenseArray* dropped) {
+    const GilAcquire locked;
+    delete dropped;
+  };
+  const std::shared_ptr<const DenseArray> dense(
+      new DenseArray(DenseArray::for_input("constant", array)), drop);
+  return self.constant(dense->view(), quantization_in(quantization), copy ? nullptr : dense);
 }
 
 void bind_graph(nb::class_<GraphBuilder>& builder) {
@@ -34,13 +48,7 @@ void bind_graph(nb::class_<GraphBuilder>& builder) {
                               quantization_in(quantization), open_axes);
           },
           "name"_a, "dtype"_a, "shape"_a, "quantization"_a.none(), "open_axes"_a)
-      .def(
-          "constant",
-          [](GraphBuilder& self, nb::handle array, nb::handle quantization) {
-            return self.constant(DenseArray::for_input("constant", array).view(),
-                                 quantization_in(quantization));
-          },
-          "array"_a, "quantization"_a.none())
+      .def("constant", constant, "array"_a, "quantization"_a.none(), "copy"_a)
       .def("op",
            [](GraphBuilder& self, const std::string& name, const std::vector<Value>& inputs,
               const nb::dict& attributes,

@@ -1,6 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ulna import _native, _options
@@ -50,9 +51,16 @@ class GraphBuilder:
             _options.refuse("shape", shape, "all sizes, with the open axes listed in open_axes")
         return self._native.input(name, dtype, shape, quantization, open_axes)
 
-    def constant(self, array: ArrayLike, quantization: Quantization | None = None) -> Value:
-        """Copies the elements."""
-        return self._native.constant(array, quantization)
+    def constant(
+        self, array: ArrayLike, quantization: Quantization | None = None, *, copy: bool = True
+    ) -> Value:
+        """Copies the elements. With `copy=False`, the builder, its models and their sessions keep
+        the array and read it where it lies, so it must not change meanwhile."""
+        copy = _options.flag("copy", copy)
+        if isinstance(array, np.ndarray) and not array.flags.c_contiguous:
+            # Putting it in order makes the one copy that is needed.
+            array, copy = np.ascontiguousarray(array), False
+        return self._native.constant(array, quantization, copy)
 
     def output(self, name: str, value: Operand) -> None:
         """Makes the value an output of the model."""

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -32,6 +33,11 @@ struct Source {
   std::string path{};
   /// Whether that is a `.ulna` file.
   bool is_saved = false;
+
+  /// A graph that was handed over has no `model`. This writes the file that stands for it.
+  std::function<SharedBytes()> write_model{};
+
+  SharedBytes model_file() const { return write_model ? write_model() : model; }
 };
 
 /// Reads in the weights that no plan has packed yet. Only what has been packed, and is then wanted

@@ -123,8 +123,7 @@ class Writer {
       site.operands.push_back(values_.at(slot.source));
     }
     for (const std::optional<Constant>& constant : layer.constants) {
-      site.operands.push_back(constant ? graph_.constant(constant->tensor, constant->quantization)
-                                       : Value());
+      site.operands.push_back(constant ? shared(*constant) : Value());
     }
     for (const OutputSlot& slot : layer.outputs) {
       site.outputs.push_back(slot.info);
@@ -135,6 +134,12 @@ class Writer {
         values_[&slot] = stored(site, results.at(slot.index), slot.info);
       }
     }
+  }
+
+  /// The model keeps the layer's copy alive, so it needs none of its own.
+  Value shared(const Constant& constant) {
+    return graph_.constant(constant.tensor, constant.quantization,
+                           std::make_shared<Tensor>(constant.tensor));
   }
 
   void add_probe(const OutputSlot& slot) {

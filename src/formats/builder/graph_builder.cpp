@@ -32,6 +32,12 @@ GraphBuilder::Value GraphBuilder::constant(const TensorView& tensor,
   return recorder_->constant(tensor, quantization);
 }
 
+GraphBuilder::Value GraphBuilder::constant(const TensorView& tensor,
+                                           const std::optional<Quantization>& quantization,
+                                           const std::shared_ptr<const void>& owner) {
+  return recorder_->constant(tensor, quantization, owner);
+}
+
 void GraphBuilder::output(const std::string& name, const Value& value) {
   recorder_->output(name, value);
 }
@@ -77,6 +83,6 @@ GraphBuilder::Value GraphBuilder::dequantize(const Value& x) {
       {{"axis", quantization->axis}});
 }
 
-Model GraphBuilder::build() const { return recorder_->build(); }
+Model GraphBuilder::build() const { return Model(recorder_->build()); }
 
 }  // namespace ulna

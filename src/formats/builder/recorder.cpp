@@ -1,23 +1,27 @@
 #include "formats/builder/recorder.hpp"
 
-#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/error_context.hpp"
 #include "base/limits.hpp"
-#include "formats/formats.hpp"
-#include "lowering/segment.hpp"
 
 namespace ulna {
 namespace {
 
-constexpr const char* builder_name = "GraphBuilder";
+/// The one that <ulna/graph_builder.hpp> promises.
+constexpr int64_t builder_opset = 23;
+
 constexpr std::string_view own_prefix = "ulna:";
 
 /// Room for any shape, list of axes or sizes of a split.
 constexpr size_t most_known_bytes = 4096;
+
+bool might_give_a_shape(const Constant& constant) {
+  return constant && constant.type().byte_size() <= most_known_bytes;
+}
 
 Shape parameter_shape(const Quantization& quantization) {
   return quantization.scales.size() == 1 ? Shape() : Shape{std::ssize(quantization.scales)};
@@ -25,8 +29,13 @@ Shape parameter_shape(const Quantization& quantization) {
 
 }  // namespace
 
-GraphBuilder::Recorder::Recorder(ModelOptions options) : options_(std::move(options)) {
+GraphBuilder::Recorder::Recorder(ModelOptions options)
+    : options_(std::move(options)), draft_(builder_opset) {
   validate(options_.limits);
+  if (!options_.signature.empty()) {
+    fail(ErrorKind::invalid_option, "signature '{}' was asked for, but ONNX models have none",
+         options_.signature);
+  }
 }
 
 const GraphBuilder::ValueState& GraphBuilder::Recorder::state_of(const Value& value) const {
@@ -34,77 +43,90 @@ const GraphBuilder::ValueState& GraphBuilder::Recorder::state_of(const Value& va
   return *value.state_;
 }
 
-GraphBuilder::Value GraphBuilder::Recorder::make_value(ValueState state) const {
+void GraphBuilder::Recorder::check(const ValueState& state) const {
   if (state.type) {
     check_tensor_bytes(*state.type, options_.limits);
   }
   if (state.quantization && state.type) {
     check_quantization(*state.quantization, *state.type);
   }
+}
+
+GraphBuilder::Value GraphBuilder::Recorder::make_value(ValueState state) const {
+  check(state);
   Value value;
   value.state_ = std::make_shared<ValueState>(std::move(state));
   return value;
 }
 
-std::string GraphBuilder::Recorder::fresh_name() {
-  return format("{}{}", own_prefix, tensor_count_++);
+std::string_view GraphBuilder::Recorder::fresh_name() {
+  return draft_.keep(format("{}{}", own_prefix, tensor_count_++));
 }
 
-void GraphBuilder::Recorder::check_port_name(const std::string& name) const {
+std::string_view GraphBuilder::Recorder::new_port_name(const std::string& name) {
   require(!name.empty() && !name.starts_with(own_prefix),
           "the name '{}' may not be empty, or start with '{}'", name, own_prefix);
   require(!port_names_.contains(name), "an input or output is named '{}' already", name);
+  return draft_.keep(name);
 }
 
-/// ONNX's annotation has no axis.
-void GraphBuilder::Recorder::annotate(const std::string& name, const ValueState& value) {
+void GraphBuilder::Recorder::add_port(std::string_view name, const ValueState& value) {
   port_names_.insert(name);
+  // ONNX's annotation has no axis.
   if (value.type && value.quantization && value.quantization->scales.size() == 1) {
     const Value scale = constant(scales_of(*value.quantization), {});
     const Value zero_point = constant(zero_points_of(*value.quantization, value.type->dtype), {});
-    onnx::add_annotation(graph_, name, scale.state_->name, zero_point.state_->name);
+    draft_.add_annotation({name, scale.state_->name, zero_point.state_->name});
   }
 }
 
 GraphBuilder::Value GraphBuilder::Recorder::input(const std::string& name, const TensorType& type,
                                                   const std::optional<Quantization>& quantization,
                                                   const std::vector<int>& open_axes) {
-  check_port_name(name);
+  const std::string_view port = new_port_name(name);
   require(!contains(type.shape, Shape::open),
           "input '{}' has the shape {}; give a size to check with, and list the axis in open_axes",
           name, type.shape);
-  Value value = make_value({identity_, name, type, quantization});
+  Value value = make_value({identity_, port, type, quantization, {Argument{type}}});
   TensorType declared = type;
   for (const int axis : open_axes) {
     declared.shape[normalize_axis(axis, type.shape.rank())] = Shape::open;
   }
   has_open_axes_ |= !open_axes.empty();
-  onnx::add_input(graph_, name, declared);
-  annotate(name, *value.state_);
+  draft_.add_input(port, declared);
+  add_port(port, *value.state_);
   return value;
 }
 
 GraphBuilder::Value GraphBuilder::Recorder::constant(
-    const TensorView& tensor, const std::optional<Quantization>& quantization) {
-  const size_t bytes = type_of(tensor).byte_size();
-  require(tensor.data != nullptr || bytes == 0, "a constant has a null pointer for its data");
-  Value value =
-      make_value({identity_, fresh_name(), type_of(tensor), quantization,
-                  bytes <= most_known_bytes ? std::optional(copy_of(tensor)) : std::nullopt});
-  onnx::add_initializer(graph_, value.state_->name, tensor);
-  return value;
+    const TensorView& tensor, const std::optional<Quantization>& quantization,
+    const std::shared_ptr<const void>& owner) {
+  const TensorType type = type_of(tensor);
+  const size_t size = type.byte_size();
+  require(tensor.data != nullptr || size == 0, "a constant has a null pointer for its data");
+  ValueState state{identity_, fresh_name(), type, quantization};
+  // One that is refused must not be copied or kept.
+  check(state);
+  const SharedBytes bytes =
+      owner ? SharedBytes{{owner, tensor.data}, size} : onnx::copy_elements(tensor);
+  const Constant elements = draft_.add_initializer(state.name, type, bytes);
+  state.known = {Argument{type, might_give_a_shape(elements) ? elements : Constant()}};
+  return make_value(std::move(state));
 }
 
 void GraphBuilder::Recorder::output(const std::string& name, const Value& value) {
-  check_port_name(name);
+  const std::string_view port = new_port_name(name);
   const ValueState& state = state_of(value);
   std::optional<TensorType> declared = state.type;
   if (declared && has_open_axes_) {
     declared->shape = filled(declared->shape.rank(), Shape::open);
   }
-  onnx::add_node(graph_, {name, "Identity", {state.name}, {name}, {}});
-  onnx::add_output(graph_, name, declared);
-  annotate(name, state);
+  onnx::NodeProto renaming = draft_.make_node(port, "Identity", {});
+  renaming.inputs = {state.name};
+  renaming.outputs = {port};
+  draft_.add_node(std::move(renaming));
+  draft_.add_output(port, declared);
+  add_port(port, state);
 }
 
 std::vector<GraphBuilder::Value> GraphBuilder::Recorder::node(const std::string& op,
@@ -114,62 +136,48 @@ std::vector<GraphBuilder::Value> GraphBuilder::Recorder::node(const std::string&
   require(output_count > 0, "{} must have an output", op);
   check_limit("the outputs of an operator", static_cast<double>(output_count), "nodes",
               options_.limits.nodes);
-  const std::string name = layer_name.empty() ? format("{}_{}", op, node_count_) : layer_name;
-  onnx::NewNode node{name, op, {}, {}, attributes};
+  const std::string_view name =
+      draft_.keep(layer_name.empty() ? format("{}_{}", op, node_count_) : layer_name);
+  onnx::NodeProto node = draft_.make_node(name, op, attributes);
   for (const Value& input : inputs) {
     node.inputs.push_back(input ? state_of(input).name : "");
   }
-  std::vector<ValueState> outputs;
-  for (size_t i = 0; i < output_count; ++i) {
-    outputs.push_back({identity_, node.outputs.emplace_back(fresh_name()), std::nullopt});
+  while (node.outputs.size() < output_count) {
+    node.outputs.push_back(fresh_name());
   }
-  const auto has_type = [](const Value& input) { return !input || input.type(); };
-  if (std::all_of(inputs.begin(), inputs.end(), has_type)) {
-    infer(node, inputs, outputs);
-  }
-  onnx::add_node(graph_, node);
-  domains_.insert(node.domain());
-  ++node_count_;
 
+  std::vector<onnx::KnownValue> results = infer(node, inputs);
   std::vector<Value> values;
-  values.reserve(outputs.size());
-  for (ValueState& output : outputs) {
+  values.reserve(output_count);
+  for (size_t i = 0; i < output_count; ++i) {
+    ValueState output{identity_, node.outputs[i], std::nullopt, std::nullopt,
+                      std::move(results[i])};
+    for (Argument& part : output.known) {
+      // Evaluated now, so that a fault in it is this call's.
+      part.constant =
+          might_give_a_shape(part.constant) ? Constant::copied(part.constant.read()) : Constant();
+    }
+    if (output.known.size() == 1) {
+      output.type = output.known[0].type;
+    }
     values.push_back(make_value(std::move(output)));
   }
+  draft_.add_node(std::move(node));
+  ++node_count_;
   return values;
 }
 
-void GraphBuilder::Recorder::infer(const onnx::NewNode& node, const std::vector<Value>& inputs,
-                                   std::vector<ValueState>& outputs) const {
-  std::string graph;
-  std::set<std::string> declared;
+std::vector<onnx::KnownValue> GraphBuilder::Recorder::infer(
+    const onnx::NodeProto& node, const std::vector<Value>& inputs) const {
+  std::vector<onnx::KnownValue> operands;
+  operands.reserve(inputs.size());
   for (const Value& input : inputs) {
-    const ValueState* state = input.state_.get();
-    if (state == nullptr || !state->type || !declared.insert(state->name).second) {
-      continue;
-    }
-    if (state->elements) {
-      onnx::add_initializer(graph, state->name, *state->elements);
-    } else {
-      onnx::add_input(graph, state->name, *state->type);
+    operands.push_back(input ? input.state_->known : onnx::KnownValue());
+    if (input && operands.back().empty()) {
+      return std::vector<onnx::KnownValue>(node.outputs.size());
     }
   }
-  onnx::add_node(graph, node);
-  for (const std::string& output : node.outputs) {
-    // Any type will do. With none, the reader would lower the node too, to find it.
-    onnx::add_output(graph, output, TensorType());
-  }
-  const auto program =
-      read_model(builder_name, copy_bytes(onnx::model_of(graph, {node.domain()})), options_);
-  const Segment segment =
-      with_context(builder_name, [&] { return lower_main(*program, program->default_shapes); });
-  for (size_t i = 0; i < outputs.size() && !segment.links.snapshot; ++i) {
-    const ulna::Value result = segment.graph->outputs[i];
-    outputs[i].type = result.type();
-    if (result.constant() && result.type().byte_size() <= most_known_bytes) {
-      outputs[i].elements = copy_of(result.constant().read());
-    }
-  }
+  return with_context("GraphBuilder", [&] { return draft_.try_node(node, operands, options_); });
 }
 
 GraphBuilder::Value GraphBuilder::Recorder::with_quantization(
@@ -179,9 +187,8 @@ GraphBuilder::Value GraphBuilder::Recorder::with_quantization(
   return make_value(std::move(state));
 }
 
-Model GraphBuilder::Recorder::build() const {
-  const std::string bytes = onnx::model_of(graph_, domains_);
-  return Model::from_bytes(std::as_bytes(std::span(bytes)), options_);
+std::shared_ptr<const Program> GraphBuilder::Recorder::build() const {
+  return draft_.to_program("the model in memory", options_);
 }
 
 void check_quantization(const Quantization& quantization, const TensorType& type) {

@@ -1,32 +1,39 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include <ulna/graph_builder.hpp>
 
-#include "formats/builder/onnx_writer.hpp"
+#include "formats/builder/draft.hpp"
 
 namespace ulna {
 
 struct GraphBuilder::ValueState {
   /// Tells the builder that made it, also once that is gone.
   std::shared_ptr<const void> owner;
-  std::string name;
+  /// The text belongs to that builder.
+  std::string_view name;
   std::optional<TensorType> type;
   std::optional<Quantization> quantization{};
-  /// Where they are known and few enough that a shape might depend on them.
-  std::optional<Tensor> elements{};
+  /// With its elements, where they are known and few enough that a shape might depend on them.
+  onnx::KnownValue known{};
 };
 
-/// Keeps the ONNX graph so far, and checks each new node by lowering it alone.
+/// Checks each call and adds it to the draft. It names the values, and knows their types.
 class [[gnu::visibility("hidden")]] GraphBuilder::Recorder {
  public:
   explicit Recorder(ModelOptions options);
 
   Value input(const std::string& name, const TensorType& type,
               const std::optional<Quantization>& quantization, const std::vector<int>& open_axes);
-  Value constant(const TensorView& tensor, const std::optional<Quantization>& quantization);
+  /// Without an owner, the elements are copied.
+  Value constant(const TensorView& tensor, const std::optional<Quantization>& quantization,
+                 const std::shared_ptr<const void>& owner = nullptr);
   void output(const std::string& name, const Value& value);
   std::vector<Value> node(const std::string& op, const std::vector<Value>& inputs,
                           const AttributeMap& attributes, size_t output_count);
@@ -34,24 +41,24 @@ class [[gnu::visibility("hidden")]] GraphBuilder::Recorder {
   /// The same tensor, to be read as quantised.
   Value with_quantization(const Value& value, const Quantization& quantization) const;
 
-  Model build() const;
+  std::shared_ptr<const Program> build() const;
 
   std::string layer_name;
 
  private:
   const ValueState& state_of(const Value& value) const;
+  void check(const ValueState& state) const;
   Value make_value(ValueState state) const;
-  std::string fresh_name();
-  void check_port_name(const std::string& name) const;
-  void annotate(const std::string& name, const ValueState& value);
-  void infer(const onnx::NewNode& node, const std::vector<Value>& inputs,
-             std::vector<ValueState>& outputs) const;
+  std::string_view fresh_name();
+  std::string_view new_port_name(const std::string& name);
+  void add_port(std::string_view name, const ValueState& value);
+  std::vector<onnx::KnownValue> infer(const onnx::NodeProto& node, const std::vector<Value>& inputs)
+      const;
 
   ModelOptions options_;
   std::shared_ptr<const void> identity_ = std::make_shared<int>();
-  std::string graph_;
-  std::set<std::string> domains_;
-  std::set<std::string> port_names_;
+  onnx::Draft draft_;
+  std::set<std::string_view> port_names_;
   int64_t tensor_count_ = 0;
   int64_t node_count_ = 0;
   bool has_open_axes_ = false;

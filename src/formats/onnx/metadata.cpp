@@ -16,7 +16,8 @@ std::string opset_text(std::string_view message) {
 }  // namespace
 
 Metadata read_metadata(const Program& program) {
-  const std::string_view model = program.source.model.text();
+  const SharedBytes file = program.source.model_file();
+  const std::string_view model = file.text();
   Metadata metadata;
   auto& properties = metadata.properties;
   std::vector<std::string> opsets;

@@ -16,17 +16,13 @@ namespace {
 
 GraphProto parse_graph(std::string_view message, TensorReader& tensors, Nesting nesting);
 
-std::string_view canonical_domain(std::string_view domain) {
-  return domain == "ai.onnx" ? std::string_view() : domain;
-}
-
 /// Writers that follow proto3 leave out a value that is zero or empty.
 void add_implied_value(AttributeProto& attribute) {
-  if (attribute.type == 1) {
+  if (attribute.type == attribute_type::real) {
     attribute.reals.resize(1);
-  } else if (attribute.type == 2) {
+  } else if (attribute.type == attribute_type::integer) {
     attribute.integers.resize(1);
-  } else if (attribute.type == 3) {
+  } else if (attribute.type == attribute_type::text) {
     attribute.texts.resize(1);
   }
 }
@@ -176,12 +172,7 @@ GraphProto parse_graph(std::string_view message, TensorReader& tensors, Nesting 
         break;
     }
   }
-  sort_nodes(graph.nodes);
-  Names outputs;
-  for (const ValueInfoProto& output : graph.outputs) {
-    outputs.push_back(output.name);
-  }
-  merge_sequences(graph.nodes, outputs);
+  arrange_nodes(graph);
   if (!nesting.is_top()) {
     graph.outer_names = outer_names(graph);
   }
@@ -248,6 +239,19 @@ void check_complete(std::string_view file) {
 }
 
 }  // namespace
+
+std::string_view canonical_domain(std::string_view domain) {
+  return domain == "ai.onnx" ? std::string_view() : domain;
+}
+
+void arrange_nodes(GraphProto& graph) {
+  sort_nodes(graph.nodes);
+  Names outputs;
+  for (const ValueInfoProto& output : graph.outputs) {
+    outputs.push_back(output.name);
+  }
+  merge_sequences(graph.nodes, outputs);
+}
 
 ModelProto parse_model(Source& source, const ModelOptions& options) {
   const std::string_view message = source.model.text();

@@ -16,6 +16,17 @@ namespace ulna::onnx {
 struct GraphProto;
 using Names = std::vector<std::string_view>;
 
+/// The values of AttributeProto.AttributeType that a program can give.
+namespace attribute_type {
+constexpr int64_t real = 1;
+constexpr int64_t integer = 2;
+constexpr int64_t text = 3;
+constexpr int64_t tensor = 4;
+constexpr int64_t reals = 6;
+constexpr int64_t integers = 7;
+constexpr int64_t texts = 8;
+}  // namespace attribute_type
+
 /// It holds one kind of value. A single number or string is a list of one.
 struct AttributeProto {
   std::string_view name;
@@ -93,8 +104,16 @@ struct FunctionProto {
 struct ModelProto {
   std::vector<OpsetProto> opsets;
   GraphProto graph;
-  std::vector<FunctionProto> functions;
+  std::vector<FunctionProto> functions{};
+  /// Keeps its text alive, if that is in no file.
+  std::shared_ptr<const void> text{};
 };
+
+/// ONNX's own domain has two spellings. This gives the empty one.
+std::string_view canonical_domain(std::string_view domain);
+
+/// Sorts the nodes and merges those of sequences, as the parser leaves them.
+void arrange_nodes(GraphProto& graph);
 
 /// Refuses a file that is cut off or damaged, and says which. The external files that it needs are
 /// added to the source.

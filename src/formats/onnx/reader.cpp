@@ -121,7 +121,11 @@ bool is_onnx(const SharedBytes& file) {
 }
 
 void read(Program& program, const ModelOptions& options) {
-  const auto storage = std::make_shared<Storage>(Storage{parse_model(program.source, options)});
+  read(program, parse_model(program.source, options), options);
+}
+
+void read(Program& program, ModelProto model, const ModelOptions& options) {
+  const auto storage = std::make_shared<Storage>(Storage{std::move(model)});
   program.storage = storage;
   Routine& main = add_routines(*storage, program, options);
   program.main = &main;

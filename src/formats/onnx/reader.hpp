@@ -3,6 +3,7 @@
 #include <ulna/model.hpp>
 
 #include "base/allocation.hpp"
+#include "formats/onnx/proto.hpp"
 #include "lowering/program.hpp"
 
 namespace ulna::onnx {
@@ -14,6 +15,9 @@ bool is_onnx(const SharedBytes& file);
 /// instruction's refusal. External data that the source lacks is read only from inside
 /// `options.external_data_dir`.
 void read(Program& program, const ModelOptions& options);
+
+/// The same for a model that is parsed already, or was never a file.
+void read(Program& program, ModelProto model, const ModelOptions& options);
 
 Metadata read_metadata(const Program& program);
 

@@ -294,23 +294,29 @@ class RoutineReader {
 
 }  // namespace
 
-Routine& add_routines(Storage& storage, Program& program, const ModelOptions& options) {
+Positions add_routines_of_part(Storage& storage, Program& program, const ModelOptions& options,
+                               const Positions& sequences) {
   check_opsets(storage.model.opsets);
   Scope scope(program.routines.emplace_back());
   const Place top{&storage.model.opsets, Nesting(options.limits)};
+  return RoutineReader(storage, program, options)
+      .read_graph(storage.model.graph, scope, top, sequences);
+}
+
+Routine& add_routines(Storage& storage, Program& program, const ModelOptions& options) {
+  const Positions sequences = add_routines_of_part(storage, program, options, {});
   const GraphProto& graph = storage.model.graph;
-  const Positions sequences =
-      RoutineReader(storage, program, options).read_graph(graph, scope, top);
+  Routine& main = program.routines.front();
   for (const size_t sequence : sequences) {
     // A refused model can still be described, and that needs one slot for each output.
-    scope.routine().outputs.erase(scope.routine().outputs.begin() + sequence + 1);
+    main.outputs.erase(main.outputs.begin() + sequence + 1);
     // One that is declared as a sequence is refused with the rest of the model's interface.
     if (const ValueInfoProto& output = graph.outputs[sequence]; output.is_tensor) {
-      scope.routine().instructions.push_back(
+      main.instructions.push_back(
           {{output.name, "output"}, {}, {}, {}, "it is a sequence; only tensors are supported"});
     }
   }
-  return scope.routine();
+  return main;
 }
 
 }  // namespace ulna::onnx

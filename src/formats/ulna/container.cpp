@@ -126,7 +126,7 @@ void read_input_shape(const SharedBytes& section, Source& source) {
 }
 
 std::vector<Section> sections_of(const Source& source, const PreparedParts& prepared) {
-  std::vector<Section> sections{{Kind::model, source.model}};
+  std::vector<Section> sections{{Kind::model, source.model_file()}};
   if (!source.signature.empty()) {
     sections.push_back({Kind::signature, copy_bytes(source.signature)});
   }
