@@ -324,9 +324,9 @@ TEST(WrongLayers, AreRefusedByName) {
         result_of(LAYER(AddChannelShuffleLayer({2, 1})), {x}, x.info);
       },
       ThrowsMessage<LayerValidationException>(HasSubstr("3 channels do not make 2 equal groups")));
+  const DetectionPostProcessDescriptor detect{2, 1, 1, 0.5, 0.5, 1, false, 1, 1, 1, 1};
   EXPECT_THAT(
       [&] {
-        const DetectionPostProcessDescriptor detect{2, 1, 1, 0.5, 0.5, 1, false, 1, 1, 1, 1};
         result_of(LAYER(AddDetectionPostProcessLayer(detect, x.tensor())), {x, x}, x.info);
       },
       ThrowsMessage<LayerValidationException>(HasSubstr("it takes boxes [1, N, 4]")));
