@@ -106,7 +106,8 @@ WorkloadPtr integer_pair(const Node& node, void (*kernel)(Stretch, DataType, Dat
 template <class T>
 WorkloadPtr refusing_zeros(const WorkloadPtr& division, int64_t divisors) {
   const auto run = [division, divisors](const Invocation& call) {
-    if (std::count(call.input<T>(1), call.input<T>(1) + divisors, 0) > 0) {
+    const T* end = call.input<T>(1) + divisors;
+    if (std::find(call.input<T>(1), end, 0) != end) {
       fail(ErrorKind::invalid_input, "an integer is divided by zero");
     }
     division->run(call);
@@ -138,8 +139,14 @@ WorkloadPtr make_mask_or_index_binary(const Node& node, const Target& target) {
   WorkloadPtr workload =
       dense_workload(node, target.kernels<ScalarKernels>().binary(kind, b.dtype()));
   if (workload && (kind == divide || kind == floor_divide || kind == modulo || kind == remainder)) {
-    return b.dtype() == DataType::int32 ? refusing_zeros<int32_t>(workload, b.count())
-                                        : refusing_zeros<int64_t>(workload, b.count());
+    switch (size_of(b.dtype())) {
+      case sizeof(int8_t):
+        return refusing_zeros<uint8_t>(workload, b.count());
+      case sizeof(int32_t):
+        return refusing_zeros<int32_t>(workload, b.count());
+      default:
+        return refusing_zeros<int64_t>(workload, b.count());
+    }
   }
   return workload;
 }

@@ -1,5 +1,6 @@
 #include "ops/movement.hpp"
 
+#include <atomic>
 #include <cstring>
 
 #include "backends/cpu/copies.hpp"
@@ -43,6 +44,11 @@ class Gathering final : public Workload {
   }
 
   void run(const Invocation& call) const override {
+    const bool picks_words =
+        is_wide_ && outer_ == 1 && sizes_.rank() == 1 && inner_bytes_ == sizeof(uint32_t);
+    if (picks_words && gather_words(call)) {
+      return;
+    }
     auto* offsets = reinterpret_cast<int64_t*>(call.scratch);
     if (is_wide_) {
       find_offsets(call.input<int64_t>(1), offsets);
@@ -62,6 +68,30 @@ class Gathering final : public Workload {
   }
 
  private:
+  /// Where an index serves for one element, as in GatherElements, a list of offsets would double
+  /// the work. False if an index is out of range, which `find_offsets` then reports.
+  bool gather_words(const Invocation& call) const {
+    std::atomic<bool> all_inside = true;
+    constexpr double cycles_per_word = 2;
+    parallel_for(call.threads, batches_ * picks_, cycles_per_word, [&](Range range, int) {
+      for_each_row(range, picks_, [&](int64_t batch, Range picks) {
+        const int64_t size = sizes_[0];
+        const std::byte* x = call.input(0) + batch * size * sizeof(uint32_t);
+        const int64_t* indices = call.input<int64_t>(1) + batch * picks_;
+        std::byte* y = call.output() + batch * picks_ * sizeof(uint32_t);
+        for (int64_t i = picks.begin; i < picks.end; ++i) {
+          const int64_t index = indices[i] < 0 ? indices[i] + size : indices[i];
+          if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) {
+            all_inside = false;
+            return;
+          }
+          std::memcpy(y + i * sizeof(uint32_t), x + index * sizeof(uint32_t), sizeof(uint32_t));
+        }
+      });
+    });
+    return all_inside;
+  }
+
   /// This comes before the tasks, which must not throw.
   template <class Index>
   void find_offsets(const Index* indices, int64_t* offsets) const {

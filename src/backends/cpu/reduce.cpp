@@ -1,8 +1,11 @@
 #include "backends/cpu/reduce.hpp"
 
+#include <algorithm>
+#include <cstring>
 #include <functional>
 
 #include "backends/cpu/function_workload.hpp"
+#include "backends/cpu/kernels/dense.hpp"
 #include "backends/cpu/line_loop.hpp"
 #include "backends/cpu/workloads.hpp"
 #include "base/arithmetic.hpp"
@@ -95,6 +98,64 @@ class Reduction final : public Workload {
   size_t scratch_bytes_ = 0;
 };
 
+/// Reduces integers or flags with an elementwise kernel, since their order makes no difference.
+class Folding {
+ public:
+  Folding(DenseKernel combine, DataType dtype) : combine_(combine), bytes_(size_of(dtype)) {}
+
+  void operator()(Lines lines, const void* input, DataType, void* output, bool) const {
+    const auto* x = static_cast<const std::byte*>(input);
+    auto* y = static_cast<std::byte*>(output);
+    if (lines.stride > 1) {
+      std::memcpy(y, x, lines.count * bytes_);
+      for (int64_t i = 1; i < lines.size; ++i) {
+        combine_({{y, x + i * lines.stride * bytes_}, y, lines.count});
+      }
+      return;
+    }
+    for (int64_t line = 0; line < lines.count; ++line) {
+      fold_line(x + line * lines.size * bytes_, lines.size, y + line * bytes_);
+    }
+  }
+
+ private:
+  /// Wide enough to hide the cost of a call, and narrow enough to halve in a few.
+  static constexpr int64_t tile_width = 128;
+
+  void fold_line(const std::byte* x, int64_t size, std::byte* y) const {
+    alignas(default_alignment) std::byte tile[tile_width * sizeof(int64_t)];
+    int64_t width = std::min(size, tile_width);
+    std::memcpy(tile, x, width * bytes_);
+    for (int64_t i = width; i < size; i += width) {
+      combine_({{tile, x + i * bytes_}, tile, std::min(width, size - i)});
+    }
+    for (; width > 1; width -= width / 2) {
+      combine_({{tile, tile + (width - width / 2) * bytes_}, tile, width / 2});
+    }
+    std::memcpy(y, tile, bytes_);
+  }
+
+  DenseKernel combine_;
+  size_t bytes_;
+};
+
+/// Null for floats, for a mean, whose sum must not wrap round, and for the rarer types.
+DenseKernel folding_kernel(op::ReduceKind kind, DataType dtype, const Target& target) {
+  const auto binary = target.kernels<ScalarKernels>().binary;
+  switch (kind) {
+    case op::ReduceKind::sum:
+      return binary(op::BinaryKind::add, dtype);
+    case op::ReduceKind::product:
+      return binary(op::BinaryKind::multiply, dtype);
+    case op::ReduceKind::min:
+      return binary(op::BinaryKind::minimum, dtype);
+    case op::ReduceKind::max:
+      return binary(op::BinaryKind::maximum, dtype);
+    default:
+      return nullptr;
+  }
+}
+
 }  // namespace
 
 WorkloadPtr make_reduction(const op::Reduce& op, const TensorType& x, const Target& target) {
@@ -114,6 +175,8 @@ WorkloadPtr make_reduction(const op::Reduce& op, const TensorType& x, const Targ
     kernel = [&kernels, kind](Lines lines, const void* in, DataType dtype, void* y, bool) {
       kernels.integer_extreme(lines, kind == op::ReduceKind::max, in, dtype, y);
     };
+  } else if (const DenseKernel combine = folding_kernel(kind, x.dtype, target)) {
+    kernel = Folding(combine, x.dtype);
   }
   return kernel ? std::make_shared<Reduction>(x, op.axes, x.dtype, x.dtype, kernel) : nullptr;
 }

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/function_workload.hpp"
+#include "backends/cpu/kernels/dense.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/workloads.hpp"
 #include "base/elements.hpp"
@@ -81,14 +83,42 @@ class RowAdder {
   int64_t used_slots_ = 0;
 };
 
+/// For the kinds other than `replace` and `add`.
+void combine_float_row(op::ScatterKind kind, float* row, const float* update, int64_t width) {
+  for (int64_t i = 0; i < width; ++i) {
+    const float extreme =
+        kind == op::ScatterKind::min ? std::min(row[i], update[i]) : std::max(row[i], update[i]);
+    const float kept = std::isnan(update[i]) ? update[i] : extreme;
+    row[i] = kind == op::ScatterKind::multiply ? row[i] * update[i] : kept;
+  }
+}
+
+/// What combines a row of integers with its update. Null for `replace`, and for other types.
+DenseKernel row_combiner(op::ScatterKind kind, DataType dtype, const Target& target) {
+  const auto binary = target.kernels<ScalarKernels>().binary;
+  switch (kind) {
+    case op::ScatterKind::add:
+      return binary(op::BinaryKind::add, dtype);
+    case op::ScatterKind::multiply:
+      return binary(op::BinaryKind::multiply, dtype);
+    case op::ScatterKind::min:
+      return binary(op::BinaryKind::minimum, dtype);
+    case op::ScatterKind::max:
+      return binary(op::BinaryKind::maximum, dtype);
+    default:
+      return nullptr;
+  }
+}
+
 }  // namespace
 
 /// It takes one thread, since of two updates to one place the later must win.
-WorkloadPtr make_scatter(const Node& node, const Target&) {
+WorkloadPtr make_scatter(const Node& node, const Target& target) {
   const op::ScatterKind kind = node.op.as<op::Scatter>()->kind;
   const TensorType x = node.input(0).type();
   const bool adds = kind == op::ScatterKind::add && x.dtype == DataType::float32;
-  if (kind != op::ScatterKind::replace && !adds) {
+  const DenseKernel combine = row_combiner(kind, x.dtype, target);
+  if (kind != op::ScatterKind::replace && x.dtype != DataType::float32 && combine == nullptr) {
     return nullptr;
   }
   const TensorType tuples = node.input(1).type();
@@ -101,17 +131,31 @@ WorkloadPtr make_scatter(const Node& node, const Target&) {
       std::memcpy(call.output(), call.input(0), x.byte_size());
     }
     const TensorView indices(tuples.dtype, tuples.shape, call.inputs[1]);
+    const bool is_wide = tuples.dtype == DataType::int64;
+    const auto* wide_indices = call.input<int64_t>(1);
+    std::byte* y = call.output();
     RowAdder adder(sums, call.output<float>(), call.scratch);
     const std::byte* update = call.input(2);
     for (int64_t next = 0, end = tuples.shape.count(); next < end; update += row_bytes) {
       int64_t row = 0;
       for (const int64_t size : sizes) {
-        row = row * size + op::checked_index(integer_at(indices, next++), size);
+        const int64_t index = is_wide ? wide_indices[next] : integer_at(indices, next);
+        row = row * size + op::checked_index(index, size);
+        ++next;
       }
+      std::byte* place = y + row * row_bytes;
       if (adds) {
         adder.add(row, reinterpret_cast<const float*>(update));
+      } else if (combine != nullptr) {
+        combine({{place, update}, place, width});
+      } else if (kind != op::ScatterKind::replace) {
+        combine_float_row(kind, reinterpret_cast<float*>(place),
+                          reinterpret_cast<const float*>(update), width);
+      } else if (row_bytes == sizeof(float)) {
+        // With a constant size, a copy is one move and not a call.
+        std::memcpy(place, update, sizeof(float));
       } else {
-        std::memcpy(call.output() + row * row_bytes, update, row_bytes);
+        std::memcpy(place, update, row_bytes);
       }
     }
     adder.finish();

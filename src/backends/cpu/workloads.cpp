@@ -21,7 +21,7 @@ Factory factory_for(const Op& op) {
     case reshape:
       return make_view;
     case arg_reduce:
-      return make_arg_reduce;
+      return either<make_arg_reduce, make_integer_arg_reduce>;
     case cast:
       return make_cast;
     case dequantize:
@@ -44,6 +44,10 @@ Factory factory_for(const Op& op) {
       return make_integer_resize;
     case integer_softmax:
       return make_integer_softmax;
+    case non_max_suppression:
+      return make_suppression;
+    case nonzero:
+      return make_nonzero;
     case normalize:
       return make_normalize;
     case pad:
@@ -52,12 +56,16 @@ Factory factory_for(const Op& op) {
       return make_pool;
     case quantize:
       return make_quantize;
+    case random:
+      return make_random;
     case reduce:
       return make_reduce;
     case resize:
       return make_resize;
     case roi_align:
       return make_roi_align;
+    case scan:
+      return make_scan;
     case scatter:
       return make_scatter;
     case select:
@@ -68,6 +76,8 @@ Factory factory_for(const Op& op) {
       return make_strided_copy;
     case table:
       return make_table;
+    case top_k:
+      return make_top_k;
     case attention:
     case concat:
     case conv:
@@ -80,12 +90,7 @@ Factory factory_for(const Op& op) {
     case custom:
     case determinant:
     case fft:
-    case non_max_suppression:
-    case nonzero:
     case precompiled:
-    case random:
-    case scan:
-    case top_k:
     case unique:
       break;
   }

@@ -27,6 +27,13 @@ WorkloadPtr make_integer_matmul(const Node& node, const Target& target);
 WorkloadPtr make_roi_align(const Node& node, const Target& target);
 WorkloadPtr make_scatter(const Node& node, const Target& target);
 
+WorkloadPtr make_top_k(const Node& node, const Target& target);
+WorkloadPtr make_integer_arg_reduce(const Node& node, const Target& target);
+WorkloadPtr make_suppression(const Node& node, const Target& target);
+WorkloadPtr make_nonzero(const Node& node, const Target& target);
+WorkloadPtr make_random(const Node& node, const Target& target);
+WorkloadPtr make_scan(const Node& node, const Target& target);
+
 WorkloadPtr make_view(const Node& node, const Target& target);
 WorkloadPtr make_strided_copy(const Node& node, const Target& target);
 WorkloadPtr make_pad(const Node& node, const Target& target);

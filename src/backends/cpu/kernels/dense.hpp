@@ -19,7 +19,7 @@ struct Stretch {
 
 using DenseKernel = void (*)(Stretch stretch);
 
-/// For masks and indices. Each function gives null where there is no kernel.
+/// For masks, indices and other plain integers. Each function gives null where there is no kernel.
 struct ScalarKernels {
   DenseKernel (*cast)(DataType from, DataType to);
   DenseKernel (*unary)(op::UnaryKind kind, DataType dtype);

@@ -1,5 +1,9 @@
 #include "backends/cpu/kernels/elementwise.hpp"
 
+#include <cmath>
+
+#include "backends/cpu/kernels/simd_circular.hpp"
+#include "backends/cpu/kernels/simd_logarithm.hpp"
 #include "backends/cpu/kernels/simd_math.hpp"
 
 namespace ulna::cpu {
@@ -36,13 +40,26 @@ ElementwiseKernels::Unary map(Function) {
 }
 
 /// For functions that are too rare in models to deserve a polynomial.
-template <class Function>
-ElementwiseKernels::Unary map_lanes(Function) {
-  return [](const float* x, float* y, int64_t size, float, float) {
-    for (int64_t i = 0; i < size; ++i) {
-      y[i] = Function()(x[i]);
+template <float (*function)(float)>
+void map_lanes(const float* x, float* y, int64_t size, float, float) {
+  for (int64_t i = 0; i < size; ++i) {
+    y[i] = function(x[i]);
+  }
+}
+
+[[gnu::noinline]] F32 with_far_angles(F32 result, F32 angle, float (*function)(float)) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (!(__builtin_fabsf(angle[lane]) <= QuarterTurns::largest_angle)) {
+      result[lane] = function(angle[lane]);
     }
-  };
+  }
+  return result;
+}
+
+/// The C library's function takes the angles that are too large for `QuarterTurns`, and NaN.
+ULNA_INLINE F32 for_any_angle(F32 result, F32 angle, float (*function)(float)) {
+  const bool all_near = sum_of_lanes(abs(angle) <= QuarterTurns::largest_angle) == -lanes;
+  return all_near ? result : with_far_angles(result, angle, function);
 }
 
 ElementwiseKernels::Unary unary_kernel(UnaryKind kind) {
@@ -90,14 +107,35 @@ ElementwiseKernels::Unary unary_kernel(UnaryKind kind) {
     case UnaryKind::elu:
       return map([](F32 x, F32 scale, F32)
                      ULNA_LAMBDA { return x < 0.0F ? scale * exp_minus_one(x) : x; });
+    case UnaryKind::sign:
+      return map([](F32 x)
+                     ULNA_LAMBDA { return abs(x) > 0.0F ? with_sign_of(splat(1.0F), x) : x; });
     case UnaryKind::log:
-      return map_lanes([](float x) { return __builtin_logf(x); });
-    case UnaryKind::sin:
-      return map_lanes([](float x) { return __builtin_sinf(x); });
-    case UnaryKind::cos:
-      return map_lanes([](float x) { return __builtin_cosf(x); });
+      return map([](F32 x) ULNA_LAMBDA { return log(x); });
     case UnaryKind::softplus:
-      return map_lanes([](float x) { return x > 20 ? x : __builtin_log1pf(__builtin_expf(x)); });
+      return map([](F32 x) ULNA_LAMBDA { return softplus(x); });
+    case UnaryKind::sin:
+      return map([](F32 x) ULNA_LAMBDA { return for_any_angle(QuarterTurns(x).sin(), x, sinf); });
+    case UnaryKind::cos:
+      return map([](F32 x) ULNA_LAMBDA { return for_any_angle(QuarterTurns(x).cos(), x, cosf); });
+    case UnaryKind::atan:
+      return map([](F32 x) ULNA_LAMBDA { return atan(x); });
+    case UnaryKind::tan:
+      return map_lanes<tanf>;
+    case UnaryKind::asin:
+      return map_lanes<asinf>;
+    case UnaryKind::acos:
+      return map_lanes<acosf>;
+    case UnaryKind::sinh:
+      return map_lanes<sinhf>;
+    case UnaryKind::cosh:
+      return map_lanes<coshf>;
+    case UnaryKind::asinh:
+      return map_lanes<asinhf>;
+    case UnaryKind::acosh:
+      return map_lanes<acoshf>;
+    case UnaryKind::atanh:
+      return map_lanes<atanhf>;
     default:
       return nullptr;
   }
@@ -135,6 +173,36 @@ ElementwiseKernels::Binary combine(Function) {
       };
 }
 
+template <float (*function)(float, float)>
+void combine_lanes(BlockOperand a, BlockOperand b, float* y, int64_t y_row_stride, int64_t rows,
+                   int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < columns; ++i) {
+      y[row * y_row_stride + i] = function(a.data[row * a.row_stride + (a.repeats_in_row ? 0 : i)],
+                                           b.data[row * b.row_stride + (b.repeats_in_row ? 0 : i)]);
+    }
+  }
+}
+
+/// Like fmodf, which goes bit by bit. While the quotient is short, float64 has the exact answer.
+float float_remainder(float a, float b) {
+  const double quotient = static_cast<double>(a) / b;
+  if (__builtin_fabs(quotient) < 0x1p24 && __builtin_isfinite(b)) {
+    const double rest = a - static_cast<int32_t>(quotient) * static_cast<double>(b);
+    return __builtin_copysignf(static_cast<float>(rest), a);
+  }
+  return fmodf(a, b);
+}
+
+float float_modulo(float a, float b) {
+  const float rest = float_remainder(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+float floor_of_quotient(float a, float b) {
+  return static_cast<float>(__builtin_floor(static_cast<double>(a) / b));
+}
+
 ULNA_INLINE F32 nan_if_first_is(F32 first, F32 value) {
   return first >= -__builtin_inff() ? value : first;
 }
@@ -156,12 +224,15 @@ ElementwiseKernels::Binary binary_kernel(BinaryKind kind) {
     case BinaryKind::prelu:
       return combine([](F32 a, F32 b) ULNA_LAMBDA { return a < 0.0F ? a * b : a; });
     case BinaryKind::power:
-      return combine([](F32 a, F32 b) ULNA_LAMBDA {
-        for (int lane = 0; lane < lanes; ++lane) {
-          a[lane] = __builtin_powf(a[lane], b[lane]);
-        }
-        return a;
-      });
+      return combine_lanes<powf>;
+    case BinaryKind::atan2:
+      return combine_lanes<atan2f>;
+    case BinaryKind::remainder:
+      return combine_lanes<float_remainder>;
+    case BinaryKind::modulo:
+      return combine_lanes<float_modulo>;
+    case BinaryKind::floor_divide:
+      return combine_lanes<floor_of_quotient>;
     default:
       return nullptr;
   }

@@ -1,9 +1,10 @@
 #include <limits>
 
+#include "backends/cpu/kernels/blocks.hpp"
 #include "backends/cpu/kernels/dense.hpp"
-#include "backends/cpu/kernels/simd.hpp"
 
-// Plain loops over elements of many types, which the compiler vectorises.
+// Plain loops over elements of many types, which the compiler vectorises. Where the sign makes no
+// difference they work on unsigned integers, which wrap round, and two types share one kernel.
 
 namespace ulna::cpu {
 namespace {
@@ -15,18 +16,43 @@ enum class Flag : uint8_t {};
 enum class Half : uint16_t {};
 
 ULNA_INLINE bool is_set(Flag flag) { return flag != Flag{}; }
+ULNA_INLINE Flag flag_of(bool truth) { return static_cast<Flag>(truth); }
+
+/// How many elements it takes for the narrowest of the types to fill a vector.
+template <class... Types>
+constexpr int block_length() {
+  size_t narrowest = sizeof(int64_t);
+  ((narrowest = sizeof(Types) < narrowest ? sizeof(Types) : narrowest), ...);
+  return vector_bytes / narrowest;
+}
+
+template <int Length, class Function, class... Inputs, size_t... slot>
+ULNA_INLINE void map_blocks(Stretch stretch, std::index_sequence<slot...>) {
+  using Output = std::invoke_result_t<Function, Inputs...>;
+  const auto map_block = [stretch](int64_t offset, auto length) ULNA_LAMBDA {
+    Output block[length()];
+    for (int i = 0; i < length; ++i) {
+      block[i] = Function()(static_cast<const Inputs*>(stretch.inputs[slot])[offset + i]...);
+    }
+    copy_block(static_cast<Output*>(stretch.output) + offset, block);
+  };
+  for_each_block<Length>(stretch.size, map_block);
+}
 
 /// The kernel that gives function(inputs...) for each element.
 template <class... Inputs, class Function>
 DenseKernel map(Function) {
   return [](Stretch stretch) {
-    [stretch]<size_t... slot>(std::index_sequence<slot...>) {
-      auto* y = static_cast<std::invoke_result_t<Function, Inputs...>*>(stretch.output);
-      for (int64_t i = 0; i < stretch.size; ++i) {
-        y[i] = Function()(static_cast<const Inputs*>(stretch.inputs[slot])[i]...);
-      }
-    }
-    (std::index_sequence_for<Inputs...>());
+    constexpr int length = block_length<std::invoke_result_t<Function, Inputs...>, Inputs...>();
+    map_blocks<length, Function, Inputs...>(stretch, std::index_sequence_for<Inputs...>());
+  };
+}
+
+/// The same in less code, for a function that most processors have no vector instruction for.
+template <class... Inputs, class Function>
+DenseKernel map_singly(Function) {
+  return [](Stretch stretch) {
+    map_blocks<1, Function, Inputs...>(stretch, std::index_sequence_for<Inputs...>());
   };
 }
 
@@ -60,17 +86,26 @@ ULNA_INLINE Half to_half(float value) {
 
 template <class To, class From>
 ULNA_INLINE To convert(From x) {
-  if constexpr (std::is_same_v<From, Flag>) {
+  if constexpr (std::is_same_v<From, Flag> && std::is_same_v<To, float>) {
+    return bits_as<float>(choose(is_set(x), bits_as<uint32_t>(1.0F), 0));
+  } else if constexpr (std::is_same_v<From, Flag>) {
     return static_cast<To>(is_set(x));
   } else if constexpr (std::is_same_v<To, Flag>) {
     return static_cast<Flag>(x != 0);
   } else if constexpr (std::is_same_v<From, float> && std::is_integral_v<To>) {
     constexpr To low = std::numeric_limits<To>::min();
     constexpr To high = std::numeric_limits<To>::max();
-    if (x > static_cast<float>(low)) {
+    if constexpr (sizeof(To) <= sizeof(int32_t)) {
+      const bool is_inside = (x > static_cast<float>(low)) & (x < static_cast<float>(high));
+      const auto inside =
+          static_cast<int32_t>(bits_as<float>(choose(is_inside, bits_as<uint32_t>(x), 0)));
+      return static_cast<To>(inside | choose(x <= static_cast<float>(low), low, 0) |
+                             choose(x >= static_cast<float>(high), high, 0));
+    } else if (x > static_cast<float>(low)) {
       return x < static_cast<float>(high) ? static_cast<To>(x) : high;
+    } else {
+      return __builtin_isnan(x) ? 0 : low;
     }
-    return __builtin_isnan(x) ? 0 : low;
   } else {
     return static_cast<To>(x);
   }
@@ -97,111 +132,208 @@ DenseKernel for_common_type(DataType dtype, const Maker& make) {
   }
 }
 
+template <class From, class To, class A, class B>
+constexpr bool is_between = (std::is_same_v<From, A> && std::is_same_v<To, B>) ||
+                            (std::is_same_v<From, B> && std::is_same_v<To, A>);
+
+template <class From, class To>
+DenseKernel cast_between() {
+  if constexpr (std::is_integral_v<To> && std::is_signed_v<To> && !std::is_floating_point_v<From>) {
+    return cast_between<From, std::make_unsigned_t<To>>();
+  } else if constexpr (is_between<From, To, float, int64_t>) {
+    return map_singly<From>([](From x) { return convert<To>(x); });
+  } else {
+    return map<From>([](From x) { return convert<To>(x); });
+  }
+}
+
+/// The rarer types have casts only to and from float32.
+DenseKernel float_cast_kernel(DataType other, bool to_float) {
+  switch (other) {
+    case DataType::float16:
+      return to_float ? map<Half>([](Half x) { return from_half(x); })
+                      : map<float>([](float x) { return to_half(x); });
+    case DataType::float64:
+      return to_float ? cast_between<double, float>() : cast_between<float, double>();
+    case DataType::int16:
+      return to_float ? cast_between<int16_t, float>() : cast_between<float, int16_t>();
+    default:
+      return nullptr;
+  }
+}
+
 DenseKernel cast_kernel(DataType from, DataType to) {
-  if (from == DataType::float16 && to == DataType::float32) {
-    return map<Half>([](Half x) { return from_half(x); });
-  }
-  if (from == DataType::float32 && to == DataType::float16) {
-    return map<float>([](float x) { return to_half(x); });
-  }
-  return for_common_type(from, [to]<class From>(From) {
-    return for_common_type(
-        to, []<class To>(To) { return map<From>([](From x) { return convert<To>(x); }); });
+  const DenseKernel common = for_common_type(from, [to]<class From>(From) {
+    return for_common_type(to, []<class To>(To) { return cast_between<From, To>(); });
   });
+  if (common != nullptr || (from != DataType::float32 && to != DataType::float32)) {
+    return common;
+  }
+  return to == DataType::float32 ? float_cast_kernel(from, true) : float_cast_kernel(to, false);
+}
+
+template <class T>
+DenseKernel signed_unary_kernel(op::UnaryKind kind) {
+  using U = std::make_unsigned_t<T>;
+  switch (kind) {
+    case op::UnaryKind::abs:
+      return map<T>([](T x) { return x < 0 ? -static_cast<U>(x) : static_cast<U>(x); });
+    case op::UnaryKind::negate:
+      return map<U>([](U x) { return -x; });
+    case op::UnaryKind::sign:
+      return map<T>([](T x) { return T{x > 0} - T{x < 0}; });
+    default:
+      return nullptr;
+  }
 }
 
 DenseKernel unary_kernel(op::UnaryKind kind, DataType dtype) {
   if (kind == op::UnaryKind::logical_not) {
-    return map<Flag>([](Flag x) { return !is_set(x); });
+    return map<Flag>([](Flag x) { return flag_of(!is_set(x)); });
   }
   if (kind == op::UnaryKind::is_nan && dtype == DataType::float32) {
-    return map<float>([](float x) { return __builtin_isnan(x) != 0; });
+    return map<float>([](float x) { return flag_of(__builtin_isnan(x) != 0); });
   }
-  return nullptr;
+  if (dtype == DataType::int32) {
+    return signed_unary_kernel<int32_t>(kind);
+  }
+  return dtype == DataType::int64 ? signed_unary_kernel<int64_t>(kind) : nullptr;
 }
 
 DenseKernel logic_kernel(BinaryKind kind) {
   switch (kind) {
     case BinaryKind::bitwise_and:
-      return map<Flag, Flag>([](Flag a, Flag b) { return is_set(a) && is_set(b); });
+    case BinaryKind::minimum:
+      return map<Flag, Flag>([](Flag a, Flag b) {
+        return static_cast<Flag>(uint8_t{is_set(a)} & uint8_t{is_set(b)});
+      });
     case BinaryKind::bitwise_or:
-      return map<Flag, Flag>([](Flag a, Flag b) { return is_set(a) || is_set(b); });
+    case BinaryKind::maximum:
+      return map<uint8_t, uint8_t>([](uint8_t a, uint8_t b) { return flag_of((a | b) != 0); });
     case BinaryKind::bitwise_xor:
     case BinaryKind::not_equal:
-      return map<Flag, Flag>([](Flag a, Flag b) { return is_set(a) != is_set(b); });
+      return map<Flag, Flag>([](Flag a, Flag b) { return flag_of(is_set(a) != is_set(b)); });
     case BinaryKind::equal:
-      return map<Flag, Flag>([](Flag a, Flag b) { return is_set(a) == is_set(b); });
+      return map<Flag, Flag>([](Flag a, Flag b) { return flag_of(is_set(a) == is_set(b)); });
     default:
       return nullptr;
   }
+}
+
+template <class T>
+ULNA_INLINE bool is_minus_one(T x) {
+  return std::is_signed_v<T> && x == static_cast<T>(-1);
 }
 
 /// The processor traps on the lowest value over -1.
 template <class T>
 ULNA_INLINE T quotient(T a, T b) {
-  return b == -1 ? static_cast<T>(-static_cast<uint64_t>(a)) : static_cast<T>(a / b);
+  return is_minus_one(b) ? static_cast<T>(-static_cast<uint64_t>(a)) : static_cast<T>(a / b);
 }
 
 template <class T>
 ULNA_INLINE T rest(T a, T b) {
-  return b == -1 ? 0 : a % b;
+  return is_minus_one(b) ? 0 : a % b;
 }
 
 /// Whether rounding toward zero rounds the quotient up.
 template <class T>
 ULNA_INLINE bool rounds_up(T a, T b) {
-  return rest(a, b) != 0 && (a < 0) != (b < 0);
+  return rest(a, b) != 0 && (a ^ b) < 0;
 }
 
 template <class T>
-DenseKernel arithmetic_kernel(BinaryKind kind) {
-  using U = std::make_unsigned_t<T>;  // Wraps round.
+DenseKernel division_kernel(BinaryKind kind) {
   switch (kind) {
-    case BinaryKind::add:
-      return map<U, U>([](U a, U b) { return a + b; });
-    case BinaryKind::subtract:
-      return map<U, U>([](U a, U b) { return a - b; });
-    case BinaryKind::multiply:
-      return map<U, U>([](U a, U b) { return a * b; });
     case BinaryKind::divide:
-      return map<T, T>([](T a, T b) { return quotient(a, b); });
+      if constexpr (sizeof(T) == sizeof(int64_t)) {
+        return map_singly<T, T>([](T a, T b) -> T { return quotient(a, b); });
+      } else {
+        // A float64 never rounds such a quotient across an integer. The lowest value over -1, the
+        // only one that would not fit, wraps round to the lowest value over 1.
+        return map<T, T>([](T a, T b) {
+          const bool is_lowest = a == std::numeric_limits<T>::min();
+          const bool negates = is_minus_one(b);
+          const auto divisor = static_cast<int32_t>(choose(is_lowest & negates, 1, b));
+          return static_cast<T>(static_cast<int32_t>(static_cast<double>(a) / divisor));
+        });
+      }
     case BinaryKind::remainder:
-      return map<T, T>([](T a, T b) { return rest(a, b); });
+      return map_singly<T, T>([](T a, T b) -> T { return rest(a, b); });
     case BinaryKind::floor_divide:
-      return map<T, T>([](T a, T b) { return quotient(a, b) - (rounds_up(a, b) ? 1 : 0); });
+      return map_singly<T, T>(
+          [](T a, T b) -> T { return quotient(a, b) - (rounds_up(a, b) ? 1 : 0); });
     case BinaryKind::modulo:
-      return map<T, T>([](T a, T b) { return rest(a, b) + (rounds_up(a, b) ? b : 0); });
+      return map_singly<T, T>([](T a, T b) -> T { return rest(a, b) + (rounds_up(a, b) ? b : 0); });
     default:
       return nullptr;
   }
 }
 
 template <class T>
-DenseKernel number_kernel(BinaryKind kind) {
+DenseKernel equality_kernel(BinaryKind kind) {
+  return kind == BinaryKind::equal ? map<T, T>([](T a, T b) { return flag_of(a == b); })
+                                   : map<T, T>([](T a, T b) { return flag_of(a != b); });
+}
+
+/// The kinds for which the sign makes no difference.
+template <class U>
+DenseKernel unsigned_kernel(BinaryKind kind) {
   switch (kind) {
+    case BinaryKind::add:
+      return map<U, U>([](U a, U b) { return static_cast<U>(a + b); });
+    case BinaryKind::subtract:
+      return map<U, U>([](U a, U b) { return static_cast<U>(a - b); });
+    case BinaryKind::multiply:
+      return map<U, U>([](U a, U b) { return static_cast<U>(a * b); });
+    case BinaryKind::bitwise_and:
+      return map<U, U>([](U a, U b) { return static_cast<U>(a & b); });
+    case BinaryKind::bitwise_or:
+      return map<U, U>([](U a, U b) { return static_cast<U>(a | b); });
+    case BinaryKind::bitwise_xor:
+      return map<U, U>([](U a, U b) { return static_cast<U>(a ^ b); });
+    case BinaryKind::shift_left:
+      return map_singly<U, U>([](U a, U b) -> U { return b < 8 * sizeof(U) ? a << b : 0; });
     case BinaryKind::equal:
-      return map<T, T>([](T a, T b) { return a == b; });
     case BinaryKind::not_equal:
-      return map<T, T>([](T a, T b) { return a != b; });
-    case BinaryKind::less:
-      return map<T, T>([](T a, T b) { return a < b; });
-    case BinaryKind::less_equal:
-      return map<T, T>([](T a, T b) { return a <= b; });
+      return equality_kernel<U>(kind);
     default:
-      break;
+      return nullptr;
+  }
+}
+
+template <class T>
+DenseKernel integer_kernel(BinaryKind kind) {
+  switch (kind) {
+    case BinaryKind::minimum:
+      return map<T, T>([](T a, T b) { return a < b ? a : b; });
+    case BinaryKind::maximum:
+      return map<T, T>([](T a, T b) { return a > b ? a : b; });
+    case BinaryKind::shift_right:
+      return map_singly<T, T>([](T a, T b) -> T {
+        const auto bits = static_cast<uint64_t>(int64_t{b});
+        return int64_t{a} >> (bits < 63 ? bits : 63);
+      });
+    default:
+      const DenseKernel division = division_kernel<T>(kind);
+      return division != nullptr ? division : unsigned_kernel<std::make_unsigned_t<T>>(kind);
+  }
+}
+
+template <class T>
+DenseKernel number_kernel(BinaryKind kind) {
+  if (kind == BinaryKind::less) {
+    return map<T, T>([](T a, T b) { return flag_of(a < b); });
+  }
+  if (kind == BinaryKind::less_equal) {
+    return map<T, T>([](T a, T b) { return flag_of(a <= b); });
   }
   if constexpr (std::is_integral_v<T>) {
-    if (kind == BinaryKind::minimum) {
-      return map<T, T>([](T a, T b) { return a < b ? a : b; });
-    }
-    if (kind == BinaryKind::maximum) {
-      return map<T, T>([](T a, T b) { return a > b ? a : b; });
-    }
-    if constexpr (sizeof(T) >= 4) {
-      return arithmetic_kernel<T>(kind);
-    }
+    return integer_kernel<T>(kind);
+  } else {
+    const bool is_equality = kind == BinaryKind::equal || kind == BinaryKind::not_equal;
+    return is_equality ? equality_kernel<T>(kind) : nullptr;
   }
-  return nullptr;
 }
 
 DenseKernel binary_kernel(BinaryKind kind, DataType dtype) {
@@ -216,7 +348,9 @@ DenseKernel binary_kernel(BinaryKind kind, DataType dtype) {
 
 template <class T>
 DenseKernel select_of() {
-  return map<Flag, T, T>([](Flag condition, T a, T b) { return is_set(condition) ? a : b; });
+  return map<Flag, T, T>([](Flag condition, T a, T b) {
+    return static_cast<T>(b ^ ((a ^ b) & -static_cast<T>(is_set(condition))));
+  });
 }
 
 DenseKernel select_kernel(size_t element_size) {
