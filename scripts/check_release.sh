@@ -37,7 +37,7 @@ check_debian() {
 
 check_clang() {
   in_debian trixie "scripts/setup.sh build && apt-get install -qq --no-install-recommends clang &&
-    CXX=clang++ cmake --preset release -B build/clang && cmake --build build/clang &&
+    CXX=clang++ cmake --preset release -B build/clang && cmake --build build/clang -- -k 0 &&
     build/clang/ulna run examples/digits/digits.onnx examples/digits/seven.png"
 }
 
@@ -53,7 +53,7 @@ check_glibc() {
   CXX=$prefix/bin/x86_64-conda-linux-gnu-g++ CXXFLAGS=-Werror PATH=$prefix/bin:$PATH \
     LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib" \
     cmake --preset release -B "$build" -DCMAKE_PREFIX_PATH="$prefix"
-  cmake --build "$build"
+  cmake --build "$build" -- -k 0
   "$build/ulna" run examples/digits/digits.onnx examples/digits/seven.png
 }
 
