@@ -13,11 +13,20 @@ namespace ulna::support {
 
 std::string format_text(fmt::string_view pattern, fmt::format_args args);
 
-/// fmt::format, compiled once.
-template <class... Args>
-std::string format(fmt::format_string<const Args&...> pattern, const Args&... args) {
-  return format_text(pattern, fmt::make_format_args(args...));
-}
+struct Formatter {
+  template <class... Args>
+  std::string operator()(fmt::format_string<const Args&...> pattern, const Args&... args) const {
+#if FMT_VERSION >= 100000
+    return format_text(pattern.get(), fmt::make_format_args(args...));
+#else
+    return format_text(pattern, fmt::make_format_args(args...));
+#endif
+  }
+};
+
+/// fmt::format, compiled once. It is an object so that a call with a std::string does not find
+/// std::format too.
+inline constexpr Formatter format;
 
 /// Refuses something that the user gave.
 template <class... Args>

@@ -26,18 +26,27 @@ using FormatString = fmt::format_string<decltype(printable(std::declval<const Ar
 std::string format_text(fmt::string_view pattern, fmt::format_args args);
 
 /// Gives temporaries a name, without which fmt 10 and later refuse them.
-template <class... Args>
-std::string format_named(fmt::string_view pattern, const Args&... args) {
+template <class Pattern, class... Args>
+std::string format_named(Pattern pattern, const Args&... args) {
+#if FMT_VERSION >= 100000
+  return format_text(pattern.get(), fmt::make_format_args(args...));
+#else
   return format_text(pattern, fmt::make_format_args(args...));
+#endif
 }
+
+struct Formatter {
+  template <class... Args>
+  std::string operator()(FormatString<Args...> pattern, const Args&... args) const {
+    return format_named(pattern, printable(args)...);
+  }
+};
 
 }  // namespace detail
 
-/// fmt::format, with its weight kept out of the headers.
-template <class... Args>
-std::string format(detail::FormatString<Args...> pattern, const Args&... args) {
-  return detail::format_named(pattern, detail::printable(args)...);
-}
+/// fmt::format, with its weight kept out of the headers. It is an object so that a call with a
+/// std::string does not find std::format too.
+inline constexpr detail::Formatter format;
 
 /// "a, b, c"
 template <class Range>

@@ -253,7 +253,7 @@ class LazyFile final : public SourceFile {
 
 SharedBytes open_source_file(const FileSpan& span, uint64_t number, SharedBytes checksums,
                              HoleFinder find_holes) {
-  if (span.file() == nullptr || span.size() == 0) {
+  if (span.file() == nullptr || span.size() < least_hole_bytes) {
     return SourceFile::open(span.read(), number, std::move(checksums));
   }
   const std::shared_ptr<void> image = reserved(span.size());
