@@ -190,7 +190,7 @@ testing::AssertionResult cpu_survives_forged_weights(unsigned seed,
     const Plan saved(built(first), backends, {packed, threads, Precision::fp32});
     PreparedParts parts = packed.prepared().collect();
     for (auto& [key, part] : parts) {
-      part = forged_part(part.bytes.size, random);
+      part = forged_part(part.bytes.size(), random);
     }
     Graph second;
     WeightCache forged(parts, threads);

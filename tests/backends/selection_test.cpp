@@ -40,7 +40,7 @@ TEST(CpuTopK, KeepsTheOrderOfTiesAndNans) {
     const int64_t k = std::min<int64_t>(random.pick({1, 3, 16, 17, 60, 400, 700}), x.dim(1));
     graph.outputs = graph.add(op::TopK{1, k, random.chance()}, {x});
   };
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < 120; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, &tied_values, 0));
   }
 }
@@ -58,7 +58,7 @@ TEST(CpuSuppression, ChoosesTheSameBoxes) {
                                    random.chance() ? parameter(random.pick({0, 9, 99})) : Value(),
                                    random.chance() ? parameter(0) : Value()});
   };
-  for (unsigned seed = 0; seed < 80; ++seed) {
+  for (unsigned seed = 0; seed < 80; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, &tied_values, 0));
   }
 }
@@ -72,7 +72,7 @@ TEST(CpuNonZero, ListsCoordinatesInOrder) {
                            scalar_like(cast(x, DataType::float32), -2.6));
     graph.outputs = graph.add(op::NonZero{}, {random.chance() ? x : few});
   };
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 60; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, &tied_values));
   }
 }
@@ -84,7 +84,7 @@ TEST(CpuScan, SumsInEitherDirection) {
     const op::Scan op{op::ReduceKind::sum, 1, random.chance(), random.chance()};
     graph.outputs = {apply(op, {graph.add_input({dtype, shape})})};
   };
-  for (unsigned seed = 0; seed < 80; ++seed) {
+  for (unsigned seed = 0; seed < 80; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, 0));
   }
 }
@@ -99,7 +99,7 @@ TEST(CpuReduce, FoldsIntegersAndFlags) {
                      apply(op::Reduce{random.pick({min, max}), axes}, {cast(x, DataType::boolean)}),
                      apply(op::ArgReduce{1, random.chance()}, {x})};
   };
-  for (unsigned seed = 0; seed < 80; ++seed) {
+  for (unsigned seed = 0; seed < 80; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, &tied_values));
   }
 }
@@ -113,7 +113,7 @@ TEST(CpuScatter, CombinesByEveryKind) {
     graph.outputs = {apply(op::Scatter{random.pick({replace, add, multiply, min, max})},
                            {x, graph.add_constant(indices), updates})};
   };
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 60; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, &tied_values));
   }
 }
@@ -136,7 +136,7 @@ TEST(CpuRandom, DrawsWhatThePlainEvaluationDoes) {
     graph.outputs = {apply(op::Random{op::Distribution::uniform, shape}, {key}),
                      apply(op::Random{op::Distribution::normal, shape}, {key})};
   };
-  for (unsigned seed = 0; seed < 10; ++seed) {
+  for (unsigned seed = 0; seed < 10; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, 1e-6));
   }
 }
