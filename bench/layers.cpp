@@ -36,14 +36,14 @@ double limit_of(cpu::Isa isa, bool integer) {
   const auto& kernels = cpu::kernels<cpu::GemmKernels>(isa);
   const cpu::Dot integer_dot = has_byte_dot(isa) ? cpu::Dot::bytes : cpu::Dot::words;
   constexpr int64_t rows = 1200;
-  constexpr int64_t steps = 96;
+  constexpr int64_t k_groups = 96;
   const int64_t columns = int64_t{kernels.lanes} * kernels.panel_vectors;
-  Tensor zeros(DataType::int32, {steps, columns});
+  Tensor zeros(DataType::int32, {k_groups, columns});
   Tensor sums(DataType::int32, {columns});
   std::memset(zeros.data(), 0, zeros.byte_size());
   const auto* operands = static_cast<const std::byte*>(zeros.data());
-  const cpu::GemmArgs args{{.data = operands, .count = rows, .run_steps = steps},
-                           {operands, columns, columns, steps},
+  const cpu::GemmArgs args{{.data = operands, .count = rows, .run_k_groups = k_groups},
+                           {operands, columns, columns, k_groups},
                            {integer ? cpu::OutputForm::int32 : cpu::OutputForm::real,
                             static_cast<std::byte*>(sums.data())}};
   double best = 1e30;
@@ -51,8 +51,8 @@ double limit_of(cpu::Isa isa, bool integer) {
     best = std::min(
         best, microseconds_of([&] { kernels[integer ? integer_dot : cpu::Dot::floats](args); }));
   }
-  const int per_step = !integer ? 1 : (integer_dot == cpu::Dot::bytes ? 4 : 2);
-  return static_cast<double>(rows * columns * steps * per_step) / best;
+  const int per_k_group = !integer ? 1 : (integer_dot == cpu::Dot::bytes ? 4 : 2);
+  return static_cast<double>(rows * columns * k_groups * per_k_group) / best;
 }
 
 struct Work {

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/elements.hpp"
+#include "base/error.hpp"
 #include "base/file_span.hpp"
 #include "base/thread_pool.hpp"
 #include "helpers/testing.hpp"
