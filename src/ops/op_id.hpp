@@ -36,6 +36,7 @@ enum class OpId {
   precompiled,
   quantize,
   random,
+  recurrent,
   reduce,
   reshape,
   resize,

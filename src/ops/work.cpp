@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/integer.hpp"
+#include "ops/recurrent.hpp"
 #include "ops/roi_align.hpp"
 
 namespace ulna {
@@ -31,6 +32,20 @@ double work_per_bin(const op::RoiAlign& regions, const Shape& image) {
   return placing + taps_along(image[1], regions.height) * taps_along(image[2], regions.width);
 }
 
+/// Each row of each step meets every weight.
+double recurrent_multiply_adds(InputTypes in) {
+  namespace slot = op::recurrent_operand;
+  double total = 0;
+  for (size_t first = 0; first < in.size(); first += slot::count) {
+    const Shape& sums = in[first + slot::sums].shape;
+    for (const size_t matrix : {first + slot::weights, first + slot::projection}) {
+      total +=
+          in.has(matrix) ? elements_in(subrange(sums, 0, 2)) * elements_in(in[matrix].shape) : 0;
+    }
+  }
+  return total;
+}
+
 /// What an op does beyond reading its operands and writing its results once.
 struct ExtraWork {
   double multiply_adds = 0;
@@ -56,6 +71,8 @@ ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
     case attention:
       return {.multiply_adds =
                   (elements_in(in[0].shape) + results) * static_cast<double>(in[1].shape[2])};
+    case recurrent:
+      return {.multiply_adds = recurrent_multiply_adds(in)};
     case pool:
       return {.other = results * taps_in(op.as<op::Pool>()->window, in[0].shape)};
     case integer_pool:

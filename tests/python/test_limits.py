@@ -130,7 +130,7 @@ def integers_that_are_evaluated_as_wider_ones():
 
 def a_long_recurrence():
     nodes = [
-        *spread("steps", 60_000, 1, 1),
+        *spread("steps", 2 * MB, 1, 1),
         node("LSTM", ["steps", "w", "w"], ["y"], hidden_size=1),
     ]
     return model_of(nodes, w=np.ones((1, 4, 1), np.float32))

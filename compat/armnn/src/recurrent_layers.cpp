@@ -1,5 +1,7 @@
 // The four kinds of LSTM. All compute in float32, and round only what they store.
 
+#include <cmath>
+
 #include "network.hpp"
 
 namespace ulna::compat {
@@ -44,26 +46,58 @@ std::vector<const armnn::ConstTensor*> lstm_constants(const armnn::LstmInputPara
 
 constexpr uint32_t tanh_activation = 4;
 
+const char* activation_name(uint32_t code) {
+  switch (code) {
+    case 0:
+      return "Affine";
+    case 1:
+      return "Relu";
+    case 3:
+      return "Relu6";
+    case tanh_activation:
+      return "Tanh";
+    case 6:
+      return "Sigmoid";
+    default:
+      raise<armnn::LayerValidationException>("there is no activation {}", code);
+  }
+}
+
+/// The results of the operator `ulna.LSTM`: those of every step, time first, and the last states.
+enum LstmResult : size_t { all_outputs, last_output, last_cell, all_cells };
+
 class Lstm {
  public:
-  Lstm(const armnn::LstmDescriptor& descriptor, const Site& site, Value output, Value cell)
-      : output(std::move(output)), cell(std::move(cell)), descriptor_(descriptor), site_(site) {}
+  Lstm(const armnn::LstmDescriptor& descriptor, const Site& site)
+      : descriptor_(descriptor), site_(site) {}
 
-  void step(const Value& x) {
-    const Value forget = site_.op("Sigmoid", {gate(forget_gate, x)});
-    const Value admit = descriptor_.m_CifgEnabled ? site_.op("Sub", {site_.scalar(1), forget})
-                                                  : site_.op("Sigmoid", {gate(input_gate, x)});
-    const Value news = site_.graph.multiply(admit, activated(gate(cell_gate, x)));
-    cell = clipped(site_.graph.add(site_.graph.multiply(forget, cell), news),
-                   descriptor_.m_ClippingThresCell);
-    const Value emit = site_.op("Sigmoid", {gate(output_gate, x)});
-    output = projected(site_.graph.multiply(emit, activated(cell)));
+  /// For x [time, batch, features].
+  Values run(const Value& x, const Value& output, const Value& cell, bool gives_cells) const {
+    AttributeMap attributes{{"activation", activation_name(descriptor_.m_ActivationFunc)},
+                            {"coupled", descriptor_.m_CifgEnabled ? 1 : 0},
+                            {"cell_clip", bound(descriptor_.m_ClippingThresCell)},
+                            {"projection_clip", bound(descriptor_.m_ClippingThresProj)}};
+    const bool projects = descriptor_.m_ProjectionEnabled;
+    return site_.graph.op(
+        "ulna.LSTM",
+        {x, all_gates(input_weights), all_gates(recurrent_weights), biases(), output, cell,
+         descriptor_.m_PeepholeEnabled ? all_gates(peephole_weights) : Value(),
+         descriptor_.m_LayerNormEnabled ? all_gates(norm_weights) : Value(),
+         projects ? site_.real(weights(projection_weights)) : Value(),
+         projects ? site_.bias(projection_bias, descriptor_.m_HiddenStateScale,
+                               weights(projection_weights))
+                  : Value()},
+        attributes, gives_cells ? 4 : 3);
   }
 
-  Value output;
-  Value cell;
+  /// For the layer's input, [batch, features].
+  Values step(const Value& output, const Value& cell) const {
+    return run(site_.op("Unsqueeze", {site_.input(), site_.list({0})}), output, cell, false);
+  }
 
  private:
+  static double bound(float threshold) { return threshold > 0 ? threshold : HUGE_VAL; }
+
   const Value& weights(size_t index) const {
     if (!site_.operands.at(index)) {
       throw armnn::LayerValidationException("the descriptor needs weights that are not given");
@@ -71,54 +105,39 @@ class Lstm {
     return site_.operands[index];
   }
 
-  Value gate(Gate which, const Value& x) const {
-    GraphBuilder& graph = site_.graph;
-    const Value& from_input = weights(input_weights + which);
-    Value sum = graph.add(
-        graph.fully_connected(x, site_.real(from_input), {}),
-        graph.fully_connected(output, site_.real(weights(recurrent_weights + which)), {}));
-    if (descriptor_.m_PeepholeEnabled && which != cell_gate) {
-      sum = graph.add(sum, graph.multiply(cell, site_.real(weights(peephole_weights + which))));
+  /// In the operator's order.
+  std::vector<Gate> gates() const {
+    if (descriptor_.m_CifgEnabled) {
+      return {forget_gate, output_gate, cell_gate};
     }
-    if (!descriptor_.m_LayerNormEnabled) {
-      return graph.add(sum, site_.bias(gate_biases + which, site_.operands[0], from_input));
-    }
-    // An integer bias then counts 1024ths of a step of these weights.
-    const Value& scale = weights(norm_weights + which);
-    const Value bias = site_.bias(gate_biases + which, 1.0F / 1024, scale);
-    return site_.op("LayerNormalization", {sum, site_.real(scale), bias}, {{"epsilon", 1e-8}});
+    return {input_gate, output_gate, forget_gate, cell_gate};
   }
 
-  Value projected(const Value& hidden) const {
-    if (!descriptor_.m_ProjectionEnabled) {
-      return hidden;
+  Value all_gates(size_t first) const {
+    Values parts;
+    for (const Gate gate : gates()) {
+      if (first != peephole_weights || gate != cell_gate) {
+        parts.push_back(site_.real(weights(first + gate)));
+      }
     }
-    const Value& matrix = weights(projection_weights);
-    const Value bias = site_.bias(projection_bias, descriptor_.m_HiddenStateScale, matrix);
-    return clipped(site_.graph.fully_connected(hidden, site_.real(matrix), bias),
-                   descriptor_.m_ClippingThresProj);
+    return site_.graph.concat(parts, 0);
   }
 
-  Value activated(const Value& x) const {
-    switch (descriptor_.m_ActivationFunc) {
-      case 0:
-        return x;
-      case 1:
-        return site_.op("Relu", {x});
-      case 3:
-        return site_.graph.clamp(x, 0, 6);
-      case tanh_activation:
-        return site_.op("Tanh", {x});
-      case 6:
-        return site_.op("Sigmoid", {x});
-      default:
-        raise<armnn::LayerValidationException>("there is no activation {}",
-                                               descriptor_.m_ActivationFunc);
+  Value biases() const {
+    Values parts;
+    for (const Gate gate : gates()) {
+      const Value& from_input = weights(input_weights + gate);
+      if (!descriptor_.m_LayerNormEnabled) {
+        parts.push_back(site_.bias(gate_biases + gate, site_.operands[0], from_input));
+      } else {
+        // An integer bias then counts 1024ths of a step of these weights.
+        parts.push_back(site_.bias(gate_biases + gate, 1.0F / 1024, weights(norm_weights + gate)));
+      }
+      if (!parts.back()) {
+        throw armnn::LayerValidationException("the descriptor needs a bias that is not given");
+      }
     }
-  }
-
-  Value clipped(const Value& x, float bound) const {
-    return bound > 0 ? site_.graph.clamp(x, -bound, bound) : x;
+    return site_.graph.concat(parts, 0);
   }
 
   armnn::LstmDescriptor descriptor_;
@@ -127,11 +146,11 @@ class Lstm {
 
 /// The first result is Arm NN's scratch memory, which is zeros here.
 Values one_step(const armnn::LstmDescriptor& descriptor, const Site& site) {
-  Lstm lstm(descriptor, site, site.input(1), site.input(2));
-  lstm.step(site.input());
+  const Values lstm = Lstm(descriptor, site).step(site.input(1), site.input(2));
   const Shape cell = site.shape(2);
   const Value scratch_shape = site.list({cell[0], cell[1] * (descriptor.m_CifgEnabled ? 3 : 4)});
-  return {site.op("Expand", {site.scalar(0), scratch_shape}), lstm.output, lstm.cell, lstm.output};
+  return {site.op("Expand", {site.scalar(0), scratch_shape}), lstm[last_output], lstm[last_cell],
+          lstm[last_output]};
 }
 
 Values one_q_step(const armnn::QLstmDescriptor& q, const Site& site) {
@@ -149,32 +168,25 @@ Values one_q_step(const armnn::QLstmDescriptor& q, const Site& site) {
 
 /// This kind has its cell before its output, in its inputs and in its results.
 Values one_quantized_step(const Site& site) {
-  Lstm lstm({.m_ActivationFunc = tanh_activation, .m_CifgEnabled = false}, site, site.input(2),
-            site.input(1));
-  lstm.step(site.input());
-  return {lstm.cell, lstm.output};
+  const Values lstm = Lstm({.m_ActivationFunc = tanh_activation, .m_CifgEnabled = false}, site)
+                          .step(site.input(2), site.input(1));
+  return {lstm[last_cell], lstm[last_output]};
 }
 
 /// A state's slot gets the last step's, or every step's if it has three dimensions.
 Values every_step(const armnn::LstmDescriptor& descriptor, const Site& site) {
-  const int time_axis = descriptor.m_TimeMajor ? 0 : 1;
-  const Value axes = site.list({time_axis});
-  const Value sequence = site.input();
-  Lstm lstm(descriptor, site, site.input(1), site.input(2));
-  Values outputs;
-  Values cells;
-  for (int64_t time = 0; time < site.shape()[time_axis]; ++time) {
-    lstm.step(
-        site.op("Gather", {sequence, site.graph.constant({&time, {}})}, {{"axis", time_axis}}));
-    outputs.push_back(site.op("Unsqueeze", {lstm.output, axes}));
-    cells.push_back(site.op("Unsqueeze", {lstm.cell, axes}));
-  }
+  const auto swap_layout = [&](const Value& x) {
+    return descriptor.m_TimeMajor ? x : site.op("Transpose", {x}, {{"perm", Integers{1, 0, 2}}});
+  };
   const auto has_time = [&](size_t slot) {
     return site.outputs[slot] && site.output(slot).GetNumDimensions() == 3;
   };
-  const Value all = site.graph.concat(outputs, time_axis);
-  return {has_time(0) ? all : lstm.output,
-          has_time(1) ? site.graph.concat(cells, time_axis) : lstm.cell, all};
+  const Values lstm =
+      Lstm(descriptor, site)
+          .run(swap_layout(site.input()), site.input(1), site.input(2), has_time(1));
+  const Value all = swap_layout(lstm[all_outputs]);
+  return {has_time(0) ? all : lstm[last_output],
+          has_time(1) ? swap_layout(lstm[all_cells]) : lstm[last_cell], all};
 }
 
 }  // namespace

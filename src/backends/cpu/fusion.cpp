@@ -9,14 +9,13 @@ namespace ulna::cpu {
 namespace {
 
 constexpr decltype(&fuse_products) fusions[] = {fuse_products, fuse_attention, fuse_matmul,
-                                                fuse_lookup};
+                                                fuse_lookup, fuse_recurrent};
 
 SubgraphAnswer::Substitution as_substitution(Fused fused) {
-  op::PreCompiled compiled{{}, {fused.output.type()}, std::move(fused.workload)};
-  for (const Value input : fused.inputs) {
-    compiled.input_types.push_back(input.type());
-  }
-  return {std::move(fused.nodes), std::move(fused.inputs), {fused.output}, std::move(compiled)};
+  Values outputs = std::move(fused.more_outputs);
+  outputs.insert(outputs.begin(), fused.output);
+  op::PreCompiled compiled{types_of(fused.inputs), types_of(outputs), std::move(fused.workload)};
+  return {std::move(fused.nodes), std::move(fused.inputs), std::move(outputs), std::move(compiled)};
 }
 
 /// Packing pads and widens weights, so they take at least this much.

@@ -14,6 +14,8 @@ struct Fused {
   Values inputs{};
   Value output{};
   WorkloadPtr workload{};
+  /// Those after the first, of an op that has several.
+  Values more_outputs{};
 };
 
 /// Appends an input of a compiled node, and returns its slot.
@@ -37,6 +39,10 @@ std::optional<Fused> fuse_matmul(const Node& node, const Neighbours& neighbours,
 /// A Gather from a constant, which is read where it lies in the model's file.
 std::optional<Fused> fuse_lookup(const Node& node, const Neighbours& neighbours,
                                  const Target& target);
+
+/// A Recurrent, which needs no operand for the weights that it has packed.
+std::optional<Fused> fuse_recurrent(const Node& node, const Neighbours& neighbours,
+                                    const Target& target);
 
 /// A Concat, with the copies that make its parts, and any of the earlier fusions that do.
 Fused fuse_concat(const Node& concat, const Neighbours& neighbours, std::vector<Fused>& earlier);

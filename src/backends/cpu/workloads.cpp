@@ -83,6 +83,7 @@ Factory factory_for(const Op& op) {
     case conv:
     case integer_conv:
     case matmul:
+    case recurrent:
       // These are compiled with their neighbours; see fusion.hpp.
       break;
     case bitcast:

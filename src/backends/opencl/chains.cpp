@@ -83,6 +83,9 @@ Chain take_chain(const Node& anchor, Neighbours& neighbours) {
   if (anchor.op.as<op::Reshape>()) {
     return chain;  // Alone, it needs no kernel.
   }
+  if (anchor.outputs.size() > 1) {
+    return chain;  // An epilogue has one result.
+  }
   chain.transpose =
       anchor.op.as<op::Attention>() ? neighbours.sole_transpose(anchor.output()) : nullptr;
   if (chain.transpose != nullptr) {

@@ -220,6 +220,10 @@ void JobBuilder::complete(Epilogue& epilogue) {
   }
 }
 
+Operand JobBuilder::result(Value value) {
+  return operands_[value.id()] = scratch(value.dtype(), value.count());
+}
+
 void JobBuilder::add(Launch launch) {
   const std::string description = launch.kernel;
   const auto as_it_is = [launch = std::move(launch)](const Epilogue&) { return Launches{launch}; };

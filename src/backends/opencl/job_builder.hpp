@@ -74,6 +74,9 @@ class JobBuilder {
   /// Adds the current chain's followers to the anchor's epilogue, and gives it its output.
   void complete(Epilogue& epilogue);
 
+  /// Where an anchor that has no epilogue is to write one of its results.
+  Operand result(Value value);
+
   void add(Launch launch);
   void add(std::string description, const Epilogue& epilogue, std::vector<Variant> variants,
            std::optional<Feeder> feeder = std::nullopt);

@@ -51,6 +51,7 @@ bool is_shown(const Node& node) {
     case nonzero:
     case precompiled:
     case random:
+    case recurrent:
     case resize:
     case roi_align:
     case scan:

@@ -1,153 +1,296 @@
+// A quantised cell sums its products as integers, as LiteRT does. It computes the rest in float32,
+// but rounds and saturates where LiteRT stores a value: the gates (int16), the cell (int16), the
+// hidden value and the output (int8). A hybrid cell computes in float32 on its real weights.
+
 #include "formats/tflite/cells.hpp"
 
-#include "base/function_ref.hpp"
-#include "ops/normalize.hpp"
+#include <algorithm>
+
+#include "base/elements.hpp"
+#include "builder/recurrent.hpp"
+#include "ops/integer.hpp"
 
 namespace ulna::tflite {
 namespace {
 
-/// Bounds the graph, which grows with each step.
-constexpr int64_t longest_sequence = 16384;
+/// Inputs of the operator that hold one part each of a matrix or vector, such as one for each gate.
+using Parts = std::vector<size_t>;
 
-/// Calls `step` on each time's slice of `projected`, and stacks what it returns.
-Value unroll(Value projected, bool backward, FunctionRef<Value(Value)> step) {
-  const int64_t length = projected.dim(0);
-  if (length < 1 || length > longest_sequence) {
-    unsupported("the sequence has {} steps; 1 to {} are supported", length, longest_sequence);
+template <class Read>
+Value joined(const Parts& parts, const Read& read) {
+  Values values;
+  for (const size_t part : parts) {
+    values.push_back(read(part));
   }
-  // As rows of one matrix, the steps need no reshapes of their own.
-  const int64_t batch = projected.dim(1);
-  const Value rows = reshape(projected, {length * batch, projected.dim(2)});
-  Values outputs(length);
-  for (int64_t i = 0; i < length; ++i) {
-    const int64_t time = backward ? length - 1 - i : i;
-    outputs[time] = step(slice(rows, 0, time * batch, batch));
+  return concat(values, 0);
+}
+
+Value real_matrix(const Call& call, const Parts& parts) {
+  return joined(parts, [&](size_t part) { return call.weights(part, 0); });
+}
+
+const Quantization& encoding_of(const Declaration& tensor) {
+  if (!tensor.quantization || tensor.quantization->scales.size() != 1) {
+    unsupported("'{}' of a quantised cell must have one scale", tensor.name);
   }
-  return reshape(concat(outputs, 0), {length, batch, outputs[0].dim(1)});
+  return *tensor.quantization;
+}
+
+/// Whether `data` times these weights is a product of integers whose sums fit int32.
+bool is_integer_product(const Call& call, const Declaration& data, const Parts& parts) {
+  const DataType dtype = data.type.dtype;
+  if (!data.quantization || data.quantization->scales.size() != 1 ||
+      !(is_8_bit(dtype) || (dtype == DataType::int16 && data.zero_point() == 0))) {
+    return false;
+  }
+  const int64_t largest_term = is_8_bit(dtype) ? 255 * 255 : 32768 * 255;
+  return std::all_of(parts.begin(), parts.end(), [&](size_t part) {
+    const Value weights = call.stored(part);
+    const std::optional<Quantization>& encoding = call.source.input(part).quantization;
+    return encoding && is_8_bit(weights.dtype()) && weights.rank() == 2 &&
+           weights.dtype() == call.stored(parts[0]).dtype() &&
+           (encoding->scales.size() == 1 || normalize_axis(encoding->axis, 2) == 0) &&
+           weights.dim(1) <= INT32_MAX / largest_term;
+  });
+}
+
+/// Of each row of integer weights, from one for all or one for each.
+template <class T>
+Value for_each_row(const Call& call, size_t part, const std::vector<T>& numbers) {
+  const Constant constant = Constant::copied({numbers.data(), {std::ssize(numbers)}});
+  return broadcast_to(call.graph().add_constant(constant), {call.stored(part).dim(0)});
+}
+
+Value zero_points_of(const Call& call, size_t part) {
+  return for_each_row(call, part, call.source.input(part).quantization->zero_points);
+}
+
+/// What a step of each integer sum stands for.
+Value sum_scales(const Call& call, const Declaration& data, const Parts& parts) {
+  return joined(parts, [&](size_t part) {
+    std::vector<float> scales = call.source.input(part).quantization->scales;
+    for (float& scale : scales) {
+      scale *= data.quantization->scales[0];
+    }
+    return for_each_row(call, part, scales);
+  });
+}
+
+struct StateWeights {
+  Value values;
+  Value scales{};
+};
+
+/// The weights for a value that is stored as `data`, and so is in steps if that is quantised.
+StateWeights state_weights(const Call& call, const Declaration& data, const Parts& parts) {
+  if (!is_integer_product(call, data, parts)) {
+    return {real_matrix(call, parts) * (data.quantization ? encoding_of(data).scales[0] : 1)};
+  }
+  const auto centred = [&](size_t part) {
+    const Value zeros = unsqueeze(cast(zero_points_of(call, part), DataType::float32), {1});
+    return quantize(cast(call.stored(part), DataType::float32) - zeros, {{1}, {0}},
+                    DataType::int16);
+  };
+  return {joined(parts, centred), sum_scales(call, data, parts)};
+}
+
+/// The input's share of the gates, for all steps. `gates` are their weights, and their biases, if
+/// they have any, lie that far after them.
+Value input_sums(const Call& call, const Sequence& x, const Parts& gates,
+                 std::optional<size_t> biases) {
+  const Declaration& data = call.source.input(x.input);
+  const auto has_integer_bias = [&](size_t gate) {
+    return !biases || !call.source.has_input(gate + *biases) ||
+           call.stored(gate + *biases).dtype() == DataType::int32;
+  };
+  const bool is_integer = is_integer_product(call, data, gates) &&
+                          std::all_of(gates.begin(), gates.end(), has_integer_bias);
+  const Value bias = !biases ? Value() : joined(gates, [&](size_t gate) {
+    return is_integer ? reshape(call.stored(gate + *biases), {-1})
+                      : call.bias(gate + *biases, 0, gate);
+  });
+  if (!is_integer) {
+    return linear_by_step(to_real(x.stored, data), real_matrix(call, gates), bias);
+  }
+  const Value sums =
+      apply(op::IntegerMatMul{{.transpose_b = true}},
+            {steps_as_rows(x.stored), joined(gates, [&](size_t gate) { return call.stored(gate); }),
+             scalar(call.graph(), DataType::int32, data.zero_point()),
+             joined(gates, [&](size_t gate) { return zero_points_of(call, gate); }), bias});
+  return reshape(cast(sums, DataType::float32) * sum_scales(call, data, gates),
+                 {x.stored.dim(0), x.stored.dim(1), sums.dim(1)});
+}
+
+op::Rounding rounding_to(const Declaration& tensor) {
+  if (!tensor.quantization) {
+    return {};
+  }
+  const auto from_zero = [&](auto stored) {
+    return static_cast<float>(stored) - static_cast<float>(tensor.zero_point());
+  };
+  return {encoding_of(tensor).scales[0], from_zero(lowest(tensor.type.dtype)),
+          from_zero(highest(tensor.type.dtype))};
+}
+
+/// The same tensor with a scale of 1, whose real values are its steps.
+Declaration in_steps(Declaration tensor) {
+  if (tensor.quantization) {
+    tensor.quantization = Quantization{{1}, {tensor.zero_point()}};
+  }
+  return tensor;
+}
+
+op::CellActivation cell_activation(Activation activation, bool is_quantized) {
+  using enum op::ActivationKind;
+  check_activation(activation);
+  switch (activation) {
+    case Activation::RELU:
+      return {clamp, 0, op::no_limit};
+    case Activation::RELU_N1_TO_1:
+      return {clamp, -1, 1};
+    case Activation::RELU6:
+      return {clamp, 0, 6};
+    case Activation::TANH:
+      return {is_quantized ? rational_tanh : tanh};
+    default:
+      return {clamp, -op::no_limit, op::no_limit};
+  }
 }
 
 Value read_state(const Call& call, size_t index, const Direction& direction) {
-  return reshape(call.stored(index), {direction.x.dim(1), -1});
+  return reshape(call.stored(index), {direction.x.stored.dim(1), -1});
 }
 
-Value clip(Value x, float limit) { return limit > 0 ? clamp(x, -limit, limit) : x; }
-
-Value sigmoid(Value x) { return unary(op::UnaryKind::sigmoid, x); }
-
-enum Gate : size_t { input_gate, forget_gate, cell_gate, output_gate };
+/// What every cell has. `gates` are its input weights, and the other groups lie at these distances.
+RecurrentDirection any_cell(const Call& call, const Direction& direction, const Parts& gates,
+                            size_t recurrent, std::optional<size_t> biases) {
+  const auto moved = [&](size_t first) {
+    Parts parts = gates;
+    for (size_t& part : parts) {
+      part = part - direction.at.weights + first;
+    }
+    return parts;
+  };
+  const Declaration& state = call.source.input(direction.at.state);
+  const StateWeights weights = state_weights(call, state, moved(direction.at.weights + recurrent));
+  Value sums = input_sums(call, direction.x, gates, biases);
+  if (direction.auxiliary.stored) {
+    sums = sums + input_sums(call, direction.auxiliary, moved(direction.at.auxiliary_weights), {});
+  }
+  return {.layer = {.backward = direction.backward, .output_rounding = rounding_to(state)},
+          .sums = sums,
+          .weights = weights.values,
+          .hidden = to_real(read_state(call, direction.at.state, direction), in_steps(state)),
+          .weight_scales = weights.scales};
+}
 
 /// Where each group of an LSTM's operands starts, counted from the first.
-enum Group : size_t {
-  input_weights = 0,
+namespace lstm_group {
+enum : size_t {
   recurrent_weights = 4,
   peepholes = 8,  ///< The cell gate has none.
   biases = 11,
   projection_weights = 15,
   projection_bias = 16,
 };
+}
 
-/// The int8 form computes in float too, but rounds and saturates where LiteRT stores a value: the
-/// gates (int16), the cell (int16), the hidden value and the output (int8).
+enum Gate : size_t { input_gate, forget_gate, cell_gate, output_gate };
+
 class Lstm {
  public:
-  Lstm(const Call& call, const CellInputs& at, const LstmOptions& options)
+  Lstm(const Call& call, const Direction& direction, const LstmOptions& options)
       : call_(call),
-        at_(at),
-        options_(options),
-        first_gate_(call.source.has_input(at.weights) ? input_gate : forget_gate),
-        quantized_(call.source.input(0).quantization.has_value()),
-        normalized_(at.norms && call.source.has_input(*at.norms + forget_gate)),
-        recurrent_(all_gates(at.weights + recurrent_weights)) {}
-
-  Value run(const Direction& direction) {
-    output_ = read_state(call_, at_.state, direction);
-    cell_ = read_state(call_, at_.state + 1, direction);
-    const Value outputs =
-        unroll(project_input(direction), direction.backward, [this](Value projected) {
-          step(projected);
-          return output_;
-        });
-    call_.update_variable(at_.state, output_);
-    call_.update_variable(at_.state + 1, cell_);
-    return outputs;
+        at_(direction.at),
+        is_coupled_(!call.source.has_input(at_.weights + input_gate)),
+        is_quantized_(call.source.input(0).quantization.has_value()),
+        norms_(at_.norms && call.source.has_input(*at_.norms + forget_gate) ? at_.norms
+                                                                            : std::nullopt),
+        cell_(any_cell(call, direction, gates(at_.weights), lstm_group::recurrent_weights,
+                       norms_ ? std::nullopt : std::optional<size_t>(lstm_group::biases))) {
+    const Declaration& cell_tensor = call.source.input(at_.state + 1);
+    cell_.cell = to_real(read_state(call, at_.state + 1, direction), cell_tensor);
+    op::Recurrence& layer = cell_.layer;
+    layer.cell = is_coupled_ ? op::Cell::lstm_without_input : op::Cell::lstm;
+    layer.cell_rounding = rounding_to(cell_tensor);
+    layer.cell_limit = options.cell_clip > 0 ? options.cell_clip : op::no_limit;
+    layer.projection_limit = options.projection_clip > 0 ? options.projection_clip : op::no_limit;
+    layer.gate_activation = {is_quantized_ ? op::ActivationKind::rational_sigmoid
+                                           : op::ActivationKind::sigmoid};
+    layer.candidate_activation = cell_activation(options.activation, is_quantized_);
+    layer.output_activation = layer.candidate_activation;
+    add_peepholes();
+    if (norms_) {
+      add_norms(*norms_);
+    } else if (is_quantized_) {
+      saturate_gates();
+    }
+    add_projection();
   }
+
+  const RecurrentDirection& cell() const { return cell_; }
 
  private:
-  /// One matrix for all gates.
-  Value all_gates(size_t first) const {
-    Values parts;
-    for (size_t gate = first_gate_; gate <= output_gate; ++gate) {
-      parts.push_back(call_.weights(first + gate, 0));
+  /// A group's operands, in the order of op::Cell.
+  Parts gates(size_t first) const {
+    if (is_coupled_) {
+      return {first + forget_gate, first + output_gate, first + cell_gate};
     }
-    return concat(parts, 0);
+    return {first + input_gate, first + output_gate, first + forget_gate, first + cell_gate};
   }
 
-  Value project_input(const Direction& direction) const {
-    Values parts;
-    for (size_t gate = first_gate_; gate <= output_gate && !normalized_; ++gate) {
-      parts.push_back(call_.bias(at_.weights + biases + gate, 0, at_.weights + gate));
+  void add_peepholes() {
+    const size_t first = at_.weights + lstm_group::peepholes;
+    Parts parts = gates(first);
+    parts.pop_back();
+    parts[1] = first + cell_gate;
+    const auto is_given = [&](size_t part) { return call_.source.has_input(part); };
+    if (std::any_of(parts.begin(), parts.end(), is_given)) {
+      cell_.peepholes = joined(parts, [&](size_t part) {
+        const Shape units{cell_.cell.dim(1)};
+        return is_given(part) ? broadcast_to(call_.weights(part, 0), units)
+                              : full(call_.graph(), {cell_.sums.dtype(), units}, 0);
+      });
     }
-    const Value sum = linear(direction.x, all_gates(at_.weights + input_weights),
-                             normalized_ ? Value() : concat(parts, 0));
-    return direction.auxiliary ? sum + linear(direction.auxiliary, all_gates(at_.auxiliary_weights))
-                               : saturate(sum);
+  }
+
+  void add_norms(size_t first) {
+    cell_.norm_scale = joined(gates(first), [&](size_t part) { return call_.input(part); });
+    cell_.norm_bias = joined(gates(at_.weights + lstm_group::biases), [&](size_t part) {
+      const std::optional<Quantization>& encoding = call_.source.input(part).quantization;
+      return encoding ? dequantize(call_.stored(part), *encoding) : call_.stored(part);
+    });
   }
 
   /// An integer gate has 12 of its 16 bits after the point, unless it is yet to be normalised.
-  Value saturate(Value gates) const { return quantized_ && !normalized_ ? clip(gates, 8) : gates; }
-
-  /// What a gate's activation is applied to.
-  Value gate_input(Value gates, Gate gate, Value cell) const {
-    const int64_t units = cell.dim(1);
-    Value x = slice(gates, 1, static_cast<int64_t>(gate - first_gate_) * units, units);
-    const size_t peephole = at_.weights + peepholes + (gate == output_gate ? cell_gate : gate);
-    if (gate != cell_gate && call_.source.has_input(peephole)) {
-      x = saturate(x + cell * call_.weights(peephole, 0));
-    }
-    if (!at_.norms || !normalized_) {
-      return x;
-    }
-    constexpr float epsilon = 1e-8F;
-    const size_t bias = at_.weights + biases + gate;
-    const auto& bias_scale = call_.source.input(bias).quantization;
-    return apply(op::Normalize{1, epsilon},
-                 {x, call_.input(*at_.norms + gate),
-                  bias_scale ? dequantize(call_.stored(bias), *bias_scale) : call_.stored(bias)});
+  void saturate_gates() {
+    constexpr float limit = 8;
+    cell_.sums = clamp(cell_.sums, -limit, limit);
+    cell_.layer.sum_limit = limit;
+    cell_.layer.gate_activation.limit = limit;
+    cell_.layer.candidate_activation.limit = limit;
   }
 
-  void step(Value projected) {
-    const Declaration& output_tensor = call_.source.input(at_.state);
-    const Declaration& cell_tensor = call_.source.input(at_.state + 1);
-    const Value previous = to_real(output_, output_tensor);
-    // Recurrent weights that are a vector are the diagonals of their matrices.
-    const Value recurred =
-        recurrent_.rank() == 1
-            ? tile(previous, {1, static_cast<int64_t>(output_gate + 1 - first_gate_)}) * recurrent_
-            : linear(previous, recurrent_);
-    const Value gates = saturate(projected + recurred);
-
-    Value cell = to_real(cell_, cell_tensor);
-    const Value forget = sigmoid(gate_input(gates, forget_gate, cell));
-    const Value admit = first_gate_ == input_gate ? sigmoid(gate_input(gates, input_gate, cell))
-                                                  : scalar_like(forget, 1) - forget;
-    const Value update = activate(gate_input(gates, cell_gate, cell), options_.activation);
-    cell_ = to_stored(clip(forget * cell + admit * update, options_.cell_clip), cell_tensor);
-
-    cell = to_real(cell_, cell_tensor);
-    const Value emit = sigmoid(gate_input(gates, output_gate, cell));
-    output_ = project_output(emit * activate(cell, options_.activation), output_tensor);
-  }
-
-  Value project_output(Value hidden, const Declaration& output_tensor) const {
-    const size_t weights = at_.weights + projection_weights;
-    if (!call_.source.has_input(weights)) {
-      return to_stored(hidden, quantized_ ? hidden_tensor() : output_tensor);
+  void add_projection() {
+    const Declaration& output = call_.source.input(at_.state);
+    const Declaration& hidden = is_quantized_ ? hidden_tensor() : output;
+    const size_t matrix = at_.weights + lstm_group::projection_weights;
+    if (!call_.source.has_input(matrix)) {
+      // The hidden value's integers are then the output's, whatever that one's encoding.
+      require(hidden.type.dtype == output.type.dtype &&
+                  hidden.quantization.has_value() == output.quantization.has_value(),
+              "the hidden value '{}' and the state '{}' must be stored alike", hidden.name,
+              output.name);
+      cell_.layer.output_rounding = rounding_to(hidden);
+      cell_.layer.output_rounding.offset =
+          static_cast<float>(hidden.zero_point()) - static_cast<float>(output.zero_point());
+      return;
     }
-    const Declaration& data = quantized_ ? hidden_tensor() : output_tensor;
-    const Value bias = call_.bias(at_.weights + projection_bias, data, weights);
-    const Value projected =
-        linear(to_real(to_stored(hidden, data), data), call_.weights(weights, 0), bias);
-    return to_stored(clip(projected, options_.projection_clip), output_tensor);
+    const StateWeights weights = state_weights(call_, hidden, {matrix});
+    cell_.layer.inner_rounding = rounding_to(hidden);
+    cell_.projection = weights.values;
+    cell_.projection_scales = weights.scales;
+    cell_.projection_bias = call_.bias(at_.weights + lstm_group::projection_bias, hidden, matrix);
   }
 
   /// The last of five intermediates has the scale of the hidden value.
@@ -162,41 +305,51 @@ class Lstm {
 
   const Call& call_;
   CellInputs at_;
-  LstmOptions options_;
   /// Without weights of its own, the input gate admits what the forget gate lets go.
-  size_t first_gate_;
-  bool quantized_;
-  bool normalized_;
-  Value recurrent_;
-  /// The state, as stored values.
-  Value output_;
-  Value cell_;
+  bool is_coupled_;
+  bool is_quantized_;
+  std::optional<size_t> norms_;
+  RecurrentDirection cell_;
 };
 
-}  // namespace
-
-Value run_rnn(const Call& call, const CellInputs& at, const Direction& direction,
-              Activation activation) {
-  Value projected =
-      linear(direction.x, call.weights(at.weights, 0), call.bias(at.weights + 2, 0, at.weights));
-  if (direction.auxiliary) {
-    projected = projected + linear(direction.auxiliary, call.weights(at.auxiliary_weights, 0));
+Values run_cells(const Call& call, const std::vector<Direction>& directions,
+                 const std::vector<RecurrentDirection>& cells) {
+  const std::vector<RecurrentResults> results = recur(cells);
+  Values outputs;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const size_t state = directions[i].at.state;
+    const Declaration steps = in_steps(call.source.input(state));
+    outputs.push_back(to_stored(results[i].outputs, steps));
+    call.update_variable(state, to_stored(results[i].hidden, steps));
+    if (results[i].cell) {
+      call.update_variable(state + 1, to_stored(results[i].cell, call.source.input(state + 1)));
+    }
   }
-  const Value recurrent = call.weights(at.weights + 1, 0);
-  const Declaration& tensor = call.source.input(at.state);
-  Value state = read_state(call, at.state, direction);
-  const Value outputs = unroll(projected, direction.backward, [&](Value input) {
-    const Value sum = input + linear(to_real(state, tensor), recurrent);
-    state = to_stored(activate(sum, activation), tensor);
-    return state;
-  });
-  call.update_variable(at.state, state);
   return outputs;
 }
 
-Value run_lstm(const Call& call, const CellInputs& at, const Direction& direction,
-               const LstmOptions& options) {
-  return Lstm(call, at, options).run(direction);
+}  // namespace
+
+Values run_rnn(const Call& call, const std::vector<Direction>& directions, Activation activation) {
+  std::vector<RecurrentDirection> cells;
+  for (const Direction& direction : directions) {
+    const size_t weights = direction.at.weights;
+    const auto bias = call.source.has_input(weights + 2) ? std::optional<size_t>(2) : std::nullopt;
+    op::Recurrence& layer = cells.emplace_back(any_cell(call, direction, {weights}, 1, bias)).layer;
+    layer.cell = op::Cell::rnn;
+    layer.candidate_activation = cell_activation(activation, layer.output_rounding.scale > 0);
+  }
+  return run_cells(call, directions, cells);
+}
+
+Values run_lstm(const Call& call, const std::vector<Direction>& directions,
+                const LstmOptions& options) {
+  std::vector<RecurrentDirection> cells;
+  cells.reserve(directions.size());
+  for (const Direction& direction : directions) {
+    cells.push_back(Lstm(call, direction, options).cell());
+  }
+  return run_cells(call, directions, cells);
 }
 
 }  // namespace ulna::tflite

@@ -1,21 +1,19 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "formats/tflite/call.hpp"
 
-// Recurrent cells, unrolled over time. Each reads its state from variable tensors and leaves the
-// last one there. The input's share of the gates is one product for all steps.
+// From the operands of TFLite's recurrent cells to those of op::Recurrent. Each cell reads its
+// state from variable tensors, and leaves the last one there.
 
 namespace ulna::tflite {
 
-/// One direction of a recurrent layer.
-struct Direction {
-  /// Real values, [time, batch, features].
-  Value x;
-  /// Optional: more features, which have weights of their own.
-  Value auxiliary;
-  bool backward = false;
+/// One of an operator's inputs, as [time, batch, features].
+struct Sequence {
+  size_t input = 0;
+  Value stored{};
 };
 
 /// Where among the operator's inputs a cell's groups of operands start.
@@ -26,6 +24,15 @@ struct CellInputs {
   std::optional<size_t> norms{};
 };
 
+/// One direction of a recurrent layer.
+struct Direction {
+  CellInputs at;
+  Sequence x;
+  /// Optional: more features, which have weights of their own.
+  Sequence auxiliary{};
+  bool backward = false;
+};
+
 struct LstmOptions {
   Activation activation;
   /// Each clips only if it is positive.
@@ -33,11 +40,10 @@ struct LstmOptions {
   float projection_clip;
 };
 
-// Both give the stored outputs, [time, batch, units].
+// Both give each direction's stored outputs, [time, batch, units].
 
-Value run_rnn(const Call& call, const CellInputs& at, const Direction& direction,
-              Activation activation);
-Value run_lstm(const Call& call, const CellInputs& at, const Direction& direction,
-               const LstmOptions& options);
+Values run_rnn(const Call& call, const std::vector<Direction>& directions, Activation activation);
+Values run_lstm(const Call& call, const std::vector<Direction>& directions,
+                const LstmOptions& options);
 
 }  // namespace ulna::tflite
