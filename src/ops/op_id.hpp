@@ -27,6 +27,7 @@ enum class OpId {
   integer_reduce,
   integer_resize,
   integer_softmax,
+  linear_attention,
   matmul,
   non_max_suppression,
   nonzero,

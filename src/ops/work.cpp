@@ -71,6 +71,9 @@ ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
     case attention:
       return {.multiply_adds =
                   (elements_in(in[0].shape) + results) * static_cast<double>(in[1].shape[2])};
+    case linear_attention:
+      // Each query reads the memory, and each key reads and writes it.
+      return {.multiply_adds = (results + 2 * elements_in(in[2].shape)) * last_dim(in[0])};
     case recurrent:
       return {.multiply_adds = recurrent_multiply_adds(in)};
     case pool:

@@ -56,6 +56,14 @@ TEST(CpuRecurrent, AnLstmWithNoOptions) {
   }
 }
 
+TEST(CpuRecurrent, LinearAttention) {
+  for (unsigned seed = 0; seed < 20; seed += seed_step()) {
+    EXPECT_TRUE(cpu_agrees(seed, [](Graph& graph, Random& random) {
+      graph.outputs = random_linear_attention(graph, random);
+    }));
+  }
+}
+
 TEST(CpuRecurrent, SurvivesForgedWeights) {
   EXPECT_TRUE(cpu_survives_forged_weights(0, [](Graph& graph, Random& random) {
     const auto input = [&](const Shape& shape) {

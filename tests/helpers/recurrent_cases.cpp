@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "builder/builder.hpp"
+#include "ops/linear_attention.hpp"
 
 namespace ulna::test {
 namespace {
@@ -126,6 +127,23 @@ Values random_recurrent_layer(Graph& graph, Random& random, const RecurrentCase&
     add(results.cells, cell_step);
   }
   return all;
+}
+
+Values random_linear_attention(Graph& graph, Random& random) {
+  const int64_t batch = random.integer(1, 2);
+  const int64_t steps = random.integer(1, 5);
+  const int64_t heads = random.integer(1, 3);
+  const int64_t depth = random.integer(1, 20);
+  const int64_t width = random.pick({1, 7, 32, 83});
+  const auto input = [&](const Shape& shape) {
+    return graph.add_input({DataType::float32, shape});
+  };
+  return graph.add(op::LinearAttention{},
+                   {input({batch, steps, heads * random.integer(1, 3), depth}),
+                    input({batch, steps, heads, depth}), input({batch, steps, heads, width}),
+                    input({batch, heads, depth, width}),
+                    random.chance(0.7) ? input({batch, steps, heads, depth}) : Value(),
+                    random.chance(0.7) ? input({batch, steps, heads}) : Value()});
 }
 
 }  // namespace ulna::test

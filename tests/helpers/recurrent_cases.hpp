@@ -17,4 +17,7 @@ struct RecurrentCase {
 /// Adds a layer with random options and weights, and its inputs. Gives all its results.
 Values random_recurrent_layer(Graph& graph, Random& random, const RecurrentCase& shape);
 
+/// The same for op::LinearAttention, at random sizes.
+Values random_linear_attention(Graph& graph, Random& random);
+
 }  // namespace ulna::test

@@ -32,5 +32,12 @@ TEST(OpenClRecurrent, QuantizedCellsGiveTheSameIntegers) {
   });
 }
 
+TEST(OpenClRecurrent, LinearAttention) {
+  check_kernels({.all = 4}, [](Graph& graph, Random& random) {
+    const Values results = random_linear_attention(graph, random);
+    return concat({reshape(results[0], {-1}), reshape(results[1], {-1})}, 0);
+  });
+}
+
 }  // namespace
 }  // namespace ulna::test

@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from onnx_case import check_node, floats, load, node_model, onnx_runtime, relative_error
+from onnx_case import (
+    check_node,
+    floats,
+    load,
+    node_model,
+    onnx_reference,
+    onnx_runtime,
+    relative_error,
+)
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -56,3 +64,27 @@ def test_no_steps_leave_the_state_as_it_was():
 def test_rare_activations(name, parameters):
     operands = [floats(5, 3, 4), floats(1, 6, 4) / 2, floats(1, 6, 6) / 4]
     check_node("RNN", *operands, hidden_size=6, activations=[name], **parameters)
+
+
+@pytest.mark.parametrize(
+    ("rule", "decays", "rates"),
+    [("linear", 0, 0), ("gated", 2, 0), ("delta", 0, 1), ("gated_delta", 8, 2)],
+)
+def test_linear_attention(rule, decays, rates):
+    q, k, v = floats(2, 6, 16), floats(2, 6, 8) / 3, floats(2, 6, 10)
+    operands = [floats(2, 2, 4, 5), -abs(floats(2, 6, decays)) if decays else None]
+    operands.append(abs(floats(2, 6, rates)) / 2 if rates else None)
+    attributes = {"q_num_heads": 4, "kv_num_heads": 2, "update_rule": rule, "opset": 27}
+    check_node(
+        "LinearAttention", q, k, v, *operands, outputs=2, oracle=onnx_reference, **attributes
+    )
+
+
+def test_linear_attention_over_a_long_sequence():
+    steps = 70_000
+    q, ones = floats(1, steps, 1), np.ones((1, steps, 1), np.float32)
+    attributes = {"q_num_heads": 1, "kv_num_heads": 1, "update_rule": "linear", "opset": 27}
+    model, inputs = node_model("LinearAttention", q, ones, ones, outputs=2, **attributes)
+    y, memory = load(model).run(inputs).values()
+    np.testing.assert_allclose(y, q * np.cumsum(ones, axis=1), rtol=1e-6)
+    assert memory.item() == steps

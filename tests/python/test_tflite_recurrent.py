@@ -204,3 +204,34 @@ def test_a_clone_starts_with_fresh_state():
     (cloned,) = session.clone().run(feed).values()
     assert not np.allclose(first, second)
     np.testing.assert_array_equal(cloned, first)
+
+
+@pytest.mark.parametrize("form", ["float32", "int8"])
+def test_a_long_sequence(form):
+    net = Network(form)
+    x = net.input(shape=(BATCH, 20_000, FEATURES), **net.real(X_SCALE, 5))
+    operands = [x, *net.lstm_weights(""), *net.lstm_states(""), *net.lstm_norms("")]
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH)
+    intermediates = net.lstm_intermediates()
+    net.check("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, settings, intermediates=intermediates)
+
+
+@pytest.mark.parametrize("features", ["", "cifg peephole projection norm"])
+def test_int8_gives_the_same_bytes_on_cpu_and_reference(features):
+    net = Network("int8")
+    x = net.input(shape=(BATCH, 300, FEATURES), **net.real(X_SCALE, 5))
+    operands = [
+        x,
+        *net.lstm_weights(features),
+        *net.lstm_states(features),
+        *net.lstm_norms(features),
+    ]
+    y = net.tensor(**net.real(OUTPUT_SCALE, -3))
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH)
+    net.operator("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, [y], settings, net.lstm_intermediates())
+    net.returns(y)
+    feed = net.draw(x)
+    (plain,) = ulna.Session(bytes(net), backends=["reference"]).run(feed).values()
+    session = ulna.Session(bytes(net))
+    assert {item.backend for item in session.placement()} == {"cpu"}
+    np.testing.assert_array_equal(*session.run(feed).values(), plain)

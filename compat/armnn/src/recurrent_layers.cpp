@@ -73,10 +73,10 @@ class Lstm {
 
   /// For x [time, batch, features].
   Values run(const Value& x, const Value& output, const Value& cell, bool gives_cells) const {
-    AttributeMap attributes{{"activation", activation_name(descriptor_.m_ActivationFunc)},
-                            {"coupled", descriptor_.m_CifgEnabled ? 1 : 0},
-                            {"cell_clip", bound(descriptor_.m_ClippingThresCell)},
-                            {"projection_clip", bound(descriptor_.m_ClippingThresProj)}};
+    const AttributeMap attributes{{"activation", activation_name(descriptor_.m_ActivationFunc)},
+                                  {"coupled", descriptor_.m_CifgEnabled ? 1 : 0},
+                                  {"cell_clip", bound(descriptor_.m_ClippingThresCell)},
+                                  {"projection_clip", bound(descriptor_.m_ClippingThresProj)}};
     const bool projects = descriptor_.m_ProjectionEnabled;
     return site_.graph.op(
         "ulna.LSTM",

@@ -48,6 +48,8 @@ Factory factory_for(const Op& op) {
       return make_suppression;
     case nonzero:
       return make_nonzero;
+    case linear_attention:
+      return make_linear_attention;
     case normalize:
       return make_normalize;
     case pad:

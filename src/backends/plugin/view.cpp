@@ -47,6 +47,7 @@ bool is_shown(const Node& node) {
     case integer_reduce:
     case integer_resize:
     case integer_softmax:
+    case linear_attention:
     case non_max_suppression:
     case nonzero:
     case precompiled:

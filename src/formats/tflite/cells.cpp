@@ -19,6 +19,7 @@ using Parts = std::vector<size_t>;
 template <class Read>
 Value joined(const Parts& parts, const Read& read) {
   Values values;
+  values.reserve(parts.size());
   for (const size_t part : parts) {
     values.push_back(read(part));
   }
@@ -30,10 +31,19 @@ Value real_matrix(const Call& call, const Parts& parts) {
 }
 
 const Quantization& encoding_of(const Declaration& tensor) {
-  if (!tensor.quantization || tensor.quantization->scales.size() != 1) {
-    unsupported("'{}' of a quantised cell must have one scale", tensor.name);
+  if (!tensor.quantization) {
+    unsupported("'{}' of a quantised cell has no scale", tensor.name);
   }
   return *tensor.quantization;
+}
+
+float scale_of(const Declaration& tensor) {
+  const std::vector<float>& scales = encoding_of(tensor).scales;
+  if (scales.size() != 1) {
+    unsupported("'{}' of a quantised cell has {} scales; one is supported", tensor.name,
+                scales.size());
+  }
+  return scales[0];
 }
 
 /// Whether `data` times these weights is a product of integers whose sums fit int32.
@@ -62,15 +72,15 @@ Value for_each_row(const Call& call, size_t part, const std::vector<T>& numbers)
 }
 
 Value zero_points_of(const Call& call, size_t part) {
-  return for_each_row(call, part, call.source.input(part).quantization->zero_points);
+  return for_each_row(call, part, encoding_of(call.source.input(part)).zero_points);
 }
 
 /// What a step of each integer sum stands for.
 Value sum_scales(const Call& call, const Declaration& data, const Parts& parts) {
   return joined(parts, [&](size_t part) {
-    std::vector<float> scales = call.source.input(part).quantization->scales;
+    std::vector<float> scales = encoding_of(call.source.input(part)).scales;
     for (float& scale : scales) {
-      scale *= data.quantization->scales[0];
+      scale *= scale_of(data);
     }
     return for_each_row(call, part, scales);
   });
@@ -84,7 +94,7 @@ struct StateWeights {
 /// The weights for a value that is stored as `data`, and so is in steps if that is quantised.
 StateWeights state_weights(const Call& call, const Declaration& data, const Parts& parts) {
   if (!is_integer_product(call, data, parts)) {
-    return {real_matrix(call, parts) * (data.quantization ? encoding_of(data).scales[0] : 1)};
+    return {real_matrix(call, parts) * (data.quantization ? scale_of(data) : 1)};
   }
   const auto centred = [&](size_t part) {
     const Value zeros = unsqueeze(cast(zero_points_of(call, part), DataType::float32), {1});
@@ -94,20 +104,21 @@ StateWeights state_weights(const Call& call, const Declaration& data, const Part
   return {joined(parts, centred), sum_scales(call, data, parts)};
 }
 
+constexpr size_t no_biases = 0;
+
 /// The input's share of the gates, for all steps. `gates` are their weights, and their biases, if
 /// they have any, lie that far after them.
-Value input_sums(const Call& call, const Sequence& x, const Parts& gates,
-                 std::optional<size_t> biases) {
+Value input_sums(const Call& call, const Sequence& x, const Parts& gates, size_t biases) {
   const Declaration& data = call.source.input(x.input);
   const auto has_integer_bias = [&](size_t gate) {
-    return !biases || !call.source.has_input(gate + *biases) ||
-           call.stored(gate + *biases).dtype() == DataType::int32;
+    return biases == no_biases || !call.source.has_input(gate + biases) ||
+           call.stored(gate + biases).dtype() == DataType::int32;
   };
   const bool is_integer = is_integer_product(call, data, gates) &&
                           std::all_of(gates.begin(), gates.end(), has_integer_bias);
-  const Value bias = !biases ? Value() : joined(gates, [&](size_t gate) {
-    return is_integer ? reshape(call.stored(gate + *biases), {-1})
-                      : call.bias(gate + *biases, 0, gate);
+  const Value bias = biases == no_biases ? Value() : joined(gates, [&](size_t gate) {
+    return is_integer ? reshape(call.stored(gate + biases), {-1})
+                      : call.bias(gate + biases, 0, gate);
   });
   if (!is_integer) {
     return linear_by_step(to_real(x.stored, data), real_matrix(call, gates), bias);
@@ -128,7 +139,7 @@ op::Rounding rounding_to(const Declaration& tensor) {
   const auto from_zero = [&](auto stored) {
     return static_cast<float>(stored) - static_cast<float>(tensor.zero_point());
   };
-  return {encoding_of(tensor).scales[0], from_zero(lowest(tensor.type.dtype)),
+  return {scale_of(tensor), from_zero(lowest(tensor.type.dtype)),
           from_zero(highest(tensor.type.dtype))};
 }
 
@@ -163,7 +174,7 @@ Value read_state(const Call& call, size_t index, const Direction& direction) {
 
 /// What every cell has. `gates` are its input weights, and the other groups lie at these distances.
 RecurrentDirection any_cell(const Call& call, const Direction& direction, const Parts& gates,
-                            size_t recurrent, std::optional<size_t> biases) {
+                            size_t recurrent, size_t biases) {
   const auto moved = [&](size_t first) {
     Parts parts = gates;
     for (size_t& part : parts) {
@@ -175,7 +186,8 @@ RecurrentDirection any_cell(const Call& call, const Direction& direction, const 
   const StateWeights weights = state_weights(call, state, moved(direction.at.weights + recurrent));
   Value sums = input_sums(call, direction.x, gates, biases);
   if (direction.auxiliary.stored) {
-    sums = sums + input_sums(call, direction.auxiliary, moved(direction.at.auxiliary_weights), {});
+    sums = sums +
+           input_sums(call, direction.auxiliary, moved(direction.at.auxiliary_weights), no_biases);
   }
   return {.layer = {.backward = direction.backward, .output_rounding = rounding_to(state)},
           .sums = sums,
@@ -207,7 +219,7 @@ class Lstm {
         norms_(at_.norms && call.source.has_input(*at_.norms + forget_gate) ? at_.norms
                                                                             : std::nullopt),
         cell_(any_cell(call, direction, gates(at_.weights), lstm_group::recurrent_weights,
-                       norms_ ? std::nullopt : std::optional<size_t>(lstm_group::biases))) {
+                       norms_ ? no_biases : size_t{lstm_group::biases})) {
     const Declaration& cell_tensor = call.source.input(at_.state + 1);
     cell_.cell = to_real(read_state(call, at_.state + 1, direction), cell_tensor);
     op::Recurrence& layer = cell_.layer;
@@ -334,7 +346,7 @@ Values run_rnn(const Call& call, const std::vector<Direction>& directions, Activ
   std::vector<RecurrentDirection> cells;
   for (const Direction& direction : directions) {
     const size_t weights = direction.at.weights;
-    const auto bias = call.source.has_input(weights + 2) ? std::optional<size_t>(2) : std::nullopt;
+    const size_t bias = call.source.has_input(weights + 2) ? 2 : no_biases;
     op::Recurrence& layer = cells.emplace_back(any_cell(call, direction, {weights}, 1, bias)).layer;
     layer.cell = op::Cell::rnn;
     layer.candidate_activation = cell_activation(activation, layer.output_rounding.scale > 0);

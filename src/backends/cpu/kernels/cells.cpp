@@ -75,7 +75,7 @@ ULNA_INLINE F32 candidate_of(const CellStep& step, F32 sum) {
   return activate<ActivationKind::tanh>(step.layer.candidate_activation, sum);
 }
 
-ULNA_INLINE F32 rounded(F32 x, const op::Rounding& to) {
+ULNA_INLINE F32 as_stored(F32 x, const op::Rounding& to) {
   if (to.scale == 0) {
     return x;
   }
@@ -104,7 +104,7 @@ ULNA_INLINE F32 sum_at(const CellStep& step, int64_t i, int count) {
 void step_rnn(const CellStep& step) {
   for_each_unit(step.size.units, [&](int64_t i, int count) ULNA_LAMBDA {
     const F32 y = candidate_of(step, within(sum_at(step, i, count), step.layer.sum_limit));
-    store(step.hidden + i, rounded(y, step.layer.output_rounding), count);
+    store(step.hidden + i, as_stored(y, step.layer.output_rounding), count);
   });
 }
 
@@ -136,7 +136,7 @@ void close_gru(const CellStep& step) {
 
 /// Adds the terms in the order that `Recurrence::norm_ways` sets, whatever the vectors' width.
 template <class Term>
-ULNA_INLINE float mean_of(const float* x, int64_t size, const Term& term) {
+ULNA_INLINE float mean_over_units(const float* x, int64_t size, const Term& term) {
   constexpr int ways = op::Recurrence::norm_ways;
   static_assert(ways % lanes == 0);
   float sums[ways] = {};
@@ -152,9 +152,9 @@ ULNA_INLINE float mean_of(const float* x, int64_t size, const Term& term) {
 }
 
 void normalize_gate(float* x, int64_t size, const float* scale, const float* bias) {
-  const float mean = mean_of(x, size, [](F32 value) ULNA_LAMBDA { return value; });
-  const float variance =
-      mean_of(x, size, [&](F32 value) ULNA_LAMBDA { return (value - mean) * (value - mean); });
+  const float mean = mean_over_units(x, size, [](F32 value) ULNA_LAMBDA { return value; });
+  const float variance = mean_over_units(
+      x, size, [&](F32 value) ULNA_LAMBDA { return (value - mean) * (value - mean); });
   const float deviation = __builtin_sqrtf(variance + op::Recurrence::norm_epsilon);
   for_each_unit(size, [&](int64_t i, int count) ULNA_LAMBDA {
     const F32 normal = (load(x + i, count) - mean) / deviation;
@@ -237,7 +237,7 @@ void step_lstm(const CellStep& step) {
         layer.cell == op::Cell::lstm ? load(step.products + 2 * units + i, count) : 1.0F - first;
     const F32 cell = (first_forgets ? first : other) * load(step.cell + i, count) +
                      (first_forgets ? other : first) * load(candidates + i, count);
-    store(step.cell + i, rounded(within(cell, layer.cell_limit), layer.cell_rounding) * cell_step,
+    store(step.cell + i, as_stored(within(cell, layer.cell_limit), layer.cell_rounding) * cell_step,
           count);
   });
 
@@ -248,7 +248,7 @@ void step_lstm(const CellStep& step) {
   for_each_unit(units, [&](int64_t i, int count) ULNA_LAMBDA {
     const F32 shown =
         activate<ActivationKind::tanh>(layer.output_activation, load(step.cell + i, count));
-    store(output + i, rounded(load(step.products + units + i, count) * shown, rounding), count);
+    store(output + i, as_stored(load(step.products + units + i, count) * shown, rounding), count);
   });
 }
 
@@ -257,7 +257,7 @@ void project_state(const CellStep& step) {
     const F32 y =
         finish_product(step.hidden, step.projection_scales, step.projection_bias, i, count);
     store(step.hidden + i,
-          rounded(within(y, step.layer.projection_limit), step.layer.output_rounding), count);
+          as_stored(within(y, step.layer.projection_limit), step.layer.output_rounding), count);
   });
 }
 

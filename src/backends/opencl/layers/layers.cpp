@@ -83,6 +83,8 @@ JobRule job_rule_for(const Op& op) {
       return add_gather;
     case attention:
       return add_attention;
+    case linear_attention:
+      return add_linear_attention;
     case recurrent:
       return add_recurrent;
     case resize:

@@ -22,6 +22,7 @@ std::optional<std::string> find_objection(const Node& node, const Traits& traits
 void add_conv(const Node& node, JobBuilder& builder);
 void add_matmul(const Node& node, JobBuilder& builder);
 void add_attention(const Node& node, JobBuilder& builder);
+void add_linear_attention(const Node& node, JobBuilder& builder);
 void add_recurrent(const Node& node, JobBuilder& builder);
 void add_pool(const Node& node, JobBuilder& builder);
 void add_resize(const Node& node, JobBuilder& builder);

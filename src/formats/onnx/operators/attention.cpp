@@ -3,10 +3,11 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "builder/unroll.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
 #include "ops/attention.hpp"
+#include "ops/linear_attention.hpp"
 #include "ops/matmul.hpp"
 
 namespace ulna::onnx {
@@ -132,37 +133,31 @@ Value lower_linear_attention(const Call& call) {
               static_cast<bool>(call.input(5)) == rule.ends_with("delta"),
           "the inputs decay and beta do not fit the update_rule '{}'", rule);
   const int64_t heads = call.node.integer("kv_num_heads");
-  // Each is [T, B, heads, 1, D].
-  const auto by_step = [&](size_t index, int64_t count) {
-    return unsqueeze(move_axis(split_heads(widened(call.input(index)), count), 2, 0), {3});
+  // Each is [B, T, heads, size].
+  const auto by_head = [&](size_t index, int64_t count) {
+    const Value x = widened(call.input(index));
+    require(x.rank() == 3 && count > 0 && x.dim(2) % count == 0, "{} does not split into {} heads",
+            x.type(), count);
+    return reshape(x, {x.dim(0), x.dim(1), count, x.dim(2) / count});
   };
-  const Value k = by_step(1, heads);
-  const Value v = by_step(2, heads);
-  const Value queries = by_step(0, call.node.integer("q_num_heads"));
-  const Value q = reshape(queries, {k.dim(0), k.dim(1), heads, queries.dim(2) / heads, k.dim(4)});
-  const Value decay =
-      call.input(4) ? move_axis(unary(UnaryKind::exp, by_step(4, heads)), 4, 3) : Value();
-  const Value beta = call.input(5) ? by_step(5, call.input(5).dim(-1)) : Value();
-
-  const auto cell = [&](int64_t step, const Values& state) {
-    Value memory = decay ? state[1] * at_step(decay, step) : state[1];
-    const Value key = at_step(k, step);
-    Value value = at_step(v, step);
-    value = beta ? at_step(beta, step) * (value - matmul(key, memory)) : value;
-    memory = memory + move_axis(key, 3, 2) * value;
-    return Values{matmul(at_step(q, step), memory), memory};
-  };
+  const Value q = by_head(0, call.node.integer("q_num_heads"));
+  const Value k = by_head(1, heads);
+  const Value v = by_head(2, heads);
+  const Value decays =
+      call.input(4) ? broadcast_to(unary(UnaryKind::exp, by_head(4, heads)), k.shape()) : Value();
+  const Value rates =
+      call.input(5) ? broadcast_to(widened(call.input(5)), subrange(k.shape(), 0, 3)) : Value();
   const Value past = call.input(3);
   const Value start =
       past ? widened(past)
-           : full(call.graph(), {k.dtype(), {k.dim(1), heads, k.dim(4), v.dim(4)}}, 0);
-  const Value no_output = full(call.graph(), {k.dtype(), {k.dim(1), heads, q.dim(3), v.dim(4)}}, 0);
-  const Unrolled result = unroll(cell, k.dim(0), {no_output, start});
-  call.set_output(1, cast(result.state[1], (past ? past : call.input(0)).dtype()));
+           : full(call.graph(), {k.dtype(), {k.dim(0), heads, k.dim(3), v.dim(3)}}, 0);
+  const Values results = call.graph().add(op::LinearAttention{}, {q, k, v, start, decays, rates});
+  const bool has_steps = k.dim(1) > 0;
+  call.set_output(1, cast(has_steps ? results[1] : start, (past ? past : call.input(0)).dtype()));
 
   const float scale = call.node.real("scale", 0);
-  const Value y = move_axis(result.outputs * (scale == 0 ? default_scale(q) : scale), 0, 1);
-  return cast(reshape(y, {y.dim(0), y.dim(1), count_between(y.shape(), 2, 5)}),
+  const Value y = results[0] * (scale == 0 ? default_scale(q) : scale);
+  return cast(reshape(y, {y.dim(0), y.dim(1), count_between(y.shape(), 2, 4)}),
               call.input(0).dtype());
 }
 
@@ -171,8 +166,7 @@ constexpr Operator attention_table[] = {
      "is_causal kv_num_heads left_window_size=-1 q_num_heads qk_matmul_output_mode=0|1|2|3 "
      "right_window_size=-1 scale softcap softmax_precision=1|10|11"},
     {"LinearAttention", lower_linear_attention,
-     "chunk_size kv_num_heads q_num_heads scale update_rule=linear|gated|delta|gated_delta",
-     "Unrolled, for at most 65,536 steps."},
+     "chunk_size kv_num_heads q_num_heads scale update_rule=linear|gated|delta|gated_delta"},
     {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
     {"ai.onnx.preview.FlexAttention", lower_attention, "scale softmax_precision=1|10|11",
      "No score_mod or prob_mod."},

@@ -83,6 +83,7 @@ class RecurrentLayer {
     const std::vector<RecurrentResults> results = recur(directions);
     const auto stacked = [&](Value RecurrentResults::*result, int64_t axis) {
       Values parts;
+      parts.reserve(results.size());
       for (const RecurrentResults& one : results) {
         parts.push_back(one.*result);
       }
@@ -216,6 +217,8 @@ Value lower_gru(const Call& call) {
 Value lower_lstm(const Call& call) { return lstm(call, call.input(1), call.input(2)); }
 
 /// ONNX's LSTM has no projection, no normalisation and no bound on its cell, which Arm NN's have.
+/// This one runs forward over X [T, B, features], and its other operands and its results are those
+/// of op::Recurrent. The bias comes after the normalisation, if there is one.
 Value lower_extended_lstm(const Call& call) {
   enum Input : size_t { x, w, r, bias, hidden, cell, peepholes, norm, projection, projection_bias };
   const std::string_view name = call.node.text("activation", "Tanh");
