@@ -31,6 +31,4 @@ Hash& Hash::add_bytes(const void* data, size_t size) {
   return add(whole.low64).add(whole.high64);
 }
 
-uint64_t short_hash(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
-
 }  // namespace ulna

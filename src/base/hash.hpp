@@ -31,7 +31,4 @@ class Hash {
   uint64_t high_ = 0;
 };
 
-/// 64 bits: enough to tell whether some bytes are still what they were.
-uint64_t short_hash(std::string_view bytes);
-
 }  // namespace ulna

@@ -15,7 +15,7 @@ namespace ulna {
 namespace {
 
 /// The chunk of a file that brings no checksums: a page, so that holes are as large as can be.
-constexpr size_t hashed_chunk = 4 << 10;
+constexpr size_t own_chunk = 4 << 10;
 
 /// Chunks are checked this many bytes at a time, while the read has them in the cache.
 constexpr size_t bytes_per_read = 128 << 10;
@@ -46,7 +46,7 @@ class LazyFile final : public SourceFile {
         span_(std::move(span)),
         image_(image, static_cast<std::byte*>(image.get())),
         checksums_(std::move(checksums)),
-        chunk_(checksums_.size > 0 ? checksum_chunk : hashed_chunk),
+        chunk_(checksums_.size > 0 ? checksum_chunk : own_chunk),
         in_image_(ceil_div(span_.size(), chunk_)) {}
 
   /// Reads all but the holes. The image never changes after that.
@@ -219,18 +219,18 @@ class LazyFile final : public SourceFile {
 
   void check_against_first_reading(size_t first_chunk, std::string_view bytes) const {
     const size_t count = ceil_div(bytes.size(), chunk_);
-    hashes_.resize(std::max(hashes_.size(), first_chunk + count));
-    const std::span<uint64_t> known = std::span(hashes_).subspan(first_chunk, count);
+    first_sums_.resize(std::max(first_sums_.size(), first_chunk + count));
+    const std::span<uint64_t> known = std::span(first_sums_).subspan(first_chunk, count);
     if (std::ranges::find(known, 0) != known.end()) {
       // With nothing to hold a first reading against, the file's times have to vouch for it.
       span_.file()->check_unchanged();
     }
     for (size_t i = 0; i < count; ++i) {
-      const uint64_t hash = short_hash(bytes.substr(i * chunk_, chunk_)) | 1;
-      if (known[i] != 0 && known[i] != hash) {
+      const uint64_t sum = checksum(bytes.substr(i * chunk_, chunk_)) | 1;
+      if (known[i] != 0 && known[i] != sum) {
         span_.file()->refuse_as_changed();
       }
-      known[i] = hash;
+      known[i] = sum;
     }
   }
 
@@ -242,8 +242,8 @@ class LazyFile final : public SourceFile {
   std::vector<bool> in_image_;
 
   mutable std::mutex mutex_;
-  /// By chunk; zero for one that has not been read.
-  mutable std::vector<uint64_t> hashes_;
+  /// By chunk: its checksum when it was first read, made odd. Zero until then.
+  mutable std::vector<uint64_t> first_sums_;
   /// By where the slice begins and ends.
   mutable std::map<std::pair<size_t, size_t>, Copy> copies_;
   mutable size_t kept_bytes_ = 0;

@@ -14,8 +14,8 @@
 //   fetched           | weights 1 |                                    until it has been packed
 //
 // The image has the file's layout, so readers and keys work on it as on a mapping. Its holes are
-// zeros that take no memory. Each chunk of the file is hashed when it is first read, and what is
-// read again must have that hash.
+// zeros that take no memory. Each chunk of the file gets a checksum when it is first read, and what
+// is read again must have the same.
 
 namespace ulna {
 
