@@ -80,14 +80,14 @@ Factory factory_for(const Op& op) {
       return make_table;
     case top_k:
       return make_top_k;
+    // Compiled with their neighbours; see fusion.hpp.
     case attention:
     case concat:
     case conv:
     case integer_conv:
     case matmul:
     case recurrent:
-      // These are compiled with their neighbours; see fusion.hpp.
-      break;
+    // Left to other backends.
     case bitcast:
     case conv_transpose:
     case custom:

@@ -163,7 +163,7 @@ Mapping Storage::map(cl_command_queue queue, bool blocking) {
       checked_result(api().clEnqueueMapBuffer, "clEnqueueMapBuffer", queue, buffer_.get(), blocking,
                      CL_MAP_READ | CL_MAP_WRITE, 0, std::max<size_t>(buffer_.size, 1),
                      earlier != nullptr ? 1 : 0, earlier != nullptr ? &earlier : nullptr, &event);
-  const Mapping mapping(data, own(event));
+  Mapping mapping(data, own(event));
   if (blocking) {
     mapping.wait();
   }

@@ -99,6 +99,7 @@ JobRule job_rule_for(const Op& op) {
       return add_concat;
     case pad:
       return add_pad;
+    // Formulas in an epilogue; see elementwise.hpp.
     case binary:
     case cast:
     case dequantize:
@@ -109,8 +110,7 @@ JobRule job_rule_for(const Op& op) {
     case select:
     case table:
     case unary:
-      // These are formulas in an epilogue; see elementwise.hpp.
-      break;
+    // Left to other backends.
     case bitcast:
     case custom:
     case determinant:
