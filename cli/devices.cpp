@@ -44,7 +44,12 @@ Json to_json(const BackendInfo& backend) {
 }  // namespace
 
 void devices(const RuntimeOptions& options, bool json) {
-  const Runtime runtime = start_runtime(options);
+  // All that a runtime has to say while it starts its backends is why one is missing.
+  RuntimeOptions talkative = options;
+  talkative.log = [](LogLevel level, std::string_view message) {
+    note(format("{}{}", level == LogLevel::warning ? "warning: " : "", message));
+  };
+  const Runtime runtime(talkative);
   const std::vector<BackendInfo>& backends = runtime.device_spec().supported_backends();
   if (!json) {
     std::for_each(backends.begin(), backends.end(), print_backend);

@@ -21,7 +21,7 @@ packages=(
 emulation_packages=(g++-aarch64-linux-gnu qemu-user)
 test_packages=(
   ca-certificates ccache graphviz libgmock-dev libgtest-dev
-  ocl-icd-libopencl1 opencl-clhpp-headers pocl-opencl-icd
+  mesa-opencl-icd ocl-icd-libopencl1 opencl-clhpp-headers pocl-opencl-icd
 )
 extra_packages=(chromium libarmnn-cpuref-backend22 libarmnn-dev libarmnntfliteparser-dev)
 lint_packages=(clang-format clang-tidy git shellcheck)

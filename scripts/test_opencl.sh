@@ -3,6 +3,7 @@
 #
 #   scripts/test_opencl.sh            on the default device; with ULNA_TEST_DATA, real models too
 #   scripts/test_opencl.sh oclgrind   the C++ tests in Oclgrind, which finds races and bad accesses
+#   scripts/test_opencl.sh rusticl    as the first, on the processor through Mesa's Rusticl
 set -euo pipefail
 if [[ -n ${ULNA_TEST_DATA:-} ]]; then
   ULNA_TEST_DATA=$(realpath "$ULNA_TEST_DATA")
@@ -33,6 +34,12 @@ if [[ ${1:-} == oclgrind ]]; then
     exit 1
   fi
 else
-  in_shares build/dev/tests/opencl_test
+  filter='*'
+  if [[ ${1:-} == rusticl ]]; then
+    export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe LP_CL=1
+    # Its groups are too small for the staged GEMM, and its loops too short for the long sums.
+    filter='-*Feeds*:*.EveryTileIsFed:*/gemm_tiled:OpenclTuner.*:OpenclLongSums.*'
+  fi
+  in_shares build/dev/tests/opencl_test --gtest_filter="$filter"
   PYTHONPATH=$PWD/build/dev/python .venv/bin/python -m pytest tests/python/test_opencl.py
 fi

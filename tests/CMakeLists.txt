@@ -47,6 +47,15 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   ulna_compile_by_folder(opencl_test)
   target_compile_options(opencl_test PRIVATE -O0)
   add_test(NAME opencl COMMAND opencl_test)
+
+  # A second driver, whose front end the open drivers for Mali and Adreno share.
+  find_file(ULNA_RUSTICL rusticl.icd PATHS /etc/OpenCL/vendors)
+  if(ULNA_RUSTICL)
+    add_test(NAME opencl_rusticl COMMAND opencl_test
+      --gtest_filter=*.Pools:*.Gathers:*.Softmaxes:*.Attention:*/gemm_direct:OpenclTensors.*:*.TensorsMayBeOnEitherSide)
+    set_tests_properties(opencl_rusticl PROPERTIES
+      ENVIRONMENT "OCL_ICD_VENDORS=${ULNA_RUSTICL};RUSTICL_ENABLE=llvmpipe;LP_CL=1")
+  endif()
 endif()
 
 target_compile_definitions(runtime_test PRIVATE ULNA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

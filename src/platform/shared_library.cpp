@@ -17,8 +17,8 @@ struct LibraryCloser {
 
 }  // namespace
 
-SharedLibrary::SharedLibrary(const std::string& path) {
-  if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+SharedLibrary::SharedLibrary(const std::string& path, bool is_lazy) {
+  if (void* handle = dlopen(path.c_str(), (is_lazy ? RTLD_LAZY : RTLD_NOW) | RTLD_LOCAL)) {
     handle_ = {handle, LibraryCloser()};
   } else {
     failure_ = dlerror();

@@ -8,8 +8,8 @@ namespace ulna {
 /// A library that is opened at run time, and closed with its last copy.
 class SharedLibrary {
  public:
-  /// False as a bool if it does not open.
-  explicit SharedLibrary(const std::string& path);
+  /// False as a bool if it does not open. A lazy one may lack functions that are never called.
+  explicit SharedLibrary(const std::string& path, bool is_lazy = false);
 
   explicit operator bool() const { return handle_ != nullptr; }
 

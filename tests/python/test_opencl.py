@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -181,6 +182,70 @@ def test_without_a_driver_it_falls_back_and_says_why(tmp_path):
     assert "['cpu', 'reference']" in result.stdout
     assert "backend='cpu', reason='opencl: no OpenCL driver offers a device'" in result.stdout
     assert "the backend 'opencl' does not start: no OpenCL driver" in result.stderr
+
+
+def build_driver(path):
+    """It can only describe its two GPUs, and refers to a function that no library has."""
+    header = (Path(__file__).parents[2] / "src/backends/opencl/api.hpp").read_text()
+    others = set(re.findall(r"X\((cl\w+)\)", header))
+    others -= {"clGetPlatformIDs", "clGetDeviceIDs", "clGetDeviceInfo", "clCreateContext"}
+    source = """
+        #include <string.h>
+        #include <CL/cl.h>
+        void absent_window_system(void);
+        void never_called(void) { absent_window_system(); }
+        cl_int clGetPlatformIDs(cl_uint, cl_platform_id* ids, cl_uint* count) {
+          if (ids) ids[0] = 0;
+          if (count) *count = 1;
+          return CL_SUCCESS;
+        }
+        cl_int clGetDeviceIDs(cl_platform_id, cl_device_type, cl_uint, cl_device_id* ids,
+                              cl_uint* count) {
+          if (ids) ids[0] = (cl_device_id)1, ids[1] = (cl_device_id)2;
+          if (count) *count = 2;
+          return CL_SUCCESS;
+        }
+        cl_int clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t room, void* to,
+                               size_t* size) {
+          const int is_old = id == (cl_device_id)1;
+          const char* text = what == CL_DEVICE_NAME      ? (is_old ? "Old GPU" : "New GPU")
+                             : what == CL_DEVICE_VERSION ? (is_old ? "OpenCL 1.1 " : "OpenCL 1.2 ")
+                                                         : "";
+          const cl_ulong number = CL_DEVICE_TYPE_GPU;
+          if (size) *size = strlen(text) + 1;
+          if (to) memcpy(to, *text || room < 4 ? (const void*)text : &number, room);
+          return CL_SUCCESS;
+        }
+        cl_context clCreateContext(const cl_context_properties*, cl_uint, const cl_device_id*,
+                                   void (*)(const char*, const void*, size_t, void*), void*,
+                                   cl_int* status) {
+          *status = CL_DEVICE_NOT_AVAILABLE;
+          return 0;
+        }
+    """
+    aliases = [f"-Wl,--defsym={name}=never_called" for name in others]
+    flags = ["-shared", "-fPIC", "-w", "-DCL_TARGET_OPENCL_VERSION=120", "-Wl,-z,lazy", *aliases]
+    subprocess.run(["cc", "-xc", "-", "-o", path, *flags], input=source, text=True, check=True)
+
+
+def test_a_boards_own_library_is_found_and_devices_says_why_it_does_not_start(
+    command, tmp_path, monkeypatch
+):
+    build_driver(tmp_path / "libmali.so")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "")
+    assert "no OpenCL driver offers a device" in command("devices").stderr
+
+    # The first device, which is too old, would be refused sooner than that.
+    reason = "the backend 'opencl' does not start: clCreateContext failed with error -2"
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert reason in command("devices").stderr
+
+    (tmp_path / "libmali.so").rename(tmp_path / "other.so")
+    monkeypatch.setenv("ULNA_OPENCL_LIBRARY", str(tmp_path / "other.so"))
+    assert reason in command("devices").stderr
+    monkeypatch.setenv("ULNA_OPENCL_LIBRARY", str(tmp_path / "missing.so"))
+    assert "missing.so: cannot open shared object file" in command("devices").stderr
 
 
 def test_programs_and_tuning_are_cached(command, tmp_path):

@@ -1,40 +1,85 @@
 #include "backends/opencl/api.hpp"
 
+#include <cstdlib>
+#include <optional>
+#include <vector>
+
 #include "base/error.hpp"
+#include "base/error_context.hpp"
+#include "base/function_ref.hpp"
 #include "platform/shared_library.hpp"
 #include "platform/threads.hpp"
 
 namespace ulna::opencl {
 namespace {
 
-void* find_function(const SharedLibrary& library, const char* name) {
-  // A tool such as Oclgrind preloads its own functions.
-  void* function = find_global_symbol(name);
-  if (function == nullptr) {
-    function = library.find(name);
-  }
-  if (function == nullptr && !library) {
-    fail(ErrorKind::device, "OpenCL is not installed: there is no libOpenCL.so");
-  }
-  if (function == nullptr) {
-    fail(ErrorKind::device, "the OpenCL library lacks {}; version 1.2 is needed", name);
-  }
-  return function;
-}
+/// The loaders, and then the drivers that boards with a Mali GPU have in place of one.
+constexpr const char* usual_libraries[] = {"libOpenCL.so.1", "libOpenCL.so", "libmali.so.1",
+                                           "libmali.so",     "libMali.so",   "libGLES_mali.so"};
 
-Api load() {
-  SharedLibrary library("libOpenCL.so.1");
-  if (!library) {
-    library = SharedLibrary("libOpenCL.so");
-  }
-  library.never_close();
+/// Throws if `find` gives null for any.
+Api functions_from(std::string_view library, FunctionRef<void*(const char*)> find) {
+  const auto require = [&](const char* name) {
+    void* function = find(name);
+    if (function == nullptr) {
+      fail(ErrorKind::device, "{} lacks {}, which OpenCL 1.2 has", library, name);
+    }
+    return function;
+  };
   Api functions{};
-#define ULNA_FIND(name) \
-  functions.name = reinterpret_cast<decltype(functions.name)>(find_function(library, #name));
+#define ULNA_FIND(name) functions.name = reinterpret_cast<decltype(functions.name)>(require(#name));
   ULNA_OPENCL_FUNCTIONS(ULNA_FIND)
 #undef ULNA_FIND
   functions.process = process_id();
   return functions;
+}
+
+/// With `prefers_program`, the functions that the program has already come first: a tool such as
+/// Oclgrind preloads its own.
+Api open_library(const std::string& name, bool prefers_program) {
+  // Mali's libraries refer to functions of window systems that need not be installed.
+  SharedLibrary library(name, /*is_lazy=*/true);
+  library.never_close();
+  return functions_from(name, [&](const char* function) {
+    void* own = prefers_program ? find_global_symbol(function) : nullptr;
+    if (own == nullptr && !library) {
+      fail(ErrorKind::device, "{}", library.failure());
+    }
+    return own != nullptr ? own : library.find(function);
+  });
+}
+
+bool has_platforms(const Api& functions) {
+  cl_uint count = 0;
+  return functions.clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0;
+}
+
+/// The first library that has a platform, or else the first that opens.
+Api load() {
+  if (const char* named = secure_getenv("ULNA_OPENCL_LIBRARY"); named != nullptr && *named != 0) {
+    return with_context("ULNA_OPENCL_LIBRARY", [&] { return open_library(named, false); });
+  }
+  std::optional<Api> first;
+  std::vector<std::string> failures;
+  for (const char* name : usual_libraries) {
+    try {
+      const Api functions = open_library(name, /*prefers_program=*/!first);
+      if (has_platforms(functions)) {
+        return functions;
+      }
+      first = first.value_or(functions);
+    } catch (const Error& error) {
+      // That a library is simply not there is worth saying only once.
+      const std::string_view failure = error.what();
+      if (failures.empty() || !failure.starts_with(format("{}: cannot open", name))) {
+        failures.emplace_back(failure);
+      }
+    }
+  }
+  if (!first) {
+    fail(ErrorKind::device, "no OpenCL library opens: {}", join(failures));
+  }
+  return *first;
 }
 
 std::string_view meaning_of(cl_int status) {

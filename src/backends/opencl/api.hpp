@@ -36,7 +36,7 @@ struct Api {
   int process;
 };
 
-/// Throws if no loader is installed.
+/// Throws if no library opens. $ULNA_OPENCL_LIBRARY can name one.
 const Api& api();
 
 /// Throws in a process that was forked after OpenCL started, where a driver would hang.
