@@ -4,7 +4,6 @@ It needs PyTorch with CUDA, and the rest of requirements-export.txt.
 """
 
 import argparse
-import itertools
 import json
 import multiprocessing
 import os
@@ -21,10 +20,19 @@ import numpy as np
 
 import gpu_torch
 
-MODELS = ("mobilenet_v2", "resnet50", "minilm_l6")
-BATCHES = (1, 32)
+# Each runs at batch 1, and at this one.
+MODELS = {
+    "mobilenet_v2": 32,
+    "resnet50": 32,
+    "minilm_l6": 32,
+    "vit_b_16": 16,
+    "whisper_base": 16,
+    "unet": 16,
+}
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
-CASES = list(itertools.product(TOLERANCES, BATCHES, MODELS))
+
+# A precision, a batch and a model.
+Case = tuple[str, int, str]
 
 # CUDA does not survive a fork.
 SPAWN = multiprocessing.get_context("spawn")
@@ -34,15 +42,19 @@ def prefix_of(folder: Path, name: str, batch: int) -> Path:
     return folder / f"{name}_{batch}"
 
 
-def export_models(folder: Path) -> None:
+def export_models(folder: Path, cases: list[Case]) -> None:
     with ProcessPoolExecutor(mp_context=SPAWN) as pool:
         exports = [
             pool.submit(gpu_torch.export_case, name, batch, prefix_of(folder, name, batch))
-            for name, batch in itertools.product(MODELS, BATCHES)
+            for name, batch in {(name, batch) for _, batch, name in cases}
             if not prefix_of(folder, name, batch).with_suffix(".onnx").exists()
         ]
         for export in exports:
             export.result()
+
+
+def flags_for(precision: str) -> list[str]:
+    return ["--fp16"] if precision == "fp16" else []
 
 
 def run_ulna(program: Path, prefix: Path, cache: Path, flags: list[str]) -> dict[str, Any]:
@@ -54,52 +66,54 @@ def run_ulna(program: Path, prefix: Path, cache: Path, flags: list[str]) -> dict
     return result | {"error": float(np.linalg.norm(got - expected) / np.linalg.norm(expected))}
 
 
-def time_torch() -> list[dict[str, float]]:
-    with SPAWN.Manager() as shared, ProcessPoolExecutor(len(CASES), mp_context=SPAWN) as pool:
-        turn, barrier = shared.Lock(), shared.Barrier(len(CASES))
+def time_torch(cases: list[Case]) -> list[dict[str, float]]:
+    with SPAWN.Manager() as shared, ProcessPoolExecutor(len(cases), mp_context=SPAWN) as pool:
+        turn, barrier = shared.Lock(), shared.Barrier(len(cases))
         wait = partial(barrier.wait, 600)
         jobs = [
             pool.submit(gpu_torch.time_modes, name, batch, precision, turn, wait)
-            for precision, batch, name in CASES
+            for precision, batch, name in cases
         ]
         return [job.result() for job in jobs]
 
 
-def report_start(program: Path, folder: Path) -> None:
+def report_start(program: Path, folder: Path, name: str, precision: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
         for state in ("an empty", "a warm"):
-            result = run_ulna(program, prefix_of(folder, MODELS[0], 1), Path(cache), [])
+            result = run_ulna(
+                program, prefix_of(folder, name, 1), Path(cache), flags_for(precision)
+            )
             print(
-                f"{result['device']}: {MODELS[0]} gives its first result with {state} cache after "
-                f"{result['first_result_ms']} ms, and {result['driver_ms']} ms of the driver's",
+                f"{result['device']}: {name} in {precision} gives its first result with {state} "
+                f"cache after {result['first_result_ms']} ms, and {result['driver_ms']} ms of the "
+                "driver's",
                 flush=True,
             )
 
 
-def race(program: Path, folder: Path) -> bool:
+def race(program: Path, folder: Path, cases: list[Case], tunes: bool) -> bool:
     """Prints the tables, and tells whether all of Ulna's results were right."""
-    ratios: dict[tuple[str, int], list[float]] = {}
+    ratios: dict[str, list[float]] = {}
     all_right = True
-    peer_times = time_torch()
-    print("| Model | Precision | Batch | Untuned | Tuned | PyTorch | Its mode | Speed | Error |")
-    print("|---|---|---|---|---|---|---|---|---|")
-    for (precision, batch, name), peer in zip(CASES, peer_times, strict=True):
-        prefix = prefix_of(folder, name, batch)
-        flags = ["--fp16"] if precision == "fp16" else []
-        untuned = run_ulna(program, prefix, folder / "untuned", flags)
-        tuned = run_ulna(program, prefix, folder / "tuned", [*flags, "--tune"])
-        error = float(np.max([untuned["error"], tuned["error"]]))
-        all_right &= error < TOLERANCES[precision]
+    peer_times = time_torch(cases)
+    print("| Model | Precision | Batch | Ulna | PyTorch | Its mode | Speed | Error |")
+    print("|---|---|---|---|---|---|---|---|")
+    for (precision, batch, name), peer in zip(cases, peer_times, strict=True):
+        flags = flags_for(precision) + (["--tune"] if tunes else [])
+        cache = folder / ("tuned" if tunes else "untuned")
+        result = run_ulna(program, prefix_of(folder, name, batch), cache, flags)
+        all_right &= result["error"] < TOLERANCES[precision]
         mode = min(peer, key=peer.__getitem__)
-        ratio = peer[mode] / tuned["ms"]
-        ratios.setdefault((precision, batch), []).append(ratio)
+        ratio = peer[mode] / result["ms"]
+        kind = f"{precision}, {'batch 1' if batch == 1 else 'large batches'}"
+        ratios.setdefault(kind, []).append(ratio)
         print(
-            f"| {name} | {precision} | {batch} | {untuned['ms']:.3f} | {tuned['ms']:.3f} | "
-            f"{peer[mode]:.3f} | {mode} | {ratio:.2f}x | {error:.0e} |",
+            f"| {name} | {precision} | {batch} | {result['ms']:.3f} | {peer[mode]:.3f} | {mode} | "
+            f"{ratio:.2f}x | {result['error']:.0e} |",
             flush=True,
         )
-    for (precision, batch), values in ratios.items():
-        print(f"{precision}, batch {batch}: {statistics.geometric_mean(values):.2f}x PyTorch")
+    for kind, values in ratios.items():
+        print(f"{kind}: {statistics.geometric_mean(values):.2f}x PyTorch")
     return all_right
 
 
@@ -107,12 +121,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the built bench/ulna_gpu")
     parser.add_argument("folder", type=Path, help="for the exported models and the caches")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--precisions", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
+    parser.add_argument("--tune", action="store_true", help="race Ulna's tuned kernels")
     arguments = parser.parse_args()
+    cases = [
+        (precision, MODELS[name] if is_large else 1, name)
+        for precision in arguments.precisions
+        for is_large in (False, True)
+        for name in arguments.models
+    ]
     program, folder = arguments.program.resolve(), arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    export_models(folder)
-    report_start(program, folder)
-    if not race(program, folder):
+    export_models(folder, cases)
+    for precision in arguments.precisions:
+        report_start(program, folder, arguments.models[0], precision)
+    if not race(program, folder, cases, arguments.tune):
         sys.exit("A result is further from PyTorch's on the processor than it may be.")
 
 

@@ -7,13 +7,46 @@ import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
+from torchvision import models
 
-from make_models import EXPORTS, MiniLM
+from make_models import EXPORTS, Export, MiniLM, seed_weights, vision
+
+
+class WhisperEncoder(nn.Module):
+    """That of Whisper base, as the transformers package defines it, for 30 seconds of sound."""
+
+    def __init__(self) -> None:
+        from transformers import WhisperConfig  # Slow to import, and needed only here.
+        from transformers.models.whisper import modeling_whisper
+
+        super().__init__()
+        config = WhisperConfig(
+            d_model=512,
+            encoder_layers=6,
+            encoder_attention_heads=8,
+            encoder_ffn_dim=2048,
+            attn_implementation="sdpa",
+        )
+        self.encoder = modeling_whisper.WhisperEncoder(config)
+
+    def forward(self, spectrum: Tensor) -> Tensor:
+        return self.encoder(spectrum)[0]
+
+
+def whisper_encoder() -> Export:
+    network = WhisperEncoder()
+    seed_weights(network)
+    return Export(network, {"spectrum": torch.randn(1, 80, 3000)})
+
+
+# The larger ones would take too long in the races on the processor.
+NETWORKS = EXPORTS | {"vit_b_16": partial(vision, models.vit_b_16), "whisper_base": whisper_encoder}
 
 
 @dataclass(frozen=True)
@@ -25,7 +58,7 @@ class Case:
 def make_case(name: str, batch: int) -> Case:
     torch.manual_seed(0)
     with torch.no_grad():
-        export = EXPORTS[name]()
+        export = NETWORKS[name]()
     inputs = {}
     for key, sample in export.inputs.items():
         inputs[key] = sample.repeat_interleave(batch, dim=0)
@@ -43,6 +76,7 @@ def export_case(name: str, batch: int, prefix: Path) -> None:
     inputs = tuple(case.inputs.values())
     for index, tensor in enumerate(inputs):
         tensor.numpy().tofile(f"{prefix}.in{index}")
+    torch.backends.mha.set_fastpath_enabled(False)  # The exporter does not know its fused op.
     case.network(*inputs).numpy().tofile(f"{prefix}.expected")
     torch.onnx.export(case.network, inputs, f"{prefix}.onnx", opset_version=17, dynamo=False)
 
@@ -61,14 +95,21 @@ class FusedMiniLM(nn.Module):
         return self.bert(input_ids=ids, attention_mask=bias, token_type_ids=types)[0]
 
 
+def has_batch_norms(network: nn.Module) -> bool:
+    return any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
+
+
 def on_device(case: Case, dtype: torch.dtype, layout: torch.memory_format) -> Case:
     """Batch norms are folded, and the inputs have the type and layout that PyTorch likes best."""
     network = copy.deepcopy(case.network)
-    network = FusedMiniLM(network) if isinstance(network, MiniLM) else fuse(network)
-    inputs = {
-        key: value.to("cuda", dtype, memory_format=layout) if value.dim() == 4 else value.cuda()
-        for key, value in case.inputs.items()
-    }
+    if isinstance(network, MiniLM):
+        network = FusedMiniLM(network)
+    elif has_batch_norms(network):
+        network = fuse(network)
+    inputs = {}
+    for key, value in case.inputs.items():
+        moved = value.to("cuda", dtype if value.is_floating_point() else value.dtype)
+        inputs[key] = moved.contiguous(memory_format=layout) if value.dim() == 4 else moved
     return Case(network.eval().to("cuda", dtype).to(memory_format=layout), inputs)
 
 
@@ -107,7 +148,7 @@ def time_modes(
     case = make_case(name, batch)
     dtype = torch.float16 if precision == "fp16" else torch.float32
     forms = {"eager": on_device(case, dtype, torch.contiguous_format)}
-    if not isinstance(case.network, MiniLM):
+    if has_batch_norms(case.network):
         forms["eager, channels last"] = on_device(case, dtype, torch.channels_last)
 
     def runner(network: Callable[..., Tensor], form: Case) -> Callable[[], object]:
