@@ -25,7 +25,7 @@ Traits desktop_traits(Traits traits) {
 
 Traits phone_traits(Traits traits) {
   traits.is_gpu = true;
-  traits.has_fast_local = traits.has_inline_ptx = false;
+  traits.has_fast_local = traits.has_inline_ptx = traits.has_warpgroups = false;
   traits.compute_units = 4;
   traits.group_size = std::min(traits.group_size, 64);
   traits.local_bytes = std::min<size_t>(traits.local_bytes, 16 << 10);
@@ -76,7 +76,8 @@ std::vector<size_t> variants_for(const opencl::Job& job, const opencl::JobBuilde
            std::ranges::count(variant.launches(job.epilogue), check.kernel,
                               &opencl::Launch::kernel) > 0;
   };
-  const bool only_fed = check.fed_jobs && job.variants.back().is_fed;
+  const bool only_fed =
+      check.fed_jobs && std::ranges::any_of(job.variants, &opencl::Variant::is_fed);
   std::vector<size_t> variants;
   for (size_t i = 0; i < job.variants.size(); ++i) {
     if ((!only_fed || job.variants[i].is_fed) && has_wanted_kernel(job.variants[i])) {
@@ -86,10 +87,55 @@ std::vector<size_t> variants_for(const opencl::Job& job, const opencl::JobBuilde
   return variants;
 }
 
-void check_seed(unsigned seed, const KernelCheck& check,
-                FunctionRef<Value(Graph&, Random&)> build) {
+void check_graph(const Graph& graph, const std::vector<Tensor>& all_inputs, const Tensor& expected,
+                 const Traits& traits, bool in_halves, const KernelCheck& check, Random& random) {
   const opencl::Device& device = *device_of(test_context());
   static opencl::Programs& programs = *new opencl::Programs(device);
+  WeightCache weights;
+  const opencl::Target target{device, traits,  programs,
+                              {},     weights, in_halves ? Precision::fp16 : Precision::fp32};
+  const std::vector<const Node*> nodes(graph.nodes.begin(), graph.nodes.end());
+  for (const Node* node : nodes) {
+    ASSERT_EQ(find_objection(*node, target.traits), std::nullopt);
+  }
+  const std::vector<int> readers = count_readers(graph);
+  const Boundary boundary({nodes, readers});
+  std::vector<Tensor> inputs;
+  for (const Value input : boundary.inputs) {
+    inputs.push_back(all_inputs[std::find(graph.inputs.begin(), graph.inputs.end(), input) -
+                                graph.inputs.begin()]);
+  }
+
+  opencl::JobBuilder builder({nodes, readers}, boundary, target);
+  ASSERT_EQ(builder.jobs.size(), check.jobs.value_or(builder.jobs.size()));
+  size_t rounds = 1;
+  int fed_jobs = 0;
+  for (const opencl::Job& job : builder.jobs) {
+    const size_t variants = variants_for(job, builder, check).size();
+    ASSERT_GT(variants, 0) << "no variant launches " << check.kernel;
+    rounds = std::max(rounds, check.every_variant && runs_all() ? variants : 1);
+    fed_jobs += std::ranges::any_of(job.variants, &opencl::Variant::is_fed) ? 1 : 0;
+  }
+  if (check.fed_jobs && traits.has_fast_local) {
+    ASSERT_EQ(fed_jobs, check.fed_jobs);
+  }
+  for (size_t round = 0; round < rounds; ++round) {
+    std::vector<size_t> choices;
+    std::vector<std::string> names;
+    for (const opencl::Job& job : builder.jobs) {
+      const std::vector<size_t> variants = variants_for(job, builder, check);
+      choices.push_back(variants[(rounds > 1 ? round : random.integer(0, 999)) % variants.size()]);
+      names.push_back(job.variants[choices.back()].name);
+    }
+    const opencl::Part part(builder, choices, boundary);
+    ASSERT_TRUE(agree(run_part(part, inputs, type_of(expected)), expected,
+                      in_halves ? half_tolerance : check.tolerance))
+        << "with " << join(names);
+  }
+}
+
+void check_seed(unsigned seed, const KernelCheck& check,
+                FunctionRef<Value(Graph&, Random&)> build) {
   Random random(seed);
   std::optional<Graph> drawn;
   // A graph that only hands its input on would test nothing, so another is drawn.
@@ -109,47 +155,17 @@ void check_seed(unsigned seed, const KernelCheck& check,
   }
   const Tensor expected = evaluate(graph, all_inputs)[0];
 
-  WeightCache weights;
-  const opencl::Target target{
-      device,   (for_phone ? phone_traits : desktop_traits)(device.traits()),
-      programs, {},
-      weights,  in_halves ? Precision::fp16 : Precision::fp32};
-  const std::vector<const Node*> nodes(graph.nodes.begin(), graph.nodes.end());
-  for (const Node* node : nodes) {
-    ASSERT_EQ(find_objection(*node, target.traits), std::nullopt);
-  }
-  const std::vector<int> readers = count_readers(graph);
-  const Boundary boundary({nodes, readers});
-  std::vector<Tensor> inputs;
-  for (const Value input : boundary.inputs) {
-    inputs.push_back(all_inputs[std::find(graph.inputs.begin(), graph.inputs.end(), input) -
-                                graph.inputs.begin()]);
-  }
-
-  opencl::JobBuilder builder({nodes, readers}, boundary, target);
-  size_t rounds = 1;
-  int fed_jobs = 0;
-  for (const opencl::Job& job : builder.jobs) {
-    const size_t variants = variants_for(job, builder, check).size();
-    ASSERT_GT(variants, 0) << "no variant launches " << check.kernel;
-    rounds = std::max(rounds, check.every_variant && runs_all() ? variants : 1);
-    fed_jobs += job.variants.back().is_fed ? 1 : 0;
-  }
-  if (check.fed_jobs && !for_phone) {
-    ASSERT_EQ(fed_jobs, check.fed_jobs);
-  }
-  for (size_t round = 0; round < rounds; ++round) {
-    std::vector<size_t> choices;
-    std::vector<std::string> names;
-    for (const opencl::Job& job : builder.jobs) {
-      const std::vector<size_t> variants = variants_for(job, builder, check);
-      choices.push_back(variants[(rounds > 1 ? round : random.integer(0, 999)) % variants.size()]);
-      names.push_back(job.variants[choices.back()].name);
+  // As in the backend, groups shrink until the driver takes them. Later seeds start from there.
+  static Traits traits = device_of(test_context())->traits();
+  while (true) {
+    try {
+      return check_graph(graph, all_inputs, expected,
+                         (for_phone ? phone_traits : desktop_traits)(traits), in_halves, check,
+                         random);
+    } catch (const opencl::GroupTooLarge&) {
+      traits.group_size /= 2;
+      ASSERT_GT(traits.group_size, 0);
     }
-    const opencl::Part part(builder, choices, boundary);
-    ASSERT_TRUE(agree(run_part(part, inputs, type_of(expected)), expected,
-                      in_halves ? half_tolerance : check.tolerance))
-        << "with " << join(names);
   }
 }
 
@@ -172,6 +188,8 @@ bool runs_all() {
 }
 
 bool has_tensor_cores() { return device_of(test_context())->traits().has_inline_ptx; }
+
+bool has_warpgroups() { return device_of(test_context())->traits().has_warpgroups; }
 
 void check_kernels(const KernelCheck& check, FunctionRef<Value(Graph&, Random&)> build) {
   const unsigned seeds = runs_all() ? check.all : check.quick;

@@ -15,6 +15,7 @@ bool runs_all();
 
 /// Whether the device can run the kernels that are inline PTX.
 bool has_tensor_cores();
+bool has_warpgroups();
 
 struct KernelCheck {
   /// The number of seeds, as a rule and with "all".
@@ -24,6 +25,8 @@ struct KernelCheck {
   bool every_variant = false;
   /// If set, that many jobs can do the job before them too on a desktop GPU, and they all do.
   std::optional<int> fed_jobs{};
+  /// If set, the number of jobs.
+  std::optional<size_t> jobs{};
   /// If set, the last job runs only in variants that launch this kernel, and must have one.
   std::string_view kernel{};
   /// If set, they hold for all seeds.

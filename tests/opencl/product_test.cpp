@@ -203,9 +203,9 @@ class OpenclGemmFamilies : public testing::TestWithParam<std::string_view> {};
 
 TEST_P(OpenclGemmFamilies, ConvolveWithRaggedTiles) {
   const std::string_view kernel = GetParam();
-  const bool is_tensor = kernel == "gemm_tensor";
-  if (is_tensor && !has_tensor_cores()) {
-    GTEST_SKIP() << "the device has no tensor cores";
+  const bool is_tensor = kernel == "gemm_tensor" || kernel == "gemm_warpgroup";
+  if (is_tensor && !(kernel == "gemm_tensor" ? has_tensor_cores() : has_warpgroups())) {
+    GTEST_SKIP() << "the device lacks these instructions";
   }
   const KernelCheck check{.quick = 1,
                           .all = 4,
@@ -221,7 +221,8 @@ TEST_P(OpenclGemmFamilies, ConvolveWithRaggedTiles) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, OpenclGemmFamilies,
-                         testing::Values("gemm_direct", "gemm_tiled", "gemm_tensor", "gemm_join"),
+                         testing::Values("gemm_direct", "gemm_tiled", "gemm_tensor",
+                                         "gemm_warpgroup", "gemm_join"),
                          [](const auto& kernel) { return std::string(kernel.param); });
 
 TEST(OpenclKernels, ExtremeValuesSumPast32Bits) {
@@ -275,6 +276,21 @@ TEST(OpenclKernels, ANormalizationFeedsProductsAndStillReachesOtherReaders) {
       results.push_back(x);
     }
     return concat(results, 1);
+  });
+}
+
+TEST(OpenclKernels, AnEpilogueMovesWholeRows) {
+  const KernelCheck check{.quick = 2, .all = 12, .fed_jobs = 0, .jobs = 2};
+  check_kernels(check, [](Graph& graph, Random& random) {
+    // As round the attention of PyTorch's transformers, which has the batch as its second axis.
+    const Value x = reshape(normalized_input(graph, random, 30, 16), {2, 5, 3, 16});
+    const Value moved = transpose(x, random.pick<Dims>({{1, 0, 2, 3}, {2, 0, 1, 3}}));
+    const Value product =
+        linear(moved, constant(graph, random, {48, 16}), constant(graph, random, {48}));
+    const Value before = reshape(product, {6, 5, 3, 16}) * constant(graph, random, {5, 1, 1});
+    const Value after = transpose(before, {0, 2, 1, 3});
+    const Shape other = random.pick<Shape>({after.shape(), {16}, {3, 1, 1}});
+    return after + constant(graph, random, other);
   });
 }
 
@@ -345,6 +361,32 @@ TEST(OpenclKernels, Attention) {
     const int64_t keys = random.pick({1, 13, 70});
     const int64_t depth = random.pick({3, 8, 16, 32, 48, 64});
     return attention(graph, random, queries, keys, depth, random.chance(0.7) ? depth : 5);
+  });
+}
+
+TEST(OpenclKernels, AttentionOnTensorCoresAtEveryDepth) {
+  if (!has_tensor_cores()) {
+    GTEST_SKIP() << "the device has no tensor cores";
+  }
+  int64_t depth = 0;
+  check_kernels({.all = 8, .every_variant = true, .for_phone = false, .in_halves = true},
+                [&](Graph& graph, Random& random) {
+                  depth += 16;
+                  return attention(graph, random, 150, 300, depth, random.chance(0.7) ? depth : 48);
+                });
+}
+
+TEST(OpenclKernels, AttentionReadsTheHeadsOfABatchOfOneInPlace) {
+  check_kernels({.quick = 1, .all = 4, .jobs = 3}, [](Graph& graph, Random& random) {
+    const Value weights = constant(graph, random, {8, 96}) * 0.6;
+    const Value packed =
+        reshape(matmul(normalized_input(graph, random, 9, 8), weights), {9, 6, 16});
+    Values in;
+    for (int64_t first = 0; first < 6; first += 2) {
+      const op::StridedCopy heads{{2, 9, 16}, {1, 0, 2}, {first, 0, 0}, {1, 1, 1}};
+      in.push_back(reshape(ulna::apply(heads, {packed}), {1, 2, 9, 16}));
+    }
+    return ulna::apply(op::Attention{0.3F}, in);
   });
 }
 

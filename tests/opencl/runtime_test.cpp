@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <thread>
@@ -232,7 +233,7 @@ TEST_F(OpenclSessions, ThreadsShareASessionWhoseMemoryComesAndGoes) {
   EXPECT_GT(shared.memory().weight_bytes, 0);
 }
 
-/// Plans -x on a device that is described wrongly, and gives where and why.
+/// Plans a sum on a device that is described wrongly, and gives where and why.
 std::string placement_with(FunctionRef<void(opencl::Traits&)> change) {
   const std::shared_ptr<opencl::Device> device = device_of(test_context());
   opencl::Traits traits = device->traits();
@@ -241,7 +242,8 @@ std::string placement_with(FunctionRef<void(opencl::Traits&)> change) {
                                             cpu::make_backend()};
   const Backend* backends[] = {owned[0].get(), owned[1].get()};
   Graph graph;
-  graph.outputs = {-graph.add_input({DataType::float32, {1000}})};
+  graph.outputs = {
+      reduce(op::ReduceKind::sum, graph.add_input({DataType::float32, {1000}}), {0}, true)};
   WeightCache weights;
   ThreadPool threads(1);
   const Plan plan(graph, backends, {weights, threads});
@@ -249,10 +251,12 @@ std::string placement_with(FunctionRef<void(opencl::Traits&)> change) {
 }
 
 TEST(OpenclFallback, SaysWhy) {
-  EXPECT_THAT(placement_with([](opencl::Traits& traits) { traits.memory_bytes = 6000; }),
+  EXPECT_THAT(placement_with([](opencl::Traits& traits) { traits.memory_bytes = 3000; }),
               HasSubstr("cpu; opencl: the device has too little memory"));
   EXPECT_THAT(placement_with([](opencl::Traits& traits) { traits.largest_buffer = 1000; }),
               HasSubstr("cpu; opencl: float32[1000] is too large"));
+  EXPECT_THAT(placement_with([](opencl::Traits& traits) { traits.longest_loop = 4; }),
+              HasSubstr("cpu; opencl: the driver cuts long loops short"));
 }
 
 class OpenclTuner : public testing::Test {
@@ -288,7 +292,7 @@ TEST_F(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
   EXPECT_FALSE(variants[tuner.choose(builder, {})[1]].is_fed);
 
   builder.jobs[0].variants.resize(1);
-  variants = {{"broken", broken}, variants.back()};
+  variants = {{"broken", broken}, *std::ranges::find_if(variants, &opencl::Variant::is_fed)};
   EXPECT_TRUE(variants[tuner.choose(builder, tuning)[1]].is_fed);
 }
 

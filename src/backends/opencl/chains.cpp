@@ -16,6 +16,9 @@ namespace {
 constexpr size_t most_followers = 8;
 constexpr int most_operand_axes = 20;
 
+/// Shorter rows would be stored in pieces of less than a GPU's 32-byte sectors.
+constexpr int64_t shortest_moved_row = 16;
+
 /// Siblings share one tensor, which must stay within what kernels can index.
 constexpr size_t most_siblings = 3;
 constexpr int64_t largest_sibling = 1 << 26;
@@ -57,10 +60,7 @@ std::vector<Chain> join_siblings(const std::vector<Chain>& chains, const Values&
   for (const Chain& chain : chains) {
     if (can_have_siblings(chain, outputs)) {
       const Node& anchor = *chain.anchor;
-      const Hash kind = anchor.op.hash()
-                            .add(anchor.input(0).id())
-                            .add(anchor.input(1).type())
-                            .add(!anchor.input(2));
+      const Hash kind = anchor.op.hash().add(anchor.input(0).id()).add(anchor.input(1).type());
       const auto [found, is_first] = eldest.emplace(kind, joined.size());
       if (!is_first && joined[found->second].siblings.size() < most_siblings) {
         joined[found->second].siblings.push_back(chain);
@@ -72,10 +72,31 @@ std::vector<Chain> join_siblings(const std::vector<Chain>& chains, const Values&
   return joined;
 }
 
+/// Whether it is a Reshape of a StridedCopy's result that only puts axes of size 1 in front.
+bool prepends_unit_axes(const Node& node, const Neighbours& neighbours) {
+  const Value x = node.input(0);
+  if (!node.op.as<op::Reshape>() || !neighbours.is_free(x.producer()) ||
+      !produced_by<op::StridedCopy>(x) || neighbours.sole_reader(x) != &node) {
+    return false;
+  }
+  const Shape& y = node.output().shape();
+  return y.rank() >= x.rank() && subrange(y, y.rank() - x.rank(), y.rank()) == x.shape();
+}
+
 bool is_done_by_its_reader(const Node& node, const Neighbours& neighbours) {
-  const Node* reader =
-      node.op.as<op::StridedCopy>() ? neighbours.sole_reader(node.output()) : nullptr;
-  return reader != nullptr && reads_through_strides(*reader, node.output());
+  const bool is_view = node.op.as<op::StridedCopy>() || prepends_unit_axes(node, neighbours);
+  const Node* reader = is_view ? neighbours.sole_reader(node.output()) : nullptr;
+  return reader != nullptr &&
+         (reads_through_strides(*reader, node.output()) ||
+          (prepends_unit_axes(*reader, neighbours) && is_done_by_its_reader(*reader, neighbours)));
+}
+
+/// Whether it is a transpose that an epilogue can do, by storing each vector somewhere else.
+bool moves_whole_rows(const Node& node) {
+  const auto* copy = node.op.as<op::StridedCopy>();
+  const Value x = node.input(0);
+  return copy != nullptr && x.rank() > 0 && copy->is_transpose(x.shape()) &&
+         last(copy->axes) == x.rank() - 1 && x.dim(-1) % 4 == 0 && x.dim(-1) >= shortest_moved_row;
 }
 
 Chain take_chain(const Node& anchor, Neighbours& neighbours) {
@@ -95,9 +116,10 @@ Chain take_chain(const Node& anchor, Neighbours& neighbours) {
   int axes = is_elementwise(anchor) ? operand_axes(anchor, {}) : 0;
   chain.followers =
       neighbours.chain_after(chain.anchor_output(), [&](const Node& next, Value flowing) {
-        axes += operand_axes(next, flowing);
-        return ++length <= most_followers && axes <= most_operand_axes && is_elementwise(next) &&
-               next.output().count() == flowing.count() &&
+        const bool moves = moves_whole_rows(next) && !is_done_by_its_reader(next, neighbours);
+        axes += moves ? flowing.rank() : operand_axes(next, flowing);
+        return ++length <= most_followers && axes <= most_operand_axes &&
+               (moves || is_elementwise(next)) && next.output().count() == flowing.count() &&
                (!next.op.as<op::Table>() || next.input(0) == flowing);
       });
   neighbours.take(chain.followers);

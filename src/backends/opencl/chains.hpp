@@ -9,7 +9,8 @@ struct Chain {
   const Node* anchor;
   /// A transpose that the anchor does as it writes.
   const Node* transpose = nullptr;
-  /// Elementwise nodes, each the only reader of the one before.
+  /// Elementwise nodes and transposes that keep the last axis, each the only reader of the one
+  /// before.
   std::vector<const Node*> followers{};
 
   /// Products of the same input that run in the same launch, as a transformer's three do. Like this

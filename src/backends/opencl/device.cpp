@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <limits>
 #include <mutex>
+#include <optional>
 
 #include "base/allocation.hpp"
 #include "base/error.hpp"
@@ -15,8 +17,16 @@ namespace {
 constexpr cl_int platform_not_found = -1001;
 constexpr cl_device_info nvidia_compute_capability = 0x4000;
 
-constexpr cl_uint arm_vendor = 0x13b5;
-constexpr cl_uint qualcomm_vendor = 0x5143;
+/// Compute capabilities.
+constexpr cl_uint ampere = 8;
+constexpr cl_uint hopper = 9;
+
+/// PCI's numbers for AMD, NVIDIA and Intel.
+constexpr cl_uint desktop_vendors[] = {0x1002, 0x10de, 0x8086};
+
+/// Mesa's driver for processors silently leaves a work-item's loops after 65,535 turns in all, and
+/// a kernel may have several.
+constexpr int64_t longest_llvmpipe_loop = 16384;
 
 /// Larger groups gain nothing, and NVIDIA's driver promises no more for any kernel.
 constexpr size_t largest_group = 256;
@@ -37,6 +47,10 @@ std::vector<T> list_info(cl_device_id device, cl_device_info what) {
 
 std::string text_info(cl_device_id device, cl_device_info what) {
   return list_info<char>(device, what).data();
+}
+
+bool has_extension(cl_device_id device, std::string_view name) {
+  return text_info(device, CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
 }
 
 bool is_gpu(cl_device_id device) {
@@ -61,7 +75,8 @@ std::vector<cl_device_id> all_devices() {
 
   std::vector<cl_device_id> devices;
   for (cl_platform_id platform : platforms) {
-    if (api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS) {
+    if (api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) == CL_SUCCESS &&
+        count > 0) {
       devices.resize(devices.size() + count);
       ULNA_CL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, count,
               devices.data() + devices.size() - count, nullptr);
@@ -79,14 +94,43 @@ bool contains_ignoring_case(std::string_view text, std::string_view part) {
   return std::search(text.begin(), text.end(), part.begin(), part.end(), same) != text.end();
 }
 
+/// Why the kernels cannot run on a device; nothing if they can.
+std::optional<std::string> shortcoming_of(cl_device_id device) {
+  const std::string version = text_info(device, CL_DEVICE_VERSION);
+  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1")) {
+    return format("has {}; version 1.2 is needed", version);
+  }
+  if (text_info(device, CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE" &&
+      !has_extension(device, "cles_khr_int64")) {
+    return "has no 64-bit integers";
+  }
+  return std::nullopt;
+}
+
+/// Whether local memory is faster than the caches.
+bool has_fast_local(cl_device_id device) {
+  // Mali's drivers differ in the vendor's number that they give, so phones go by their names.
+  const std::string name = text_info(device, CL_DEVICE_NAME) + text_info(device, CL_DEVICE_VENDOR);
+  for (const std::string_view phone : {"Mali", "Immortalis", "Adreno", "Qualcomm"}) {
+    if (contains_ignoring_case(name, phone)) {
+      return false;
+    }
+  }
+  // Mesa's Rusticl calls every device's local memory global.
+  return is_gpu(device) &&
+         (info<cl_device_local_mem_type>(device, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL ||
+          std::ranges::count(desktop_vendors, info<cl_uint>(device, CL_DEVICE_VENDOR_ID)) > 0);
+}
+
 cl_device_id choose_device(std::string_view choice) {
   const std::vector<cl_device_id> devices = all_devices();
   if (devices.empty()) {
     fail(ErrorKind::device, "no OpenCL driver offers a device");
   }
   if (choice.empty()) {
-    const auto gpu = std::find_if(devices.begin(), devices.end(), is_gpu);
-    return gpu != devices.end() ? *gpu : devices[0];
+    return *std::ranges::min_element(devices, {}, [](cl_device_id device) {
+      return std::pair(shortcoming_of(device).has_value(), !is_gpu(device));
+    });
   }
   size_t index = 0;
   const auto [end, error] = std::from_chars(choice.begin(), choice.end(), index);
@@ -110,19 +154,15 @@ cl_device_id choose_device(std::string_view choice) {
 Traits traits_of(cl_device_id device) {
   const std::string name = text_info(device, CL_DEVICE_NAME);
   const std::string version = text_info(device, CL_DEVICE_VERSION);
-  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1")) {
-    fail(ErrorKind::device, "{} has {}; version 1.2 is needed", name, version);
+  if (const std::optional<std::string> shortcoming = shortcoming_of(device)) {
+    fail(ErrorKind::device, "{} {}", name, *shortcoming);
   }
   const size_t group_size =
       std::min({largest_group, info<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
                 list_info<size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)[0]});
-  const auto vendor = info<cl_uint>(device, CL_DEVICE_VENDOR_ID);
-  const bool has_own_local =
-      info<cl_device_local_mem_type>(device, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL;
-  const bool is_nvidia =
-      version.find("CUDA") != std::string::npos &&
-      text_info(device, CL_DEVICE_EXTENSIONS).find("cl_nv_device_attribute_query") !=
-          std::string::npos;
+  const bool is_nvidia = version.find("CUDA") != std::string::npos &&
+                         has_extension(device, "cl_nv_device_attribute_query");
+  const cl_uint generation = is_nvidia ? info<cl_uint>(device, nvidia_compute_capability) : 0;
   return {
       .name = name,
       .version = version.substr(0, version.find(' ', sizeof("OpenCL"))),
@@ -134,10 +174,12 @@ Traits traits_of(cl_device_id device) {
       .local_bytes = info<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
       .group_size = static_cast<int>(std::bit_floor(group_size)),
       .compute_units = static_cast<int>(info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .longest_loop = name.starts_with("llvmpipe") ? longest_llvmpipe_loop
+                                                   : std::numeric_limits<int64_t>::max(),
       .is_gpu = is_gpu(device),
-      .has_fast_local =
-          is_gpu(device) && has_own_local && vendor != arm_vendor && vendor != qualcomm_vendor,
-      .has_inline_ptx = is_nvidia && info<cl_uint>(device, nvidia_compute_capability) >= 8,
+      .has_fast_local = has_fast_local(device),
+      .has_inline_ptx = generation >= ampere,
+      .has_warpgroups = generation == hopper,
       .compiles_in_parallel = is_nvidia,
       .finish_reports_failures = is_nvidia,
   };

@@ -21,11 +21,15 @@ struct Traits {
   /// The most work-items in a group: a power of two.
   int group_size;
   int compute_units;
+  /// The most terms that one work-item may go through.
+  int64_t longest_loop;
   bool is_gpu;
   /// Whether staging tiles in local memory pays.
   bool has_fast_local;
   /// NVIDIA from Ampere on: tensor cores and asynchronous copies.
   bool has_inline_ptx;
+  /// NVIDIA's Hopper; see hopper.hpp.
+  bool has_warpgroups;
   /// Every driver should, but not every one survives it. NVIDIA's is known to.
   bool compiles_in_parallel;
   /// Whether clFinish fails if a kernel has, as on NVIDIA, where an event slows each launch.

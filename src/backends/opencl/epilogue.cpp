@@ -37,7 +37,7 @@ std::string Epilogue::element(const Operand& tensor, const Shape& shape, const S
     return load_lanes("channel");
   }
   if (shape.count() == result.count()) {
-    return load_lanes("index");
+    return load_lanes(index_);
   }
 
   const Walk walk = Walk::broadcast(result, {shape});
@@ -49,9 +49,9 @@ std::string Epilogue::element(const Operand& tensor, const Shape& shape, const S
   };
   const bool lanes_stay_in_a_run = last(walk.shape()) % width_ == 0;
   if (lanes_stay_in_a_run && last(strides) == 1) {
-    return load_lanes(offset_of("index"));
+    return load_lanes(offset_of(index_));
   }
-  return format("READ({}, {})", name, offset_of(lanes_stay_in_a_run ? "index" : "index + lane"));
+  return format("READ({}, {})", name, offset_of(lanes_stay_in_a_run ? index_ : index_ + " + lane"));
 }
 
 std::string Epilogue::look_up(const Operand& table, std::string_view index) {
@@ -73,6 +73,16 @@ void Epilogue::requantize(std::string_view expression, const op::Requantize& out
   append(output.dtype, format("requantize({}, {}, {}, {})", expression, low, high, zero));
 }
 
+void Epilogue::transpose(const Shape& shape, const Dims& axes) {
+  const Walk walk(shape, {permute(strides_of(permute(shape, axes)), inverse_permutation(axes))});
+  const std::string name = fresh_name('i');
+  parameters_.divisors(name + "_extents", walk.shape()).sizes(name + "_strides", walk.strides(0));
+  loads_ += format("const int {0} = offset_of({1}, {2}, {0}_extents.at, {0}_strides.at); ", name,
+                   index_, walk.shape().rank());
+  index_ = name;
+  channels_ = 0;
+}
+
 bool Epilogue::reads(const Operand& operand) const {
   const std::vector<Operand>& tensors = parameters_.tensors();
   return std::ranges::find(tensors, operand.tensor, &Operand::tensor) != tensors.end();
@@ -91,6 +101,7 @@ void Epilogue::attach_to(Launch& launch) const {
       .define("WIDTH", width_)
       .define("ANCHOR", type_name(anchor_))
       .define("EPILOGUE_LOADS", loads_)
+      .define("EPILOGUE_INDEX", index_)
       .define("EPILOGUE_STATEMENTS", format("{}result[lane] = {};", statements_, value_));
 }
 

@@ -34,6 +34,10 @@ class Epilogue {
   void append(DataType dtype, std::string_view expression);
   void requantize(std::string_view expression, const op::Requantize& output);
 
+  /// From here on, the elements are those of the transposed tensor. The last axis must stay.
+  void transpose(const Shape& shape, const Dims& axes);
+  bool has_transposed() const { return index_ != "index"; }
+
   void store_in(const Operand& output) { output_ = output; }
   const Operand& output() const { return output_; }
 
@@ -56,6 +60,8 @@ class Epilogue {
   std::string loads_;
   std::string statements_;
   std::string value_ = "anchor[lane]";
+  /// Where the first lane lies in the tensor that `value` is an element of.
+  std::string index_ = "index";
   int names_ = 0;
   Operand output_;
 };

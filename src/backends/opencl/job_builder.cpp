@@ -136,8 +136,13 @@ View JobBuilder::view(Value value) {
   if (value.constant() || operands_.contains(value.id())) {
     return {operand(value), 0, strides_of(value.shape())};
   }
-  const auto& copy = *produced_by<op::StridedCopy>(value);
   const Value source = value.producer()->input(0);
+  if (produced_by<op::Reshape>(value) != nullptr) {
+    View inner = view(source);
+    inner.strides = concatenate(filled(value.rank() - source.rank(), 0), inner.strides);
+    return inner;
+  }
+  const auto& copy = *produced_by<op::StridedCopy>(value);
   return {operand(source), copy.source_offset(source.shape()), copy.source_strides(source.shape())};
 }
 
@@ -207,7 +212,11 @@ bool JobBuilder::stores_halves(const Chain& chain) const {
 void JobBuilder::complete(Epilogue& epilogue) {
   Value flowing = chain_->anchor_output();
   for (const Node* follower : chain_->followers) {
-    append_node(epilogue, *follower, flowing, [this](Value value) { return operand(value); });
+    if (const auto* copy = follower->op.as<op::StridedCopy>()) {
+      epilogue.transpose(flowing.shape(), copy->axes);
+    } else {
+      append_node(epilogue, *follower, flowing, [this](Value value) { return operand(value); });
+    }
     flowing = follower->output();
   }
   const DataType storage = stores_halves(*chain_) ? DataType::float16 : flowing.dtype();
@@ -241,6 +250,9 @@ void JobBuilder::add(std::string description, const Epilogue& epilogue,
     unsupported("no kernel for {} fits the device's limits", description);
   }
   description += epilogue.statements();
+  if (epilogue.has_transposed()) {
+    feeder.reset();  // A feeder must write the rows that it is asked for.
+  }
   jobs.push_back({std::move(description), layers_of(*chain_), epilogue, std::move(variants),
                   chain_->output(), std::move(feeder)});
 }
@@ -248,6 +260,22 @@ void JobBuilder::add(std::string description, const Epilogue& epilogue,
 bool JobBuilder::has_other_readers(Value value) const {
   return value != chain_->anchor->input(0) ||
          readers_[value.id()] > 1 + std::ssize(chain_->siblings);
+}
+
+void JobBuilder::require_loop(int64_t terms) const {
+  if (terms > traits().longest_loop) {
+    unsupported("the driver cuts long loops short, and {} needs one of {} turns",
+                chain_->anchor->op.name(), terms);
+  }
+}
+
+Operand JobBuilder::tickets(int64_t count) {
+  if (!tickets_ || tickets_->size < count * sizeof(uint32_t)) {
+    const std::vector<uint32_t> zeros(count);
+    tickets_ =
+        std::make_shared<Buffer>(target_.device.allocate(count * sizeof(uint32_t), zeros.data()));
+  }
+  return {DataType::uint32, -1, tickets_};
 }
 
 void JobBuilder::add_index_check(Launch& launch) {

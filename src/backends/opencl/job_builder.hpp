@@ -61,7 +61,7 @@ class JobBuilder {
   const Chain& chain() const { return *chain_; }
 
   Operand operand(Value value);
-  /// Looks through a StridedCopy that is in no chain.
+  /// Looks through a StridedCopy that is in no chain, and a Reshape after it that is in none.
   View view(Value value);
   Operand scratch(DataType storage, int64_t count);
 
@@ -83,6 +83,12 @@ class JobBuilder {
 
   /// Whether anything needs the value besides the anchors of the current chain and its siblings.
   bool has_other_readers(Value value) const;
+
+  /// Refuses the part unless a work-item can go through so many terms.
+  void require_loop(int64_t terms) const;
+
+  /// Counters that every launch finds at zero and leaves so; see kernels/gemm_tickets.cl.
+  Operand tickets(int64_t count);
 
   /// Lets a kernel report an index that is out of range; see kernels/gather.cl.
   void add_index_check(Launch& launch);
@@ -106,6 +112,7 @@ class JobBuilder {
   std::unordered_map<int, Operand> operands_;
   std::unordered_set<int> outputs_;
   std::unordered_set<int> softmax_inputs_;
+  std::shared_ptr<const Buffer> tickets_;
 };
 
 }  // namespace ulna::opencl

@@ -1,5 +1,6 @@
 #include "backends/opencl/opencl_backend.hpp"
 
+#include "backends/opencl/hopper.hpp"
 #include "backends/opencl/layers/layers.hpp"
 #include "backends/opencl/part.hpp"
 #include "backends/opencl/storage.hpp"
@@ -86,6 +87,11 @@ class OpenclBackend final : public Backend {
     const DiskCache cache(context.cache_dir, &context.weights.prepared());
     Target target{*device_,        traits_,           programs_,      cache,
                   context.weights, context.precision, context.packing};
+    if (traits_.has_warpgroups && context.precision == Precision::fp16) {
+      target.traits.has_warpgroups = runs_warpgroups(*device_, programs_, cache);
+    } else {
+      target.traits.has_warpgroups = false;
+    }
     while (true) {
       try {
         JobBuilder builder(subgraph, boundary, target);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/opencl/hopper.hpp"
 #include "base/thread_pool.hpp"
 #include "platform/host.hpp"
 #include "platform/threads.hpp"
@@ -69,6 +70,9 @@ Built Programs::load_or_compile(const std::string& source, const Hash& key,
     }
     if (!built.program) {
       built.program = compile(source);
+      if (is_for_hopper(source)) {
+        built.program = from_binary(retarget_to_hopper(binary_of(built.program.get())));
+      }
       if (cache.is_on()) {
         cache.write(key, binary_of(built.program.get()));
       }
@@ -81,24 +85,29 @@ Built Programs::load_or_compile(const std::string& source, const Hash& key,
 
 /// Null if the driver will not have it.
 Handle<cl_program> Programs::load(const std::string& binary) const {
-  cl_device_id id = device_.id();
-  const size_t size = binary.size();
-  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   try {
-    Handle<cl_program> program = ULNA_CL_CREATE(clCreateProgramWithBinary, device_.context(), 1,
-                                                &id, &size, &bytes, nullptr);
-    ULNA_CL(clBuildProgram, program.get(), 1, &id, build_options, nullptr, nullptr);
-    return program;
+    return from_binary(binary);
   } catch (const Error&) {
     return nullptr;
   }
 }
 
-Handle<cl_program> Programs::compile(const std::string& source) const {
+Handle<cl_program> Programs::from_binary(const std::string& binary) const {
   cl_device_id id = device_.id();
+  const size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  return finish_building(
+      ULNA_CL_CREATE(clCreateProgramWithBinary, device_.context(), 1, &id, &size, &bytes, nullptr));
+}
+
+Handle<cl_program> Programs::compile(const std::string& source) const {
   const char* text = source.c_str();
-  Handle<cl_program> program =
-      ULNA_CL_CREATE(clCreateProgramWithSource, device_.context(), 1, &text, nullptr);
+  return finish_building(
+      ULNA_CL_CREATE(clCreateProgramWithSource, device_.context(), 1, &text, nullptr));
+}
+
+Handle<cl_program> Programs::finish_building(Handle<cl_program> program) const {
+  cl_device_id id = device_.id();
   const cl_int status =
       api().clBuildProgram(program.get(), 1, &id, build_options, nullptr, nullptr);
   if (status != CL_SUCCESS) {

@@ -1,4 +1,4 @@
-// What attention.cl and attention_tensor.cl share, and all that the host gives them. The formula is
+// What the attention kernels share, and all that the host gives them. The formula is
 // in ops/attention.hpp, and layers/attention.cpp has the overview.
 //
 // Tensors, each with the numbers t_start and t_strides for its batch, head, row and last axes:
@@ -12,9 +12,10 @@
 //   DEPTH, VALUE_DEPTH    the lengths of a key and of a value
 //   ZEROED_none, ZEROED_empty or ZEROED_undefined    as op::ZeroedRows
 //   WIDTH                 from the epilogue: 4 if all rows are whole, aligned vectors, or else 1
+//   KEYS                  the keys that are staged at once: a power of two, and in attention.cl STEP
+//                         for each part or more
 // Macros for attention.cl alone:
 //   QUERIES        the queries of a work-group; it divides GROUP
-//   KEYS           the keys that are staged at once: a power of two, and STEP for each part or more
 //   CARRY_KEYS     only for long rows: the keys between two carries, as in carry.cl; KEYS divides it
 
 // These expect the variables `batch` and `head`.

@@ -96,6 +96,19 @@ INLINE void write_halves(global half* to, float4 v) {
   *(global uint2*)to = (uint2)(pack_halves(v.x, v.y), pack_halves(v.z, v.w));
 }
 
+// Within 2 ulp, and zero where the result would be subnormal.
+INLINE float fast_exp2(float x) {
+  float power;
+  __asm__("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+}
+
+INLINE float fast_reciprocal(float x) {
+  float reciprocal;
+  __asm__("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(x));
+  return reciprocal;
+}
+
 INLINE float round_to_half(float x) { return unpack_halves(pack_halves(x, 0.0f)).x; }
 #else
 INLINE float round_to_half(float x) {

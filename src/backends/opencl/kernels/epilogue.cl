@@ -4,13 +4,14 @@
 //   ANCHOR               the type of the anchor's results
 //   EPILOGUE_LOADS       statements that read the ops' other operands
 //   EPILOGUE_STATEMENTS  statements that lead from anchor[lane] to result[lane]
+//   EPILOGUE_INDEX       where the result goes, which is `index` unless the ops transpose it
 
-// `index` is that of the first lane in the result, and `channel` its place along the last axis.
+// `index` is that of the first lane in the anchor's result, and `channel` its place along the last axis.
 INLINE void finish(const ANCHOR* anchor, int index, int channel, PARAMETERS) {
   EPILOGUE_LOADS
   y_TYPE result[WIDTH];
   EACH_LANE {
     EPILOGUE_STATEMENTS
   }
-  STORE(WIDTH, y, index, result);
+  STORE(WIDTH, y, EPILOGUE_INDEX, result);
 }

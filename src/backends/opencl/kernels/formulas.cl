@@ -28,6 +28,29 @@ INLINE float bounded(float x, float low, float high) {
   return raised > high ? high : raised;
 }
 
+// Beside tensor cores, an exact activation can take as long as the product before it. Where the result
+// is stored as a half, these cheaper forms lose less than that does.
+#if INLINE_PTX
+#define BY_FORM(name) JOIN(name##_for_, y_FORM)
+
+INLINE float sigmoid_for_half(float x) { return fast_reciprocal(1.0f + fast_exp2(x * -M_LOG2E_F)); }
+
+// The normal distribution's integral, as the sigmoid of an odd polynomial. It is a minimax fit, which
+// keeps GELU within 2e-5. Past the bound the sigmoid is 0 or 1, and the polynomial would turn round.
+INLINE float normal_integral_for_half(float x) {
+  const float square = fmin(x * x, 36.0f);
+  const float slope = mad(mad(mad(2.48363805e-5f, square, 7.36061148e-4f), square, -0.105982727f), square,
+                          -2.30164716f);
+  return fast_reciprocal(1.0f + fast_exp2(x * slope));
+}
+#else
+#define BY_FORM(name) name##_for_plain
+#endif
+
+#define sigmoid_for_plain(x) (1.0f / (1.0f + exp(-x)))
+#define gelu_for_plain(x) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
+#define gelu_for_half(x) (x * normal_integral_for_half(x))
+
 // The float ops, by the names of UnaryKind and BinaryKind. Those that are missing are built in.
 #define op_abs(x) fabs(x)
 #define op_negate(x) (-(x))
@@ -39,11 +62,11 @@ INLINE float bounded(float x, float low, float high) {
 #define op_leaky_relu(x, alpha) (x < 0 ? alpha * x : x)
 #define op_elu(x, alpha) (x < 0 ? alpha * expm1(x) : x)
 #define op_softplus(x) (fmax(x, 0.0f) + log1p(exp(-fabs(x))))
-#define op_sigmoid(x) (1.0f / (1.0f + exp(-x)))
+#define op_sigmoid(x) BY_FORM(sigmoid)(x)
 #define op_silu(x) (x * op_sigmoid(x))
 #define op_hard_sigmoid(x, alpha, beta) bounded(alpha * x + beta, 0.0f, 1.0f)
 #define op_hard_swish(x) (x * bounded(x * (1.0f / 6) + 0.5f, 0.0f, 1.0f))
-#define op_gelu(x) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
+#define op_gelu(x) BY_FORM(gelu)(x)
 #define op_gelu_tanh(x) (0.5f * x * (1.0f + tanh(0.7978845608f * (x + 0.044715f * x * x * x))))
 
 // Results that are whole numbers must come out so, since models go on to truncate them.

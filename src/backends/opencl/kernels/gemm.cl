@@ -15,12 +15,14 @@
 // A tile loads TILE_M + TILE_N elements for TILE_M * TILE_N multiplications, so large tiles need
 // less from memory, and blocks do the same for local memory. But a small product has too few large
 // tiles to fill a device. It then shares out the depth as well: first among slices of one group,
-// which meet in local memory, and then among groups, whose splits take a second launch to join.
+// which meet in local memory, and then among groups, whose splits meet in global memory.
 //
-//   gemm_direct.cl  has no stages or slices, for devices whose local memory is no faster than a cache
-//   gemm_tiled.cl   multiplies floats or integers from the stages
-//   gemm_tensor.cl  multiplies halves from the stages, on NVIDIA's tensor cores
-//   gemm_join.cl    adds up the splits
+//   gemm_direct.cl     has no stages or slices, for devices with no fast local memory
+//   gemm_tiled.cl      multiplies floats or integers from the stages
+//   gemm_tensor.cl     multiplies halves from the stages, on NVIDIA's tensor cores
+//   gemm_warpgroup.cl  does so with the instructions of NVIDIA's Hopper
+//   gemm_join.cl       adds up the splits, in a launch of its own
+//   gemm_tickets.cl    adds them up in the same launch, on NVIDIA's GPUs
 //
 // Macros, besides those of sums.cl, window.cl and gemm_feed.cl:
 //
@@ -35,14 +37,15 @@
 //
 // The host sees to it that a row of x, or a pixel's `channels`, is whole vectors, and that w is
 // [depth, w_stride] with zeros past `columns`. Where it pads the depth, x and w both have zeros. A
-// split has `split_depth` of the depth. If there are several, the kernel has no epilogue, and writes
-// to `partial` [splits, batches, rows, w_stride].
+// split has `split_depth` of the depth. If there are several, their sums go to `partial`
+// [splits, batches, rows, w_stride], and only the kernel that joins them has the epilogue.
 
-// Hands on four sums of a row, of which at least the first is inside the result.
-INLINE void emit(Sum4 sums, int batch, int split, int row, int column, PARAMETERS) {
-#ifndef EPILOGUE_STATEMENTS
-  WRITE4(partial, ((split * batches + batch) * rows + row) * w_stride + column, sums);
-#else
+#define PARTIAL_PLACE(split, batch, row, column) \
+  ((((split) * batches + (batch)) * rows + (row)) * w_stride + (column))
+
+#ifdef EPILOGUE_STATEMENTS
+// Takes four whole sums of a row, of which at least the first is inside the result.
+INLINE void finish_sums(Sum4 sums, int batch, int row, int column, PARAMETERS) {
   SUM anchor[4];
   SPREAD(SUM, sums, anchor);
   const int index = batch * y_batch + row * y_stride + column;
@@ -51,8 +54,8 @@ INLINE void emit(Sum4 sums, int batch, int split, int row, int column, PARAMETER
       finish(anchor + i, index + i, batch * channel_batch + column + i, ARGUMENTS);
     }
   }
-#endif
 }
+#endif
 
 #ifdef TILE_M
 typedef struct {
@@ -114,13 +117,17 @@ INLINE float4 without_padding(Tile tile, int row, int column, PARAMETERS) {
 }
 #endif
 
-// `row` is counted from the tile's first, and `column` from the result's.
+// Hands on four sums. `row` is counted from the tile's first, and `column` from the result's.
 INLINE void emit_in_tile(Sum4 sums, Tile tile, int row, int column, PARAMETERS) {
 #ifdef SKIPS_PADDING
   if (any(isnan(sums))) {
     sums = without_padding(tile, row, column, ARGUMENTS);
   }
 #endif
-  emit(sums, tile.batch, tile.split, tile.row + row, column, ARGUMENTS);
+#ifdef partial_TYPE
+  WRITE4(partial, PARTIAL_PLACE(tile.split, tile.batch, tile.row + row, column), sums);
+#else
+  finish_sums(sums, tile.batch, tile.row + row, column, ARGUMENTS);
+#endif
 }
 #endif

@@ -17,5 +17,5 @@ KERNEL(gemm_join) {
   for (int split = 0; split < split_count; ++split) {
     sums += READ4(partial, split * count + index);
   }
-  emit(sums, batch, 0, row, column, ARGUMENTS);
+  finish_sums(sums, batch, row, column, ARGUMENTS);
 }

@@ -18,27 +18,16 @@
 //   X_PLACE(row, k)     where an element of x lies in it; `row` and `k` count from the stage's first
 //   W_PLACE(k, column)  the same for w
 //   W_VECTOR            the elements of w that are copied at once, which are 16 bytes if ASYNC
+//   W_SPAN              the columns of w that the group copies side by side
 //   LOOKAHEAD           below STAGES
+//   PUBLISH_STAGE()     what a work-item must do between its copies and the barrier
 
 #define X_VECTORS (TILE_K / X_VECTOR)
 #define X_ROWS_AT_ONCE (GROUP / X_VECTORS)
 #define X_ROUNDS CEIL_DIV(TILE_M, X_ROWS_AT_ONCE)
-#define W_VECTORS (TILE_N / W_VECTOR)
+#define W_VECTORS (W_SPAN / W_VECTOR)
 #define W_ROWS_AT_ONCE (GROUP / W_VECTORS)
 #define W_ROUNDS CEIL_DIV(TILE_K, W_ROWS_AT_ONCE)
-
-#if ASYNC
-// With a source size of 0, it writes zeros and reads nothing.
-#define COPY_ASYNC(cache, bytes, to, from, wanted)                                      \
-  __asm__ volatile("cp.async." cache ".shared.global [%0], [%1], " #bytes ", %2;"       \
-                   :: "r"((uint)(size_t)(to)), "l"(from), "r"((wanted) ? bytes : 0) : "memory")
-// Copies are waited for in batches, here one for each stage.
-#define END_BATCH() __asm__ volatile("cp.async.commit_group;" ::: "memory")
-#define AWAIT_BATCHES(left) __asm__ volatile("cp.async.wait_group %0;" :: "n"(left) : "memory")
-#else
-#define END_BATCH()
-#define AWAIT_BATCHES(left)
-#endif
 
 INLINE void copy_x(local Staged* to, int offset, bool wanted, PARAMETERS) {
 #if !ASYNC
@@ -90,9 +79,9 @@ INLINE void fill_stage(local Staged* room, Ring* ring, int k, Tile tile, PARAMET
         copy_x(stage + X_PLACE(row, x_k), offset, inside && k + x_k < tile.end, ARGUMENTS);
       }
     }
-    const int column = id % W_VECTORS * W_VECTOR;
-    UNROLL for (int i = 0; i < W_ROUNDS; ++i) {
-      const uint row = id / W_VECTORS + i * W_ROWS_AT_ONCE;
+    UNROLL for (int i = 0; i < TILE_N / W_SPAN * W_ROUNDS; ++i) {
+      const int column = id % W_VECTORS * W_VECTOR + i / W_ROUNDS * W_SPAN;
+      const uint row = id / W_VECTORS + i % W_ROUNDS * W_ROWS_AT_ONCE;
       if (TILE_K % W_ROWS_AT_ONCE == 0 || row < TILE_K) {
         const int w_k = k + row;
         copy_w(stage + W_PLACE(row, column),
@@ -117,6 +106,7 @@ INLINE void start_ring(local Staged* room, Ring* ring, Tile tile, PARAMETERS) {
 
 INLINE const local Staged* await_stage(const local Staged* room, Ring* ring) {
   AWAIT_BATCHES(LOOKAHEAD - 1);
+  PUBLISH_STAGE();
   barrier(CLK_LOCAL_MEM_FENCE);
   return room + advance(&ring->full);
 }

@@ -39,7 +39,7 @@ INLINE void multiply_stage(const local ushort* stage, float sums[ITEM_M / 16][IT
 
 KERNEL(gemm_tensor) {
   UNPACK_NUMBERS
-  local float4 room[MOST(STAGES * STAGE_SIZE / 2, EXIT_SIZE) / 4];
+  local float4 room[MOST(STAGES * STAGE_SIZE / 2, EXIT_SIZE) / 4] __attribute__((aligned(128)));
   const Tile tile = own_tile(ARGUMENTS);
   feed_tile((local float*)room, tile, ARGUMENTS);
   float sums[ITEM_M / 16][ITEM_N / 8][4] = {{{0}}};
@@ -68,4 +68,5 @@ KERNEL(gemm_tensor) {
     barrier(CLK_LOCAL_MEM_FENCE);
     emit_band(room, i, tile, ARGUMENTS);
   }
+  join_if_last((local uint*)room, tile, ARGUMENTS);
 }

@@ -7,6 +7,8 @@ typedef ushort Staged;
 #define W_VECTOR 8
 #define X_PLACE(row, k) SHUFFLED((uint)(row), (uint)(k), TILE_K)
 #define W_PLACE(k, column) (TILE_M * TILE_K + SHUFFLED((uint)(k), (uint)(column), TILE_N))
+#define W_SPAN TILE_N
+#define PUBLISH_STAGE()
 #define STAGE_SIZE ((TILE_M + TILE_N) * TILE_K)
 
 // A band is 16 rows of each warp. The padding keeps a warp's stores in different banks.

@@ -34,7 +34,7 @@ INLINE void multiply_stage(const local SUM* stage, Sum4 sums[ITEM_M][ITEM_N / 4]
 
 KERNEL(gemm_tiled) {
   UNPACK_NUMBERS
-  local Sum4 room[MOST(STAGES * STAGE_SIZE, EXIT_SIZE) / 4];
+  local Sum4 room[MOST(STAGES * STAGE_SIZE, EXIT_SIZE) / 4] __attribute__((aligned(128)));
   const Tile tile = own_tile(ARGUMENTS);
   feed_tile((local float*)room, tile, ARGUMENTS);
   Sum4 sums[ITEM_M][ITEM_N / 4], carried[ITEM_M][ITEM_N / 4];
@@ -69,4 +69,5 @@ KERNEL(gemm_tiled) {
     barrier(CLK_LOCAL_MEM_FENCE);
     emit_band(room, band, tile, ARGUMENTS);
   }
+  join_if_last((local uint*)room, tile, ARGUMENTS);
 }

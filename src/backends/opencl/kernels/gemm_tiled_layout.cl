@@ -7,6 +7,8 @@ typedef SUM Staged;
 // The padding puts neighbouring rows of x in different banks.
 #define X_PLACE(row, k) ((row) * (TILE_K + 4) + (k))
 #define W_PLACE(k, column) (X_PLACE(TILE_M, 0) + (k) * TILE_N + (column))
+#define W_SPAN TILE_N
+#define PUBLISH_STAGE()
 #define STAGE_SIZE W_PLACE(TILE_K, 0)
 
 // A band is up to four rows of each work-item.

@@ -11,14 +11,16 @@
 //     result = sums / total, through the epilogue
 //
 // In attention.cl a query can be shared by several work-items, its parts, so that few queries still
-// fill the device. attention_tensor.cl does both products on NVIDIA's tensor cores. This file lists
-// the variants of each for the tuner. kernels/attention_common.cl states what they are given.
+// fill the device. attention_tensor.cl and attention_warpgroup.cl do both products on NVIDIA's
+// tensor cores. This file lists the variants of each for the tuner. kernels/attention_common.cl
+// states what they are given.
 
 #include "ops/attention.hpp"
 
 #include <algorithm>
 #include <bit>
 
+#include "backends/opencl/hopper.hpp"
 #include "backends/opencl/layers/layers.hpp"
 #include "base/arithmetic.hpp"
 
@@ -126,20 +128,45 @@ bool suits_tensor_cores(const View& view, int64_t depth) {
          depth % 16 == 0 && depth <= 128;
 }
 
+/// Each warp has 16 queries. `keys` are staged at once.
+Variant tensor_core_variant(const AttentionProblem& problem, int warps, int keys,
+                            bool in_warpgroups) {
+  const int queries = 16 * warps;
+  const auto launches = [=](const Epilogue& epilogue) {
+    const std::string_view kernel = in_warpgroups ? "attention_warpgroup" : "attention_tensor";
+    Launch launch(kernel,
+                  {"attention_common", "async_copy", "tensor_cores", "attention_rows", kernel},
+                  problem.groups(queries), 32 * warps);
+    launch.append(problem.parameters)
+        .define("KEYS", keys)
+        .divisor("query_tiles", ceil_div(problem.queries[2], queries));
+    if (in_warpgroups) {
+      launch.files.insert(launch.files.begin(), "warpgroups");
+      launch.append(warpgroup_parameters({keys, problem.value_depth}));
+    }
+    epilogue.attach_to(launch);
+    return Launches{launch};
+  };
+  return {format("{} warps on {} keys{}", warps, keys, in_warpgroups ? " in warp-groups" : ""),
+          launches};
+}
+
 std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const Traits& traits) {
   std::vector<Variant> variants;
+  // Over many keys, two warp-groups share what they stage. Over few, smaller groups overlap better.
+  constexpr int64_t many_keys = 512;
+  const bool shares =
+      problem.key_count >= many_keys && problem.groups(16 * 8) >= traits.compute_units;
+  for (const int keys : {64, 128}) {
+    for (const int warps : {shares ? 8 : 4, shares ? 4 : 8}) {
+      if (traits.has_warpgroups && 32 * warps <= traits.group_size) {
+        variants.push_back(tensor_core_variant(problem, warps, keys, true));
+      }
+    }
+  }
   for (const int warps : {4, 8, 2, 1}) {
-    const int queries = 16 * warps;
-    const auto launches = [=](const Epilogue& epilogue) {
-      Launch launch("attention_tensor", {"attention_common", "tensor_cores", "attention_tensor"},
-                    problem.groups(queries), 32 * warps);
-      launch.append(problem.parameters)
-          .divisor("query_tiles", ceil_div(problem.queries[2], queries));
-      epilogue.attach_to(launch);
-      return Launches{launch};
-    };
     if (32 * warps <= traits.group_size) {
-      variants.push_back({format("{} warps", warps), launches});
+      variants.push_back(tensor_core_variant(problem, warps, 64, false));
     }
   }
   return variants;
@@ -153,6 +180,8 @@ void add_attention(const Node& node, JobBuilder& builder) {
   const Shape& keys = node.input(1).shape();
   AttentionProblem problem{node.input(0).shape(), keys[2], y[3]};
   Parameters& parameters = problem.parameters;
+  // Each key is staged, scored and added in loops over its vectors.
+  builder.require_loop(keys[2] * ceil_div(keys[3], 4));
 
   View result{Operand(), 0, strides_of(y)};
   if (const Node* transpose = builder.chain().transpose) {

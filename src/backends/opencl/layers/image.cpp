@@ -57,6 +57,7 @@ void add_pool(const Node& node, JobBuilder& builder) {
   }
   builder.complete(epilogue);
   const int64_t taps = pool.window.size.count();
+  builder.require_loop(taps);
   Launch launch =
       launch_over(node.output().count(), "pool", {"window", "pool"}, epilogue, builder.traits());
   launch.append(window_parameters(pool.window, x.shape(), node.output().shape(), channels))
@@ -87,6 +88,7 @@ void add_pool(const Node& node, JobBuilder& builder) {
 
 void add_resize(const Node& node, JobBuilder& builder) {
   const Lanes lanes(node.input(0).shape(), node.op.as<op::Resize>()->axis);
+  builder.require_loop(node.input(1).dim(1));
   Epilogue epilogue(DataType::float32, width_for(lanes.inner));
   builder.complete(epilogue);
   Launch launch =
@@ -106,6 +108,7 @@ void add_integer_resize(const Node& node, JobBuilder& builder) {
   const op::IntegerResize& resize = *node.op.as<op::IntegerResize>();
   const Value x = node.input(0);
   const Value y = node.output();
+  builder.require_loop(node.input(1).dim(1) * node.input(3).dim(1));
   Epilogue epilogue(DataType::float32, width_for(x.dim(3)), x.dim(3));
   epilogue.requantize(epilogue.value(), resize.output);
   builder.complete(epilogue);

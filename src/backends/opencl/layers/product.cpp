@@ -1,5 +1,7 @@
 #include "backends/opencl/layers/product.hpp"
 
+#include <algorithm>
+
 #include "base/arithmetic.hpp"
 #include "builder/builder.hpp"
 
@@ -21,13 +23,21 @@ Operand left_operand(Value x, bool is_ready, const Copy& layout, const Product& 
   return is_ready && storage == source.storage ? source : builder.repack(x, layout, storage);
 }
 
-/// One operand of a chain's anchor and of its siblings', which are constants, end to end.
+/// One operand of a chain's anchor and of its siblings', which are constants, end to end. Zeros
+/// stand in for a bias that only some have.
 Value joined_operand(const Chain& chain, size_t slot) {
   Values parts{chain.anchor->input(slot)};
   for (const Chain& sibling : chain.siblings) {
     parts.push_back(sibling.anchor->input(slot));
   }
-  return parts[0] && parts.size() > 1 ? concat(parts, 0) : parts[0];
+  const auto present = std::ranges::find_if(parts, [](Value part) { return !!part; });
+  if (parts.size() == 1 || present == parts.end()) {
+    return parts[0];
+  }
+  if (std::ranges::count(parts, Value()) > 0) {
+    std::ranges::replace(parts, Value(), full(present->graph(), present->type(), 0));
+  }
+  return concat(parts, 0);
 }
 
 bool is_pointwise(const op::Window& window) {
@@ -58,6 +68,7 @@ Product::Product(const Node& node, int64_t depth, JobBuilder& builder)
   } else if (const auto* matmul = node.op.as<op::IntegerMatMul>()) {
     output_ = &matmul->output;
   }
+  builder.require_loop(depth);
   weights_ = joined_operand(builder.chain(), 1);
   bias_ = joined_operand(builder.chain(), is_integer() ? size_t{slot::bias} : 2);
   if (is_integer()) {
@@ -132,7 +143,7 @@ void add_conv(const Node& node, JobBuilder& builder) {
 
   const int64_t run = round_up(channels, 4);
   const Product product(node, taps * channels, builder);
-  Gemm gemm{groups, y.count() / last(y), last(y) / groups, taps * run, run};
+  Gemm gemm{groups, y.count() / last(y), last(y) / groups, taps * run, run, product.sum()};
   gemm.is_grouped = true;
   gemm.channel_batch = gemm.columns;
 
@@ -185,7 +196,8 @@ void add_matmul(const Node& node, JobBuilder& builder) {
   // With one right matrix, all the left ones are one.
   const bool shares_b = b.count() == depth * columns;
   const int64_t rows = shares_b ? y.count() / columns : a.dim(-2);
-  Gemm gemm{y.count() / (rows * columns), rows, columns, round_up(depth, 4), round_up(depth, 4)};
+  Gemm gemm{y.count() / (rows * columns), rows,         columns, round_up(depth, 4),
+            round_up(depth, 4),           product.sum()};
   gemm.window.define("SPATIAL", 0).size("x_stride", gemm.depth);
 
   const bool shares_a = a.count() == rows * depth;

@@ -49,6 +49,7 @@ struct Gemm {
   int64_t depth;
   /// The elements of x that lie side by side.
   int64_t run;
+  DataType sum;
   Operand x{};
   Operand w{};
   /// From one batch to the next.

@@ -37,7 +37,9 @@ int default_team_size(const Lines& lines, const Traits& traits) {
   for (const int size : team_sizes) {
     const bool helps =
         lines.count * chosen < wanted_items || (!lines.across && size <= joined_loads);
-    if (traits.is_gpu && helps && size <= traits.group_size && 2 * size <= lines.length) {
+    const bool is_needed = ceil_div(lines.length, chosen) > traits.longest_loop;
+    if (((traits.is_gpu && helps) || is_needed) && size <= traits.group_size &&
+        2 * size <= lines.length) {
       chosen = size;
     }
   }
@@ -60,9 +62,11 @@ void add_lines(const Lines& lines, const Epilogue& epilogue, JobBuilder& builder
                std::optional<Feeder> feeder = std::nullopt) {
   const int group_size = builder.traits().usual_group_size();
   const int preferred = default_team_size(lines, builder.traits());
+  builder.require_loop(ceil_div(lines.length, preferred));
   std::vector<Variant> variants;
   for (const int parts : team_sizes) {
-    if (parts > group_size || (parts > 1 && parts >= 2 * lines.length)) {
+    if (parts > group_size || (parts > 1 && parts >= 2 * lines.length) ||
+        ceil_div(lines.length, parts) > builder.traits().longest_loop) {
       continue;
     }
     const auto launches = [=](const Epilogue& end) {
@@ -157,6 +161,7 @@ void add_reduce(const Node& node, JobBuilder& builder) {
 void add_arg_reduce(const Node& node, JobBuilder& builder) {
   const op::ArgReduce& reduce = *node.op.as<op::ArgReduce>();
   const Lanes lanes(node.input(0).shape(), reduce.axis);
+  builder.require_loop(lanes.size);
   Epilogue epilogue(DataType::int64, 1);
   builder.complete(epilogue);
   Launch launch =
