@@ -1,8 +1,8 @@
 // NVIDIA's copies from global to local memory, which go past the registers and are not waited for.
 
 #if INLINE_PTX
-// `cache` is "ca" to go through the first-level cache, or "cg". Unless `wanted`, it writes zeros and
-// reads nothing.
+// `cache` is "ca" to go through the first-level cache, or "cg". Unless `wanted`, it writes zeros
+// and reads nothing.
 #define COPY_ASYNC(cache, bytes, to, from, wanted)                                \
   __asm__ volatile("cp.async." cache ".shared.global [%0], [%1], " #bytes ", %2;" \
                    :: "r"((uint)(size_t)(to)), "l"(from), "r"((wanted) ? bytes : 0) : "memory")

@@ -1,7 +1,8 @@
 // Attention in one pass over the keys, with a running maximum, so that no score is stored.
 //
 // A group has QUERIES queries of one head, and PARTS work-items for each, which share out the keys.
-// Keys and values come through local memory, KEYS at a time. See attention_common.cl for the macros.
+// Keys and values come through local memory, KEYS at a time. See attention_common.cl for the
+// macros.
 
 #define PARTS (GROUP / QUERIES)
 #define KEY_VECTORS CEIL_DIV(DEPTH, 4)

@@ -12,11 +12,13 @@
 //   DEPTH, VALUE_DEPTH    the lengths of a key and of a value
 //   ZEROED_none, ZEROED_empty or ZEROED_undefined    as op::ZeroedRows
 //   WIDTH                 from the epilogue: 4 if all rows are whole, aligned vectors, or else 1
-//   KEYS                  the keys that are staged at once: a power of two, and in attention.cl STEP
+//   KEYS                  the keys that are staged at once: a power of two, and in attention.cl
+//                         STEP
 //                         for each part or more
 // Macros for attention.cl alone:
 //   QUERIES        the queries of a work-group; it divides GROUP
-//   CARRY_KEYS     only for long rows: the keys between two carries, as in carry.cl; KEYS divides it
+//   CARRY_KEYS     only for long rows: the keys between two carries, as in carry.cl; KEYS divides
+//                  it
 
 // These expect the variables `batch` and `head`.
 #define ROW_START(t, head, row) \
@@ -40,7 +42,8 @@
 // What to subtract from scores. If all are -infinity, that leaves every weight zero.
 INLINE float shift_for(float highest) { return highest == -INFINITY ? 0.0f : highest; }
 
-// A weight as the values are multiplied by it. If a NaN is to zero its row, only the total takes it.
+// A weight as the values are multiplied by it. If a NaN is to zero its row, only the total takes
+// it.
 INLINE float for_values(float weight) {
 #ifdef ZEROED_undefined
   return fmax(weight, 0.0f);

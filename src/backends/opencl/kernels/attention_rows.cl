@@ -1,5 +1,5 @@
-// The softmax of attention_tensor.cl and attention_warpgroup.cl. Each warp has 16 queries, and a lane
-// its share of two of them, as in tensor_cores.cl. See attention_common.cl for the macros.
+// The softmax of attention_tensor.cl and attention_warpgroup.cl. Each warp has 16 queries, and a
+// lane its share of two of them, as in tensor_cores.cl. See attention_common.cl for the macros.
 
 // Of a lane's elements in rows of any length, the ith in row r.
 #define IN_ROW(elements, r, i) (elements)[(i) / 2 * 4 + 2 * (r) + (i) % 2]
@@ -95,8 +95,8 @@ INLINE void finish_rows(Rows rows, const float* sums, PARAMETERS) {
   }
 }
 
-// Starts to copy `count` rows of t from `first` on, to place(row, column). Past `end` they are zeros.
-// It expects the variable `batch`.
+// Starts to copy `count` rows of t from `first` on, to place(row, column). Past `end` they are
+// zeros. It expects the variable `batch`.
 #define STAGE_ROWS(t, head, first, count, end, length, to, place)                          \
   UNROLL for (int i = 0; i < CEIL_DIV((count) * length / 8, GROUP); ++i) {                 \
     const uint piece = i * GROUP + (uint)get_local_id(0);                                  \
@@ -104,6 +104,7 @@ INLINE void finish_rows(Rows rows, const float* sums, PARAMETERS) {
     const int column = piece % (length / 8) * 8;                                           \
     if ((count) * length / 8 % GROUP == 0 || row < (count)) {                              \
       const int from = ROW_START(t, head, min((first) + row, (end) - 1)) + column;         \
-      COPY_ASYNC("cg", 16, (to) + place(count, row, column), ADDRESS(t, from), (first) + row < (end)); \
+      COPY_ASYNC("cg", 16, (to) + place(count, row, column), ADDRESS(t, from),       \
+                 (first) + row < (end));                                                   \
     }                                                                                      \
   }

@@ -19,8 +19,9 @@ KERNEL(attention_tensor) {
   uint4 query[DEPTH / 16];
   UNROLL for (int d = 0; d < DEPTH / 16; ++d) {
 #define PAIR(row, column)                                                                     \
-  *(const global uint*)ADDRESS(q, ROW_START(q, rows.head, min(rows.upper + row, query_count - 1)) + \
-                                      16 * d + id % 4 * 2 + column)
+  *(const global uint*)ADDRESS(                                                               \
+      q, ROW_START(q, rows.head, min(rows.upper + row, query_count - 1)) + 16 * d +           \
+             id % 4 * 2 + column)
     query[d] = (uint4)(PAIR(0, 0), PAIR(8, 0), PAIR(0, 8), PAIR(8, 8));
   }
   float sums[VALUE_DEPTH / 2] = {0};

@@ -1,5 +1,5 @@
-// attention_tensor.cl with Hopper's instructions. The queries stay in local memory, and there are two
-// stages of keys and values, so that one is copied while the other is used.
+// attention_tensor.cl with Hopper's instructions. The queries stay in local memory, and there are
+// two stages of keys and values, so that one is copied while the other is used.
 
 #define QUERIES (GROUP / 2)
 #define QUERIES_SIZE PANELS_SIZE(QUERIES, DEPTH)

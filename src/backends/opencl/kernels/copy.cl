@@ -1,6 +1,7 @@
 // Transposes, slices, broadcasts, pads, joins, and packs weights.
 //
-// It walks `extents`. Along an axis, it moves by `from_strides` in x and `to_strides` in the result.
+// It walks `extents`. Along an axis, it moves by `from_strides` in x and `to_strides` in the
+// result.
 //
 //   RANK        the number of axes
 //   CONTIGUOUS  1 if the lanes lie side by side in x, and are all inside it or all outside

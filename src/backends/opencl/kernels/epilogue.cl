@@ -6,7 +6,8 @@
 //   EPILOGUE_STATEMENTS  statements that lead from anchor[lane] to result[lane]
 //   EPILOGUE_INDEX       where the result goes, which is `index` unless the ops transpose it
 
-// `index` is that of the first lane in the anchor's result, and `channel` its place along the last axis.
+// `index` is that of the first lane in the anchor's result, and `channel` its place along the last
+// axis.
 INLINE void finish(const ANCHOR* anchor, int index, int channel, PARAMETERS) {
   EPILOGUE_LOADS
   y_TYPE result[WIDTH];

@@ -28,19 +28,20 @@ INLINE float bounded(float x, float low, float high) {
   return raised > high ? high : raised;
 }
 
-// Beside tensor cores, an exact activation can take as long as the product before it. Where the result
-// is stored as a half, these cheaper forms lose less than that does.
+// Beside tensor cores, an exact activation can take as long as the product before it. Where the
+// result is stored as a half, these cheaper forms lose less than that does.
 #if INLINE_PTX
 #define BY_FORM(name) JOIN(name##_for_, y_FORM)
 
 INLINE float sigmoid_for_half(float x) { return fast_reciprocal(1.0f + fast_exp2(x * -M_LOG2E_F)); }
 
-// The normal distribution's integral, as the sigmoid of an odd polynomial. It is a minimax fit, which
-// keeps GELU within 2e-5. Past the bound the sigmoid is 0 or 1, and the polynomial would turn round.
+// The normal distribution's integral, as the sigmoid of an odd polynomial. It is a minimax fit,
+// which keeps GELU within 2e-5. Past the bound the sigmoid is 0 or 1, and the polynomial would turn
+// round.
 INLINE float normal_integral_for_half(float x) {
   const float square = fmin(x * x, 36.0f);
-  const float slope = mad(mad(mad(2.48363805e-5f, square, 7.36061148e-4f), square, -0.105982727f), square,
-                          -2.30164716f);
+  const float slope = mad(mad(mad(2.48363805e-5f, square, 7.36061148e-4f), square, -0.105982727f),
+                          square, -2.30164716f);
   return fast_reciprocal(1.0f + fast_exp2(x * slope));
 }
 #else

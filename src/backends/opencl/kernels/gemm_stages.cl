@@ -9,13 +9,15 @@
 //     multiply from the stage
 //
 // All items copy. Neighbours take neighbouring vectors of a row, so that their loads join up, and
-// the group goes down the rows in as many rounds as it needs. Outside the matrices they write zeros.
+// the group goes down the rows in as many rounds as it needs. Outside the matrices they write
+// zeros.
 //
 // A kernel's layout file, gemm_*_layout.cl, comes first, and says how a stage is kept:
 //
 //   Staged              the type of its elements
 //   STAGE_SIZE          their number
-//   X_PLACE(row, k)     where an element of x lies in it; `row` and `k` count from the stage's first
+//   X_PLACE(row, k)     where an element of x lies in it; `row` and `k` count from the stage's
+//                       first
 //   W_PLACE(k, column)  the same for w
 //   W_VECTOR            the elements of w that are copied at once, which are 16 bytes if ASYNC
 //   W_SPAN              the columns of w that the group copies side by side

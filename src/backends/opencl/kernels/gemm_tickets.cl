@@ -18,7 +18,8 @@ INLINE void join_if_last(local uint* room, Tile tile, PARAMETERS) {
     const int counter = (tile.batch * row_tiles.value + tile.row / TILE_M) * column_tiles.value +
                         tile.column / TILE_N;
     __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                     : "=r"(*room) : "l"(ADDRESS(tickets, counter)), "r"(splits.value - 1) : "memory");
+                     : "=r"(*room) : "l"(ADDRESS(tickets, counter)), "r"(splits.value - 1)
+                     : "memory");
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (*room != splits.value - 1) {

@@ -1,5 +1,5 @@
-// GEMM of halves on Hopper's tensor cores, summed in float. A warp-group has ITEM_M rows of the tile,
-// a multiple of 64, and all its columns. It has no slices, long sums or feeder. See gemm.cl.
+// GEMM of halves on Hopper's tensor cores, summed in float. A warp-group has ITEM_M rows of the
+// tile, a multiple of 64, and all its columns. It has no slices, long sums or feeder. See gemm.cl.
 
 #define BANDS (ITEM_M / 64)
 #define OWN_LANE ((uint)get_local_id(0) % 32)

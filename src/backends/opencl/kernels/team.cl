@@ -1,7 +1,8 @@
 // Shares each of `lines` lines of work among a team of work-items.
 //
 //   PARTS   the items in a team
-//   ACROSS  1 if neighbouring items have neighbouring lines, because that is how those lie in memory
+//   ACROSS  1 if neighbouring items have neighbouring lines, because that is how those lie in
+//           memory
 
 #define TEAMS (GROUP / PARTS)
 

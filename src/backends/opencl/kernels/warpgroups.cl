@@ -1,13 +1,14 @@
-// The matrix instructions of NVIDIA's Hopper GPUs, wgmma. Four warps, a warp-group, multiply 64 x 16
-// halves by 16 x N together. The tensor cores read local memory themselves, and work on while the
-// warps do something else. Each warp has 16 rows of the sums, laid out as in tensor_cores.cl.
+// The matrix instructions of NVIDIA's Hopper GPUs, wgmma. Four warps, a warp-group, multiply 64 x
+// 16 halves by 16 x N together. The tensor cores read local memory themselves, and work on while
+// the warps do something else. Each warp has 16 rows of the sums, laid out as in tensor_cores.cl.
 //
-// OpenCL's compiler refuses these instructions, and more than 48 KiB of local memory. So both hide in
-// comments, which the host takes the marks off in the compiled PTX; see hopper.hpp. It defines:
+// OpenCL's compiler refuses these instructions, and more than 48 KiB of local memory. So both hide
+// in comments, which the host takes the marks off in the compiled PTX; see hopper.hpp. It defines:
 //
 //   HOPPER               the mark
 //   SUMS_N(sums)         for each N in use: the array's N / 2 floats, as the outputs of an asm
-//   LOCAL_OPERANDS_N     the text of the instruction's operands, with the left matrix in local memory
+//   LOCAL_OPERANDS_N     the text of the instruction's operands, with the left matrix in local
+//                        memory
 //   REGISTER_OPERANDS_N  the same with that in four registers
 
 #define WARPGROUP 128
@@ -48,13 +49,15 @@ INLINE ulong describe_panels(const local ushort* start, int rows) {
   __asm__ volatile(WGMMA(n) JOIN(LOCAL_OPERANDS_, n) ", " #keeps ", 1, 1, 0, " #is_plain ";"    \
                    : JOIN(SUMS_, n)(sums) : "l"(left), "l"(right))
 
-// Starts on sums += left * right, where `left` is a uint4 as from load_matrix, and `right` is plain.
+// Starts on sums += left * right, where `left` is a uint4 as from load_matrix, and `right` is
+// plain.
 #define START_PRODUCT_OF_REGISTERS(n, sums, left, right)              \
   __asm__ volatile(WGMMA(n) JOIN(REGISTER_OPERANDS_, n) ", 1, 1, 1, 1;" \
                    : JOIN(SUMS_, n)(sums)                             \
                    : "r"((left).x), "r"((left).y), "r"((left).z), "r"((left).w), "l"(right))
 
-// Products go in batches, like copies. Their registers may not be touched until they are waited for.
+// Products go in batches, like copies. Their registers may not be touched until they are waited
+// for.
 #define BEGIN_PRODUCTS() __asm__ volatile(HOPPER "wgmma.fence.sync.aligned;" ::: "memory")
 #define END_PRODUCTS() __asm__ volatile(HOPPER "wgmma.commit_group.sync.aligned;" ::: "memory")
 #define AWAIT_PRODUCTS(left) \
