@@ -11,6 +11,7 @@
 #include "backends/opencl/storage.hpp"
 #include "backends/opencl/tuner.hpp"
 #include "builder/builder.hpp"
+#include "helpers/recurrent_cases.hpp"
 #include "opencl/harness.hpp"
 #include "ops/normalize.hpp"
 #include "planner/plan.hpp"
@@ -233,8 +234,13 @@ TEST_F(OpenclSessions, ThreadsShareASessionWhoseMemoryComesAndGoes) {
   EXPECT_GT(shared.memory().weight_bytes, 0);
 }
 
-/// Plans a sum on a device that is described wrongly, and gives where and why.
-std::string placement_with(FunctionRef<void(opencl::Traits&)> change) {
+Values a_sum(Graph& graph) {
+  return {reduce(op::ReduceKind::sum, graph.add_input({DataType::float32, {1000}}), {0}, true)};
+}
+
+/// Plans a graph on a device that is described wrongly, and gives where and why.
+std::string placement_with(FunctionRef<void(opencl::Traits&)> change,
+                           const std::function<Values(Graph&)>& build = a_sum) {
   const std::shared_ptr<opencl::Device> device = device_of(test_context());
   opencl::Traits traits = device->traits();
   change(traits);
@@ -242,12 +248,13 @@ std::string placement_with(FunctionRef<void(opencl::Traits&)> change) {
                                             cpu::make_backend()};
   const Backend* backends[] = {owned[0].get(), owned[1].get()};
   Graph graph;
-  graph.outputs = {
-      reduce(op::ReduceKind::sum, graph.add_input({DataType::float32, {1000}}), {0}, true)};
+  const Values results = build(graph);
+  graph.outputs.assign(results.begin(), results.end());
   WeightCache weights;
   ThreadPool threads(1);
   const Plan plan(graph, backends, {weights, threads});
-  return format("{}; {}", plan.placements()[0].backend->info().name, plan.placements()[0].reason);
+  const auto& last = plan.placements().back();
+  return format("{}; {}", last.backend->info().name, last.reason);
 }
 
 TEST(OpenclFallback, SaysWhy) {
@@ -257,6 +264,15 @@ TEST(OpenclFallback, SaysWhy) {
               HasSubstr("cpu; opencl: float32[1000] is too large"));
   EXPECT_THAT(placement_with([](opencl::Traits& traits) { traits.longest_loop = 4; }),
               HasSubstr("cpu; opencl: the driver cuts long loops short"));
+}
+
+TEST(OpenclFallback, CountsEveryStepOfARecurrenceAsALoop) {
+  Random random(0);
+  const auto short_loops = [](opencl::Traits& traits) { traits.longest_loop = 1000; };
+  const auto long_sequence = [&](Graph& graph) {
+    return random_recurrent_layer(graph, random, {op::Cell::gru, 1000, 1, 5, false});
+  };
+  EXPECT_THAT(placement_with(short_loops, long_sequence), HasSubstr("cuts long loops short"));
 }
 
 class OpenclTuner : public testing::Test {

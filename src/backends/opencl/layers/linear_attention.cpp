@@ -12,6 +12,9 @@ void add_linear_attention(const Node& node, JobBuilder& builder) {
   const Value values = node.input(slot::values);
   const int64_t depth = node.input(slot::keys).dim(3);
   const int64_t columns = values.dim(0) * values.dim(2) * values.dim(3);
+  const int64_t group = node.input(slot::queries).dim(2) / values.dim(2);
+  // A step goes through its column to decay, recall and update it, and then once for each query.
+  builder.require_loop(values.dim(1) * depth * (3 + group));
   const int group_size = builder.traits().usual_group_size();
   Launch launch("linear_attention", {"linear_attention"}, ceil_div(columns, group_size),
                 group_size);
@@ -29,7 +32,7 @@ void add_linear_attention(const Node& node, JobBuilder& builder) {
       .size("heads", values.dim(2))
       .size("width", values.dim(3))
       .size("depth", depth)
-      .size("group", node.input(slot::queries).dim(2) / values.dim(2));
+      .size("group", group);
   builder.add(std::move(launch));
 }
 

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "backends/opencl/layers/layers.hpp"
+#include "base/arithmetic.hpp"
 
 // Recurrent layers, a launch for each direction; see kernels/recurrent.cl.
 
@@ -50,6 +51,14 @@ void pass_attributes(Launch& launch, const op::Recurrence& layer) {
   pass_rounding(launch, "output_grid", layer.output_rounding);
 }
 
+/// At most, for one work-item: its rows of the products, and a normalisation of the gates.
+int64_t turns_of_a_step(const op::RecurrentSizes& size, int group_size) {
+  // Even the smallest layer enters each of the kernel's loops.
+  constexpr int64_t kernel_loops = 16;
+  const int64_t rows = ceil_div(size.width + size.state, group_size);
+  return rows * std::max(size.units, size.state) + size.width + kernel_loops;
+}
+
 }  // namespace
 
 void add_recurrent(const Node& node, JobBuilder& builder) {
@@ -60,7 +69,9 @@ void add_recurrent(const Node& node, JobBuilder& builder) {
     const auto operand = [&](size_t index) { return node.input(first_operand + index); };
     const op::RecurrentSizes size(layer.cell, operand(slot::sums).shape(),
                                   operand(slot::hidden).shape());
-    Launch launch("recurrent", {"recurrent"}, size.batch, builder.traits().usual_group_size());
+    const int group_size = builder.traits().usual_group_size();
+    builder.require_loop(size.steps * turns_of_a_step(size, group_size));
+    Launch launch("recurrent", {"recurrent"}, size.batch, group_size);
     for (size_t index = 0; index < slot::count; ++index) {
       if (operand(index)) {
         launch.reads(recurrent_operand_names[index], builder.operand(operand(index)));
