@@ -9,9 +9,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from units import ROOT, Unit, check_all, output_of, read_units
+from units import ROOT, Unit, check_all, output_of, read_commands, read_units
 
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
+HEADER_OF_AN_ISA = re.compile(r"simd_(?:\w+_)?(portable|avx2|avx512|neon)\.hpp")
 
 
 def sources_in(unit: Unit, build: Path) -> list[Unit]:
@@ -27,8 +28,13 @@ def comes_first_somewhere(header: Path, first_includes: set[tuple[Path, str]]) -
     )
 
 
-def nearest(header: Path, sources: list[Unit]) -> Unit:
-    """The source whose flags suit a header: one in its folder, or else in the closest one."""
+def nearest(header: Path, sources: list[Unit], commands: list[Unit]) -> Unit | None:
+    """The source whose flags suit a header: one in its folder, or else in the closest one.
+
+    There is none for the header of an instruction set that the build lacks.
+    """
+    if isa := HEADER_OF_AN_ISA.fullmatch(header.name):
+        return next((unit for unit in commands if f"-DULNA_ISA={isa[1]}" in unit.flags), None)
     return next(
         source
         for folder in header.parents
@@ -51,11 +57,13 @@ def main() -> None:
     headers = [
         ROOT / name for name in output_of("git", "-C", ROOT, "ls-files", "*.hpp", "*.h").split()
     ]
+    commands = read_commands(build)
     # What the build compiles by itself needs no second look.
     alone = [source for source in sources if source not in units] + [
-        replace(nearest(header, sources), path=header)
+        replace(source, path=header)
         for header in headers
         if not comes_first_somewhere(header, first_includes)
+        and (source := nearest(header, sources, commands))
     ]
 
     def command_for(unit: Unit) -> list[str]:

@@ -31,15 +31,20 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def read_units(build: Path) -> list[Unit]:
-    """A kernel is compiled for several instruction sets, and is given for the last of them."""
-    units = {}
+def read_commands(build: Path) -> list[Unit]:
+    """A kernel is there once for each instruction set."""
+    units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = Path(entry["file"])
         if path.is_relative_to(ROOT) and not path.is_relative_to(ROOT / ".venv"):
             compiler, *words = shlex.split(entry["command"])
-            units[path] = Unit(path, compiler, words[: words.index("-o")])
-    return list(units.values())
+            units.append(Unit(path, compiler, words[: words.index("-o")]))
+    return units
+
+
+def read_units(build: Path) -> list[Unit]:
+    """A kernel is given for the last of its instruction sets."""
+    return list({unit.path: unit for unit in read_commands(build)}.values())
 
 
 @cache

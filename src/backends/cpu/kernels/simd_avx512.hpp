@@ -9,6 +9,8 @@
 #include <immintrin.h>
 #pragma GCC diagnostic pop
 
+#include "backends/cpu/kernels/simd_types.hpp"
+
 #define ULNA_HAS_BYTE_DOT
 
 namespace ulna::cpu {

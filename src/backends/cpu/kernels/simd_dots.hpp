@@ -13,15 +13,6 @@
 //   arrange(panel, ...)     reorders a packed panel for `add`
 //   settle(sums)            for sums that start at zero and are not yet one to a lane
 
-namespace ulna::cpu {
-inline namespace ULNA_ISA {
-
-template <int Rows>
-using RowPointers = const std::byte* const (&)[Rows];
-
-}  // namespace ULNA_ISA
-}  // namespace ulna::cpu
-
 #ifdef ULNA_ISA_NEON
 #include "backends/cpu/kernels/simd_dots_neon.hpp"
 #else

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <utility>
+
+#include "backends/cpu/kernels/gemm.hpp"
+#include "backends/cpu/kernels/simd.hpp"
+
 // NEON multiplies by one lane of a register for free, while a broadcast would take a slot in the
 // same pipes. So a load brings in four k-groups of a row. The multiplies are in assembly: g++
 // copies registers around the intrinsics, and nothing else in the file can come to need more than

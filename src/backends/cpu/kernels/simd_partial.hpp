@@ -1,5 +1,7 @@
 #pragma once
 
+#include "backends/cpu/kernels/simd_types.hpp"
+
 // Partial loads and stores for instruction sets that have no byte masks. They copy in pieces of
 // fixed sizes, since a call of memcpy would spill every vector register.
 
