@@ -18,7 +18,7 @@ INLINE float rational_tanh(float x) {
 }
 
 // By the names of op::ActivationKind.
-#define cell_sigmoid(x, a, b) op_sigmoid(x)
+#define cell_sigmoid(x, a, b) sigmoid_for_plain(x)
 #define cell_tanh(x, a, b) tanh(x)
 #define cell_rational_sigmoid(x, a, b) (rational_tanh(WITHIN(x * 0.5f, tanh_reach)) * 0.5f + 0.5f)
 #define cell_rational_tanh(x, a, b) rational_tanh(WITHIN(x, tanh_reach))
