@@ -134,10 +134,7 @@ TEST_F(OpenclFailures, FailTheLoadOrTheRunAndTheNextOneWorks) {
 
   EXPECT_GE(fail_each_command([&] { load(); }), 2);  // It packs weights.
   Profile profile;
-  EXPECT_GE(fail_each_command([&] {
-              session.run({{"image", image}}, {.profile = &profile});
-            }),
-            4);
+  EXPECT_GE(fail_each_command([&] { session.run({{"image", image}}, {.profile = &profile}); }), 4);
 }
 
 TEST_F(OpenclFailures, AFailedMapOrUnmapIsNoticedWhereTheElementsAreUsed) {
