@@ -1,12 +1,14 @@
 """The benchmark models: where each comes from, and inputs for it."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from huggingface_hub import hf_hub_download
 
 import ulna
 from engines import Arrays
@@ -50,10 +52,27 @@ BENCHMARKS = [
     Benchmark("other", "unet.onnx", is_exported=True),
 ]
 
+# Models that are published as ONNX: the repository on Hugging Face, and the file in it.
+DOWNLOADS = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm_int8": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+}
+
+
+def download(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".partial")
+    shutil.copyfile(hf_hub_download(*DOWNLOADS[path.stem]), unfinished)
+    unfinished.replace(path)
+
 
 def export(names: Sequence[str], folder: Path) -> list[Path]:
-    """The files of these exported models. Those that the folder lacks are made first."""
+    """The files of these models. Those that the folder lacks are downloaded or exported first."""
     paths = [folder / f"{name}.onnx" for name in names]
+    for path in paths:
+        if path.stem in DOWNLOADS and not path.exists():
+            download(path)
     if missing := [path.stem for path in paths if not path.exists()]:
         subprocess.run([Path(__file__).with_name("export.sh"), folder, *missing], check=True)
     return paths

@@ -11,9 +11,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torchvision import models
+
+from streams import scene
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Export:
     network: nn.Module
     inputs: dict[str, Tensor]
     open_axes: dict[str, dict[int, str]] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ("output",)
 
 
 class UNet(nn.Module):
@@ -75,6 +79,31 @@ class MiniLM(nn.Module):
         return self.bert(input_ids=ids, attention_mask=bias, token_type_ids=types)[0]
 
 
+class Tagger(nn.Module):
+    """A recurrent layer that scores each step of a sequence, as speech models do."""
+
+    def __init__(self, recurrent: nn.RNNBase, classes: int) -> None:
+        super().__init__()
+        self.recurrent = recurrent
+        directions = 2 if recurrent.bidirectional else 1
+        self.head = nn.Linear(directions * recurrent.hidden_size, classes)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.head(self.recurrent(frames)[0])
+
+
+class Detector(nn.Module):
+    """torchvision's SSDlite, with its thresholds and its suppression in the graph."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ssd = models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        [found] = self.ssd([image[0]])
+        return found["scores"], found["boxes"], found["labels"]
+
+
 def seed_weights(network: nn.Module) -> None:
     """Fills in what a fresh network leaves at zero or one, so that no exporter can drop it."""
     for layer in network.modules():
@@ -89,7 +118,7 @@ def seed_weights(network: nn.Module) -> None:
                 nn.init.normal_(layer.bias, std=0.05)
 
 
-def calibrate(network: nn.Module, size: int) -> None:
+def calibrate(network: nn.Module, images: Tensor) -> None:
     """Sets each batch norm's statistics to those that it really meets."""
     norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
     network.eval()
@@ -97,18 +126,18 @@ def calibrate(network: nn.Module, size: int) -> None:
         norm.momentum = 1.0
         norm.train()
     if norms:
-        network(torch.randn(2, 3, size, size))
+        network(images)
 
 
 def vision(make: Callable[[], nn.Module], size: int = 224, open_size: bool = False) -> Export:
     network = make()
     seed_weights(network)
-    calibrate(network, size)
+    calibrate(network, torch.randn(2, 3, size, size))
     open_axes = {"image": {2: "height", 3: "width"}} if open_size else {}
     return Export(network, {"image": torch.randn(1, 3, size, size)}, open_axes)
 
 
-def encoder(open_length: bool) -> Export:
+def encoder() -> Export:
     network = MiniLM()
     seed_weights(network)
     ids = torch.randint(1000, 20000, (1, 128))
@@ -117,8 +146,30 @@ def encoder(open_length: bool) -> Export:
         "attention_mask": torch.ones_like(ids),
         "token_type_ids": torch.zeros_like(ids),
     }
-    open_axes = {name: {1: "tokens"} for name in [*inputs, "output"]} if open_length else {}
-    return Export(network, inputs, open_axes)
+    return Export(network, inputs)
+
+
+def tagger(kind: type[nn.RNNBase], features: int, units: int, bidirectional: bool) -> Export:
+    recurrent = kind(features, units, batch_first=True, bidirectional=bidirectional)
+    open_axes = {name: {1: "steps"} for name in ("frames", "output")}
+    return Export(Tagger(recurrent, 32), {"frames": torch.randn(1, 50, features)}, open_axes)
+
+
+def detector() -> Export:
+    network = Detector()
+    ssd = network.ssd
+    seed_weights(ssd)
+    rng = np.random.default_rng(1)
+    images = torch.from_numpy(np.concatenate([scene(rng, 320, 320) for _ in range(16)]))
+    calibrate(ssd, images)
+    # A trained detector takes nearly every box for background. Without this lead every box of every
+    # class would pass the threshold, and each picture would have as many candidates as the last.
+    background_lead = 15
+    for head in ssd.head.classification_head.module_list:
+        head[-1].weight *= 2  # So that the best boxes score as highly as real objects do.
+        head[-1].bias.view(-1, ssd.head.classification_head.num_columns)[:, 0] += background_lead
+    outputs = ("scores", "boxes", "labels")
+    return Export(network, {"image": images[:1]}, {name: {0: "found"} for name in outputs}, outputs)
 
 
 def tiny_vit() -> nn.Module:
@@ -133,15 +184,17 @@ EXPORTS: dict[str, Callable[[], Export]] = {
     "mobilenet_v3_large": partial(vision, models.mobilenet_v3_large),
     "efficientnet_b0": partial(vision, models.efficientnet_b0),
     "squeezenet1_1": partial(vision, models.squeezenet1_1),
-    "minilm_l6": partial(encoder, open_length=False),
+    "minilm_l6": encoder,
     "densenet121": partial(vision, models.densenet121),
     "inception_v3": partial(
         vision, partial(models.inception_v3, aux_logits=False, init_weights=False), size=299
     ),
     "vit_tiny": partial(vision, tiny_vit),
     "unet": partial(vision, UNet, size=256),
-    "minilm_l6_open": partial(encoder, open_length=True),
     "mobilenet_v2_open": partial(vision, models.mobilenet_v2, open_size=True),
+    "bilstm": partial(tagger, nn.LSTM, features=80, units=128, bidirectional=True),
+    "gru": partial(tagger, nn.GRU, features=40, units=96, bidirectional=False),
+    "ssdlite": detector,
 }
 
 
@@ -149,7 +202,8 @@ def write(name: str, folder: Path) -> None:
     torch.manual_seed(0)
     with torch.no_grad():
         export = EXPORTS[name]()
-        spread = export.network.eval()(*export.inputs.values()).std().item()
+        results = export.network.eval()(*export.inputs.values())
+    spread = (results[0] if isinstance(results, tuple) else results).std().item()
     if not 1e-2 < spread < 1e2:
         raise SystemExit(f"{name}: the output's standard deviation is {spread:.3g}")
     unfinished = folder / f"{name}.partial"
@@ -158,7 +212,7 @@ def write(name: str, folder: Path) -> None:
         tuple(export.inputs.values()),
         unfinished,
         input_names=list(export.inputs),
-        output_names=["output"],
+        output_names=list(export.outputs),
         dynamic_axes=export.open_axes,
         opset_version=17,
         dynamo=False,

@@ -6,28 +6,31 @@ Ulna's outputs are wrong.
 
 import argparse
 import json
-import multiprocessing
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 import catalog
+import long_requests
 import report
-import shapes
 import sharing
 import speed
 import startup
 import timing
+import traffic
 import ulna
-from engines import ENGINES
+from engines import ENGINES, Ulna
+from streams import STREAMS, Stream
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
-PARTS = ("speed", "startup", "threads", "shapes")
+FIXED_SHAPE_PARTS = ("speed", "startup", "threads")
+DEFAULT_PARTS = (*FIXED_SHAPE_PARTS, "traffic", "lengths", "stops", "neighbours")
+# Left out unless asked for, since it takes about half an hour.
+PARTS = (*DEFAULT_PARTS, "endurance")
 
 Models = Mapping[catalog.Benchmark, Path]
 Results = dict[str, Any]
@@ -36,11 +39,12 @@ Results = dict[str, Any]
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
     add = parser.add_argument
-    add("--part", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    add("--part", nargs="+", choices=PARTS, default=DEFAULT_PARTS, help="default: all but the last")
     add("--suite", nargs="+", choices=catalog.SUITES, default=catalog.SUITES, help="default: all")
     add("--model", nargs="+", default=["*"], help="names, or patterns like 'mobilenet*'")
+    add("--stream", nargs="+", choices=STREAMS, default=STREAMS, help="default: all")
     add("--threads", nargs="+", type=int, default=[1, 2], help="default: 1 2")
-    add("--quick", action="store_true", help="fewer and shorter bursts")
+    add("--quick", action="store_true", help="fewer and shorter measurements")
     add("--avx2", action="store_true", help="hold every engine to AVX2")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add(
@@ -48,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         default=BUILD / "bench/models",
         metavar="DIR",
-        help="where the exported models are kept (default: build/bench/models)",
+        help="where exported and downloaded models are kept (default: build/bench/models)",
     )
     arguments = parser.parse_args()
     if min(arguments.threads) < 1:
@@ -141,15 +145,65 @@ def measure_threads(models: Models, arguments: argparse.Namespace) -> Results:
     return {"threads": [asdict(row) for row in rows]}
 
 
-def measure_shapes(arguments: argparse.Namespace) -> Results:
-    encoder, classifier = catalog.export([shapes.ENCODER, shapes.CLASSIFIER], arguments.exports)
-    progress("changing shapes")
-    planning = shapes.planning_cost(encoder)
-    # In this process, growth could hide in memory that earlier work has freed.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
-        growth = fresh_process.submit(shapes.memory_growth, classifier).result()
-    show(report.shapes_section(planning, growth))
-    return {"planning": asdict(planning), "resident_mb_by_sizes_seen": growth}
+def find_streams(arguments: argparse.Namespace) -> dict[Stream, Path]:
+    streams = [STREAMS[name] for name in arguments.stream]
+    paths = catalog.export([stream.model for stream in streams], arguments.exports)
+    return dict(zip(streams, paths, strict=True))
+
+
+def measure_traffic(arguments: argparse.Namespace) -> Results:
+    rows = []
+    for stream, path in find_streams(arguments).items():
+        for threads in arguments.threads:
+            rows.append(traffic.race(stream, path, threads, passes=1 if arguments.quick else 3))
+            progress(f"{stream.name}, threads {threads}: {report.ratio(rows[-1].speedup)}")
+    show(report.traffic_section(rows))
+    return {"traffic": [asdict(row) | {"speedup": row.speedup} for row in rows]}
+
+
+def measure_endurance(arguments: argparse.Namespace) -> Results:
+    count, threads = 1000 if arguments.quick else 10_000, max(arguments.threads)
+    growths = {}
+    for stream, path in find_streams(arguments).items():
+        progress(f"{stream.name}: {count} requests")
+        growths[stream.name] = traffic.growth(Ulna.name, stream, path, threads, count)
+    show(report.endurance_section(growths))
+    return {"endurance": growths}
+
+
+def measure_lengths(arguments: argparse.Namespace) -> Results:
+    progress("long sequences")
+    rows = [
+        long_requests.scaling(arguments.exports, threads, arguments.effort)
+        for threads in arguments.threads
+    ]
+    show(report.lengths_section(rows))
+    return {"lengths": [asdict(row) for row in rows]}
+
+
+def measure_stops(arguments: argparse.Namespace) -> Results:
+    progress("stopping long requests")
+    cases = long_requests.cases(arguments.exports)
+    rows = [long_requests.stopping(case, max(arguments.threads)) for case in cases]
+    show(report.stops_section(rows))
+    return {"stops": [asdict(row) for row in rows]}
+
+
+def measure_neighbours(arguments: argparse.Namespace) -> Results:
+    progress("short requests beside long ones")
+    cases = long_requests.cases(arguments.exports)
+    rows = [long_requests.neighbours(case, arguments.effort) for case in cases]
+    show(report.neighbours_section(rows))
+    return {"neighbours": [asdict(row) for row in rows]}
+
+
+OPEN_SHAPE_PARTS = {
+    "traffic": measure_traffic,
+    "lengths": measure_lengths,
+    "stops": measure_stops,
+    "neighbours": measure_neighbours,
+    "endurance": measure_endurance,
+}
 
 
 def main() -> None:
@@ -157,7 +211,7 @@ def main() -> None:
     if arguments.avx2:
         restart_on_avx2()
     results = describe_machine(arguments)
-    models = find_models(arguments) if set(arguments.part) - {"shapes"} else {}
+    models = find_models(arguments) if set(arguments.part) & set(FIXED_SHAPE_PARTS) else {}
     if arguments.json and arguments.json.exists():
         for path in [*models.values(), *arguments.exports.glob("*.onnx")]:
             if path.samefile(arguments.json):
@@ -168,11 +222,14 @@ def main() -> None:
         results |= measure_startup(models, arguments)
     if "threads" in arguments.part:
         results |= measure_threads(models, arguments)
-    if "shapes" in arguments.part:
-        results |= measure_shapes(arguments)
+    for part, measure in OPEN_SHAPE_PARTS.items():
+        if part in arguments.part:
+            results |= measure(arguments)
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=2) + "\n")
-    if wrong := {row["model"] for row in results.get("speed", []) if not row["ulna"]["is_exact"]}:
+    wrong = {row["model"] for row in results.get("speed", []) if not row["ulna"]["is_exact"]}
+    wrong |= {row["stream"] for row in results.get("traffic", []) if not row["agrees"]}
+    if wrong:
         sys.exit(f"Ulna's outputs are wrong for {', '.join(sorted(wrong))}.")
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
 from catalog import SUITES
-from shapes import Planning
+from long_requests import LENGTHS, Neighbours, Scaling, Stopping
 from sharing import Sharing
 from speed import Race
 from startup import Startup
+from traffic import Traffic
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -100,12 +101,76 @@ def threads_section(rows: Sequence[Sharing]) -> Iterator[str]:
     )
 
 
-def shapes_section(planning: Planning, growth: Mapping[int, float]) -> Iterator[str]:
-    planning_ms, run_ms = planning.ms_per_new_length, planning.ms_per_128_token_run
-    yield "## Changing shapes"
-    yield (
-        f"Planning MiniLM-L6 for a new length takes {figure(planning_ms)} ms, which is "
-        f"**{planning_ms / run_ms:.1%}** of a 128-token run on one thread ({figure(run_ms)} ms)."
+def traffic_section(races: Sequence[Traffic]) -> Iterator[str]:
+    header = ["Stream", "Threads", "Ulna ms", "Peer ms", "Speed", "Ulna MB", "Peer MB", "Memory"]
+    rows = [
+        [
+            *(race.stream, race.threads, figure(race.ulna.ms), figure(race.peer.ms)),
+            ratio(race.speedup) if race.agrees else f"WRONG (error {race.error:.2g})",
+            *(figure(race.ulna.growth_mb), figure(race.peer.growth_mb), ratio(race.memory_ratio)),
+        ]
+        for race in races
+    ]
+    yield "## Every request a new shape"
+    yield "The mean time of a request, and the growth in resident memory. The peer is ONNX Runtime."
+    yield table(header, rows)
+    if all(race.agrees for race in races):
+        speedups = [race.speedup for race in races]
+        yield (
+            f"Geometric mean **{ratio(geometric_mean(speedups))}**, lowest {ratio(min(speedups))}, "
+            f"in at most {ratio(max(race.memory_ratio for race in races))} the memory."
+        )
+
+
+def endurance_section(growths: Mapping[str, Mapping[int, float]]) -> Iterator[str]:
+    counts = next(iter(growths.values()))
+    yield "## Memory over many requests"
+    yield "Ulna's growth in resident memory, in MB, after that many requests."
+    rows = ([name, *map(figure, growth.values())] for name, growth in growths.items())
+    yield table(["Stream", *map(str, counts)], rows)
+
+
+def lengths_section(scalings: Sequence[Scaling]) -> Iterator[str]:
+    steps = [f"{length:,}" for length in LENGTHS]
+    header = ["Engine", "Threads", *(f"ms at {n}" for n in steps), "Time"]
+    header += [*(f"MB at {n}" for n in steps), "Memory"]
+    rows = [
+        [
+            *(name, scaling.threads),
+            *(figure(short.ms), figure(long.ms), ratio(long.ms / short.ms)),
+            *(figure(short.peak_mb), figure(long.peak_mb), ratio(long.peak_mb / short.peak_mb)),
+        ]
+        for scaling in scalings
+        for name, (short, long) in scaling.costs.items()
+    ]
+    yield "## Long sequences"
+    yield "A bidirectional LSTM, from the file to the result of that many steps."
+    yield table(header, rows)
+
+
+def stops_section(rows: Sequence[Stopping]) -> Iterator[str]:
+    yield "## Stopping"
+    yield "The longest wait, in ms, from a stop or Ctrl-C until the request has ended."
+    yield table(
+        ["Request", "Left to run", "Its longest step", "Stop", "Ctrl-C"],
+        (
+            [row.case, *map(figure, [row.whole_ms, row.step_ms, row.stop_ms, row.ctrl_c_ms])]
+            for row in rows
+        ),
     )
-    yield "Resident memory of MobileNetV2 as it meets distinct picture sizes:"
-    yield table(["Sizes", *map(str, growth)], [["MB", *map(figure, growth.values())]])
+
+
+def neighbours_section(rows: Sequence[Neighbours]) -> Iterator[str]:
+    yield "## A short request beside a long one"
+    yield "The short request's time in ms, on the same session, with a thread for each."
+    yield table(
+        ["Long request", "Alone", "Beside", "Slowest beside", "Beside over alone"],
+        (
+            [
+                row.case,
+                *map(figure, [row.alone_ms, row.beside_ms, row.slowest_ms]),
+                ratio(row.beside_ms / row.alone_ms),
+            ]
+            for row in rows
+        ),
+    )
