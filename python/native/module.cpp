@@ -10,6 +10,7 @@
 #include <ulna/ulna.hpp>
 
 #include "builder.hpp"
+#include "interrupt.hpp"
 #include "numpy.hpp"
 #include "options.hpp"
 #include "records.hpp"
@@ -36,6 +37,8 @@ void start_runtime(Runtime* self, const nb::bytes& device, const nb::tuple& plug
   for (const nb::handle path : plugins) {
     options.plugins.push_back(bytes_in(path));
   }
+  // Our handler must be there before that of an OpenCL driver, or it would take that for Python's.
+  interrupt_token();
   without_gil([&] { new (self) Runtime(options); });
 }
 

@@ -32,6 +32,11 @@ void flush_log() noexcept {
     for (const auto& [level, message] : messages) {
       logger.attr(level == LogLevel::warning ? "warning" : "info")(to_text(message));
     }
+  } catch (const nb::python_error& error) {
+    // A Ctrl-C that came too late to stop the call is raised by the first Python code after it.
+    if (error.matches(PyExc_KeyboardInterrupt)) {
+      PyErr_SetInterrupt();
+    }
   } catch (const std::exception&) {
     // A broken log handler is no reason to lose a result.
   }

@@ -48,6 +48,37 @@ def test_ctrl_c_ends_a_run_and_the_session_goes_on(loop):
     assert loop.run(np.int64(4))["y"] == 4 + 6
 
 
+CTRL_C_BESIDE_DRIVERS = """
+import os, signal, sys, threading, numpy, ulna
+signal.signal(signal.SIGINT, signal.default_int_handler)
+ulna.devices()  # An OpenCL driver may put in a handler of its own, for one signal.
+session = ulna.Session(sys.argv[1], limits=ulna.Limits(loop_iterations=2**62, run_work=2**62))
+for _ in range(2):
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        session.run(numpy.int64(2**60))
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+
+
+def test_ctrl_c_keeps_working_beside_drivers(tmp_path):
+    (tmp_path / "loop").write_bytes(counting_loop())
+    environment = os.environ | {"PYTHONPATH": str(Path(ulna.__file__).parents[1])}
+    command = [sys.executable, "-c", CTRL_C_BESIDE_DRIVERS, tmp_path / "loop"]
+    said = subprocess.check_output(command, env=environment, text=True, timeout=60)
+    assert said.split() == ["stopped", "stopped"]
+
+
+def test_ctrl_c_is_not_lost_in_logging(caplog, monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    session = ulna.Session(identity(["n"]))
+    caplog.set_level(logging.INFO, "ulna")
+    monkeypatch.setattr(caplog.handler, "emit", lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        session.run(np.zeros(3, np.float32))
+
+
 EXIT_DURING_RUNS = """
 import sys, threading, time, numpy, ulna
 callbacks = {"none": None, "native": id, "sleeping": lambda output: time.sleep(0.001)}
