@@ -48,10 +48,20 @@ struct Census {
   bool is_complete = true;
 };
 
+/// "batch, ?, 3"
+std::string dims_text(const TensorInfo& info) {
+  std::vector<std::string> dims;
+  for (const int64_t dim : info.shape) {
+    dims.push_back(dim == Shape::open ? "?" : std::to_string(dim));
+  }
+  for (const auto& [axis, name] : info.dimension_names) {
+    dims[axis] = name;
+  }
+  return info.has_rank ? join(dims) : "...";
+}
+
 std::string port_text(const TensorInfo& info) {
-  std::string text = format(
-      "{}: {}", info.name,
-      info.has_rank ? type_text(info.dtype, info.shape) : format("{}[...]", to_string(info.dtype)));
+  std::string text = format("{}: {}[{}]", info.name, to_string(info.dtype), dims_text(info));
   if (const auto& quantization = info.quantization;
       quantization && quantization->scales.size() == 1) {
     text += format(", scale {}, zero point {}", number_text(quantization->scales[0]),
@@ -111,6 +121,12 @@ Json ports_json(const std::vector<TensorInfo>& infos) {
       shape.push_back(dim == Shape::open ? Json() : Json(dim));
     }
     list.push_back({{"name", info.name}, {"dtype", to_string(info.dtype)}, {"shape", shape}});
+    if (!info.dimension_names.empty()) {
+      Json& names = list.back()["dimension_names"] = Json(shape.size(), Json());
+      for (const auto& [axis, name] : info.dimension_names) {
+        names[axis] = name;
+      }
+    }
     if (const std::optional<Quantization>& quantization = info.quantization) {
       list.back()["quantization"] = {{"scales", quantization->scales},
                                      {"zero_points", quantization->zero_points},

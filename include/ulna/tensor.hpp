@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -146,6 +147,8 @@ struct TensorInfo {
   /// False where the model does not even declare a rank; `shape` then says nothing.
   bool has_rank = true;
   std::optional<Quantization> quantization;
+  /// By axis: what an ONNX model calls its open dimensions, such as "batch". Some may have no name.
+  std::map<int, std::string> dimension_names{};
 };
 
 }  // namespace ulna

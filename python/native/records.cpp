@@ -70,8 +70,12 @@ nb::str to_text(std::string_view text) {
 }
 
 nb::object to_record(const TensorInfo& info) {
+  nb::dict dimension_names;
+  for (const auto& [axis, name] : info.dimension_names) {
+    dimension_names[nb::int_(axis)] = to_text(name);
+  }
   return record_type("TensorInfo")(to_text(info.name), declared_shape(info), to_dtype(info.dtype),
-                                   to_record(info.quantization));
+                                   to_record(info.quantization), dimension_names);
 }
 
 nb::object to_record(const TensorType& type) {

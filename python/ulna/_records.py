@@ -1,6 +1,6 @@
 """What a session and the runtime report. The extension module makes these, by position."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,15 @@ class TensorInfo:
         shape: Holds None for a dimension that is left open. It is None itself if the model does
             not even declare a rank.
         quantization: None unless the stored integers stand for real numbers.
+        dimension_names: By axis, what an ONNX model calls its open dimensions, such as "batch".
+            They do not count when two descriptions are compared.
     """
 
     name: str
     shape: tuple[int | None, ...] | None
     dtype: np.dtype[Any]
     quantization: Quantization | None
+    dimension_names: dict[int, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

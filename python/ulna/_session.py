@@ -242,11 +242,14 @@ class Session:
 
 
 def _summary(infos: Sequence[TensorInfo]) -> str:
-    """Such as "image: uint8[?, 224, 224, 3]"."""
+    """Such as "image: uint8[batch, ?, ?, 3]"."""
 
     def dims(info: TensorInfo) -> str:
         if info.shape is None:
             return "..."
-        return ", ".join("?" if dim is None else str(dim) for dim in info.shape)
+        return ", ".join(
+            info.dimension_names.get(axis, "?") if dim is None else str(dim)
+            for axis, dim in enumerate(info.shape)
+        )
 
     return ", ".join(f"{info.name}: {info.dtype}[{dims(info)}]" for info in infos)

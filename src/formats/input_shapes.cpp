@@ -33,6 +33,15 @@ Shape with_defaults(Shape shape, const Shape& defaults) {
   return shape;
 }
 
+/// A dimension keeps its name only if it stays open.
+void set_shape(TensorInfo& info, const Shape& shape) {
+  std::erase_if(info.dimension_names, [&](const auto& named) {
+    return shape.rank() != info.shape.rank() || shape[named.first] != Shape::open;
+  });
+  info.shape = shape;
+  info.has_rank = true;
+}
+
 /// Empty if they cannot be told without a run.
 std::vector<TensorType> output_types(const Program& program) {
   try {
@@ -63,8 +72,7 @@ void override_input_shapes(Program& program, const ShapesByName& shapes) {
       contradicts_model = true;
       changes_rank |= shape.rank() != input.shape.rank();
     }
-    input.shape = shape;
-    input.has_rank = true;
+    set_shape(input, shape);
     program.default_shapes[position] = with_defaults(shape, program.default_shapes[position]);
   }
   const std::vector<TensorType> types = std::ranges::all_of(program.inputs, is_fixed)
@@ -73,11 +81,11 @@ void override_input_shapes(Program& program, const ShapesByName& shapes) {
   for (size_t i = 0; i < program.outputs.size(); ++i) {
     TensorInfo& output = program.outputs[i];
     if (!types.empty()) {
-      output.shape = types[i].shape;
-      output.has_rank = true;
+      set_shape(output, types[i].shape);
     } else if (contradicts_model) {
-      output.has_rank = output.has_rank && !changes_rank;
-      output.shape = filled(output.has_rank ? output.shape.rank() : 0, Shape::open);
+      const bool has_rank = output.has_rank && !changes_rank;
+      set_shape(output, filled(has_rank ? output.shape.rank() : 0, Shape::open));
+      output.has_rank = has_rank;
     }
   }
 }

@@ -41,6 +41,14 @@ def test_inspect_counts_operators_work_and_weights(command):
     assert "image: float32[1, 1, 28, 28]" in command("inspect", MODEL).stdout
 
 
+def test_inspect_names_open_dimensions(command, tmp_path):
+    (tmp_path / "net").write_bytes(identity(["batch", None, 3, "steps"]))
+    assert "y: float32[batch, ?, 3, steps]" in command("inspect", "net").stdout
+    [described] = report(command, "inspect", "net")["inputs"]
+    assert described["shape"] == [None, None, 3, None]
+    assert described["dimension_names"] == ["batch", None, None, "steps"]
+
+
 @pytest.mark.parametrize("flags", [[], ["--optimized"]])
 def test_graphviz_shows_names_as_they_are(command, awkward_model, flags):
     graph = command("inspect", awkward_model, "--dot", *flags).stdout

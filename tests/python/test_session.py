@@ -51,8 +51,24 @@ def test_inputs_and_outputs_are_described():
     session = ulna.Session(identity(["batch", 3], "int16"))
     assert session.inputs == [ulna.TensorInfo("x", (None, 3), np.dtype("int16"), None)]
     assert [info.name for info in session.outputs] == ["y"]
-    assert repr(session) == "<ulna.Session (x: int16[?, 3]) -> (y: int16[?, 3])>"
+    assert repr(session) == "<ulna.Session (x: int16[batch, 3]) -> (y: int16[batch, 3])>"
     assert ulna.Session(identity(None)).inputs[0].shape is None
+
+
+@pytest.mark.parametrize(
+    ("shape", "input_names", "output_names"),
+    [
+        (None, {0: "batch", 3: "steps"}, {0: "batch", 3: "steps"}),
+        ((2, None, 3, None), {3: "steps"}, {0: "batch", 3: "steps"}),
+        ((2, 5, 3, 7), {}, {}),
+        ((None, None), {}, {}),
+    ],
+)
+def test_dimensions_have_names_while_they_are_open(shape, input_names, output_names):
+    model = identity(["batch", None, 3, "steps"])
+    session = ulna.Session(model, input_shapes=shape and {"x": shape})
+    assert session.inputs[0].dimension_names == input_names
+    assert session.outputs[0].dimension_names == output_names
 
 
 def test_quantization_is_described(test_data):

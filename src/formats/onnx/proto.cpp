@@ -103,15 +103,20 @@ NodeProto parse_node(std::string_view message, TensorReader& tensors, Nesting ne
   return node;
 }
 
-std::vector<int64_t> parse_shape(std::string_view message) {
-  std::vector<int64_t> dims;
+void parse_shape(std::string_view message, ValueInfoProto& info) {
+  std::vector<int64_t>& dims = info.dims.emplace();
+  info.dim_names.clear();
   for (Fields fields(message); fields.next();) {
-    if (fields.number() == 1) {
-      const int64_t dim = integer_field(fields.bytes(), 1).value_or(Shape::open);
-      dims.push_back(std::max(dim, Shape::open));
+    if (fields.number() != 1) {
+      continue;
     }
+    const std::string_view dim = fields.bytes();
+    const std::optional<int64_t> size = integer_field(dim, 1);
+    if (const std::string_view name = bytes_field(dim, 2); !size && !name.empty()) {
+      info.dim_names.emplace_back(static_cast<int>(dims.size()), name);
+    }
+    dims.push_back(std::max(size.value_or(Shape::open), Shape::open));
   }
-  return dims;
 }
 
 ValueInfoProto parse_value_info(std::string_view message) {
@@ -126,7 +131,7 @@ ValueInfoProto parse_value_info(std::string_view message) {
     if (fields.number() == 1) {
       info.type_code = fields.integer();
     } else if (fields.number() == 2) {
-      info.dims = parse_shape(fields.bytes());
+      parse_shape(fields.bytes(), info);
     }
   }
   return info;

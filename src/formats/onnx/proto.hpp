@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <ulna/model.hpp>
@@ -61,6 +62,8 @@ struct ValueInfoProto {
   int64_t type_code = 0;
   /// Symbolic, absent and negative dimensions are `Shape::open`.
   std::optional<std::vector<int64_t>> dims;
+  /// The symbolic dimensions: each one's axis and name.
+  std::vector<std::pair<int, std::string_view>> dim_names{};
 };
 
 /// Names the initialisers that say how a tensor is quantised.

@@ -30,6 +30,9 @@ TensorInfo describe(const ValueInfoProto& value, std::string_view role,
     if (value.dims && value.type_code != 0) {
       info.shape = Shape(*value.dims);
       info.has_rank = true;
+      for (const auto& [axis, name] : value.dim_names) {
+        info.dimension_names[axis] = name;
+      }
     }
   } catch (const Error& error) {
     refusals.push_back({{value.name, role}, {}, {}, {}, error.what()});
