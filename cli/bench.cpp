@@ -1,13 +1,17 @@
 #include <algorithm>
 #include <chrono>
+#include <memory>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include <ulna/ulna.hpp>
 
 #include "commands.hpp"
 #include "inputs.hpp"
 #include "measurements.hpp"
+#include "profile_report.hpp"
 #include "report_page.hpp"
+#include "requests.hpp"
 #include "session.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
@@ -19,7 +23,7 @@ namespace {
 
 /// Without --runs, the model runs for this long and at least this often.
 constexpr double default_ms = 1000;
-constexpr int fewest_runs = 5;
+constexpr size_t fewest_runs = 5;
 constexpr size_t most_profiled_runs = 21;
 
 class Stopwatch {
@@ -39,18 +43,22 @@ double time_run(Session& session, const Inputs& inputs) {
   return stopwatch.ms();
 }
 
-std::vector<double> time_runs(Session& session, const Inputs& inputs, std::optional<int> runs) {
-  std::vector<double> times;
-  const Stopwatch total;
-  while (std::ssize(times) < runs.value_or(fewest_runs) || (!runs && total.ms() < default_ms)) {
-    const double by_count = static_cast<double>(times.size()) / runs.value_or(fewest_runs);
-    const double done = runs ? by_count : std::min(by_count, total.ms() / default_ms);
+/// Tells when timing has gone on for long enough, and shows its progress.
+class Quota {
+ public:
+  explicit Quota(std::optional<size_t> runs) : runs_(runs) {}
+
+  bool is_met_by(size_t count) const {
+    const double by_count = static_cast<double>(count) / runs_.value_or(fewest_runs);
+    const double done = runs_ ? by_count : std::min(by_count, stopwatch_.ms() / default_ms);
     show_progress("timing", static_cast<size_t>(100 * done), 100);
-    times.push_back(time_run(session, inputs));
+    return done >= 1;
   }
-  std::sort(times.begin(), times.end());
-  return times;
-}
+
+ private:
+  std::optional<size_t> runs_;
+  Stopwatch stopwatch_;
+};
 
 /// getrusage would also count the process that started this one.
 size_t peak_resident_bytes() {
@@ -58,6 +66,66 @@ size_t peak_resident_bytes() {
   const std::string status = read_file("/proc/self/status");
   const size_t position = status.find(key);
   return position == status.npos ? 0 : std::stoull(status.substr(position + key.size())) * 1024;
+}
+
+/// These two fill in the times and the peak of memory, and give the inputs that ran last.
+std::unique_ptr<Inputs> time_one_request(Session& session, const Model& model,
+                                         const BenchFlags& flags, Measurements& measured) {
+  auto inputs =
+      std::make_unique<Inputs>(model, metadata_of(model), flags.job.inputs, Missing::make_up);
+  inputs->first_run([&] { measured.first_run_ms = time_run(session, *inputs); });
+  // Before the list of times, which for a tiny model is larger than all the rest.
+  measured.peak_resident_bytes = peak_resident_bytes();
+  std::vector<double> times;
+  for (const Quota quota(flags.runs); !quota.is_met_by(times.size());) {
+    times.push_back(time_run(session, *inputs));
+  }
+  measured.repeats = RunTimes(std::move(times));
+  return inputs;
+}
+
+std::string shapes_text(const Inputs& inputs) {
+  std::string text;
+  for (const Input& input : inputs.list()) {
+    text += to_string(input.tensor.shape);
+  }
+  return text;
+}
+
+/// A request with new shapes runs a second time, so that both kinds of time cover the same sizes.
+std::unique_ptr<Inputs> time_requests(Session& session, const Model& model, const BenchFlags& flags,
+                                      Requests& requests, Measurements& measured) {
+  const Metadata metadata = metadata_of(model);
+  std::unique_ptr<Inputs> inputs;
+  std::set<std::string> shapes_met;
+  std::vector<double> new_shapes;
+  std::vector<double> repeats;
+  const Quota quota(flags.runs ? std::optional<size_t>(flags.runs) : requests.file_count());
+  while (!quota.is_met_by(repeats.size())) {
+    const std::optional<Requests::Request> request = requests.next();
+    if (!request) {
+      break;
+    }
+    inputs = std::make_unique<Inputs>(model, metadata, request->inputs, Missing::make_up);
+    const bool is_first = repeats.empty();
+    double ms = 0;
+    about_file(request->name, [&] {
+      inputs->first_run([&] { ms = time_run(session, *inputs); },
+                        is_first ? Guess::told : Guess::untold);
+    });
+    const bool is_new = shapes_met.insert(shapes_text(*inputs)).second;
+    if (is_first) {
+      measured.first_run_ms = ms;
+    } else if (is_new) {
+      new_shapes.push_back(ms);
+    }
+    repeats.push_back(is_new ? time_run(session, *inputs) : ms);
+  }
+  hide_progress();
+  measured.peak_resident_bytes = peak_resident_bytes();
+  measured.new_shapes = RunTimes(std::move(new_shapes));
+  measured.repeats = RunTimes(std::move(repeats));
+  return inputs;
 }
 
 std::vector<Profile> profile_runs(Session& session, const Inputs& inputs, size_t count) {
@@ -69,29 +137,13 @@ std::vector<Profile> profile_runs(Session& session, const Inputs& inputs, size_t
   return profiles;
 }
 
-void print_layers(const Measurements& measured) {
-  print(format("\n{:>10} {:>6} {:>8}  {:<10} {}", "ms", "share", "GMAC/s", "backend", "layer"));
-  const double total = measured.layers_ms();
-  for (const LayerTime& layer : measured.layers) {
-    const double speed = static_cast<double>(layer.multiply_adds) / layer.ms / 1e6;
-    const size_t fused = layer.fused_layers.size();
-    print(format("{:10.4f} {:5.1f}% {:>8}  {:<10} {} ({}){}", layer.ms, 100 * layer.ms / total,
-                 layer.multiply_adds > 0 ? format("{:.1f}", speed) : "", layer.backend, layer.layer,
-                 layer.op, fused > 0 ? format(" and {} more", fused) : ""));
+Json latency_json(const RunTimes& times) {
+  if (times.count() == 0) {
+    return nullptr;
   }
-}
-
-Json layers_json(const Measurements& measured) {
-  Json list = Json::array();
-  for (const LayerTime& layer : measured.layers) {
-    list.push_back({{"layer", layer.layer},
-                    {"op", layer.op},
-                    {"backend", layer.backend},
-                    {"fused_layers", layer.fused_layers},
-                    {"ms", layer.ms},
-                    {"macs", layer.multiply_adds}});
-  }
-  return list;
+  return {{"min", times.percentile(0)},   {"p50", times.percentile(50)},
+          {"p90", times.percentile(90)},  {"p99", times.percentile(99)},
+          {"max", times.percentile(100)}, {"mean", times.mean()}};
 }
 
 Json to_json(const Measurements& measured, const Inputs& inputs) {
@@ -99,9 +151,6 @@ Json to_json(const Measurements& measured, const Inputs& inputs) {
   for (const Input& input : inputs.list()) {
     input_list.push_back(tensor_json(input.name, input.tensor));
   }
-  const Json latency{{"min", measured.percentile(0)},   {"p50", measured.percentile(50)},
-                     {"p90", measured.percentile(90)},  {"p99", measured.percentile(99)},
-                     {"max", measured.percentile(100)}, {"mean", measured.mean_ms()}};
   const Json memory{{"arena_bytes", measured.memory.arena_bytes},
                     {"lower_bound_bytes", measured.memory.lower_bound_bytes},
                     {"weight_bytes", measured.memory.weight_bytes},
@@ -110,8 +159,8 @@ Json to_json(const Measurements& measured, const Inputs& inputs) {
           {"layers", layers_by_backend(measured.placements)},
           {"load_ms", measured.load_ms},
           {"first_run_ms", measured.first_run_ms},
-          {"runs", measured.run_ms.size()},
-          {"latency_ms", latency},
+          {"runs", measured.repeats.count()},
+          {"latency_ms", latency_json(measured.repeats)},
           {"runs_per_second", measured.runs_per_second()},
           {"memory", memory}};
 }
@@ -120,8 +169,11 @@ void print_measurements(const Measurements& measured, const Inputs& inputs,
                         const BenchFlags& flags) {
   if (flags.job.json) {
     Json report = to_json(measured, inputs);
+    if (const std::optional<RunTimes>& times = measured.new_shapes) {
+      report["new_shapes"] = {{"runs", times->count()}, {"latency_ms", latency_json(*times)}};
+    }
     if (flags.profile) {
-      report["profile"] = layers_json(measured);
+      report.update(profile_json(measured));
     }
     return print_json(report);
   }
@@ -129,7 +181,7 @@ void print_measurements(const Measurements& measured, const Inputs& inputs,
     print_row(title, text);
   }
   if (flags.profile) {
-    print_layers(measured);
+    print_profile(measured);
   }
 }
 
@@ -149,17 +201,18 @@ void bench(const BenchFlags& flags) {
   Session session = load_session(job, model);
   measured.load_ms = loading.ms();
 
-  Inputs inputs(model, metadata_of(model), job.inputs, Missing::make_up);
-  inputs.first_run([&] { measured.first_run_ms = time_run(session, inputs); });
-  // Before the list of times, which for a tiny model is larger than all the rest.
-  measured.peak_resident_bytes = peak_resident_bytes();
-  measured.run_ms = time_runs(session, inputs, flags.runs);
+  Requests requests(job, model);
+  const std::unique_ptr<Inputs> last =
+      requests.vary() ? time_requests(session, model, flags, requests, measured)
+                      : time_one_request(session, model, flags, measured);
+  const Inputs& inputs = *last;
   measured.memory = session.memory();
   measured.placements = session.placement();
 
   std::vector<Profile> profiles;
   if (flags.profile || flags.trace || flags.report) {
-    profiles = profile_runs(session, inputs, std::min(measured.run_ms.size(), most_profiled_runs));
+    profiles =
+        profile_runs(session, inputs, std::min(measured.repeats.count(), most_profiled_runs));
     measured.layers = layer_times(profiles, session.outline());
   }
   print_measurements(measured, inputs, flags);

@@ -28,10 +28,13 @@ Examples:
 
 constexpr const char* bench_footer =
     R"(An input without a file gets made-up values, and guessed sizes for its open dimensions.
+With a range of shapes or a folder of inputs, new shapes are timed apart from repeats.
 
 Examples:
   ulna bench net.tflite --threads 1
   ulna bench detector.onnx --shape input=1x3x320x320 --runs 200 --json
+  ulna bench bert.onnx --shape input_ids=1x4..128
+  ulna bench detector.onnx photos/
   ulna bench net.onnx --profile --trace trace.json --report report.html)";
 
 constexpr const char* devices_footer = R"(Examples:

@@ -1,6 +1,7 @@
 #include "input_file.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "picture_input.hpp"
 #include "support/files.hpp"
@@ -142,16 +143,29 @@ Tensor fit_sound(const std::string& path, Sound sound, const TensorInfo& input) 
       is_float(input.dtype) ? std::nullopt : std::optional(input.quantization.value_or(as_pcm)));
 }
 
+bool looks_like_input(const std::string& path) {
+  constexpr std::string_view extensions[] = {".jpg", ".jpeg", ".png", ".bmp", ".npy", ".wav"};
+  return is_raw(path) ||
+         std::count(std::begin(extensions), std::end(extensions), extension_of(path)) > 0;
+}
+
 }  // namespace
 
 bool is_raw(const std::string& path) {
   return extension_of(path) == ".raw" || extension_of(path) == ".bin";
 }
 
-bool looks_like_input(const std::string& path) {
-  constexpr std::string_view extensions[] = {".jpg", ".jpeg", ".png", ".bmp", ".npy", ".wav"};
-  return is_raw(path) ||
-         std::count(std::begin(extensions), std::end(extensions), extension_of(path)) > 0;
+std::vector<std::string> inputs_in(const std::string& folder) {
+  std::vector<std::string> paths = files_in(folder);
+  const size_t others = std::erase_if(paths, std::not_fn(looks_like_input));
+  if (paths.empty()) {
+    refuse("{} has no JPEG, PNG, BMP, WAV, .npy, .raw or .bin file", folder);
+  }
+  if (others > 0) {
+    note(format("{}: passed over {} of another kind", folder,
+                others == 1 ? "1 file" : format("{} files", others)));
+  }
+  return paths;
 }
 
 void check_shape(const TensorInfo& input, const Shape& shape) {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <ulna/model.hpp>
 
@@ -9,8 +10,8 @@
 
 namespace ulna::cli {
 
-/// Whether a file in a folder is meant as an input, by its extension.
-bool looks_like_input(const std::string& path);
+/// The files of a folder that are inputs by their extensions, sorted. It refuses one with none.
+std::vector<std::string> inputs_in(const std::string& folder);
 
 /// Raw files have no header to tell them by, so they go by their extension.
 bool is_raw(const std::string& path);

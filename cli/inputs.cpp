@@ -24,15 +24,6 @@ std::string inputs_text(const std::vector<TensorInfo>& infos) {
   return infos.empty() ? "the model has no inputs" : "the model takes " + join(texts);
 }
 
-size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name) {
-  const auto found = std::find_if(infos.begin(), infos.end(),
-                                  [&](const TensorInfo& info) { return info.name == name; });
-  if (found == infos.end()) {
-    refuse("there is no input named '{}': {}", name, inputs_text(infos));
-  }
-  return found - infos.begin();
-}
-
 /// The NAME of NAME=FILE. Either part may itself hold '='.
 std::optional<std::string> input_name_in(const std::string& argument,
                                          const std::vector<TensorInfo>& infos) {
@@ -46,29 +37,6 @@ std::optional<std::string> input_name_in(const std::string& argument,
     return std::nullopt;
   }
   return argument.substr(0, equals);
-}
-
-/// The file for each input. Files without a name fill the inputs that are left, in order.
-std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& infos,
-                                                     const std::vector<std::string>& arguments) {
-  std::vector<std::optional<std::string>> files(infos.size());
-  std::vector<std::string> unnamed;
-  for (const std::string& argument : arguments) {
-    const std::optional<std::string> name = input_name_in(argument, infos);
-    if (!name) {
-      unnamed.push_back(argument);
-    } else if (std::exchange(files[index_of(infos, *name)], argument.substr(name->size() + 1))) {
-      refuse("input '{}' is given twice", *name);
-    }
-  }
-  for (const std::string& path : unnamed) {
-    const auto vacant = std::find(files.begin(), files.end(), std::nullopt);
-    if (vacant == files.end()) {
-      refuse("no input is left for {}: {}", path, inputs_text(infos));
-    }
-    *vacant = path;
-  }
-  return files;
 }
 
 /// Seeded noise for samples. Wider integers are likely to be indices, lengths or masks, for which
@@ -110,10 +78,41 @@ std::string failed_guess_text(const std::vector<TensorInfo>& missing,
 
 }  // namespace
 
+size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name) {
+  const auto found = std::find_if(infos.begin(), infos.end(),
+                                  [&](const TensorInfo& info) { return info.name == name; });
+  if (found == infos.end()) {
+    refuse("there is no input named '{}': {}", name, inputs_text(infos));
+  }
+  return found - infos.begin();
+}
+
+std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& infos,
+                                                     const std::vector<std::string>& arguments) {
+  std::vector<std::optional<std::string>> files(infos.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments) {
+    const std::optional<std::string> name = input_name_in(argument, infos);
+    if (!name) {
+      unnamed.push_back(argument);
+    } else if (std::exchange(files[index_of(infos, *name)], argument.substr(name->size() + 1))) {
+      refuse("input '{}' is given twice", *name);
+    }
+  }
+  for (const std::string& path : unnamed) {
+    const auto vacant = std::find(files.begin(), files.end(), std::nullopt);
+    if (vacant == files.end()) {
+      refuse("no input is left for {}: {}", path, inputs_text(infos));
+    }
+    *vacant = path;
+  }
+  return files;
+}
+
 ShapesByName shapes_by_name(const std::vector<NamedShape>& shapes,
                             const std::vector<TensorInfo>& infos) {
   ShapesByName named;
-  for (const auto& [name, shape] : shapes) {
+  for (const auto& [name, shape, ranges] : shapes) {
     if (!name && infos.size() != 1) {
       refuse("--shape needs the name of an input, as NAME=1x3x224x224: {}", inputs_text(infos));
     }
@@ -147,6 +146,10 @@ Inputs::Inputs(const Model& model, const Metadata& metadata, const InputOptions&
       given_[input.name] = list_[i].tensor.shape;
     } else if (missing == Missing::make_up) {
       missing_.push_back(input);
+      // The model is left open where --shape had a range.
+      if (const auto shape = given_.find(input.name); shape != given_.end()) {
+        missing_.back().shape = shape->second;
+      }
     } else {
       refuse("no file was given for input '{}': {}", input.name, inputs_text(infos_));
     }
@@ -156,7 +159,7 @@ Inputs::Inputs(const Model& model, const Metadata& metadata, const InputOptions&
   }
 }
 
-void Inputs::first_run(const std::function<void()>& run) {
+void Inputs::first_run(const std::function<void()>& run, Guess telling) {
   if (missing_.empty()) {
     return run();
   }
@@ -169,7 +172,7 @@ void Inputs::first_run(const std::function<void()>& run) {
     }
     try {
       run();
-      if (is_open) {
+      if (is_open && telling == Guess::told) {
         note("open dimensions were guessed, as with " + as_flags(guess, missing_));
       }
       return;

@@ -15,6 +15,9 @@ namespace ulna::cli {
 /// What to do about an input that has no file.
 enum class Missing { refuse, make_up };
 
+/// Whether stderr gets the sizes that were guessed.
+enum class Guess { told, untold };
+
 /// A tensor for each of a model's inputs, from the files on the command line. What was done to
 /// make a file fit is said on stderr.
 class Inputs {
@@ -27,7 +30,7 @@ class Inputs {
 
   /// Makes up the inputs that have no file, and calls `run`, which runs the model on `list`. While
   /// the model refuses them, it tries other sizes, and in the end throws a FailedGuess.
-  void first_run(const std::function<void()>& run);
+  void first_run(const std::function<void()>& run, Guess telling = Guess::told);
 
   /// For `Session::run`.
   const std::vector<Input>& list() const { return list_; }
@@ -49,6 +52,13 @@ class Inputs {
   std::vector<Input> list_;
   std::string picture_file_;
 };
+
+/// Refuses a name that is none of these inputs'.
+size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name);
+
+/// The file for each input. Files without a name fill the inputs that are left, in order.
+std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& infos,
+                                                     const std::vector<std::string>& arguments);
 
 /// What --shape says, by the names of these inputs.
 ShapesByName shapes_by_name(const std::vector<NamedShape>& shapes,

@@ -114,7 +114,20 @@ void add_json_flag(CLI::App& command, bool& json) {
   command.add_flag("--json", json, "Print the result as JSON");
 }
 
-void add_job_flags(CLI::App& command, ModelJob& job) {
+enum class Ranges { refused, allowed };
+
+void add_shape_flag(CLI::App& command, std::vector<NamedShape>& shapes, Ranges ranges) {
+  const std::string form = "a shape like image=1x3x224x224";
+  const std::string help = "The shape of an input, in place of the declared one";
+  CLI::Option* flag = ranges == Ranges::allowed
+                          ? add_list(command, "--shape", shapes, parse_ranged_shape,
+                                     form + ", or with a range, ids=1x4..128",
+                                     help + "; a size may be a range, FIRST..LAST[:STEP]")
+                          : add_list(command, "--shape", shapes, parse_named_shape, form, help);
+  flag->type_name("NAME=DIMS");
+}
+
+void add_job_flags(CLI::App& command, ModelJob& job, Ranges ranges = Ranges::refused) {
   command.add_option("model", job.model, "A .tflite, .onnx or .ulna model")
       ->type_name("FILE")
       ->required();
@@ -126,9 +139,7 @@ void add_job_flags(CLI::App& command, ModelJob& job) {
                    "Run the GPU programs in a .ulna file, which are code");
   command.add_flag("--map-file", job.reading.map_file,
                    "Map the model's file, which then must not change");
-  add_list(command, "--shape", job.inputs.shapes, parse_named_shape,
-           "a shape like image=1x3x224x224", "The shape of an input, in place of the declared one")
-      ->type_name("NAME=DIMS");
+  add_shape_flag(command, job.inputs.shapes, ranges);
   add_session_flags(command, job.session);
   add_gpu_flags(command, job);
   add_plugin_flag(command, job.runtime);
@@ -162,12 +173,13 @@ void add_run(CLI::App& app) {
 void add_bench(CLI::App& app) {
   const auto flags = std::make_shared<BenchFlags>();
   CLI::App& command = *app.add_subcommand("bench", "Measure a model's speed and memory");
-  add_job_flags(command, flags->job);
+  add_job_flags(command, flags->job, Ranges::allowed);
   add_input_flags(command, flags->job.inputs);
   command.add_option("--runs", flags->runs, "Timed runs (default: a second's worth, at least 5)")
       ->type_name("N")
       ->check(at_least(1));
-  command.add_flag("--profile", flags->profile, "List each layer's time");
+  command.add_flag("--profile", flags->profile,
+                   "List the slowest layers, and the time by operator");
   command.add_option("--trace", flags->trace, "Write one run as JSON for Perfetto")
       ->type_name("FILE")
       ->check(not_empty());

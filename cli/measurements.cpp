@@ -10,13 +10,26 @@
 
 namespace ulna::cli {
 
-double Measurements::percentile(double percent) const {
-  const auto rank = static_cast<size_t>(std::ceil(percent * run_ms.size() / 100));
-  return run_ms[std::max<size_t>(rank, 1) - 1];
+RunTimes::RunTimes(std::vector<double> times) : sorted_(std::move(times)) {
+  std::ranges::sort(sorted_);
 }
 
-double Measurements::mean_ms() const {
-  return std::reduce(run_ms.begin(), run_ms.end()) / run_ms.size();
+double RunTimes::percentile(double percent) const {
+  const auto rank = static_cast<size_t>(std::ceil(percent * count() / 100));
+  return sorted_[std::max<size_t>(rank, 1) - 1];
+}
+
+double RunTimes::mean() const { return std::reduce(sorted_.begin(), sorted_.end()) / count(); }
+
+std::string RunTimes::text() const {
+  return format("median {:.4g} ms, min {:.4g}, p90 {:.4g}, p99 {:.4g}, max {:.4g}", percentile(50),
+                percentile(0), percentile(90), percentile(99), percentile(100));
+}
+
+std::vector<LayerTime> Measurements::slowest_layers() const {
+  std::vector<LayerTime> sorted = layers;
+  std::ranges::stable_sort(sorted, std::greater(), &LayerTime::ms);
+  return sorted;
 }
 
 double Measurements::layers_ms() const {
@@ -34,17 +47,24 @@ std::vector<std::pair<std::string, std::string>> Measurements::rows(
     rows.emplace_back(std::move(title), std::move(text));
   };
   for (const Input& input : inputs) {
-    row("input", format("{}: {}", input.name, type_text(input.tensor.dtype, input.tensor.shape)));
+    row(new_shapes ? "last input" : "input",
+        format("{}: {}", input.name, type_text(input.tensor.dtype, input.tensor.shape)));
   }
   for (const auto& [backend, count] : layers_by_backend(placements)) {
     row("layers", format("{} on {}", count, backend));
   }
   row("load", format("{:.3f} ms", load_ms));
   row("first run", format("{:.3f} ms", first_run_ms));
-  row("latency",
-      format("median {:.4g} ms, min {:.4g}, p90 {:.4g}, p99 {:.4g}, max {:.4g}", percentile(50),
-             percentile(0), percentile(90), percentile(99), percentile(100)));
-  row("throughput", format("{:.1f} runs/s over {} runs", runs_per_second(), run_ms.size()));
+  if (new_shapes) {
+    const auto summary = [](const RunTimes& times) {
+      return format("{}; mean {:.4g} of {}", times.text(), times.mean(), times.count());
+    };
+    row("new shapes", new_shapes->count() > 0 ? summary(*new_shapes) : "none after the first");
+    row("repeats", summary(repeats));
+  } else {
+    row("latency", repeats.text());
+    row("throughput", format("{:.1f} runs/s over {} runs", runs_per_second(), repeats.count()));
+  }
   row("memory", format("arena {}, weights {}, process peak {}", bytes_text(memory.arena_bytes),
                        bytes_text(memory.weight_bytes), bytes_text(peak_resident_bytes)));
   return rows;

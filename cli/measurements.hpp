@@ -2,6 +2,7 @@
 
 // What `bench` finds out.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,22 +21,39 @@ struct LayerTime {
   int64_t multiply_adds = 0;
 };
 
+/// The times of some runs, in ms.
+class RunTimes {
+ public:
+  RunTimes() = default;
+  explicit RunTimes(std::vector<double> times);
+
+  size_t count() const { return sorted_.size(); }
+  /// By nearest rank, so it is always a time that was measured. These three need a run.
+  double percentile(double percent) const;
+  double mean() const;
+  std::string text() const;
+
+ private:
+  std::vector<double> sorted_;
+};
+
 struct Measurements {
   double load_ms = 0;
   double first_run_ms = 0;
-  /// In rising order.
-  std::vector<double> run_ms;
+  /// The runs at shapes that the session had met before.
+  RunTimes repeats;
+  /// The other runs after the first. Not there unless the inputs varied.
+  std::optional<RunTimes> new_shapes;
   MemoryUsage memory;
   size_t peak_resident_bytes = 0;
   std::vector<Placement> placements;
   /// In the order in which they run. Empty unless the runs were profiled.
   std::vector<LayerTime> layers;
 
-  /// By nearest rank, so it is always a time that was measured.
-  double percentile(double percent) const;
-  double mean_ms() const;
-  double runs_per_second() const { return 1000 / mean_ms(); }
+  double runs_per_second() const { return 1000 / repeats.mean(); }
   double layers_ms() const;
+  /// All of them, the slowest first.
+  std::vector<LayerTime> slowest_layers() const;
 
   /// A title and a text for each line of the summary.
   std::vector<std::pair<std::string, std::string>> rows(const std::vector<Input>& inputs) const;

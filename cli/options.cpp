@@ -18,9 +18,30 @@ std::optional<T> parse_number(std::string_view text) {
   return number;
 }
 
+std::optional<SizeRange> parse_range(std::string_view text) {
+  const size_t colon = text.find(':');
+  const std::string_view ends = text.substr(0, colon);
+  const size_t dots = ends.find("..");
+  if (dots == ends.npos) {
+    return std::nullopt;
+  }
+  const auto first = parse_number<int64_t>(ends.substr(0, dots));
+  const auto last = parse_number<int64_t>(ends.substr(dots + 2));
+  const auto step = colon == text.npos ? 1 : parse_number<int64_t>(text.substr(colon + 1));
+  if (!first || !last || !step || *first < 0 || *last < *first || *step < 1) {
+    return std::nullopt;
+  }
+  return SizeRange{*first, *last, *step};
+}
+
 }  // namespace
 
 std::optional<NamedShape> parse_named_shape(std::string_view text) {
+  const std::optional<NamedShape> parsed = parse_ranged_shape(text);
+  return parsed && parsed->ranges.empty() ? parsed : std::nullopt;
+}
+
+std::optional<NamedShape> parse_ranged_shape(std::string_view text) {
   NamedShape parsed;
   if (const size_t equals = text.rfind('='); equals != text.npos) {
     parsed.name = text.substr(0, equals);
@@ -28,10 +49,14 @@ std::optional<NamedShape> parse_named_shape(std::string_view text) {
   }
   for (const std::string_view digits : split(text, 'x')) {
     const std::optional<int64_t> dim = parse_number<int64_t>(digits);
-    if (!dim || *dim < 0 || parsed.shape.rank() == Shape::max_rank) {
+    const std::optional<SizeRange> range = parse_range(digits);
+    if ((dim.value_or(-1) < 0 && !range) || parsed.shape.rank() == Shape::max_rank) {
       return std::nullopt;
     }
-    parsed.shape.push_back(*dim);
+    if (range) {
+      parsed.ranges[parsed.shape.rank()] = *range;
+    }
+    parsed.shape.push_back(dim.value_or(Shape::open));
   }
   return parsed;
 }

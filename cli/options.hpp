@@ -2,6 +2,7 @@
 
 // What the flags say, once parsed.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,10 +20,24 @@ struct Normalization {
   std::vector<double> scale;
 };
 
+/// FIRST..LAST[:STEP]
+struct SizeRange {
+  int64_t first = 0;
+  int64_t last = 0;
+  int64_t step = 1;
+
+  /// One fewer than the sizes in it.
+  int64_t steps() const { return (last - first) / step; }
+  bool operator==(const SizeRange& other) const = default;
+};
+
 /// --shape [NAME=]1x3x224x224
 struct NamedShape {
   std::optional<std::string> name;
+  /// Open where there is a range.
   Shape shape;
+  /// By axis.
+  std::map<int, SizeRange> ranges;
 };
 
 struct InputOptions {
@@ -46,6 +61,8 @@ struct ModelJob {
 
 /// These give nothing if the text is malformed.
 std::optional<NamedShape> parse_named_shape(std::string_view text);
+/// Also takes "1x3x64..512:32x64..512:32".
+std::optional<NamedShape> parse_ranged_shape(std::string_view text);
 /// Takes "0.5" or "1/255".
 std::optional<double> parse_fraction(std::string_view text);
 

@@ -52,9 +52,7 @@ std::string layer_cell(const LayerTime& layer) {
 }
 
 std::string time_section(const Measurements& measured) {
-  std::vector<LayerTime> layers = measured.layers;
-  std::stable_sort(layers.begin(), layers.end(),
-                   [](const LayerTime& a, const LayerTime& b) { return a.ms > b.ms; });
+  const std::vector<LayerTime> layers = measured.slowest_layers();
   const double total = measured.layers_ms();
   std::string html = format(
       "<h2>Time by layer</h2><p>The slowest first. They come to {:.4g} ms.</p><table id=times>"

@@ -167,19 +167,6 @@ class Runner {
   std::vector<Labels> labels_;
 };
 
-std::vector<std::string> inputs_in(const std::string& folder) {
-  std::vector<std::string> paths = files_in(folder);
-  const size_t others = std::erase_if(paths, std::not_fn(looks_like_input));
-  if (paths.empty()) {
-    refuse("{} has no JPEG, PNG, BMP, WAV, .npy, .raw or .bin file", folder);
-  }
-  if (others > 0) {
-    note(format("{}: passed over {} of another kind", folder,
-                others == 1 ? "1 file" : format("{} files", others)));
-  }
-  return paths;
-}
-
 /// Runs once for each file of the folder that the argument at this position names.
 void run_folder(const RunFlags& flags, const Model& model, size_t position) {
   const std::string& argument = flags.job.inputs.files[position];
