@@ -29,11 +29,8 @@ def costs(paths: list[Path]) -> list[tuple[float, float]]:
     return [min(samples) for samples in zip(*rounds, strict=True)]
 
 
-def residual_chain(node_count: int, rows: int | str = 4) -> bytes:
-    """Blocks of MatMul, Tanh, Add and Softmax, each with weights of its own.
-
-    A name in place of the number of rows leaves that open.
-    """
+def residual_chain(node_count: int) -> bytes:
+    """Blocks of MatMul, Tanh, Add and Softmax, each with weights of its own."""
     random = np.random.default_rng(0)
     nodes, weights = [], []
     for i in range(node_count // 4):
@@ -45,8 +42,7 @@ def residual_chain(node_count: int, rows: int | str = 4) -> bytes:
             helper.make_node("Softmax", [f"s{i}"], [f"x{i + 1}"]),
         ]
     x, y = (
-        helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [rows, 8])
-        for i in (0, len(weights))
+        helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [4, 8]) for i in (0, len(weights))
     )
     graph = helper.make_graph(nodes, "chain", [x], [y], weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()

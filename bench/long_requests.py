@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
+from onnx import TensorProto, helper
 
 import catalog
 import startup
@@ -22,11 +24,12 @@ import ulna
 from engines import Ulna
 from loading import residual_chain
 from streams import STREAMS, Request
-from timing import Effort, burst, milliseconds
+from timing import Effort, milliseconds
 
 LENGTHS = (10_000, 100_000)
-# So many that planning takes far longer than a stop may.
-CHAIN_NODES = 100_000
+# A text of this length gets so many nodes that planning takes far longer than a stop may.
+LONG_TEXT = 100_000
+LONG_CHAIN, SHORT_CHAIN = 100_000, 2000
 # When a stop is asked for, in fractions of the request's time.
 STOP_POINTS = (0.05, 0.2, 0.35, 0.5, 0.65)
 
@@ -54,11 +57,11 @@ class Case:
     name: str
     model: Path | bytes
     make: Callable[[np.random.Generator, int], Request]
-    short_length: int
+    short_lengths: range
     long_length: int
 
-    def open(self, threads: int) -> tuple[ulna.Session, Inputs, Iterator[Inputs]]:
-        """A session, a short request that it has run, and long ones of ever new lengths."""
+    def open(self, threads: int) -> tuple[ulna.Session, Iterator[Inputs], Iterator[Inputs]]:
+        """A session that has run once, short requests, and long ones of ever new lengths."""
         session = ulna.Session(self.model, threads=threads)
         names = [info.name for info in session.inputs]
         rng = np.random.default_rng(0)
@@ -66,22 +69,40 @@ class Case:
         def request(length: int) -> Inputs:
             return dict(zip(names, self.make(rng, length), strict=True))
 
-        short = request(self.short_length)
-        session.run(short)
+        short = map(request, itertools.cycle(self.short_lengths))
+        session.run(next(short))
         return session, short, map(request, itertools.count(self.long_length))
 
 
-def rows(rng: np.random.Generator, count: int) -> Request:
-    return [rng.random((count, 8), np.float32)]
+def slow_to_plan() -> bytes:
+    """A model that picks a chain by the length of a text. A new length is planned anew."""
+    long, short = (onnx.load_from_string(residual_chain(n)) for n in (LONG_CHAIN, SHORT_CHAIN))
+    x = long.graph.input.pop()
+    short.graph.input.pop()
+    text = helper.make_tensor_value_info("text", TensorProto.UINT8, ["length"])
+    nodes = [
+        helper.make_node("Size", ["text"], ["length"]),
+        helper.make_node("Constant", [], ["long"], value_int=LONG_TEXT),
+        helper.make_node("Less", ["length", "long"], ["is_short"]),
+        helper.make_node(
+            "If", ["is_short"], ["y"], then_branch=short.graph, else_branch=long.graph
+        ),
+    ]
+    graph = helper.make_graph(nodes, "chains", [x, text], [helper.make_value_info("y", x.type)])
+    return helper.make_model(graph, opset_imports=long.opset_import).SerializeToString()
+
+
+def with_text(rng: np.random.Generator, length: int) -> Request:
+    return [rng.random((4, 8), np.float32), np.zeros(length, np.uint8)]
 
 
 def cases(folder: Path) -> list[Case]:
     piper, lstm = STREAMS["piper"], STREAMS["bilstm"]
     piper_path, lstm_path = catalog.export([piper.model, lstm.model], folder)
     return [
-        Case("slow to plan", residual_chain(CHAIN_NODES, rows="rows"), rows, 1, 2),
-        Case(piper.name, piper_path, piper.make, 9, 300),
-        Case(lstm.name, lstm_path, lstm.make, 100, LENGTHS[-1]),
+        Case("slow to plan", slow_to_plan(), with_text, range(1, LONG_TEXT), LONG_TEXT),
+        Case(piper.name, piper_path, piper.make, range(9, 12), 300),
+        Case(lstm.name, lstm_path, lstm.make, range(100, 103), LENGTHS[-1]),
     ]
 
 
@@ -160,15 +181,19 @@ class Neighbours:
 def neighbours(case: Case, effort: Effort) -> Neighbours:
     """The round with the median ratio. Each caller runs on its own thread alone."""
     session, short, long = case.open(threads=1)
-    run_short = partial(session.run, short)
+
+    def time_short_until(is_done: Callable[[], bool]) -> list[float]:
+        times: list[float] = []
+        while not (times and is_done()):
+            times.append(milliseconds(partial(session.run, next(short))))
+        return times
+
     rounds = []
     with ThreadPoolExecutor(1) as second_caller:
         for inputs in itertools.islice(long, effort.bursts):
-            alone = burst(run_short, effort.burst_seconds)
+            alone = time_short_until(second_caller.submit(time.sleep, effort.burst_seconds).done)
             long_run = second_caller.submit(session.run, inputs)
-            beside = [milliseconds(run_short)]
-            while not long_run.done():
-                beside.append(milliseconds(run_short))
+            beside = time_short_until(long_run.done)
             long_run.result()
             means = statistics.fmean(alone), statistics.fmean(beside)
             rounds.append(Neighbours(case.name, *means, max(beside)))
