@@ -15,6 +15,13 @@ file(RELATIVE_PATH prefix_from_pc_file ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${
 configure_file(cmake/ulna.pc.in ulna.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ulna.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+if(TARGET ulna_c)
+  set_target_properties(ulna_c PROPERTIES EXPORT_NAME c INSTALL_RPATH $ORIGIN)
+  install(TARGETS ulna_c EXPORT ulna)
+  configure_file(cmake/ulna-c.pc.in ulna-c.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/ulna-c.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
+
 if(TARGET ulna_armnn)
   set_target_properties(ulna_armnn PROPERTIES EXPORT_NAME armnn INSTALL_RPATH $ORIGIN)
   install(TARGETS ulna_armnn EXPORT ulna)

@@ -55,6 +55,16 @@ check_pkg_config() {
   prints seven env LD_LIBRARY_PATH="$library_dir" ./by_pkg_config "$digits/digits.onnx"
 }
 
+check_c() {
+  local flags
+  cmake -S "$root/examples/c" -B c -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix"
+  cmake --build c
+  prints "7 (" c/read_digit_in_c "$digits/digits.onnx"
+  read -ra flags < <(PKG_CONFIG_PATH=$library_dir/pkgconfig pkg-config --cflags --libs ulna-c)
+  cc -std=c99 "$root/examples/c/read_digit.c" "${flags[@]}" -o in_c
+  prints "7 (" env LD_LIBRARY_PATH="$library_dir" ./in_c "$digits/digits.onnx"
+}
+
 check_armnn() {
   local flags
   read -ra flags < <(PKG_CONFIG_PATH=$library_dir/pkgconfig pkg-config --cflags --libs ulna-armnn)
@@ -110,6 +120,7 @@ check_command prefix/bin/ulna
 check_library "$library_dir/libulna.so"
 check_cmake_package
 check_pkg_config
+check_c
 check_armnn
 check_deb
 check_wheel

@@ -5,6 +5,7 @@
 #   clang     a build with Debian 13's Clang (needs root)
 #   glibc     a build against glibc 2.28 and the newest libraries (needs micromamba)
 #   install   every way of installing
+#   rust      the example in Rust, which the tests skip where there is no compiler
 #   opencl    the long tests of the opencl backend
 #   large     the tests on the models in ULNA_LARGE_MODELS
 #   fuzz      20 minutes for each reader
@@ -58,12 +59,13 @@ check_glibc() {
 }
 
 check_install() { scripts/check_install.sh all; }
+check_rust() { scripts/setup.sh release && scripts/test.sh -k rust_example; }
 check_opencl() { scripts/test_opencl.sh; }
 check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang glibc install opencl large fuzz
+  set -- debian clang glibc install rust opencl large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then

@@ -8,7 +8,7 @@
 #   emulate  as for the tests, and qemu and a compiler for Arm
 #   fuzz     as for the tests, and Clang with libFuzzer
 #   lint     as for the tests, and the linters
-#   release  debootstrap, for the checks in fresh roots
+#   release  debootstrap, for the checks in fresh roots, and Rust, for its example
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -94,7 +94,7 @@ case ${1:-build} in
     install_requirements scripts/requirements.txt
     ;;
   release)
-    install_packages debootstrap
+    install_packages debootstrap rustc
     ;;
   *)
     fail "the purpose is build, test, extras, bench, emulate, fuzz, lint or release, not '$1'"

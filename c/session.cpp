@@ -1,0 +1,87 @@
+#include "handles.hpp"
+
+using namespace ulna::c;
+
+// Precisions are converted by number.
+static_assert(ULNA_PRECISION_FP16 == static_cast<int>(ulna::Precision::fp16));
+
+UlnaError* ulna_session_options_create(UlnaSessionOptions** options) {
+  return create(options, "options");
+}
+
+UlnaError* ulna_session_options_set_backends(UlnaSessionOptions* options, const char* const* names,
+                                             size_t count) {
+  return guarded([&] {
+    std::vector<std::string> backends;
+    for (const char* name : array_of(names, count, "names")) {
+      backends.emplace_back(not_null(name, "names[i]"));
+    }
+    settings(options).backends = std::move(backends);
+  });
+}
+
+UlnaError* ulna_session_options_set_threads(UlnaSessionOptions* options, int32_t threads) {
+  return guarded([&] { settings(options).threads = threads; });
+}
+
+UlnaError* ulna_session_options_set_precision(UlnaSessionOptions* options, int32_t precision) {
+  return guarded([&] {
+    settings(options).precision = enumerator(precision, ulna::Precision::fp16, "precision");
+  });
+}
+
+UlnaError* ulna_session_options_set_fallback(UlnaSessionOptions* options, bool fallback) {
+  return guarded([&] { settings(options).fallback = fallback; });
+}
+
+UlnaError* ulna_session_options_set_cache_dir(UlnaSessionOptions* options, const char* path) {
+  return guarded([&] { settings(options).cache_dir = not_null(path, "path"); });
+}
+
+UlnaError* ulna_session_options_set_tune(UlnaSessionOptions* options, bool tune) {
+  return guarded([&] { settings(options).tune = tune; });
+}
+
+UlnaError* ulna_session_options_set_memory_budget(UlnaSessionOptions* options, size_t bytes) {
+  return guarded([&] { settings(options).memory_budget = bytes; });
+}
+
+UlnaError* ulna_session_options_set_shared_arena(UlnaSessionOptions* options, const char* name) {
+  return guarded([&] { settings(options).shared_arena = not_null(name, "name"); });
+}
+
+void ulna_session_options_free(UlnaSessionOptions* options) { destroy(options); }
+
+UlnaError* ulna_session_create(const UlnaRuntime* runtime, const UlnaModel* model,
+                               const UlnaSessionOptions* options, UlnaSession** session) {
+  return give(session, "session", [&] {
+    const ulna::Runtime& loader = checked(runtime, "runtime").value;
+    const ulna::Model& source = checked(model, "model").value;
+    return new UlnaSession{{}, loader.load(source, settings_or_defaults(options)), source};
+  });
+}
+
+UlnaError* ulna_session_reset_state(UlnaSession* session) {
+  return guarded([&] { checked(session, "session").value.reset_state(); });
+}
+
+UlnaError* ulna_session_clone(const UlnaSession* session, UlnaSession** clone) {
+  return give(clone, "clone", [&] {
+    const UlnaSession& original = checked(session, "session");
+    return new UlnaSession{{}, original.value.clone(), original.model};
+  });
+}
+
+UlnaError* ulna_session_acquire(UlnaSession* session) {
+  return guarded([&] { checked(session, "session").value.acquire(); });
+}
+
+UlnaError* ulna_session_release(UlnaSession* session) {
+  return guarded([&] { checked(session, "session").value.release(); });
+}
+
+UlnaError* ulna_session_save(const UlnaSession* session, const char* path) {
+  return guarded([&] { checked(session, "session").value.save(not_null(path, "path")); });
+}
+
+void ulna_session_free(UlnaSession* session) { destroy(session); }
