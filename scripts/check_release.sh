@@ -6,6 +6,7 @@
 #   glibc     a build against glibc 2.28 and the newest libraries (needs micromamba)
 #   install   every way of installing
 #   rust      the example in Rust, which the tests skip where there is no compiler
+#   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
 #   opencl    the long tests of the opencl backend
 #   large     the tests on the models in ULNA_LARGE_MODELS
 #   fuzz      20 minutes for each reader
@@ -58,6 +59,19 @@ check_glibc() {
   "$build/ulna" run examples/digits/digits.onnx examples/digits/seven.png
 }
 
+check_stand_ins() {
+  local packages=$scratch/packages
+  local install=(.venv/bin/pip install --quiet --disable-pip-version-check --target "$packages")
+  scripts/setup.sh test
+  cmake --preset dev --log-level=WARNING
+  cmake --build --preset dev --target ulna_python
+  rm -rf "$packages"
+  "${install[@]}" -r scripts/requirements-stand-ins.txt -c scripts/requirements.txt
+  # The wheel of this release has its models, which 0.6 downloads.
+  "${install[@]}" --no-deps openwakeword==0.5.1
+  PYTHONPATH=$PWD/build/dev/python:$packages .venv/bin/python scripts/check_stand_ins.py
+}
+
 check_install() { scripts/check_install.sh all; }
 check_rust() { scripts/setup.sh release && scripts/test.sh -k rust_example; }
 check_opencl() { scripts/test_opencl.sh; }
@@ -65,7 +79,7 @@ check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang glibc install rust opencl large fuzz
+  set -- debian clang glibc install rust stand_ins opencl large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then
