@@ -30,6 +30,7 @@ HIDDEN_FROM_BACKENDS = ("lowering", "passes", "formats")
 PUBLIC_ROOMS = {
     "ulna/graph_builder.hpp": "formats",
     "ulna/model.hpp": "formats",
+    "ulna/tflite_graph.hpp": "formats",
     "ulna/opencl.hpp": "backends/opencl",
     "ulna/session.hpp": "planner",
     "ulna/runtime.hpp": "runtime",
@@ -38,6 +39,7 @@ PUBLIC_ROOMS = {
 
 SYSTEM_HEADER = re.compile(r"(sys|linux|asm)/|(dirent|dlfcn|fcntl|pthread|sched|signal|unistd)\.h")
 FRONT_ENDS = ("c", "cli", "compat", "examples", "python", "support")
+FRONT_ENDS = ("cli", "compat", "examples", "hosts", "python", "support")
 
 
 def room_of(path: str) -> str | None:

@@ -85,6 +85,7 @@ class ULNA_API Model {
  private:
   friend class GraphBuilder;
   friend class Runtime;
+  friend class TfliteGraph;
   explicit Model(std::shared_ptr<const Program> program);
 
   std::shared_ptr<const Program> program_;

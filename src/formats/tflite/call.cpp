@@ -149,9 +149,10 @@ void Call::set_output(Value value, size_t index) const {
 void Call::update_variable(size_t index, Value value) const {
   const Declaration& tensor = source.input(index);
   require_type(value, tensor);
-  // One that is also an input of the model has no state: the caller gives it for each run.
   if (tensor.state) {
     lowering.write_state(*tensor.state, reshape(value, tensor.type.shape));
+  } else {
+    lowering.set_output(source.variable_result(index), reshape(value, stored(index).shape()));
   }
 }
 

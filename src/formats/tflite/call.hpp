@@ -27,6 +27,9 @@ struct Operator {
 
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != nullptr; }
 
+  /// Which of the instruction's outputs is the new value of the passed variable at this input.
+  size_t variable_result(size_t index) const { return outputs.size() + index; }
+
   /// These refuse a tensor that is absent.
   const Declaration& input(size_t index) const;
   const Declaration& output(size_t index) const;

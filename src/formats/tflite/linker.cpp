@@ -83,10 +83,25 @@ std::string find_refusal(const Operator& source, const Definition& definition) {
   }
 }
 
+/// Makes the instruction write its passed variables' slots anew.
+void add_variable_results(Instruction& instruction, const Operator& source) {
+  for (size_t i = 0; i < source.inputs.size(); ++i) {
+    if (source.has_input(i) && source.inputs[i]->is_passed_variable) {
+      instruction.outputs.resize(source.variable_result(i), no_slot);
+      instruction.outputs.push_back(instruction.inputs[i]);
+    }
+  }
+}
+
 }  // namespace
 
-Linker::Linker(const schema::Model& model, Program& program, const ModelOptions& options)
-    : model_(model), program_(program), options_(options), nesting_(options.limits) {
+Linker::Linker(const schema::Model& model, Program& program, const ModelOptions& options,
+               ExternalBuffers external)
+    : model_(model),
+      program_(program),
+      options_(options),
+      external_(external),
+      nesting_(options.limits) {
   program.storage = storage_;
 }
 
@@ -149,7 +164,7 @@ int Linker::add_state(const Constant& first_value) {
 
 void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
   const std::vector<bool> computed = find_computed(*subgraph.table, routine.inputs);
-  const TensorSource source{program_.source.model, model_, *subgraph.table};
+  const TensorSource source{program_.source.model, model_, *subgraph.table, external_};
   for (int64_t index = 0; index < std::ssize(computed); ++index) {
     Declaration& tensor =
         subgraph.tensors.emplace_back(read_tensor(source, index, computed[index]));
@@ -159,6 +174,7 @@ void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
       continue;
     }
     slot = {tensor.constant, tensor.type};
+    tensor.is_passed_variable = source.at(index).is_variable() && computed[index];
     if (source.at(index).is_variable() && !computed[index]) {
       check_tensor_bytes(tensor.type, options_.limits);
       tensor.state = add_state(initial_state(tensor));
@@ -210,8 +226,14 @@ Instruction Linker::read_instruction(const schema::Operator& table,
   instruction.refusal = find_refusal(source, *definition);
   if (definition->link != nullptr) {
     definition->link(source, *this);
+  } else {
+    add_variable_results(instruction, source);
   }
   instruction.lower = [&source, definition](Lowering& lowering) {
+    for (size_t i = 0; i < source.inputs.size(); ++i) {
+      // A variable stays as it is unless the operator updates it.
+      lowering.set_output(source.variable_result(i), lowering.input(i));
+    }
     definition->lower({source, lowering});
   };
   return instruction;

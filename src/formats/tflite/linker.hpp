@@ -24,7 +24,8 @@ struct Subgraph {
 /// chosen signature never reaches costs nothing, and blocks nothing.
 class Linker {
  public:
-  Linker(const schema::Model& model, Program& program, const ModelOptions& options);
+  Linker(const schema::Model& model, Program& program, const ModelOptions& options,
+         ExternalBuffers external);
 
   /// Refuses a subgraph that calls itself.
   Subgraph& subgraph(int64_t index);
@@ -56,6 +57,7 @@ class Linker {
   const schema::Model& model_;
   Program& program_;
   const ModelOptions& options_;
+  ExternalBuffers external_;
   std::shared_ptr<Storage> storage_ = std::make_shared<Storage>();
   std::map<std::pair<std::string_view, std::string_view>, int> variables_;
   Routine* initializer_ = nullptr;

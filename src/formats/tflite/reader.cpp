@@ -66,12 +66,12 @@ bool is_tflite(const SharedBytes& file) {
          schema::ModelBufferHasIdentifier(file.begin());
 }
 
-void read(Program& program, const ModelOptions& options) {
+void read(Program& program, const ModelOptions& options, ExternalBuffers external) {
   const schema::Model& model = verified_model(program.source.model);
   const std::string& key = program.source.signature;
   const schema::SignatureDef* signature = find_signature(model, key);
 
-  Linker linker(model, program, options);
+  Linker linker(model, program, options, external);
   const Subgraph& main = linker.subgraph(main_subgraph(model, key));
   Routine& routine = *main.routine;
   program.main = &routine;

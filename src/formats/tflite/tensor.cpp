@@ -115,8 +115,13 @@ std::optional<Quantization> read_quantization(const schema::QuantizationParamete
 
 Constant read_constant(const TensorSource& source, const schema::Tensor& tensor,
                        const TensorType& type) {
-  if (tensor.external_buffer() != 0) {
+  if (tensor.external_buffer() > source.external.size()) {
     unsupported("its weights are in another file; they must be in the model's own");
+  }
+  if (tensor.external_buffer() != 0) {
+    const std::span<const std::byte> bytes = source.external[tensor.external_buffer() - 1];
+    const std::shared_ptr<const void> borrowed(std::shared_ptr<const void>(), bytes.data());
+    return read_weights(tensor, type, {borrowed, bytes.size()});
   }
   if (type.shape.count() == 0) {
     return Constant(Tensor(type.dtype, type.shape));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "formats/tflite/file.hpp"
+#include "formats/tflite/reader.hpp"
 #include "ir/graph.hpp"
 
 namespace ulna::tflite {
@@ -27,6 +28,8 @@ struct Declaration {
   Constant constant;
   /// For a variable tensor, its index in `Program::states`.
   std::optional<int> state;
+  /// A variable that is an input has no state. The caller passes it, and may name it as an output.
+  bool is_passed_variable = false;
   /// Why no operator can use it. Empty if one can.
   std::string refusal;
 
@@ -39,6 +42,7 @@ struct TensorSource {
   const SharedBytes& file;
   const schema::Model& model;
   const schema::SubGraph& subgraph;
+  ExternalBuffers external;
 
   const schema::Tensor& at(int64_t index) const {
     return table_at(subgraph.tensors(), index, "tensor");

@@ -129,7 +129,8 @@ Constant densified(const schema::Tensor& tensor, const TensorType& type, const S
   const schema::SparsityParameters* sparsity = tensor.sparsity();
   const auto count = static_cast<int64_t>(sparse_offsets(type.shape, *sparsity, bytes).size());
   const Constant values = dense(tensor.type(), {type.dtype, {count}}, bytes);
-  const Hash layout = bytes.file != nullptr ? bytes.file->key_of(sparsity) : Hash();
+  const Hash layout = bytes.file != nullptr ? bytes.file->key_of(sparsity)
+                                            : Hash().add(reinterpret_cast<uintptr_t>(sparsity));
   return Constant::decoded(type, bytes, layout, [=](const MutableTensorView& result) {
     const ConstantData stored = values.read();
     const size_t width = size_of(type.dtype);
