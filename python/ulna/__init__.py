@@ -7,6 +7,7 @@ outputs = session.run({"image": pixels})
 from ulna import _native
 from ulna._builder import GraphBuilder
 from ulna._error import Error
+from ulna._litert import litert_delegate_path
 from ulna._model import CustomOperator, Model
 from ulna._profile import Profile
 from ulna._records import (
@@ -46,4 +47,5 @@ __all__ = [
     "TensorInfo",
     "TensorType",
     "devices",
+    "litert_delegate_path",
 ]

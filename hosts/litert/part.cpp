@@ -1,0 +1,166 @@
+#include "hosts/litert/part.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+#include <new>
+
+#include "hosts/litert/tables.hpp"
+#include "support/dot.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace ulna::litert {
+namespace {
+
+/// Ulna holds complex numbers as floats, with a last axis of 2.
+bool is_complex(const host::Tensor& tensor) { return tensor.type == host::Type::complex64; }
+
+Shape shape_of(const host::Tensor& tensor) {
+  Shape shape;
+  for (const int size : items(tensor.dims)) {
+    shape.push_back(size);
+  }
+  if (is_complex(tensor)) {
+    shape.push_back(2);
+  }
+  return shape;
+}
+
+void resize(host::Context& context, host::Tensor& tensor, const Shape& shape) {
+  if (std::ranges::any_of(shape, [](int64_t size) { return size > INT_MAX; })) {
+    throw Error(ErrorKind::limit,
+                support::format("LiteRT cannot hold a result of the shape {}", to_string(shape)));
+  }
+  const int rank = shape.rank() - (is_complex(tensor) ? 1 : 0);
+  auto* words = static_cast<int*>(std::malloc((1 + rank) * sizeof(int)));
+  if (words == nullptr) {
+    throw std::bad_alloc();
+  }
+  words[0] = rank;
+  std::copy_n(shape.begin(), rank, words + 1);
+  check(context.resize_tensor(&context, &tensor, reinterpret_cast<host::IntArray*>(words)),
+        "resize a result");
+}
+
+void make_dynamic(host::Tensor& tensor) {
+  using enum host::Allocation;
+  if (tensor.allocation != dynamic && tensor.allocation != precomputed) {
+    tensor.data = nullptr;  // It lay in the host's arena.
+  }
+  tensor.allocation = dynamic;
+}
+
+void copy_to_host(const Tensor& from, host::Tensor& to) {
+  if (from.byte_size() != to.bytes) {
+    throw Error(ErrorKind::internal,
+                support::format("a result has {} bytes, and LiteRT's tensor {}", from.byte_size(),
+                                to.bytes));
+  }
+  std::copy_n(static_cast<const std::byte*>(from.data()), to.bytes,
+              static_cast<std::byte*>(to.data));
+}
+
+}  // namespace
+
+std::unique_ptr<Part::Loaded> Part::load(const host::Context& context) const {
+  const Settings& settings = engine_->settings;
+  Tables tables = write_tables(context, operations_, results_);
+  const TfliteGraph graph = tables.read("the part that ends at " + to_string(operations_.back()));
+  SessionOptions options = settings.session;
+  options.threads = settings.threads.value_or(std::max(context.threads, 0));
+  // A subgraph's parts run one after another, so one arena serves them all.
+  options.shared_arena = std::to_string(reinterpret_cast<uintptr_t>(&context));
+  Session session = engine_->runtime.load(graph.model(), options);
+  // Asking plans for the shapes in the tables, so that the first run need not.
+  const Outline steps = session.outline();
+  if (!settings.dot_path.empty()) {
+    support::write_file(settings.dot_path, support::dot_of(steps, graph.model()));
+  }
+  return std::make_unique<Loaded>(
+      Loaded{graph, std::move(session), std::move(tables.inputs), std::move(tables.outputs)});
+}
+
+void Part::prepare(host::Context& context) {
+  if (operations_.empty()) {
+    return;  // All of its nodes are folded into other parts.
+  }
+  if (!loaded_) {
+    loaded_ = load(context);
+  }
+  std::vector<Shape> shapes;
+  for (const int index : loaded_->input_tensors) {
+    shapes.push_back(shape_of(context.tensors[index]));
+  }
+  // After a node with dynamic results, the host may prepare this one in every run.
+  if (shapes != input_shapes_) {
+    input_shapes_.reset();
+    output_types_ = loaded_->graph.output_types(shapes);
+    new_variables_.clear();
+    for (size_t i = results_.size(); output_types_ && i < output_types_->size(); ++i) {
+      new_variables_.emplace_back((*output_types_)[i].dtype, (*output_types_)[i].shape);
+    }
+    input_shapes_ = std::move(shapes);
+  }
+  for (size_t i = 0; i < results_.size(); ++i) {
+    host::Tensor& tensor = context.tensors[results_[i]];
+    // The host's own kernel may have precomputed it, and later nodes would then read it too soon.
+    if (!output_types_ || tensor.allocation == host::Allocation::precomputed) {
+      make_dynamic(tensor);
+    }
+    if (output_types_) {
+      resize(context, tensor, (*output_types_)[i].shape);
+    }
+  }
+}
+
+void Part::invoke(host::Context& context) {
+  if (!loaded_) {
+    return;
+  }
+  bind_inputs(context);
+  if (output_types_) {
+    run_in_place(context);
+  } else {
+    run_and_copy(context);
+  }
+}
+
+void Part::bind_inputs(const host::Context& context) {
+  inputs_.clear();
+  for (const TensorInfo& info : loaded_->session.inputs()) {
+    const host::Tensor& tensor = context.tensors[loaded_->input_tensors[inputs_.size()]];
+    inputs_.emplace_back(info.name, TensorView(info.dtype, shape_of(tensor), tensor.data));
+  }
+}
+
+void Part::run_in_place(host::Context& context) {
+  outputs_.clear();
+  for (const TensorInfo& info : loaded_->session.outputs()) {
+    const size_t i = outputs_.size();
+    if (i < results_.size()) {
+      const host::Tensor& tensor = context.tensors[results_[i]];
+      outputs_.emplace_back(info.name,
+                            MutableTensorView(info.dtype, shape_of(tensor), tensor.data));
+    } else {
+      outputs_.emplace_back(info.name, new_variables_[i - results_.size()]);
+    }
+  }
+  loaded_->session.run(inputs_, outputs_);
+  for (size_t i = 0; i < new_variables_.size(); ++i) {
+    copy_to_host(new_variables_[i], context.tensors[loaded_->output_tensors[results_.size() + i]]);
+  }
+}
+
+void Part::run_and_copy(host::Context& context) {
+  const Results outputs = loaded_->session.run(inputs_);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    host::Tensor& tensor = context.tensors[loaded_->output_tensors[i]];
+    if (i < results_.size()) {
+      resize(context, tensor, outputs[i].shape());
+    }
+    copy_to_host(outputs[i], tensor);
+  }
+}
+
+}  // namespace ulna::litert
