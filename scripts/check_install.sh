@@ -73,6 +73,15 @@ check_armnn() {
   prints probabilities prefix/bin/ExecuteNetwork -m "$digits/digits.onnx" -c CpuAcc
 }
 
+# It finds libulna.so by itself, and answers.
+check_delegate() {
+  prints "no option 'unknown'" /usr/bin/python3 -c "
+from ctypes import *
+keys = (c_char_p * 1)(b'unknown')
+report = CFUNCTYPE(None, c_char_p)(print)
+CDLL('$1').tflite_plugin_create_delegate(keys, keys, c_size_t(1), report)"
+}
+
 check_deb() {
   (cd "$root" && cpack --preset deb -B "$scratch/deb")
   dpkg-deb --extract deb/ulna_*.deb deb/root
@@ -84,6 +93,7 @@ check_pip() {
   venv/bin/pip install --quiet --disable-pip-version-check "$1" pillow
   check_command venv/bin/ulna
   prints seven venv/bin/python "$digits/read_digit.py" "$digits/seven.png"
+  check_delegate "$(venv/bin/python -c 'import ulna; print(ulna.litert_delegate_path())')"
 }
 
 check_wheel() {
@@ -122,6 +132,7 @@ check_cmake_package
 check_pkg_config
 check_c
 check_armnn
+check_delegate "$library_dir/libulna_litert.so"
 check_deb
 check_wheel
 if [[ ${1:-} == all ]]; then

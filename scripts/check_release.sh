@@ -8,6 +8,7 @@
 #   rust      the example in Rust, which the tests skip where there is no compiler
 #   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
 #   opencl    the long tests of the opencl backend
+#   litert    the delegate in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
 #   large     the tests on the models in ULNA_LARGE_MODELS
 #   fuzz      20 minutes for each reader
 #
@@ -70,6 +71,19 @@ check_stand_ins() {
   # The wheel of this release has its models, which 0.6 downloads.
   "${install[@]}" --no-deps openwakeword==0.5.1
   PYTHONPATH=$PWD/build/dev/python:$packages .venv/bin/python scripts/check_stand_ins.py
+check_litert() {
+  local prefix=$scratch/litert version
+  scripts/setup.sh test
+  cmake --preset dev --log-level=WARNING
+  cmake --build --preset dev --target ulna_python ulna_litert
+  if [[ ! -d $prefix ]]; then
+    micromamba create --yes --prefix "$prefix" --channel conda-forge python=3.10 pip
+  fi
+  PYTHONPATH=build/dev/python .venv/bin/python tests/python/older_litert.py record "$scratch/runs"
+  for version in 2.13.0 2.14.0; do
+    "$prefix/bin/pip" install --quiet tflite-runtime==$version "numpy<2"
+    "$prefix/bin/python" tests/python/older_litert.py replay "$scratch/runs"
+  done
 }
 
 check_install() { scripts/check_install.sh all; }
@@ -80,6 +94,7 @@ check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
   set -- debian clang glibc install rust stand_ins opencl large fuzz
+  set -- debian clang glibc install opencl litert large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then

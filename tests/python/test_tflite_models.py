@@ -8,7 +8,15 @@ from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
 import ulna
-from tflite_writer import OPTIMISED_KERNELS, REFERENCE_KERNELS, XNNPACK, LiteRT, Model, run
+from tflite_writer import (
+    OPTIMISED_KERNELS,
+    REFERENCE_KERNELS,
+    XNNPACK,
+    LiteRT,
+    Model,
+    delegated,
+    run,
+)
 
 # These also run on the reference backend.
 CORE_MODELS = [
@@ -149,6 +157,21 @@ def test_model_agrees_with_litert(test_data, name, backend):
     expected = [oracle.run(feed) for feed in feeds]
     errors = distances([run(session, feed) for feed in feeds], expected, session.outputs)
     assert np.all(errors < allowance(path, feeds, expected, session.outputs))
+
+
+# LiteRT refuses that one's file.
+@pytest.mark.parametrize(
+    "name", sorted({*CORE_MODELS, *OTHER_MODELS} - {"tflm_person_detect_int8"})
+)
+def test_the_delegate_gives_a_sessions_results(test_data, name):
+    """The test above holds those against LiteRT's."""
+    path = model_path(test_data, name)
+    session = ulna.Session(path, threads=1)
+    hosted = delegated(path.read_bytes())
+    for index in range(3):
+        feed = samples(test_data, name, session, index)
+        for result, wanted in zip(hosted.run(feed), run(session, feed), strict=True):
+            np.testing.assert_array_equal(result, wanted, strict=True)
 
 
 @pytest.mark.parametrize("name", CORE_MODELS + OTHER_MODELS)

@@ -1,9 +1,11 @@
 """Writes small .tflite models with LiteRT's schema classes, and runs them on LiteRT."""
 
+from functools import partial
+
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 
 import ulna
 
@@ -174,9 +176,12 @@ class Model(Subgraph):
 class LiteRT:
     """The oracle. Inputs and outputs are lists, in the model's order."""
 
-    def __init__(self, model, kernels=REFERENCE_KERNELS):
+    def __init__(self, model, kernels=REFERENCE_KERNELS, delegates=()):
         self.interpreter = Interpreter(
-            model_content=bytes(model), experimental_op_resolver_type=kernels, num_threads=1
+            model_content=bytes(model),
+            experimental_op_resolver_type=kernels,
+            experimental_delegates=list(delegates),
+            num_threads=1,
         )
         self.interpreter.allocate_tensors()
 
@@ -197,6 +202,18 @@ class LiteRT:
         return self.interpreter.get_tensor(detail["index"])
 
 
+def delegate(whole=False, **settings):
+    """Ulna's delegate. With `whole`, a node that it leaves to LiteRT is an error."""
+    settings["disable_tflite_runtime_fallback"] = whole
+    keys = {name.replace("_", "-"): value for name, value in settings.items()}
+    return load_delegate(ulna.litert_delegate_path(), keys)
+
+
+def delegated(model, whole=True, kernels=XNNPACK, **settings):
+    """LiteRT with Ulna's delegate."""
+    return LiteRT(model, kernels, [delegate(whole, **settings)])
+
+
 def run(session, inputs):
     """Runs a session of Ulna's as `LiteRT.run` does."""
     names = [info.name for info in session.inputs]
@@ -211,17 +228,26 @@ def sessions(model):
     ]
 
 
+def assert_runs_give(run_once, feeds, expected, tolerance):
+    for feed, outputs in zip(feeds, expected, strict=True):
+        for result, wanted in zip(run_once(feed), outputs, strict=True):
+            assert result.shape == np.shape(wanted)
+            np.testing.assert_allclose(result * 1.0, wanted, rtol=1e-5, atol=tolerance)
+
+
 def assert_gives(model, feeds, expected, tolerance=1e-5):
     """Consecutive runs on `feeds` give `expected`, and do so again after a reset."""
     for session in sessions(model):
         for _ in range(2):
-            for feed, outputs in zip(feeds, expected, strict=True):
-                for result, wanted in zip(run(session, feed), outputs, strict=True):
-                    assert result.shape == np.shape(wanted)
-                    np.testing.assert_allclose(result * 1.0, wanted, rtol=1e-5, atol=tolerance)
+            assert_runs_give(partial(run, session), feeds, expected, tolerance)
             session.reset_state()
 
 
 def assert_agrees(model, feeds, tolerance=1e-5, kernels=REFERENCE_KERNELS):
+    """Ulna gives what LiteRT does, both by itself and as its delegate."""
     oracle = LiteRT(model, kernels)
-    assert_gives(model, feeds, [oracle.run(feed) for feed in feeds], tolerance)
+    expected = [oracle.run(feed) for feed in feeds]
+    assert_gives(model, feeds, expected, tolerance)
+    # LiteRT keeps the operators that call subgraphs.
+    hosted = delegated(model, whole=oracle.interpreter.num_subgraphs() == 1, kernels=kernels)
+    assert_runs_give(hosted.run, feeds, expected, tolerance)
