@@ -94,11 +94,15 @@ class LiteRt(Engine):
 
         self.litert = interpreter
         self.resolver = interpreter.OpResolverType.AUTO
+        self.delegates: list[Any] = []
         self.version = metadata.version("ai-edge-litert")
 
     def load(self, model: Path, threads: int) -> Run:
         interpreter = self.litert.Interpreter(
-            str(model), num_threads=threads, experimental_op_resolver_type=self.resolver
+            str(model),
+            num_threads=threads,
+            experimental_op_resolver_type=self.resolver,
+            experimental_delegates=self.delegates,
         )
         interpreter.allocate_tensors()
         input_indices = [details["index"] for details in interpreter.get_input_details()]

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import ulna
+from tflite_writer import Model
 from tiny_models import DIGITS
 
 ROOT = Path(__file__).parents[2]
@@ -37,6 +38,9 @@ def folder(tmp_path):
     (tmp_path / "photos").mkdir()
     for name in ("net.onnx", "net.tflite"):
         shutil.copy(DIGITS / "digits.onnx", tmp_path / name)
+    for_litert = Model()
+    for_litert.returns(for_litert.apply("RELU", [for_litert.input(shape=[1, 4])], shape=[1, 4]))
+    (tmp_path / "model.tflite").write_bytes(bytes(for_litert))
     for name in ("cat.jpg", "photos/cat.jpg"):
         shutil.copy(DIGITS / "seven.png", tmp_path / name)
     shutil.copy(DIGITS / "labels.txt", tmp_path)
