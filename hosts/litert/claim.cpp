@@ -137,12 +137,15 @@ std::vector<Operation> Claim::operations_for(const host::Subset& subset) const {
       waiting.insert(position);
     }
   }
-  // From the last back, since the folded nodes that one needs come before it.
+  // From the last back. The folded nodes that one needs come before it, unless the model is
+  // damaged.
   std::vector<Operation> chosen;
   while (!waiting.empty()) {
-    chosen.push_back(operations_[waiting.extract(std::prev(waiting.end())).value()]);
+    const size_t position = waiting.extract(std::prev(waiting.end())).value();
+    chosen.push_back(operations_[position]);
     for (const int tensor : chosen.back().inputs) {
-      if (const auto source = folded_.find(tensor); source != folded_.end()) {
+      const auto source = folded_.find(tensor);
+      if (source != folded_.end() && source->second < position) {
         waiting.insert(source->second);
       }
     }

@@ -9,7 +9,11 @@
 #include <dlfcn.h>
 
 #include <exception>
+#include <map>
 #include <memory>
+#include <string>
+
+#include <ulna/error.hpp>
 
 #include "hosts/litert/claim.hpp"
 #include "hosts/litert/part.hpp"

@@ -72,22 +72,19 @@ std::unique_ptr<Part::Loaded> Part::load(const host::Context& context) const {
   // A subgraph's parts run one after another, so one arena serves them all.
   options.shared_arena = std::to_string(reinterpret_cast<uintptr_t>(&context));
   Session session = engine_->runtime.load(graph.model(), options);
-  // Asking plans for the shapes in the tables, so that the first run need not.
-  const Outline steps = session.outline();
-  if (!settings.dot_path.empty()) {
-    support::write_file(settings.dot_path, support::dot_of(steps, graph.model()));
-  }
   return std::make_unique<Loaded>(
       Loaded{graph, std::move(session), std::move(tables.inputs), std::move(tables.outputs)});
 }
 
-void Part::prepare(host::Context& context) {
-  if (operations_.empty()) {
-    return;  // All of its nodes are folded into other parts.
+/// Asking for the steps plans for the shapes in the tables, so that the first run need not.
+void Part::plan() const {
+  const Outline steps = loaded_->session.outline();
+  if (const std::string& path = engine_->settings.dot_path; !path.empty()) {
+    support::write_file(path, support::dot_of(steps, loaded_->graph.model()));
   }
-  if (!loaded_) {
-    loaded_ = load(context);
-  }
+}
+
+void Part::find_output_types(const host::Context& context) {
   std::vector<Shape> shapes;
   for (const int index : loaded_->input_tensors) {
     shapes.push_back(shape_of(context.tensors[index]));
@@ -101,6 +98,20 @@ void Part::prepare(host::Context& context) {
       new_variables_.emplace_back((*output_types_)[i].dtype, (*output_types_)[i].shape);
     }
     input_shapes_ = std::move(shapes);
+  }
+}
+
+void Part::prepare(host::Context& context) {
+  if (operations_.empty()) {
+    return;  // All of its nodes are folded into other parts.
+  }
+  const bool is_first = !loaded_;
+  if (is_first) {
+    loaded_ = load(context);
+  }
+  find_output_types(context);
+  if (is_first) {
+    plan();
   }
   for (size_t i = 0; i < results_.size(); ++i) {
     host::Tensor& tensor = context.tensors[results_[i]];

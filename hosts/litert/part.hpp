@@ -44,6 +44,8 @@ class Part {
   };
 
   std::unique_ptr<Loaded> load(const host::Context& context) const;
+  void plan() const;
+  void find_output_types(const host::Context& context);
   void bind_inputs(const host::Context& context);
   void run_in_place(host::Context& context);
   void run_and_copy(host::Context& context);

@@ -219,6 +219,17 @@ def test_a_shape_that_does_not_fit_is_literts_error_and_the_next_one_works():
     assert hosted.run([noise(5, 8)])[0].shape == (5, 8)
 
 
+def test_a_first_shape_that_does_not_fit():
+    interpreter = Interpreter(model_content=bytes(one_layer()), experimental_delegates=[delegate()])
+    interpreter.resize_tensor_input(0, [3, 7])
+    with pytest.raises(RuntimeError, match=r"Ulna: the part that ends at node 0 \S+: layer"):
+        interpreter.allocate_tensors()
+    interpreter.resize_tensor_input(0, [5, 8])
+    interpreter.allocate_tensors()
+    interpreter.invoke()
+    assert list(interpreter.get_output_details()[0]["shape"]) == [5, 8]
+
+
 def test_without_fallback_a_left_node_is_an_error():
     with pytest.raises(RuntimeError, match=r"node 2 \(HASHTABLE_LOOKUP\) cannot run"):
         delegated(split_model())
