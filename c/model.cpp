@@ -91,6 +91,16 @@ UlnaError* ulna_model_from_bytes(const void* bytes, size_t size, const UlnaModel
   });
 }
 
+UlnaError* ulna_model_from_borrowed_bytes(const void* bytes, size_t size,
+                                          const UlnaModelOptions* options, UlnaModel** model) {
+  return give(model, "model", [&] {
+    const auto contents = array_of(static_cast<const std::byte*>(bytes), size, "bytes");
+    const std::shared_ptr<const void> caller(bytes, [](const void*) {});
+    return new UlnaModel{{},
+                         ulna::Model::from_bytes(contents, settings_or_defaults(options), caller)};
+  });
+}
+
 UlnaError* ulna_model_input_count(const UlnaModel* model, size_t* count) {
   return give(count, "count", [&] { return checked(model, "model").inputs.size(); });
 }

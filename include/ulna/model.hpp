@@ -66,6 +66,10 @@ class ULNA_API Model {
 
   /// Copies the bytes.
   static Model from_bytes(std::span<const std::byte> bytes, const ModelOptions& options = {});
+  /// Borrows them: the model and its sessions keep `owner` alive, and the bytes must not change
+  /// meanwhile. With a null owner, or bytes that are not aligned to 16, it copies.
+  static Model from_bytes(std::span<const std::byte> bytes, const ModelOptions& options,
+                          const std::shared_ptr<const void>& owner);
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;

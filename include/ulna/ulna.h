@@ -170,6 +170,10 @@ UlnaError* ulna_model_from_file(const char* path, const UlnaModelOptions* option
 /* Copies the bytes. */
 UlnaError* ulna_model_from_bytes(const void* bytes, size_t size, const UlnaModelOptions* options,
                                  UlnaModel** model);
+/* Reads them in place, if they are aligned as by malloc. They must stay, unchanged, until the model
+ * and its sessions are freed. */
+UlnaError* ulna_model_from_borrowed_bytes(const void* bytes, size_t size,
+                                          const UlnaModelOptions* options, UlnaModel** model);
 UlnaError* ulna_model_input_count(const UlnaModel* model, size_t* count);
 UlnaError* ulna_model_input(const UlnaModel* model, size_t index, const UlnaTensorInfo** info);
 UlnaError* ulna_model_output_count(const UlnaModel* model, size_t* count);

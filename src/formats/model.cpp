@@ -22,6 +22,9 @@ namespace {
 /// Enough to tell a file's format.
 constexpr size_t telling_bytes = 256;
 
+/// What a TFLite file aligns its buffers to, counting from its start.
+constexpr size_t file_alignment = 16;
+
 /// Names what a failed download leaves in a model's place.
 [[noreturn]] void refuse_unknown_format(std::string_view start) {
   if (start.starts_with("\xEF\xBB\xBF")) {
@@ -151,9 +154,16 @@ Model Model::from_file(const std::string& path, const ModelOptions& options) {
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, const ModelOptions& options) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return Model(with_one_error_type(
-      [&] { return read_model("the model in memory", copy_bytes(text), options); }));
+  return from_bytes(bytes, options, nullptr);
+}
+
+Model Model::from_bytes(std::span<const std::byte> bytes, const ModelOptions& options,
+                        const std::shared_ptr<const void>& owner) {
+  const SharedBytes given{{owner, bytes.data()}, bytes.size()};
+  const bool borrows = owner && reinterpret_cast<uintptr_t>(bytes.data()) % file_alignment == 0;
+  return Model(with_one_error_type([&] {
+    return read_model("the model in memory", borrows ? given : copy_bytes(given.text()), options);
+  }));
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return program_->inputs; }

@@ -220,6 +220,22 @@ def test_the_models_options_are_used(tmp_path):
         assert (str(path) in Path("/proc/self/maps").read_text()) == map_file
 
 
+@pytest.mark.parametrize(("offset", "is_in_place"), [(0, True), (1, False)])
+def test_borrowed_bytes_are_read_in_place_if_they_are_aligned(offset, is_in_place):
+    weights = np.arange(1000, dtype=np.float32)  # A small constant is copied all the same.
+    model = tflite_writer.Model()
+    x = model.input(shape=[1000], name="x")
+    model.returns(model.apply("ADD", [x, model.constant(weights)], shape=[1000], name="y"))
+    contents = bytes(model)
+    memory = ctypes.create_string_buffer(bytes(offset) + contents)
+    start = ctypes.addressof(memory) + offset
+    borrowed = get("model_from_borrowed_bytes", start, len(contents), None)
+    # No caller may do this, but it shows where the weights are read from.
+    ctypes.memset(start + contents.index(weights.tobytes()), 0, weights.nbytes)
+    y = run(session_of(borrowed), {"x": weights})["y"]
+    np.testing.assert_array_equal(y, weights if is_in_place else weights * 2)
+
+
 def test_the_backends_are_used():
     profile, trace = get("profile_create"), ctypes.c_char_p
     session = session_of(model_of(DIGITS_MODEL), backends=names(b"reference"), fallback=False)
