@@ -71,6 +71,8 @@ check_stand_ins() {
   # The wheel of this release has its models, which 0.6 downloads.
   "${install[@]}" --no-deps openwakeword==0.5.1
   PYTHONPATH=$PWD/build/dev/python:$packages .venv/bin/python scripts/check_stand_ins.py
+}
+
 check_litert() {
   local prefix=$scratch/litert version
   scripts/setup.sh test
@@ -93,8 +95,7 @@ check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang glibc install rust stand_ins opencl large fuzz
-  set -- debian clang glibc install opencl litert large fuzz
+  set -- debian clang glibc install rust stand_ins opencl litert large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then
