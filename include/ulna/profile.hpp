@@ -8,7 +8,8 @@
 
 namespace ulna {
 
-/// One step of a run on the host, or one kernel on a GPU.
+/// One step of a run on the host, or one kernel on a GPU. Making a plan for new shapes is an event
+/// too, whose layer and op are "planning" and whose backend is "planner".
 struct ProfileEvent {
   /// As the model names them.
   std::string layer;

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,7 +68,8 @@ struct SessionOptions {
   bool tune = false;
   /// Called as tuning goes on, on the thread that plans.
   std::function<void(size_t done, size_t total)> tuning_progress{};
-  /// Shapes whose `arena_bytes` would be more are refused before that memory is taken.
+  /// Shapes whose `arena_bytes` would be more are refused before that memory is taken. Plans for
+  /// earlier shapes are kept only in the room that the largest arena leaves.
   std::optional<size_t> memory_budget{};
   /// In place of Ulna's own, on the host and on a GPU.
   std::shared_ptr<const PackingStrategy> packing{};
@@ -77,6 +79,11 @@ struct SessionOptions {
   /// Gets every layer's results, in the model's order, on the thread that runs. They are then all
   /// kept and few layers can be fused, so runs are slower and may round differently.
   std::function<void(const LayerOutput& output)> on_layer_output{};
+  /// The most that is kept of plans for earlier shapes. Those of the last run always stay.
+  size_t plan_cache_bytes = size_t{32} << 20;
+  /// Once a stop is requested, `Runtime::load` ends with an Error of the kind `cancelled`. Runs
+  /// have their own.
+  std::stop_token stop{};
 };
 
 /// Owns the threads and devices. Copies share them, and sessions keep them alive.

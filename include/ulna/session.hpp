@@ -65,10 +65,11 @@ struct Output {
 enum class Priority { low, normal, high };
 
 struct RunOptions {
-  /// Once a stop is requested, the run ends before its next step with an Error of the kind
-  /// `cancelled`.
+  /// Once a stop is requested, the run ends with an Error of the kind `cancelled`: before its next
+  /// step, or while it plans or waits for its turn.
   std::stop_token stop{};
-  /// Gets the time of each step, and the copies that were made. One run may use it at a time.
+  /// Gets the time of each step and of planning, and the copies that were made. One run may use it
+  /// at a time.
   Profile* profile = nullptr;
   /// In the queue of `run_async`. After three runs of one priority, a lower one gets a turn.
   Priority priority = Priority::normal;
@@ -106,6 +107,10 @@ struct MemoryUsage {
   /// The most bytes live at one step: no arena could be smaller.
   size_t lower_bound_bytes = 0;
   size_t weight_bytes = 0;
+  /// Of the plans for all shapes that are kept. Clones share them, as they do the weights.
+  size_t plan_bytes = 0;
+  /// All that the session holds now: weights, plans, state, and the arenas of its runs.
+  size_t held_bytes = 0;
 };
 
 /// A model made ready to run; see `Runtime::load`. Its functions are safe from many threads.
@@ -140,7 +145,8 @@ class ULNA_API Session {
   /// A session that shares this one's weights and plans, with fresh state.
   Session clone() const;
 
-  /// Takes the working memory now. Otherwise the first run does.
+  /// Takes the working memory now, and keeps it until `release`. Otherwise the first run takes it,
+  /// and it shrinks when runs have needed much less for a while.
   void acquire();
 
   /// Gives the working memory back. The model stays loaded, and the next run takes it again.

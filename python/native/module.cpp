@@ -43,7 +43,8 @@ void start_runtime(Runtime* self, const nb::bytes& device, const nb::tuple& plug
 }
 
 Runner load(const Runtime& runtime, const Model& model, const nb::dict& given) {
-  const SessionOptions options = session_options_in(given);
+  SessionOptions options = session_options_in(given);
+  options.stop = interrupt_token();
   return Runner(without_gil([&] { return runtime.load(model, options); }));
 }
 

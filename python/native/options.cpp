@@ -138,7 +138,8 @@ SessionOptions session_options_in(const nb::dict& options) {
       .fallback = nb::cast<bool>(options["fallback"]),
       .tune = nb::cast<bool>(options["tune"]),
       .memory_budget = nb::cast<std::optional<size_t>>(options["memory_budget"]),
-      .shared_arena = bytes_in(options["shared_arena"])};
+      .shared_arena = bytes_in(options["shared_arena"]),
+      .plan_cache_bytes = nb::cast<size_t>(options["plan_cache_bytes"])};
   for (const nb::handle backend : options["backends"]) {
     result.backends.push_back(bytes_in(backend));
   }

@@ -144,7 +144,7 @@ nb::object to_record(const Placement& placement) {
 
 nb::object to_record(const MemoryUsage& memory) {
   return record_type("MemoryUsage")(memory.arena_bytes, memory.lower_bound_bytes,
-                                    memory.weight_bytes);
+                                    memory.weight_bytes, memory.plan_bytes, memory.held_bytes);
 }
 
 nb::object to_record(const BackendInfo& backend) {

@@ -56,11 +56,15 @@ class MemoryUsage:
     Attributes:
         arena_bytes: The working memory of one run.
         lower_bound_bytes: The most bytes live at one step. No arena could be smaller.
+        plan_bytes: Of the plans for all shapes that are kept.
+        held_bytes: All that it holds now: weights, plans, state, and the arenas of its runs.
     """
 
     arena_bytes: int
     lower_bound_bytes: int
     weight_bytes: int
+    plan_bytes: int = 0
+    held_bytes: int = 0
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ from ulna._runtime import StrPath, runtime
 
 PRIORITIES = ("low", "normal", "high")
 
+# As in SessionOptions.
+_PLAN_CACHE_BYTES = 32 << 20
+
 
 class Session:
     """A .tflite, .onnx or .ulna model, made ready to run. Its methods are safe from many threads.
@@ -43,6 +46,7 @@ class Session:
         custom_operators: By a TFLite operator's custom code, or an ONNX operator's "domain.Name".
         plugins: Shared libraries with a backend each, or folders of them.
         memory_budget: Shapes whose `arena_bytes` would be more are refused.
+        plan_cache_bytes: The most that is kept of plans for earlier shapes.
         shared_arena: Sessions with the same name here have one arena, and take turns at it.
         on_layer_output: Gets every layer's results. Runs are then slower.
         device: The device of "opencl": an index into its `device_choices`, or a part of a name.
@@ -75,6 +79,7 @@ class Session:
         custom_operators: Mapping[str, CustomOperator] | None = None,
         plugins: Sequence[StrPath] = (),
         memory_budget: int | None = None,
+        plan_cache_bytes: int = _PLAN_CACHE_BYTES,
         shared_arena: str = "",
         on_layer_output: Callable[[LayerOutput], object] | None = None,
         device: int | str | None = None,
@@ -91,6 +96,7 @@ class Session:
             "cache_dir": None if cache_dir is None else _options.path("cache_dir", cache_dir),
             "tune": _options.flag("tune", tune),
             "memory_budget": memory_budget,
+            "plan_cache_bytes": _options.count("plan_cache_bytes", plan_cache_bytes, bits=64),
             "shared_arena": _options.text("shared_arena", shared_arena),
             "on_layer_output": _options.function("on_layer_output", on_layer_output),
         }
@@ -142,7 +148,7 @@ class Session:
         *,
         profile: Profile | None = None,
     ) -> dict[str, NDArray[Any]]:
-        """Runs the model, with the GIL released. Ctrl-C ends it before its next step.
+        """Runs the model, with the GIL released. Ctrl-C ends it, while it plans too.
 
         Arrays may have any strides, alignment and byte order; a C-contiguous one in this
         machine's byte order is used in place, as is such a DLPack tensor, say PyTorch's. An
@@ -235,6 +241,7 @@ class Session:
         vars(self).update(attributes)
         # A pickle from an earlier release lacks the options that have come since.
         self._model_options = model_options() | self._model_options
+        self._session_options = {"plan_cache_bytes": _PLAN_CACHE_BYTES} | self._session_options
         self._load(contents)
 
     def __repr__(self) -> str:

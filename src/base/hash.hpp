@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "base/tensor.hpp"
@@ -13,7 +14,7 @@ namespace ulna {
 class Hash {
  public:
   Hash& add(uint64_t word);
-  Hash& add(const Hash& other) { return add(other.low_).add(other.high_); }
+  Hash& add(const Hash& other);
   Hash& add(std::string_view text) { return add_bytes(text.data(), text.size()); }
   Hash& add(const Shape& shape);
   Hash& add(const TensorType& type);
@@ -27,6 +28,9 @@ class Hash {
   };
 
  private:
+  /// At most a type's worth.
+  Hash& add_words(uint64_t first, std::span<const int64_t> rest);
+
   uint64_t low_ = 0;
   uint64_t high_ = 0;
 };

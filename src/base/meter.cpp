@@ -14,13 +14,14 @@ Meter* current_meter() { return static_cast<Meter*>(meter_slot.get()); }
 
 }  // namespace
 
-Meter::Meter(const Limits& limits) : limits_(limits), previous_(current_meter()) {
+Meter::Meter(const Limits& limits, const std::stop_token* stop)
+    : limits_(limits), stop_(stop), previous_(current_meter()) {
   if (!meter_slot.set(this)) {
     throw std::bad_alloc();
   }
 }
 
-Meter::Meter(Meter& outer, int64_t held) : Meter(outer.limits_) {
+Meter::Meter(Meter& outer, int64_t held) : Meter(outer.limits_, outer.stop_) {
   whole_ = outer.whole_;
   held_ = outer.taken_ + held;
 }
@@ -43,16 +44,18 @@ void Meter::take(size_t bytes) {
   }
 }
 
-void Meter::give_back(size_t bytes) noexcept {
+void Meter::count(int64_t bytes) noexcept {
   if (Meter* meter = current_meter()) {
-    meter->add(-static_cast<int64_t>(bytes));
+    meter->add(bytes);
   }
 }
 
-void Meter::hold(size_t bytes) {
+void Meter::checkpoint() {
   if (Meter* meter = current_meter()) {
-    meter->check_room(bytes);
-    meter->held_ += static_cast<int64_t>(bytes);
+    meter->check_room(0);
+    if (meter->stop_ != nullptr) {
+      check_not_stopped(*meter->stop_);
+    }
   }
 }
 
@@ -70,6 +73,28 @@ void Meter::count_planning(double work) {
          spent, limits.folding_work, limits.run_work);
   }
   spent += work;
+}
+
+Meter::Handover::Handover() noexcept
+    : meter_(current_meter()), taken_before_(meter_ != nullptr ? meter_->taken_ : 0) {}
+
+Meter::Handover::~Handover() {
+  if (meter_ != nullptr) {
+    meter_->held_ += meter_->taken_ - taken_before_;
+    meter_->taken_ = taken_before_;
+  }
+}
+
+void Meter::Handover::done(size_t bytes) const noexcept {
+  if (meter_ != nullptr) {
+    meter_->handed_over_ += bytes;
+  }
+}
+
+void check_not_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) {
+    fail(ErrorKind::cancelled, "the run was cancelled");
+  }
 }
 
 Meter::Pause::Pause() noexcept : paused_(current_meter()) { meter_slot.set(nullptr); }

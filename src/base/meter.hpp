@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <stop_token>
 
 #include <ulna/limits.hpp>
 
@@ -15,8 +16,9 @@
 //     past the limit                   OverLimit is thrown before the memory is taken, and
 //                                      `with_context` makes an Error of it
 //
-// New code is therefore covered without doing anything, unless it allocates on another thread, or
-// gathers a great many small blocks (see `hold`).
+// New code is therefore covered without doing anything, unless it allocates on another thread.
+// Small blocks are counted but never refused, so code that gathers a great many of them, or may
+// take long, calls `checkpoint` as it goes. That is also where a stop reaches planning.
 
 namespace ulna {
 
@@ -34,8 +36,8 @@ class Meter {
   /// This much is allowed beyond the limit, so that a low one is not spent on graphs and plans.
   static constexpr int64_t grace_bytes = 1 << 20;
 
-  /// The limits must outlive it.
-  explicit Meter(const Limits& limits);
+  /// The limits and the token, if there is one, must outlive it.
+  explicit Meter(const Limits& limits, const std::stop_token* stop = nullptr);
 
   /// Measures a part of the outer meter's call. It has its own `held`, and leaves the outer one's
   /// bytes as they were.
@@ -51,6 +53,8 @@ class Meter {
   void add(int64_t bytes) { taken_ += bytes; }
 
   int64_t taken() const { return taken_; }
+  /// The sizes that `Handover`s were told.
+  size_t handed_over() const { return handed_over_; }
   bool has_refused() const { return has_refused_; }
   bool has_room(int64_t bytes) const {
     return held_ + taken_ + bytes - grace_bytes <= limits_.total_bytes;
@@ -63,10 +67,12 @@ class Meter {
 
   /// Throws OverLimit, and then counts nothing.
   static void take(size_t bytes);
-  static void give_back(size_t bytes) noexcept;
+  /// Checks nothing. What is given back is negative.
+  static void count(int64_t bytes) noexcept;
+  static void give_back(size_t bytes) noexcept { count(-static_cast<int64_t>(bytes)); }
 
-  /// Adds to what is held, until the meter ends: for blocks too small to be seen one by one.
-  static void hold(size_t bytes);
+  /// Throws OverLimit if the call is past the limit, and an Error if it has been stopped.
+  static void checkpoint();
 
   /// Counts steps spent on planning or on constants, and refuses them if the call has spent too
   /// many already. A run may plan any number of times, so `folding_work` alone does not bound that.
@@ -84,15 +90,36 @@ class Meter {
     Meter* paused_;
   };
 
+  /// What this thread takes while it lives goes to a cache that calls share. It then counts as
+  /// held, and not as taken.
+  class Handover {
+   public:
+    Handover() noexcept;
+    Handover(const Handover&) = delete;
+    ~Handover();
+
+    /// Tells the size of what the cache has gained, which may have been in memory already.
+    void done(size_t bytes) const noexcept;
+
+   private:
+    Meter* meter_;
+    int64_t taken_before_;
+  };
+
  private:
   const Limits& limits_;
+  const std::stop_token* stop_;
   Meter* previous_;
   /// The meter of the whole call, which counts the planning.
   Meter* whole_ = this;
   int64_t held_ = 0;
   int64_t taken_ = 0;
+  size_t handed_over_ = 0;
   double planning_work_ = 0;
   bool has_refused_ = false;
 };
+
+/// Throws an Error of the kind `cancelled` if a stop has been requested.
+void check_not_stopped(const std::stop_token& stop);
 
 }  // namespace ulna

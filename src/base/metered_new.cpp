@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <new>
 
+#include "base/arithmetic.hpp"
 #include "base/meter.hpp"
 
 namespace ulna {
@@ -21,12 +22,13 @@ void metered_delete(void* block, size_t bytes) noexcept asm("__wrap__ZdlPvm");
 
 namespace {
 
-/// Smaller blocks are nearly all of the calls, and counting them would slow planning by a tenth.
-/// Only graphs have many, and those are counted by their size. This also lets an error's message be
-/// made when there is no room left.
-constexpr size_t least_metered_bytes = 1024;
+/// Smaller blocks are never refused, so that an error's message can be made with no room left.
+constexpr size_t least_refused_bytes = 1024;
 
-// These two are kept apart, so that a small block costs only a comparison and a jump.
+/// What the heap takes for a block: a word more, rounded up to two.
+int64_t heap_bytes(size_t bytes) {
+  return static_cast<int64_t>(round_up(bytes + sizeof(size_t), 2 * sizeof(size_t)));
+}
 
 [[gnu::noinline]] void* new_large_block(size_t bytes) {
   Meter::take(bytes);
@@ -38,15 +40,15 @@ constexpr size_t least_metered_bytes = 1024;
   }
 }
 
-[[gnu::noinline]] void delete_large_block(void* block, size_t bytes) noexcept {
-  Meter::give_back(block != nullptr ? bytes : 0);
-  real_delete(block, bytes);
-}
-
 }  // namespace
 
 void* metered_new(size_t bytes) {
-  return bytes < least_metered_bytes ? real_new(bytes) : new_large_block(bytes);
+  if (bytes >= least_refused_bytes) {
+    return new_large_block(bytes);
+  }
+  void* block = real_new(bytes);
+  Meter::count(heap_bytes(bytes));
+  return block;
 }
 
 /// std::stable_sort asks for its buffer in this way, and makes do without.
@@ -59,7 +61,10 @@ void* metered_nothrow_new(size_t bytes, const std::nothrow_t&) noexcept {
 }
 
 void metered_delete(void* block, size_t bytes) noexcept {
-  bytes < least_metered_bytes ? real_delete(block, bytes) : delete_large_block(block, bytes);
+  if (block != nullptr) {
+    Meter::give_back(bytes < least_refused_bytes ? heap_bytes(bytes) : bytes);
+  }
+  real_delete(block, bytes);
 }
 
 }  // namespace ulna

@@ -27,11 +27,14 @@ int64_t Shape::count() const {
   int64_t product = 1;
   bool empty = false;
   for (const int64_t dim : *this) {
+    if (dim > 0 && !__builtin_mul_overflow(product, dim, &product)) [[likely]] {
+      continue;
+    }
     require(dim >= 0, "the shape {} has a negative or open dimension", *this);
-    empty = empty || dim == 0;
-    if (dim != 0 && __builtin_mul_overflow(product, dim, &product)) {
+    if (dim > 0) {
       fail(ErrorKind::limit, "the shape {} has too many elements to count", *this);
     }
+    empty = true;
   }
   return empty ? 0 : product;
 }

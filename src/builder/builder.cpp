@@ -45,7 +45,7 @@ Values quantization_operands(Value x, Value scale, Value zero_point, int64_t axi
 }  // namespace
 
 Value apply(const Op& op, Values operands) {
-  Graph& graph = operands.at(0).graph();
+  Graph& graph = (operands.empty() ? Value() : operands[0]).graph();
   return graph.add(op, std::move(operands))[0];
 }
 

@@ -43,10 +43,10 @@ void set_shape(TensorInfo& info, const Shape& shape) {
 }
 
 /// Empty if they cannot be told without a run.
-std::vector<TensorType> output_types(const Program& program) {
+OutputTypes output_types(const Program& program) {
   try {
     const Segment first = lower_main(program, program.default_shapes);
-    return first.links.snapshot ? std::vector<TensorType>() : types_of(first.graph->outputs);
+    return first.links.snapshot ? OutputTypes() : types_of(first.graph->outputs);
   } catch (const Error&) {
     return {};  // A session reports the fault.
   }
@@ -75,9 +75,9 @@ void override_input_shapes(Program& program, const ShapesByName& shapes) {
     set_shape(input, shape);
     program.default_shapes[position] = with_defaults(shape, program.default_shapes[position]);
   }
-  const std::vector<TensorType> types = std::ranges::all_of(program.inputs, is_fixed)
+  const OutputTypes types = std::ranges::all_of(program.inputs, is_fixed)
                                             ? output_types(program)
-                                            : std::vector<TensorType>();
+                                            : OutputTypes();
   for (size_t i = 0; i < program.outputs.size(); ++i) {
     TensorInfo& output = program.outputs[i];
     if (!types.empty()) {

@@ -23,8 +23,8 @@ SharedBytes bytes_of(Tensor tensor) {
   return {{owner, owner->data()}, owner->byte_size()};
 }
 
-Hash content_key(const TensorType& type, const SharedBytes& bytes) {
-  return Hash().add(type).add_bytes(bytes.begin(), bytes.size);
+Hash content_key(const TensorType& type, std::string_view bytes) {
+  return Hash().add(type).add(bytes);
 }
 
 /// Outside a file, the address has to do. That holds while the bytes live.
@@ -34,17 +34,19 @@ Hash place_key(const TensorType& type, const SharedBytes& bytes) {
   return key.add("at").add(type).add(bytes.size);
 }
 
+using ConstantInputs = std::span<const Constant* const>;
+
 /// Whether the result is the input's bytes, as when a 1 x 1 kernel is put channels-last.
-bool keeps_bytes(const Op& op, const std::vector<Constant>& inputs) {
+bool keeps_bytes(const Op& op, ConstantInputs inputs) {
   const auto* copy = op.as<op::StridedCopy>();
   return op.as<op::Reshape>() != nullptr ||
-         (copy != nullptr && copy->keeps_order(inputs[0].type().shape));
+         (copy != nullptr && copy->keeps_order(inputs[0]->type().shape));
 }
 
-std::vector<Tensor> evaluate(const Op& op, const std::vector<Constant>& inputs,
+std::vector<Tensor> evaluate(const Op& op, std::span<const Constant> inputs,
                              const OutputTypes& types) {
   std::vector<ConstantData> data(inputs.size());
-  std::vector<const TensorView*> operands(inputs.size());
+  SmallVector<const TensorView*, 8> operands(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]) {
       data[i] = inputs[i].read();
@@ -52,8 +54,7 @@ std::vector<Tensor> evaluate(const Op& op, const std::vector<Constant>& inputs,
     }
   }
   std::vector<Tensor> results;
-  std::vector<MutableTensorView> outputs;
-  outputs.reserve(types.size());
+  SmallVector<MutableTensorView, 2> outputs;
   for (const TensorType& type : types) {
     outputs.push_back(results.emplace_back(type.dtype, type.shape));
   }
@@ -66,27 +67,43 @@ std::vector<Tensor> evaluate(const Op& op, const std::vector<Constant>& inputs,
 struct Constant::State {
   TensorType type;
   Hash key;
+  /// Null unless this is a SmallState, which uses nothing below.
+  const std::byte* small_elements = nullptr;
   /// The elements, or with a `make` the bytes that they are decoded from.
-  SharedBytes bytes;
+  SharedBytes bytes{};
   std::function<SharedBytes(const State&)> make{};
   std::vector<Constant> inputs{};
   int64_t recipe_length = 0;
   double recipe_work = 0;
 };
 
+/// Holds the elements too. Shape arithmetic makes hundreds of these for each plan.
+struct Constant::SmallState : State {
+  explicit SmallState(const TensorType& type) : State{type, {}, elements} {}
+
+  alignas(std::max_align_t) std::byte elements[small_bytes];
+};
+
 Constant::Constant(State state) : state_(std::make_shared<State>(std::move(state))) {}
 
 Constant::Constant(const TensorType& type, const SharedBytes& contents)
-    : Constant(State{type, content_key(type, contents), contents}) {}
+    : Constant(State{type, content_key(type, contents.text()), nullptr, contents}) {}
 
 Constant::Constant(Tensor tensor) {
   const TensorType type = type_of(tensor);
-  *this = Constant(type, bytes_of(std::move(tensor)));
+  *this = type.byte_size() <= small_bytes ? copied(tensor)
+                                          : Constant(type, bytes_of(std::move(tensor)));
 }
 
 Constant Constant::written(const TensorType& type,
                            FunctionRef<void(const MutableTensorView&)> write) {
   const size_t size = type.byte_size();
+  if (size <= small_bytes) {
+    auto state = std::make_shared<SmallState>(type);
+    write({type.dtype, type.shape, state->elements});
+    state->key = content_key(type, {reinterpret_cast<const char*>(state->elements), size});
+    return Constant(std::move(state));
+  }
   const std::shared_ptr<void> elements = allocate(size, size_of(type.dtype));
   write({type.dtype, type.shape, elements.get()});
   return {type, {elements, size}};
@@ -109,7 +126,7 @@ Constant Constant::stored(const TensorType& type, const SharedBytes& bytes) {
   if (bytes.file != nullptr) {
     bytes.file->expect(bytes);
   }
-  return Constant(State{type, place_key(type, bytes), bytes});
+  return Constant(State{type, place_key(type, bytes), nullptr, bytes});
 }
 
 Constant Constant::decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
@@ -119,52 +136,85 @@ Constant Constant::decoded(const TensorType& type, const SharedBytes& source, co
     decode(tensor);
     return bytes_of(std::move(tensor));
   };
-  const Constant lazy(State{type, place_key(type, source).add(method), source, make});
+  const Constant lazy(State{type, place_key(type, source).add(method), nullptr, source, make});
   return type.byte_size() <= small_bytes ? copied(lazy.read()) : lazy;
 }
 
-std::vector<Constant> Constant::derive(const Op& op, const std::vector<Constant>& inputs,
-                                       const OutputTypes& types, double work) {
+void Constant::derive(const Op& op, ConstantInputs inputs, const OutputTypes& types, double work,
+                      FunctionRef<void(const Constant&)> take) {
   bool small = true;
   int64_t recipe_length = 1;
-  for (const Constant& input : inputs) {
-    if (input) {
-      small = small && !input.state_->make && input.state_->bytes.size <= small_bytes;
-      recipe_length += input.state_->recipe_length;
+  for (const Constant* input : inputs) {
+    if (input != nullptr) {
+      small = small && input->is_small();
+      recipe_length += input->state_->recipe_length;
     }
   }
   for (const TensorType& type : types) {
     small = small && type.byte_size() <= small_bytes;
   }
-
-  if (small && keeps_bytes(op, inputs)) {
-    return {Constant(types[0], inputs[0].bytes())};
+  if (small && types.size() == 1) {
+    Meter::count_planning(work);
+    return take(evaluate_small(op, inputs, types[0]));
   }
-  std::vector<Constant> results;
+
+  std::vector<Constant> operands;
+  operands.reserve(inputs.size());
+  Hash key = op.hash();
+  for (const Constant* input : inputs) {
+    operands.push_back(input != nullptr ? *input : Constant());
+    key.add(input != nullptr ? input->key() : Hash());
+  }
+  const auto recipe = [&](size_t slot, std::function<SharedBytes(const State&)> make) {
+    const bool is_last = slot + 1 == types.size();
+    return Constant(State{types[slot],
+                          Hash(key).add(slot).add(types[slot]),
+                          nullptr,
+                          {},
+                          std::move(make),
+                          is_last ? std::move(operands) : operands,
+                          recipe_length,
+                          work});
+  };
   if (small || recipe_length > longest_recipe) {
     Meter::count_planning(work);
-    for (Tensor& tensor : evaluate(op, inputs, types)) {
-      results.emplace_back(std::move(tensor));
+    for (Tensor& tensor : evaluate(op, operands, types)) {
+      take(Constant(std::move(tensor)));
     }
-    return results;
+  } else if (keeps_bytes(op, inputs)) {
+    take(recipe(0, [](const State& self) { return self.inputs[0].bytes(); }));
+  } else {
+    for (size_t slot = 0; slot < types.size(); ++slot) {
+      take(recipe(slot, [op, types, slot](const State& self) {
+        return bytes_of(evaluate(op, self.inputs, types)[slot]);
+      }));
+    }
   }
-  Hash key = op.hash();
-  for (const Constant& input : inputs) {
-    key.add(input ? input.key() : Hash());
+}
+
+Constant Constant::evaluate_small(const Op& op, ConstantInputs inputs, const TensorType& type) {
+  SmallVector<TensorView, 4> views(inputs.size());
+  SmallVector<const TensorView*, 4> operands(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != nullptr) {
+      const State& input = *inputs[i]->state_;
+      views[i] = {input.type.dtype, input.type.shape, input.small_elements};
+      operands[i] = &views[i];
+    }
   }
   if (keeps_bytes(op, inputs)) {
-    const auto make = [](const State& self) { return self.inputs[0].bytes(); };
-    return {Constant(State{types[0], key.add(types[0]), {}, make, inputs, recipe_length, work})};
+    return copied({type.dtype, type.shape, views[0].data});
   }
-  for (size_t slot = 0; slot < types.size(); ++slot) {
-    const auto make = [op, types, slot](const State& self) {
-      return bytes_of(evaluate(op, self.inputs, types)[slot]);
-    };
-    const Hash slot_key = Hash(key).add(slot).add(types[slot]);
-    results.push_back(
-        Constant(State{types[slot], slot_key, {}, make, inputs, recipe_length, work}));
-  }
-  return results;
+  return written(type, [&](const MutableTensorView& result) {
+    op.evaluate(Inputs(operands), {&result, 1});
+  });
+}
+
+Constant Constant::derived(const Op& op, const TensorType& type) const {
+  const Constant* const operands[] = {this};
+  Constant result;
+  derive(op, operands, {type}, 0, [&](const Constant& made) { result = made; });
+  return result;
 }
 
 const TensorType& Constant::type() const { return state_->type; }
@@ -173,12 +223,20 @@ const Hash& Constant::key() const { return state_->key; }
 
 double Constant::reading_work() const { return state_->recipe_work; }
 
-SharedBytes Constant::stored_bytes() const { return state_->make ? SharedBytes() : state_->bytes; }
+bool Constant::is_small() const { return state_->small_elements != nullptr; }
+
+SharedBytes Constant::stored_bytes() const {
+  return is_small() ? bytes() : state_->make ? SharedBytes() : state_->bytes;
+}
 
 SharedBytes Constant::bytes() const {
+  if (is_small()) {
+    return {{state_, state_->small_elements}, type().byte_size()};
+  }
   if (!state_->make) {
     return fetch(state_->bytes);
   }
+  Meter::checkpoint();
   Meter::count_planning(state_->recipe_work + static_cast<double>(type().shape.count()));
   return state_->make(*state_);
 }

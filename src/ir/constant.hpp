@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/allocation.hpp"
@@ -49,16 +50,23 @@ class Constant {
   static Constant decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
                           std::function<void(const MutableTensorView&)> decode);
 
-  /// The results of an op on constants, of which optional ones may be absent. `work` is that of
-  /// the op and of reading its inputs.
-  static std::vector<Constant> derive(const Op& op, const std::vector<Constant>& inputs,
-                                      const OutputTypes& types, double work);
+  /// Gives `take` each result of an op on constants, of which optional ones may be null. `work` is
+  /// that of the op and of reading its inputs.
+  static void derive(const Op& op, std::span<const Constant* const> inputs,
+                     const OutputTypes& types, double work,
+                     FunctionRef<void(const Constant&)> take);
+
+  /// The same for an op with one operand and one result.
+  Constant derived(const Op& op, const TensorType& type) const;
 
   explicit operator bool() const { return state_ != nullptr; }
   const TensorType& type() const;
 
   /// Constants with equal keys have equal types and elements.
   const Hash& key() const;
+
+  /// Whether it is so small that holding a copy costs less than sharing it through a cache.
+  bool is_small() const;
 
   /// What each reading costs, if it is a recipe; see `work_of`.
   double reading_work() const;
@@ -81,8 +89,12 @@ class Constant {
 
  private:
   struct State;
+  struct SmallState;
+  explicit Constant(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   explicit Constant(State state);
   Constant(const TensorType& type, const SharedBytes& contents);
+  static Constant evaluate_small(const Op& op, std::span<const Constant* const> inputs,
+                                 const TensorType& type);
 
   std::shared_ptr<const State> state_;
 };

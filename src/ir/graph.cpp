@@ -4,24 +4,26 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "base/meter.hpp"
 #include "ops/quantize.hpp"
 #include "ops/work.hpp"
 
 namespace ulna {
 namespace {
 
-/// With its node and that node's op, roughly.
-constexpr size_t bytes_per_value = 512;
-
-std::vector<const TensorType*> operand_types(const Values& operands) {
-  std::vector<const TensorType*> types;
-  types.reserve(operands.size());
-  for (const Value operand : operands) {
-    types.push_back(operand ? &operand.type() : nullptr);
+/// The types of some values, as a shape rule takes them.
+class OperandTypes {
+ public:
+  explicit OperandTypes(const Values& operands) {
+    for (const Value operand : operands) {
+      types_.push_back(operand ? &operand.type() : nullptr);
+    }
   }
-  return types;
-}
+
+  operator InputTypes() const { return InputTypes(types_); }
+
+ private:
+  SmallVector<const TensorType*, 8> types_;
+};
 
 bool all_empty(const OutputTypes& types) {
   return std::all_of(types.begin(), types.end(),
@@ -45,22 +47,27 @@ std::string to_string(const Layer& layer) {
 
 void Value::absent() { fail(ErrorKind::invalid_model, "a required input is missing"); }
 
-double Node::work() const {
-  return work_of(op, InputTypes(operand_types(inputs)), types_of(outputs));
-}
+double Node::work() const { return work_of(op, OperandTypes(inputs), types_of(outputs)); }
 
 double Node::multiply_adds() const {
-  return ulna::multiply_adds(op, InputTypes(operand_types(inputs)), types_of(outputs));
+  return ulna::multiply_adds(op, OperandTypes(inputs), types_of(outputs));
 }
 
 Value Graph::add_value(const TensorType& type, const Constant& constant) {
-  check_tensor_bytes(type, limits_);
-  Meter::hold(bytes_per_value);
-  all_values_.push_back({this, value_count(), type, constant, nullptr});
-  return Value(&all_values_.back());
+  // Far above any element's size, so that nearly all tensors pass at a glance.
+  constexpr int64_t generous_element_bytes = 16;
+  const int64_t count = type.shape.count();
+  if (count > limits_.tensor_bytes / generous_element_bytes) {
+    check_tensor_bytes(type, limits_);
+  }
+  return Value(
+      &all_values_.emplace_back(Value::Info{this, value_count(), nullptr, constant, count, type}));
 }
 
-Value Graph::add_input(const TensorType& type) { return inputs.emplace_back(add_value(type, {})); }
+Value Graph::add_input(const TensorType& type) {
+  inputs.push_back(add_value(type, {}));
+  return inputs.back();
+}
 
 Value Graph::add_constant(const Constant& constant) { return add_value(constant.type(), constant); }
 
@@ -78,33 +85,33 @@ void Graph::count_folding_work(double work) {
               limits_.folding_work);
 }
 
-std::vector<Constant> Graph::fold(const Op& op, const Values& operands, const OutputTypes& types) {
+Values Graph::fold(const Op& op, const Values& operands, const OutputTypes& types) {
   for (const TensorType& type : types) {
     check_tensor_bytes(type, limits_);
   }
-  double work = work_of(op, InputTypes(operand_types(operands)), types);
-  std::vector<Constant> constants;
-  constants.reserve(operands.size());
+  double work = work_of(op, OperandTypes(operands), types);
+  SmallVector<const Constant*, 8> constants;
   for (const Value operand : operands) {
-    constants.push_back(operand ? operand.constant() : Constant());
+    constants.push_back(operand ? &operand.constant() : nullptr);
     work += operand ? operand.constant().reading_work() : 0;
   }
   count_folding_work(work);
-  return Constant::derive(op, constants, types, work);
+  Values results;
+  Constant::derive(op, constants, types, work,
+                   [&](const Constant& result) { results.push_back(add_constant(result)); });
+  return results;
 }
 
 Values Graph::add(const Op& op, Values operands) {
   check_limit("the model's operations", ++ops_added_, "nodes", limits_.nodes);
-  const OutputTypes types = op.infer(InputTypes(operand_types(operands)));
+  const OutputTypes types = op.infer(OperandTypes(operands));
   Values results;
   if (all_empty(types)) {
     for (const TensorType& type : types) {
       results.push_back(add_constant(Constant(Tensor(type.dtype, type.shape))));
     }
   } else if (can_fold(op, operands)) {
-    for (const Constant& result : fold(op, operands, types)) {
-      results.push_back(add_constant(result));
-    }
+    return fold(op, operands, types);
   } else {
     for (const TensorType& type : types) {
       results.push_back(add_value(type, {}));
@@ -115,8 +122,9 @@ Values Graph::add(const Op& op, Values operands) {
 }
 
 Node* Graph::add_producer(const Op& op, Values operands, Values results) {
-  all_nodes_.push_back({node_count(), op, std::move(operands), std::move(results), layer});
-  Node* node = &all_nodes_.back();
+  ops_seen_[static_cast<size_t>(op.id())] = true;
+  Node* node = &all_nodes_.emplace_back(
+      Node{node_count(), op, std::move(operands), std::move(results), layer});
   for (const Value result : node->outputs) {
     result.info_->producer = node;
   }
@@ -129,8 +137,8 @@ bool has_empty_tensor(const Node& node) {
          std::any_of(node.outputs.begin(), node.outputs.end(), is_empty);
 }
 
-std::vector<TensorType> types_of(const Values& values) {
-  std::vector<TensorType> types;
+OutputTypes types_of(const Values& values) {
+  OutputTypes types;
   types.reserve(values.size());
   for (const Value value : values) {
     types.push_back(value.type());

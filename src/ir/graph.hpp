@@ -1,12 +1,13 @@
 #pragma once
 
-#include <deque>
+#include <bitset>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <ulna/limits.hpp>
 
+#include "base/stable_list.hpp"
 #include "ir/constant.hpp"
 #include "ops/op.hpp"
 
@@ -42,7 +43,7 @@ class Value {
   DataType dtype() const { return type().dtype; }
   const Shape& shape() const { return type().shape; }
   int rank() const { return shape().rank(); }
-  int64_t count() const { return shape().count(); }
+  int64_t count() const { return info().count; }
   /// A negative axis counts from the end. Refuses one that is out of range.
   int64_t dim(int64_t axis) const { return shape()[normalize_axis(axis, rank())]; }
 
@@ -56,9 +57,10 @@ class Value {
   struct Info {
     Graph* graph;
     int id;
-    TensorType type;
-    Constant constant;
     const Node* producer;
+    Constant constant;
+    int64_t count;
+    TensorType type;
   };
 
   explicit Value(Info* info) : info_(info) {}
@@ -73,7 +75,7 @@ class Value {
   Info* info_ = nullptr;
 };
 
-using Values = std::vector<Value>;
+using Values = SmallVector<Value, 4>;
 
 struct Node {
   /// Dense from zero, to index side tables.
@@ -114,6 +116,9 @@ class Graph {
   /// hand whose size the model chooses, before it starts.
   void count_folding_work(double work);
 
+  /// False only if no node has ever had such an op.
+  bool may_have(OpId id) const { return ops_seen_[static_cast<size_t>(id)]; }
+
   /// Sizes for side tables. They count removed nodes and values too.
   int node_count() const { return static_cast<int>(all_nodes_.size()); }
   int value_count() const { return static_cast<int>(all_values_.size()); }
@@ -133,14 +138,18 @@ class Graph {
  private:
   Value add_value(const TensorType& type, const Constant& constant);
   bool can_fold(const Op& op, const Values& operands) const;
-  std::vector<Constant> fold(const Op& op, const Values& operands, const OutputTypes& types);
+  Values fold(const Op& op, const Values& operands, const OutputTypes& types);
 
   Limits limits_;
   double folding_work_ = 0;
   int64_t ops_added_ = 0;
-  std::deque<Node> all_nodes_;
-  std::deque<Value::Info> all_values_;
+  std::bitset<op_id_count> ops_seen_;
+  StableList<Node> all_nodes_;
+  StableList<Value::Info> all_values_;
 };
+
+/// A walk over a graph calls `Meter::checkpoint` this often, which is about every 0.1 ms.
+constexpr size_t nodes_between_checkpoints = 256;
 
 /// The op that makes a value, if it is a T.
 template <class T>
@@ -151,7 +160,7 @@ const T* produced_by(Value value) {
 /// Among its inputs and outputs.
 bool has_empty_tensor(const Node& node);
 
-std::vector<TensorType> types_of(const Values& values);
+OutputTypes types_of(const Values& values);
 
 /// How many operands and graph outputs read each value, by id.
 std::vector<int> count_readers(const Graph& graph);

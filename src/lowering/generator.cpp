@@ -7,18 +7,15 @@
 
 namespace ulna {
 
-Constant Generator::first_state(std::optional<uint32_t> seed) {
+int Generator::add_to(Program& program, std::optional<uint32_t> seed) {
   const uint64_t high = seed ? *seed : std::random_device()();
-  Tensor key(DataType::int64, {});
   // The low half counts the draws.
-  key.values<int64_t>()[0] = static_cast<int64_t>(high << 32);
-  return Constant(key);
+  program.generators.push_back(static_cast<int64_t>(high << 32));
+  return static_cast<int>(program.generators.size()) - 1;
 }
 
 Value Generator::draw(op::Distribution distribution, const Shape& shape) const {
-  const Value key = lowering_.read_state(state_);
-  lowering_.write_state(state_, key + 1);
-  return apply(op::Random{distribution, shape}, {key});
+  return apply(op::Random{distribution, shape}, {lowering_.next_key(index_)});
 }
 
 // A sample is the first class whose cumulative probability is above a uniform draw.

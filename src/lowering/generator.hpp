@@ -7,15 +7,15 @@
 
 namespace ulna {
 
-/// An instruction's source of random numbers. It lives in one of the program's states.
+/// An instruction's source of random numbers. Each draw takes the next of its keys, which
+/// are counted outside the graph, so that runs need not take turns.
 class Generator {
  public:
-  /// The state's first value. With a seed, each session makes the same series of draws.
-  static Constant first_state(std::optional<uint32_t> seed);
+  /// Adds one, and gives its index. With a seed, each session makes the same series of draws.
+  static int add_to(Program& program, std::optional<uint32_t> seed);
 
-  Generator(Lowering& lowering, int state) : lowering_(lowering), state_(state) {}
+  Generator(Lowering& lowering, int index) : lowering_(lowering), index_(index) {}
 
-  /// An instruction may draw once.
   Value draw(op::Distribution distribution, const Shape& shape) const;
 
   /// [rows, count] classes, with the probabilities that the logits [rows, classes] stand for.
@@ -23,7 +23,7 @@ class Generator {
 
  private:
   Lowering& lowering_;
-  int state_;
+  int index_;
 };
 
 }  // namespace ulna

@@ -58,6 +58,9 @@ class Lowering {
   /// Access to `Program::states`, in the order of the instructions.
   virtual Value read_state(int index) = 0;
   virtual void write_state(int index, Value value) = 0;
+
+  /// An int64 scalar: the next key of one of `Program::generators`, another in each run.
+  virtual Value next_key(int generator) = 0;
 };
 
 }  // namespace ulna

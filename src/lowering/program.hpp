@@ -30,6 +30,10 @@ struct Instruction {
   std::function<void(Lowering&)> lower;
   /// Why the reader already knows that it cannot be lowered. Empty if it knows no reason.
   std::string refusal{};
+  /// Optional. Instructions with equal ones make the same of the same inputs, and do nothing else.
+  std::optional<Hash> signature{};
+  /// The position of an earlier instruction whose outputs are also this one's; see twins.hpp.
+  std::optional<size_t> twin{};
 };
 
 struct SlotInfo {
@@ -67,6 +71,8 @@ struct Program {
   /// What persists between runs, by its first value. That is absent where an instruction must write
   /// it first.
   std::vector<Constant> states;
+  /// The first key of each source of random numbers; see generator.hpp.
+  std::vector<int64_t> generators;
   /// Optional, with no inputs or outputs. It runs to set the states up, at load and at each reset.
   const Routine* initializer = nullptr;
 

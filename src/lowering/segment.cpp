@@ -6,7 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/error_context.hpp"
+#include "base/hash_table.hpp"
 #include "base/limits.hpp"
+#include "base/meter.hpp"
 #include "ir/blockers.hpp"
 #include "lowering/snapshot.hpp"
 #include "lowering/suspension.hpp"
@@ -103,14 +105,20 @@ class SegmentBuilder final : public Lowering {
     if (!state.value) {
       require(index < std::ssize(state_types_) && state_types_[index].has_value(),
               "a variable is read before it is written");
-      state.value = add_source({true, index}, *state_types_[index]);
+      state.value = add_source({SourceKind::state, index}, *state_types_[index]);
     }
     return state.value;
   }
 
   void write_state(int index, Value value) override { state_writes_.emplace_back(index, value); }
 
+  Value next_key(int generator) override {
+    return add_source({SourceKind::generator, generator}, {DataType::int64, {}});
+  }
+
  private:
+  using SourceKind = SegmentLinks::Source::Kind;
+
   struct State {
     Value value;
     bool written = false;
@@ -135,8 +143,8 @@ class SegmentBuilder final : public Lowering {
     if (!content.value && content.held.constant) {
       content.value = graph().add_constant(content.held.constant);
     } else if (!content.value && content.held) {
-      const int index = content.held.register_index;
-      content.value = add_source({false, index}, at_.register_types[index]);
+      content.value =
+          add_source({SourceKind::tensor_register, content.held.register_index}, *content.type);
     }
     return content.value;
   }
@@ -145,6 +153,7 @@ class SegmentBuilder final : public Lowering {
     SlotContent& content = frame()[slot];
     if (!content.value && !content.held) {
       content.held.constant = frame().routine->slots[slot].constant;
+      content.is_routines_own = true;
     }
     const Value value = value_of(content);
     require(static_cast<bool>(value), "tensor {} is read before anything writes it", slot);
@@ -162,7 +171,7 @@ class SegmentBuilder final : public Lowering {
 
   bool any_failed(const std::vector<Slot>& slots) {
     return !blockers_.empty() && std::any_of(slots.begin(), slots.end(), [&](Slot slot) {
-      return frame().has(slot) && frame().slots[slot].failed;
+      return frame().has(slot) && frame()[slot].failed;
     });
   }
 
@@ -184,12 +193,18 @@ class SegmentBuilder final : public Lowering {
       return leave_call();
     }
     try {
-      if (!instruction().refusal.empty() || any_failed(instruction().inputs)) {
+      Meter::checkpoint();
+      if (!instruction().refusal.empty() || any_failed(frame().reads_of(instruction()))) {
         fail_outputs(true);
+      } else if (instruction().twin) {
+        store_outputs(read_all(frame().reads_of(instruction())));
       } else {
         lower_instruction();
       }
     } catch (const Error& error) {
+      if (error.kind() == ErrorKind::cancelled) {
+        throw;
+      }
       blockers_.add(instruction().layer, error.kind(), error.what());
       if (error.kind() == ErrorKind::limit) {
         blockers_.throw_if_any();
@@ -207,9 +222,14 @@ class SegmentBuilder final : public Lowering {
   }
 
   void lower_instruction() {
+    const std::optional<Hash> key = key_if_constant();
+    if (const Values* earlier = key ? folded_.find(*key) : nullptr) {
+      return store_outputs(*earlier);
+    }
     graph().layer = instruction().layer;
     inputs_ = read_all(instruction().inputs);
-    outputs_.assign(instruction().outputs.size(), {});
+    outputs_.clear();
+    outputs_.resize(instruction().outputs.size());
     answers_used_ = 0;
     state_writes_.clear();
     instruction().lower(*this);
@@ -218,7 +238,35 @@ class SegmentBuilder final : public Lowering {
     }
     if (!callee_) {
       store_outputs(outputs_);
+      if (key) {
+        folded_[*key] = outputs_;
+      }
     }
+  }
+
+  /// Shape arithmetic starts anew from each layer's tensor, but mostly comes to the same. If the
+  /// instruction reads only constants, this tells it from all that would give other results.
+  std::optional<Hash> key_if_constant() {
+    std::optional<Hash> key = instruction().signature;
+    for (size_t i = 0; key && i < instruction().inputs.size(); ++i) {
+      const Slot slot = instruction().inputs[i];
+      if (slot == no_slot) {
+        key->add(0);
+      } else if (const Constant& constant = constant_in(slot)) {
+        key->add(constant.key());
+      } else {
+        key.reset();
+      }
+    }
+    return key;
+  }
+
+  const Constant& constant_in(Slot slot) {
+    if (frame().has(slot) && frame().routine->slots[slot].constant) {
+      return frame().routine->slots[slot].constant;
+    }
+    const SlotContent& content = frame()[slot];
+    return content.value ? content.value.constant() : content.held.constant;
   }
 
   void leave_call() {
@@ -252,9 +300,9 @@ class SegmentBuilder final : public Lowering {
     for (const Slot slot : instruction().outputs) {
       if (frame().has(slot)) {
         const std::optional<TensorType>& declared = frame().routine->slots[slot].declared;
-        frame().slots[slot] = use_declared_types && declared
-                                  ? SlotContent{.value = graph().add_input(*declared)}
-                                  : SlotContent{.failed = true};
+        frame()[slot] = use_declared_types && declared
+                            ? SlotContent{.value = graph().add_input(*declared)}
+                            : SlotContent{.failed = true};
       }
     }
   }
@@ -267,6 +315,8 @@ class SegmentBuilder final : public Lowering {
   /// The values of `segment_.links.probes`.
   Values probed_;
   std::vector<State> states_;
+  /// The outputs of instructions, by `key_if_constant`.
+  HashTable<Values> folded_;
 
   // The current instruction.
   Values inputs_;

@@ -71,10 +71,11 @@ struct NeedLoop {
 /// How a segment's graph connects to the run.
 struct SegmentLinks {
   struct Source {
-    bool is_state;
+    enum class Kind { tensor_register, state, generator };
+    Kind kind;
     int index;
   };
-  /// The register or state that feeds each input of the graph.
+  /// What feeds each input of the graph.
   std::vector<Source> sources;
   /// The graph's outputs are its results, then the new values of these states, then these probes.
   std::vector<int> written_states;
@@ -85,7 +86,7 @@ struct SegmentLinks {
     size_t node_count;
   };
   std::vector<Probe> probes;
-  /// Registers that nothing after this segment reads.
+  /// Registers that can go once the exit has been dealt with.
   std::vector<int> dead_registers;
   std::variant<Return, NeedValue, NeedLoop> exit;
   /// Null on a Return.

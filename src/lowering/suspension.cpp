@@ -1,5 +1,7 @@
 #include "lowering/suspension.hpp"
 
+#include <utility>
+
 #include "base/error.hpp"
 #include "lowering/snapshot.hpp"
 
@@ -9,14 +11,14 @@ namespace {
 /// Moves values out of a graph, each as a result unless it came from a register.
 class Exporter {
  public:
-  Exporter(Segment& segment, std::vector<TensorType>& register_types)
+  Exporter(Segment& segment, Snapshot& at)
       : graph_(*segment.graph),
-        register_types_(register_types),
+        at_(at),
         register_of_(graph_.value_count(), -1),
-        live_(register_types.size(), false) {
+        is_carried_(at.register_count) {
     const std::vector<SegmentLinks::Source>& sources = segment.links.sources;
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (!sources[i].is_state) {
+      if (sources[i].kind == SegmentLinks::Source::Kind::tensor_register) {
         register_of_[graph_.inputs[i].id()] = sources[i].index;
       }
     }
@@ -28,8 +30,9 @@ class Exporter {
     }
     int& index = register_of_[value.id()];
     if (index < 0) {
-      index = static_cast<int>(register_types_.size());
-      register_types_.push_back(value.type());
+      index = at_.register_count++;
+      at_.live_registers.push_back(index);
+      is_carried_.push_back(false);
       graph_.outputs.push_back(value);
     }
     return {.register_index = index};
@@ -47,46 +50,49 @@ class Exporter {
   /// Keeps contents for the next segment.
   void carry(SlotContents& contents) {
     for (SlotContent& content : contents) {
-      content = {.held = content.value ? hold(content.value) : content.held};
-      if (const size_t index = content.held.register_index; index < live_.size()) {
-        live_[index] = true;
+      if (const Value value = std::exchange(content.value, {}); value && !content.held) {
+        content.held = hold(value);
+        content.type = value.constant() ? nullptr : std::make_shared<TensorType>(value.type());
+      }
+      if (content.held.register_index >= 0) {
+        is_carried_[content.held.register_index] = true;
       }
     }
   }
 
-  /// The earlier registers that nothing has been carried in.
-  std::vector<int> dead_registers() const {
+  /// Takes the registers that nothing has been carried in off the live ones, and gives them.
+  std::vector<int> retire_registers() {
     std::vector<int> dead;
-    for (int index = 0; index < std::ssize(live_); ++index) {
-      if (!live_[index]) {
+    std::erase_if(at_.live_registers, [&](int index) {
+      if (!is_carried_[index]) {
         dead.push_back(index);
       }
-    }
+      return !is_carried_[index];
+    });
     return dead;
   }
 
  private:
   Graph& graph_;
-  std::vector<TensorType>& register_types_;
+  Snapshot& at_;
   /// By value id.
   std::vector<int> register_of_;
-  std::vector<bool> live_;
+  /// By register.
+  std::vector<bool> is_carried_;
 };
 
 }  // namespace
 
 void suspend(const Suspension& suspension, Snapshot at, Segment& segment) {
-  Exporter exporter(segment, at.register_types);
+  Exporter exporter(segment, at);
   for (Frame& frame : at.frames) {
     frame.drop_dead_slots();
-    exporter.carry(frame.slots);
+    exporter.carry(frame.contents());
   }
   for (SlotContents& answer : at.answers) {
     exporter.carry(answer);
   }
   SegmentLinks& links = segment.links;
-  links.dead_registers = exporter.dead_registers();
-
   if (const std::optional<Loop>& loop = suspension.loop) {
     const Layer& layer = at.frames.back().instruction().layer;
     links.exit = NeedLoop{layer,
@@ -101,6 +107,7 @@ void suspend(const Suspension& suspension, Snapshot at, Segment& segment) {
     at.awaited_register = exporter.hold(suspension.needed).register_index;
     links.exit = NeedValue{at.awaited_register};
   }
+  links.dead_registers = exporter.retire_registers();
   links.snapshot = std::make_shared<Snapshot>(std::move(at));
 }
 

@@ -133,7 +133,7 @@ class Planner {
       if (need.sharing != Sharing::in_place) {
         continue;
       }
-      const int output = storage_index(node.outputs.at(need.output_slot));
+      const int output = storage_index(node.outputs[need.output_slot]);
       for (uint32_t bits = need.shared_inputs; bits != 0; bits &= bits - 1) {
         const int input = storage_index(node.input(std::countr_zero(bits)));
         if (may_overwrite(step, input, need.shared_inputs) && try_merge(output, input)) {

@@ -30,10 +30,10 @@ auto call_application(const Function& function) {
 }  // namespace
 
 OutputTypes Custom::infer(InputTypes in) const {
-  OutputTypes types = call_application(
+  const std::vector<TensorType> types = call_application(
       [&] { return instance->functions.infer(with_stand_ins(in), instance->attributes); });
   require(!types.empty(), "the custom operator gives no result");
-  return types;
+  return {types.begin(), types.end()};
 }
 
 void Custom::evaluate(Inputs in, Outputs out) const {

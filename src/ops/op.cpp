@@ -41,7 +41,7 @@ void missing_operand(size_t index) {
 
 Hash Op::hash() const {
   AttributeHasher hasher;
-  hasher.hash.add(name());
+  hasher.hash.add(static_cast<uint64_t>(id_));
   holder_->attributes(hasher);
   return hasher.hash;
 }

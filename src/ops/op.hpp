@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/hash.hpp"
+#include "base/small_vector.hpp"
 #include "base/tensor.hpp"
 #include "ops/op_id.hpp"
 
@@ -36,7 +37,7 @@ class Operands {
 };
 
 using InputTypes = Operands<TensorType>;
-using OutputTypes = std::vector<TensorType>;
+using OutputTypes = SmallVector<TensorType, 2>;
 using Inputs = Operands<TensorView>;
 using Outputs = std::span<const MutableTensorView>;
 
@@ -82,10 +83,10 @@ concept OpDefinition = requires(const T& op, InputTypes types, Inputs inputs, Ou
 class Op {
  public:
   template <OpDefinition T>
-  Op(T definition) : holder_(std::make_shared<Holder<T>>(std::move(definition))) {}
+  Op(T definition) : holder_(std::make_shared<Holder<T>>(std::move(definition))), id_(T::id) {}
 
-  std::string_view name() const { return *holder_->name; }
-  OpId id() const { return holder_->id; }
+  std::string_view name() const { return holder_->name(); }
+  OpId id() const { return id_; }
   OutputTypes infer(InputTypes inputs) const { return holder_->infer(inputs); }
   void evaluate(Inputs inputs, Outputs outputs) const { holder_->evaluate(inputs, outputs); }
 
@@ -94,7 +95,7 @@ class Op {
   /// Null unless this op is a T.
   template <OpDefinition T>
   const T* as() const {
-    return holder_->name == &T::name ? &static_cast<const Holder<T>&>(*holder_).op : nullptr;
+    return id_ == T::id ? &static_cast<const Holder<T>&>(*holder_).op : nullptr;
   }
 
   /// Covers the name and the attributes.
@@ -105,20 +106,17 @@ class Op {
 
  private:
   struct AnyHolder {
-    AnyHolder(const std::string_view* name, OpId id) : name(name), id(id) {}
     virtual ~AnyHolder() = default;
+    virtual std::string_view name() const = 0;
     virtual void attributes(Attributes& visit) const = 0;
     virtual OutputTypes infer(InputTypes inputs) const = 0;
     virtual void evaluate(Inputs inputs, Outputs outputs) const = 0;
-
-    /// Its address tells the kind of op.
-    const std::string_view* name;
-    OpId id;
   };
 
   template <class T>
   struct Holder final : AnyHolder {
-    explicit Holder(T definition) : AnyHolder(&T::name, T::id), op(std::move(definition)) {}
+    explicit Holder(T definition) : op(std::move(definition)) {}
+    std::string_view name() const override { return T::name; }
     void attributes(Attributes& visit) const override {
       if constexpr (requires { op.attributes(visit); }) {
         op.attributes(visit);
@@ -131,6 +129,8 @@ class Op {
   };
 
   std::shared_ptr<const AnyHolder> holder_;
+  /// Here, so that a search for one kind of op need not load every holder.
+  OpId id_;
 };
 
 }  // namespace ulna

@@ -16,6 +16,7 @@ enum class OpId {
   custom,
   dequantize,
   determinant,
+  dynamic_encoding,
   fft,
   gather,
   gather_nd,
@@ -52,5 +53,7 @@ enum class OpId {
   unary,
   unique,
 };
+
+constexpr int op_id_count = static_cast<int>(OpId::unique) + 1;
 
 }  // namespace ulna

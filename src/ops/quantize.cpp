@@ -1,5 +1,7 @@
 #include "ops/quantize.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "base/walk.hpp"
@@ -68,6 +70,30 @@ void Dequantize::evaluate(Inputs in, Outputs out) const {
     const int64_t steps = minus(integer_at(in[0], at[0]), integer_at(in[2], at[1]));
     y[at[0]] = static_cast<float>(steps) * scales[at[1]];
   });
+}
+
+void DynamicEncoding::cover(float least, float greatest, float* scale, uint8_t* zero_point) {
+  const float low = std::min(least, 0.0F);
+  const float high = std::max(greatest, 0.0F);
+  *scale = low < high ? (high - low) / UINT8_MAX : 1;
+  const float steps = std::nearbyint(-low / *scale);
+  *zero_point = std::isnan(steps) ? 0 : static_cast<uint8_t>(std::min<float>(steps, UINT8_MAX));
+}
+
+OutputTypes DynamicEncoding::infer(InputTypes in) const {
+  require_dtype(in[0], DataType::float32, "the input");
+  require(in[0].shape.count() > 0, "the input {} is empty", in[0]);
+  return {{DataType::float32, {}}, {DataType::uint8, {}}};
+}
+
+void DynamicEncoding::evaluate(Inputs in, Outputs out) const {
+  float least = 0;
+  float greatest = 0;
+  for (const float x : std::span(static_cast<const float*>(in[0].data), in[0].shape.count())) {
+    least = x < least || std::isnan(x) ? x : least;
+    greatest = x > greatest || std::isnan(x) ? x : greatest;
+  }
+  cover(least, greatest, static_cast<float*>(out[0].data), static_cast<uint8_t*>(out[1].data));
 }
 
 OutputTypes Table::infer(InputTypes in) const {

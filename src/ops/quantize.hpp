@@ -26,6 +26,23 @@ struct Dequantize {
   void evaluate(Inputs in, Outputs out) const;
 };
 
+/// The uint8 encoding that just covers x and zero:
+///
+///   low = min(x, 0),  high = max(x, 0),  scale = (high - low) / 255, or 1 unless low < high
+///   zero_point = -low, quantised with that scale
+///
+/// Operand: x (float32, not empty). Results: the scale and the zero point, as scalars.
+struct DynamicEncoding {
+  static constexpr std::string_view name = "DynamicEncoding";
+  static constexpr OpId id = OpId::dynamic_encoding;
+
+  /// Writes the results for an x with these extremes, which are NaN if any element is.
+  static void cover(float least, float greatest, float* scale, uint8_t* zero_point);
+
+  OutputTypes infer(InputTypes in) const;
+  void evaluate(Inputs in, Outputs out) const;
+};
+
 /// y = table[the bits of x, as unsigned]. Operands: x (8-bit), table ([256], of any type).
 struct Table {
   static constexpr std::string_view name = "Table";

@@ -22,6 +22,10 @@ std::span<const Pass> passes();
 
 void simplify(Graph& graph);
 
+/// Not one of those, since it depends on the backend: an op that is only short for several others,
+/// as DynamicEncoding is, becomes those where it is unwanted.
+void spell_out_shorthands(Graph& graph, FunctionRef<bool(const Node&)> is_unwanted);
+
 // cleanup/: less to compute, in the forms that kernels expect.
 
 /// Drops the nodes that no output depends on.

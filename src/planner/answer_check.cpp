@@ -15,8 +15,7 @@ bool has(const Values& values, Value value) {
   return std::find(values.begin(), values.end(), value) != values.end();
 }
 
-void check_types(std::string_view side, const Values& values,
-                 const std::vector<TensorType>& types) {
+void check_types(std::string_view side, const Values& values, const OutputTypes& types) {
   require(values.size() == types.size(), "a compiled part has {} {}s in place of {}", types.size(),
           side, values.size());
   for (size_t i = 0; i < values.size(); ++i) {

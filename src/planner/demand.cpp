@@ -1,18 +1,19 @@
 #include "planner/demand.hpp"
 
-#include <unordered_set>
+#include <utility>
 
 #include "base/error.hpp"
+#include "base/hash_table.hpp"
 #include "base/limits.hpp"
 
 namespace ulna {
 
 Demand::Demand(const Graph& graph, const Limits& limits) : limits_(limits) {
-  std::unordered_set<Hash, Hash::Bucket> constants;
+  HashTable<bool> is_counted;
   for (const Node* node : graph.nodes) {
     work_ += node->work();
     for (const Value input : node->inputs) {
-      if (input && input.constant() && constants.insert(input.constant().key()).second) {
+      if (input && input.constant() && !std::exchange(is_counted[input.constant().key()], true)) {
         bytes_ += static_cast<double>(input.type().byte_size());
       }
     }

@@ -5,7 +5,9 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "base/meter.hpp"
 #include "ir/blockers.hpp"
+#include "passes/passes.hpp"
 #include "planner/answer_check.hpp"
 #include "planner/islands.hpp"
 #include "planner/partition.hpp"
@@ -32,10 +34,13 @@ class Optimizer {
     blockers_.throw_if_any();
 
     Optimized result;
+    result.workloads.reserve(graph_.nodes.size());
+    result.backends.reserve(graph_.nodes.size());
+    result.placements.reserve(original.size());
     std::vector<size_t> steps(graph_.node_count());
     for (const Node* node : graph_.nodes) {
       steps[node->id] = result.workloads.size();
-      result.workloads.push_back(states_[node->id].workload);
+      result.workloads.push_back(std::move(states_[node->id].workload));
       result.backends.push_back(backends_[states_[node->id].backend]);
     }
     for (const Node* node : original) {
@@ -139,16 +144,18 @@ class Optimizer {
     }
   }
 
-  /// With too little memory, a damaged file or a bad option, the next backend would only fail too.
+  /// With too little memory, a damaged file, a bad option or a stop, the next backend would only
+  /// fail too.
   static void rethrow_if_hopeless(const Error& error) {
     if (error.kind() == ErrorKind::limit || error.kind() == ErrorKind::file ||
-        error.kind() == ErrorKind::invalid_option) {
+        error.kind() == ErrorKind::invalid_option || error.kind() == ErrorKind::cancelled) {
       throw error;
     }
   }
 
   WorkloadPtr try_create(const Node& node, std::span<const Node* const> covered,
                          const Backend& backend) {
+    Meter::checkpoint();
     try {
       return backend.create_workload(node, context_);
     } catch (const Error& error) {
@@ -218,6 +225,8 @@ class Optimizer {
 
 Optimized optimize(Graph& graph, std::span<const Backend* const> backends,
                    const CompileContext& context) {
+  spell_out_shorthands(graph,
+                       [&](const Node& node) { return backends[0]->objection(node).has_value(); });
   return Optimizer(graph, backends, context).run();
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/error_context.hpp"
+#include "base/meter.hpp"
 
 namespace ulna {
 
@@ -43,6 +44,7 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
 
   steps_.reserve(graph.nodes.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    Meter::checkpoint();
     const Node& node = *graph.nodes[i];
     const int device_arena =
         reserve_on_device(*optimized.backends[i], optimized.workloads[i]->device_memory());
@@ -171,18 +173,12 @@ void Plan::run(const PlanMemory& memory, ThreadPool& threads, const RunOptions& 
     run_profiled(memory, threads, options);
   } else {
     for (size_t step = 0; step < steps_.size(); ++step) {
-      check_not_stopped(options);
+      check_not_stopped(options.stop);
       run_step(step, memory, threads);
     }
   }
   for (const FinalCopy& copy : final_copies_) {
     std::memcpy(memory.outputs[copy.output], address_of(copy.from, memory), copy.bytes);
-  }
-}
-
-void check_not_stopped(const RunOptions& options) {
-  if (options.stop.stop_requested()) {
-    fail(ErrorKind::cancelled, "the run was cancelled");
   }
 }
 

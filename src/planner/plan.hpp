@@ -127,7 +127,4 @@ class Plan {
   size_t most_operands_ = 0;
 };
 
-/// Throws if a stop has been requested.
-void check_not_stopped(const RunOptions& options);
-
 }  // namespace ulna

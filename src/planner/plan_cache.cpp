@@ -8,9 +8,6 @@
 namespace ulna {
 namespace {
 
-/// Room for a few hundred plans of a typical model.
-constexpr int64_t largest_cache_bytes = 32 << 20;
-
 /// Under a low `total_bytes`, the cache takes one part in this many, and leaves the rest to runs.
 constexpr int64_t cache_parts_of_limit = 4;
 
@@ -18,21 +15,39 @@ constexpr int64_t cache_parts_of_limit = 4;
 /// weights that fewer than this would fit.
 constexpr size_t fewest_cached_plans = 8;
 
-}  // namespace
+/// Stages on trial get this part of the cache, or room that is small beside the weights.
+constexpr size_t trial_parts_of_cache = 16;
+constexpr size_t trial_parts_of_weights = 8;
 
-size_t estimate_stage_bytes(const Stage& stage, const Graph& graph) {
-  constexpr size_t per_stage = 2048;
-  constexpr size_t per_snapshot_value = 64;
-  // A step on a device holds a kernel of the driver's for about every second node.
-  const size_t steps = stage.plan.device_arenas().empty() ? stage.plan.step_count()
-                                                          : 2 * stage.plan.placements().size();
-  return per_stage + bytes_per_step * steps +
-         (stage.links.snapshot ? per_snapshot_value * graph.value_count() : 0);
+/// Packing this much takes about as long as making a plan.
+constexpr size_t costly_weight_bytes = 256 << 10;
+
+/// A stage with fewer steps is made in about 0.1 ms.
+constexpr size_t steps_worth_keeping = 64;
+
+/// More than the cache has room for plans of any but the smallest models.
+constexpr size_t remembered_keys = 4096;
+
+bool can_be_proven(const Stage& stage) {
+  return !stage.follows_count || stage.plan.step_count() >= steps_worth_keeping ||
+         !stage.plan.device_arenas().empty();
 }
 
-PlanCache::PlanCache(const Limits& limits)
-    : capacity_(std::clamp(limits.total_bytes / cache_parts_of_limit, Meter::grace_bytes,
-                           largest_cache_bytes)) {}
+size_t less_or_zero(size_t whole, size_t part) { return whole - std::min(whole, part); }
+
+}  // namespace
+
+PlanCache::PlanCache(size_t capacity, std::optional<size_t> memory_budget, const Limits& limits)
+    : capacity_(std::min<size_t>(
+          capacity, std::max(limits.total_bytes / cache_parts_of_limit, Meter::grace_bytes))),
+      memory_budget_(memory_budget) {}
+
+void PlanCache::move_to_front(Entries::iterator entry, Queue& queue) {
+  entry->queue->charged -= entry->charge;
+  queue.entries.splice(queue.entries.begin(), entry->queue->entries, entry);
+  queue.charged += entry->charge;
+  entry->queue = &queue;
+}
 
 StagePtr PlanCache::find(const Hash& key) {
   const std::lock_guard lock(mutex_);
@@ -40,41 +55,74 @@ StagePtr PlanCache::find(const Hash& key) {
   if (found == by_key_.end()) {
     return nullptr;
   }
-  recent_.splice(recent_.begin(), recent_, found->second);
-  return found->second->stage;
+  const Entries::iterator entry = found->second;
+  move_to_front(entry,
+                entry->queue == &proven_ || can_be_proven(*entry->stage) ? proven_ : on_trial_);
+  return entry->stage;
 }
 
-StagePtr PlanCache::add(Stage stage, size_t bytes, size_t new_weight_bytes) {
-  const auto discard = [this, bytes](const Stage* unused) {
+size_t& PlanCache::remembered(const Hash& key) {
+  return dropped_keys_[Hash::Bucket()(key) % dropped_keys_.size()];
+}
+
+void PlanCache::evict(Queue& queue, size_t room, Entries& evicted) {
+  for (size_t left = queue.entries.size(); left > 0 && queue.charged > room; --left) {
+    const auto oldest = std::prev(queue.entries.end());
+    if (oldest->stage.use_count() > 1) {
+      // A run, or a session's record of its last one, would keep it in memory anyway.
+      move_to_front(oldest, queue);
+      continue;
+    }
+    const Hash& key = oldest->stage->key;
+    if (can_be_proven(*oldest->stage)) {
+      dropped_keys_.resize(remembered_keys);
+      remembered(key) = Hash::Bucket()(key);
+    }
+    by_key_.erase(key);
+    queue.charged -= oldest->charge;
+    evicted.splice(evicted.end(), queue.entries, oldest);
+  }
+}
+
+StagePtr PlanCache::add(Stage stage, const Sizes& sizes) {
+  const auto discard = [this, bytes = sizes.own](const Stage* unused) {
     // It may go in any call, whose meter has not seen it come.
     const Meter::Pause pause;
     delete unused;
     live_bytes_ -= static_cast<int64_t>(bytes);
   };
   auto owned = std::make_unique<const Stage>(std::move(stage));
-  live_bytes_ += static_cast<int64_t>(bytes);
+  live_bytes_ += static_cast<int64_t>(sizes.own);
   StagePtr kept(owned.release(), discard);
 
-  // What can run out of memory comes first, and leaves the cache as it was.
-  std::list<Entry> added{
-      {kept, bytes + std::min(new_weight_bytes, capacity_ / fewest_cached_plans)}};
+  // They are freed once the lock is, so that other runs do not wait for that.
+  Entries evicted;
   const std::lock_guard lock(mutex_);
-  by_key_[kept->key] = added.begin();
-  charged_ += added.front().charge;
-  recent_.splice(recent_.begin(), added);
-  while (charged_ > capacity_ && recent_.size() > 1) {
-    charged_ -= recent_.back().charge;
-    by_key_.erase(recent_.back().stage->key);
-    recent_.pop_back();
+  if (memory_budget_) {
+    capacity_ = std::min(capacity_, less_or_zero(*memory_budget_, kept->plan.whole_need().size));
   }
+  const bool is_back = !dropped_keys_.empty() && remembered(kept->key) == Hash::Bucket()(kept->key);
+  Queue& queue = is_back || sizes.new_weights >= costly_weight_bytes ? proven_ : on_trial_;
+
+  // What can run out of memory comes first, and leaves the cache as it was.
+  const size_t charge = sizes.own + std::min(sizes.new_weights, capacity_ / fewest_cached_plans);
+  Entries added{{kept, charge, &queue}};
+  by_key_[kept->key] = added.begin();
+  queue.entries.splice(queue.entries.begin(), added);
+  queue.charged += charge;
+
+  const size_t trial_room = std::clamp(sizes.all_weights / trial_parts_of_weights,
+                                       capacity_ / trial_parts_of_cache, capacity_);
+  evict(on_trial_, trial_room, evicted);
+  evict(proven_, less_or_zero(capacity_, on_trial_.charged), evicted);
   return kept;
 }
 
 bool PlanCache::clear() {
   const std::lock_guard lock(mutex_);
-  by_key_.clear();
-  charged_ = 0;
-  return !std::exchange(recent_, {}).empty();
+  on_trial_ = {};
+  proven_ = {};
+  return !std::exchange(by_key_, {}).empty();
 }
 
 }  // namespace ulna

@@ -1,6 +1,7 @@
 // What a Plan tells of itself: its outline, and the times of its steps.
 
 #include "backends/common/profile_event.hpp"
+#include "base/meter.hpp"
 #include "planner/plan.hpp"
 
 namespace ulna {
@@ -81,7 +82,7 @@ void Plan::run_profiled(const PlanMemory& memory, ThreadPool& threads,
   std::vector<ProfileEvent>& events = options.profile->events;
   const std::vector<std::vector<Layer>> layers = layers_by_step();
   for (size_t step = 0; step < steps_.size(); ++step) {
-    check_not_stopped(options);
+    check_not_stopped(options.stop);
     const size_t count_before = events.size();
     const Clock::time_point start = Clock::now();
     run_step(step, memory, threads, options.profile);

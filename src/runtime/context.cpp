@@ -69,13 +69,14 @@ void Context::finish() {
   main_registers.clear();
   visited.clear();
   probes_.clear();
+  memory_->end_call();
   options_ = {};
   meter_ = nullptr;
 }
 
 void Context::run(const Routine& routine, Registers& registers, ResultSink sink) {
   const DepthGuard guard(depth_, limits());
-  check_not_stopped(options_);
+  check_not_stopped(options_.stop);
   const auto into_registers = [&](size_t, const TensorType& type) {
     return registers.emplace_back(Tensor(type.dtype, type.shape)).owner.data();
   };
@@ -91,7 +92,7 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
   Hash key = Hash().add(reinterpret_cast<uintptr_t>(&routine));
   add_to_key(key, arguments);
   state_.add_types_to(key);
-  return engine_.stage(key, *meter_, [&] {
+  return engine_.stage({key, false, *meter_, options_.profile}, [&] {
     const Program& program = *engine_.program();
     const bool probes_layers = engine_.options().on_layer_output && &routine != program.initializer;
     return lower(program, routine, as_arguments(arguments), state_.types(), probes_layers);
@@ -99,8 +100,9 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
 }
 
 StagePtr Context::next_stage(const Stage& stage, Registers& registers) {
-  check_not_stopped(options_);
-  for (size_t i = 0; i < registers.size(); ++i) {
+  check_not_stopped(options_.stop);
+  // Only the caller's own tensors, which come first, can be on a device.
+  for (size_t i = 0; i < std::min(registers.size(), engine_.program()->inputs.size()); ++i) {
     if (registers[i].device != nullptr) {
       note_input_copy(i, "the model's shapes or branches depend on run-time values");
       bring_to_host(registers[i]);
@@ -126,7 +128,8 @@ StagePtr Context::resume_with_value(const Stage& stage, const TensorView& value)
   Hash key = stage.key;
   key.add(type).add_bytes(value.data, type.byte_size());
   state_.add_types_to(key);
-  return engine_.stage(key, *meter_, [&] {
+  const bool follows_count = stage.follows_count || type.dtype != DataType::boolean;
+  return engine_.stage({key, follows_count, *meter_, options_.profile}, [&] {
     // The copy is made here, so that it counts as the stage's, which may keep it.
     const Argument answer{type, Constant::copied(value)};
     return resume(*engine_.program(), *stage.links.snapshot, {&answer, 1}, state_.types());
@@ -137,7 +140,7 @@ StagePtr Context::resume_with_loop(const Stage& stage, std::span<const Register>
   Hash key = stage.key;
   add_to_key(key, results);
   state_.add_types_to(key);
-  return engine_.stage(key, *meter_, [&] {
+  return engine_.stage({key, stage.follows_count, *meter_, options_.profile}, [&] {
     return resume(*engine_.program(), *stage.links.snapshot, as_arguments(results), state_.types());
   });
 }
@@ -145,6 +148,7 @@ StagePtr Context::resume_with_loop(const Stage& stage, std::span<const Register>
 void Context::acquire(const Plan& plan) {
   const auto turn = memory_->take_turn();
   memory_->acquire(plan, devices_.memory()->arenas);
+  memory_->keep();
 }
 
 void Context::count_iteration(const Layer& loop) {
@@ -198,9 +202,14 @@ void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink 
 
 void Context::gather_inputs(const Stage& stage, Registers& registers) {
   inputs_.clear();
-  for (const auto& [is_state, index] : stage.links.sources) {
-    if (is_state) {
+  keys_.resize(std::max(keys_.size(), stage.links.sources.size()));
+  for (const auto& [kind, index] : stage.links.sources) {
+    if (kind == SegmentLinks::Source::Kind::state) {
       inputs_.push_back(state_.data(index));
+      continue;
+    }
+    if (kind == SegmentLinks::Source::Kind::generator) {
+      inputs_.push_back(&(keys_[inputs_.size()] = state_.next_key(index)));
       continue;
     }
     Register& item = registers[index];

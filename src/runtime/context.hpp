@@ -28,9 +28,10 @@ class Context final : public LoopHost {
   void run(const Routine& routine, Registers& registers, ResultSink sink) override;
   StagePtr first_stage(const Routine& routine, const Registers& arguments) override;
 
-  /// Takes enough working memory for a plan.
+  /// Takes enough working memory for a plan, and keeps it until `release`.
   void acquire(const Plan& plan);
   void release() { memory_->release(); }
+  const WorkingMemory& memory() const { return *memory_; }
 
   /// Tells the call's profile, if there is one, of a copy of the model's input or output.
   void note_input_copy(size_t index, std::string_view reason) const;
@@ -59,6 +60,8 @@ class Context final : public LoopHost {
   std::shared_ptr<WorkingMemory> memory_;
   DeviceRun devices_;
   std::vector<const void*> inputs_;
+  /// By input, for those that come from a generator.
+  std::vector<int64_t> keys_;
   std::vector<void*> outputs_;
   std::vector<void*> operands_;
   std::vector<Tensor> probes_;

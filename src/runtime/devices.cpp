@@ -178,13 +178,13 @@ std::shared_ptr<ThreadPool> Devices::thread_pool(int threads) {
 
 std::shared_ptr<WorkingMemory> Devices::working_memory(const std::string& name) {
   if (name.empty()) {
-    return std::make_shared<WorkingMemory>(allocators_);
+    return std::make_shared<WorkingMemory>(allocators_, false);
   }
   const std::lock_guard lock(mutex_);
   std::erase_if(arenas_, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<WorkingMemory> memory = arenas_[name].lock();
   if (!memory) {
-    memory = std::make_shared<WorkingMemory>(allocators_);
+    memory = std::make_shared<WorkingMemory>(allocators_, true);
     arenas_[name] = memory;
   }
   return memory;

@@ -1,6 +1,7 @@
 #include "runtime/engine.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "base/error.hpp"
@@ -14,6 +15,15 @@ namespace {
 /// Lowering an instruction, or planning for a tensor, takes about as long as this many steps of a
 /// plain evaluation.
 constexpr double work_to_plan_one_item = 5000;
+
+/// What a stage holds that planning's meter does not see.
+size_t unmetered_bytes(const Plan& plan) {
+  constexpr size_t cache_entry_bytes = 256;
+  // An estimate of a kernel in a device's driver, of which there is about one for each node.
+  constexpr size_t kernel_bytes = 2048;
+  const size_t kernels = plan.device_arenas().empty() ? 0 : plan.placements().size();
+  return sizeof(Stage) + cache_entry_bytes + kernel_bytes * kernels;
+}
 
 void drop_model_pages(const Program& program) {
   const SharedBytes& model = program.source.model;
@@ -44,20 +54,34 @@ Engine::Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> 
       backends_(devices_->choose_backends(options)),
       threads_(devices_->thread_pool(options.threads)),
       weights_(program_->source.prepared, *threads_),
-      plans_(program_->limits) {}
+      plans_(options.plan_cache_bytes, options.memory_budget, program_->limits) {}
 
-StagePtr Engine::stage(const Hash& key, Meter& call, FunctionRef<Segment()> lower) {
-  if (StagePtr found = plans_.find(key)) {
+StagePtr Engine::stage(const Request& request, FunctionRef<Segment()> lower) {
+  if (StagePtr found = plans_.find(request.key)) {
     return found;
   }
-  const std::lock_guard lock(planning_mutex_);
-  if (StagePtr found = plans_.find(key)) {
+  const auto start = std::chrono::steady_clock::now();
+  StagePtr made = plan_in_turn(request, lower);
+  if (request.profile != nullptr) {
+    ProfileEvent& event = request.profile->events.emplace_back();
+    event.layer = event.op = "planning";
+    event.backend = "planner";
+    event.start = start;
+    event.duration = std::chrono::steady_clock::now() - start;
+  }
+  return made;
+}
+
+StagePtr Engine::plan_in_turn(const Request& request, FunctionRef<Segment()> lower) {
+  // Tuners that ran together would time each other.
+  const Turns::Turn turn(planning_, options_.tune ? Hash() : request.key);
+  if (StagePtr found = plans_.find(request.key)) {
     return found;
   }
   while (true) {
-    const Meter planning(call, held_bytes());
+    const Meter planning(request.call, held_bytes());
     try {
-      return plan(key, lower(), planning);
+      return plan(request, lower(), planning);
     } catch (const std::exception&) {
       // It may be the plans for other shapes that leave no room. Then it is worth one more try.
       if (!planning.has_refused() || !forget_plans()) {
@@ -67,48 +91,32 @@ StagePtr Engine::stage(const Hash& key, Meter& call, FunctionRef<Segment()> lowe
   }
 }
 
-int64_t Engine::held_bytes() const {
-  return static_cast<int64_t>(weight_bytes_) + plans_.live_bytes();
-}
-
-bool Engine::forget_plans() {
-  const bool had_plans = plans_.clear();
-  weight_bytes_ = weights_.live_bytes();
-  return had_plans;
-}
-
-StagePtr Engine::plan(const Hash& key, Segment segment, const Meter& planning) {
+StagePtr Engine::plan(const Request& request, Segment segment, const Meter& planning) {
   Graph& graph = *segment.graph;
   simplify(graph);
   const Demand demand(graph, program_->limits);
-  Meter::hold(bytes_per_step * graph.nodes.size());
-  const size_t weights_before = weights_.made_bytes();
+  const bool is_first = weights_.made_bytes() == 0;
   const CompileContext context{weights_,           *threads_,
                                options_.precision, options_.packing.get(),
                                options_.cache_dir, {options_.tune, options_.tuning_progress}};
-  Stage stage{key, std::move(segment.links), Plan(graph, backends_, context), demand.work(),
-              demand.result_bytes()};
+  Stage stage{request.key,   std::move(segment.links), Plan(graph, backends_, context),
+              demand.work(), demand.result_bytes(),    request.follows_count};
   demand.check_arena(stage.plan.whole_need().size, options_.memory_budget);
   if (devices_->log().is_on()) {
     log_plan(*program_, stage.plan, devices_->log());
   }
-  if (weights_before == 0 && weights_.made_bytes() > 0) {
+  if (is_first && planning.handed_over() > 0) {
     // Large weights have given up their pages already. The rest go before the arena comes.
     drop_model_pages(*program_);
   }
   const auto items = static_cast<double>(segment.instruction_count + graph.value_count());
-  const size_t stage_estimate = estimate_stage_bytes(stage, graph);
   segment.graph.reset();
 
   // With the graph gone, what planning has taken and not given back is the stage's.
-  const size_t new_weights = weights_.made_bytes() - weights_before;
-  const size_t taken = std::max<int64_t>(planning.taken(), 0);
-  const size_t stage_bytes = std::max(stage_estimate, taken - std::min(taken, new_weights));
+  const size_t stage_bytes = std::max<int64_t>(planning.taken(), 0) + unmetered_bytes(stage.plan);
   Meter::count_planning(work_to_plan_one_item * items + static_cast<double>(stage_bytes));
   const Meter::Pause pause;
-  StagePtr kept = plans_.add(std::move(stage), stage_bytes, new_weights);
-  weight_bytes_ = weights_.live_bytes();
-  return kept;
+  return plans_.add(std::move(stage), {stage_bytes, planning.handed_over(), weights_.live_bytes()});
 }
 
 }  // namespace ulna

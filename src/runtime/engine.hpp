@@ -1,10 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "base/meter.hpp"
+#include "base/turns.hpp"
 #include "planner/plan_cache.hpp"
 #include "runtime/devices.hpp"
 
@@ -22,19 +21,31 @@ class Engine {
   Devices& devices() const { return *devices_; }
   WeightCache& weights() { return weights_; }
 
+  /// What a run asks a stage by.
+  struct Request {
+    Hash key;
+    /// See `Stage`.
+    bool follows_count;
+    Meter& call;
+    /// Optional. It is told of any planning.
+    Profile* profile;
+  };
   /// The stage under the key. If there is none, it is planned from what `lower` gives, in the room
   /// that the call's meter has left.
-  StagePtr stage(const Hash& key, Meter& call, FunctionRef<Segment()> lower);
+  StagePtr stage(const Request& request, FunctionRef<Segment()> lower);
+
+  int64_t plan_bytes() const { return plans_.live_bytes(); }
 
   /// What the weights and plans count for against `total_bytes`.
-  int64_t held_bytes() const;
+  int64_t held_bytes() const { return static_cast<int64_t>(weights_.live_bytes()) + plan_bytes(); }
 
   /// Makes room, by letting go of the plans that no run is using and of their weights. Returns
   /// whether there were any plans.
-  bool forget_plans();
+  bool forget_plans() { return plans_.clear(); }
 
  private:
-  StagePtr plan(const Hash& key, Segment segment, const Meter& planning);
+  StagePtr plan_in_turn(const Request& request, FunctionRef<Segment()> lower);
+  StagePtr plan(const Request& request, Segment segment, const Meter& planning);
 
   std::shared_ptr<const Program> program_;
   std::shared_ptr<Devices> devices_;
@@ -43,11 +54,9 @@ class Engine {
   std::shared_ptr<ThreadPool> threads_;
   WeightCache weights_;
 
-  /// One thread plans at a time, so that no weight is packed twice. Others still run meanwhile.
-  std::mutex planning_mutex_;
+  /// By a stage's key: runs wait only for a plan that they need too.
+  Turns planning_;
   PlanCache plans_;
-  /// As they were when plans last came or went. Every run asks, and counting them is slow.
-  std::atomic<size_t> weight_bytes_ = 0;
 };
 
 }  // namespace ulna

@@ -35,7 +35,7 @@ Session Runtime::load(const Model& model, const SessionOptions& options) const {
   const auto engine = with_one_error_type(
       [&] { return std::make_shared<Engine>(model.program_, devices_, options); });
   return with_context(model.program_->name, [&] {
-    Session session(std::make_unique<Session::Impl>(engine));
+    Session session(std::make_unique<Session::Impl>(engine, options.stop));
     fetch_unpacked_weights(model.program_->source, model.program_->limits);
     return session;
   });

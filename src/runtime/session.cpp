@@ -26,7 +26,8 @@ void keep_ports_of_model(Outline& outline, std::span<const StagePtr> stages,
   outline.outputs.resize(program.outputs.size());
   outline.inputs.assign(program.inputs.size(), SIZE_MAX);
   for (size_t i = 0; i < plan_inputs.size(); ++i) {
-    if (const auto [is_state, index] = stages[0]->links.sources[i]; !is_state) {
+    const auto [kind, index] = stages[0]->links.sources[i];
+    if (kind == SegmentLinks::Source::Kind::tensor_register) {
       outline.inputs[index] = plan_inputs[i];
     }
   }
@@ -105,7 +106,10 @@ std::vector<Placement> Session::placement() const {
 
 MemoryUsage Session::memory() const {
   const auto stages = with_context(impl_->program().name, [&] { return impl_->current_stages(); });
-  MemoryUsage usage{.weight_bytes = impl_->engine()->weights().live_bytes()};
+  MemoryUsage usage{.weight_bytes = impl_->engine()->weights().live_bytes(),
+                    .plan_bytes = static_cast<size_t>(impl_->engine()->plan_bytes())};
+  usage.held_bytes = usage.weight_bytes + usage.plan_bytes +
+                     with_one_error_type([&] { return impl_->own_bytes(); });
   for (const StagePtr& stage : stages) {
     const DeviceNeed need = stage->plan.whole_need();
     usage.arena_bytes = std::max(usage.arena_bytes, need.size);

@@ -31,51 +31,43 @@ std::vector<Argument> declared_arguments(const Program& program) {
 /// A context, and with it the turn at the state and a meter, for the length of one call.
 class Session::Impl::Loan {
  public:
-  explicit Loan(Impl& session, const RunOptions& options = {})
-      : session_(session),
-        turn_(session.state_mutex_, std::defer_lock),
-        meter_(session.program().limits) {
+  /// The options must outlive it.
+  Loan(Impl& session, const RunOptions& options)
+      : session_(session), meter_(session.program().limits, &options.stop) {
     if (!session.program().states.empty()) {
-      turn_.lock();
+      turn_.emplace(session.state_turns_);
     }
-    const std::lock_guard lock(session.mutex_);
-    if (session.idle_contexts_.empty()) {
-      // Room to come back to, so that the destructor cannot fail.
-      session.idle_contexts_.reserve(session.idle_contexts_.capacity() + 1);
-      context_ = std::make_unique<Context>(*session.engine_, session.state_);
-    } else {
-      context_ = std::move(session.idle_contexts_.back());
-      session.idle_contexts_.pop_back();
-    }
-    context_->start(meter_, options);
+    member_ = session.contexts_.lend();
+    context().start(meter_, options);
   }
 
   ~Loan() {
-    context_->finish();
-    const std::lock_guard lock(session_.mutex_);
-    session_.idle_contexts_.push_back(std::move(context_));
+    context().finish();
+    session_.contexts_.take_back(member_);
   }
 
-  Context& context() const { return *context_; }
+  Context& context() const { return member_->context; }
 
  private:
   Impl& session_;
-  std::unique_lock<std::mutex> turn_;
   Meter meter_;
-  std::unique_ptr<Context> context_;
+  std::optional<Turns::Turn> turn_;
+  ContextPool::Lent member_;
 };
 
-Session::Impl::Impl(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {
+Session::Impl::Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop)
+    : engine_(std::move(engine)), state_(program()), contexts_(*engine_, state_) {
   const bool fixed = has_fixed_shapes(program());
   const std::vector<Argument> arguments = declared_arguments(program());
   {
-    const Meter meter(program().limits);
+    const Meter meter(program().limits, &stop);
     check_refusals(program(), fixed ? std::optional(std::span(arguments)) : std::nullopt,
                    initial_state_types(program()));
   }
-  reset_state();
+  const RunOptions options{stop};
+  reset_state(options);
   if (fixed) {
-    last_stages_ = current_stages();
+    last_stages_ = current_stages(options);
   }
 }
 
@@ -170,12 +162,9 @@ void Session::Impl::end_job() {
   job_ended_.notify_all();
 }
 
-void Session::Impl::reset_state() {
-  if (program().states.empty()) {
-    return;
-  }
-  const Loan loan(*this);
-  state_.reset(program().states);
+void Session::Impl::reset_state(const RunOptions& options) {
+  const Loan loan(*this, options);
+  state_.reset();
   if (const Routine* initializer = program().initializer) {
     std::vector<Tensor> unused;
     loan.context().run(*initializer, loan.context().main_registers,
@@ -192,20 +181,14 @@ void Session::Impl::acquire() {
     const std::lock_guard lock(mutex_);
     stages = last_stages_;
   }
-  const Loan loan(*this);
+  const RunOptions options;
+  const Loan loan(*this, options);
   for (const StagePtr& stage : stages) {
     loan.context().acquire(stage->plan);
   }
 }
 
-void Session::Impl::release() {
-  const std::lock_guard lock(mutex_);
-  for (const auto& context : idle_contexts_) {
-    context->release();
-  }
-}
-
-std::vector<StagePtr> Session::Impl::current_stages() {
+std::vector<StagePtr> Session::Impl::current_stages(const RunOptions& options) {
   {
     const std::lock_guard lock(mutex_);
     if (!last_stages_.empty()) {
@@ -217,7 +200,7 @@ std::vector<StagePtr> Session::Impl::current_stages() {
     registers.emplace_back(TensorView(argument.type.dtype, argument.type.shape, nullptr));
   }
   try {
-    return {Loan(*this).context().first_stage(*program().main, registers)};
+    return {Loan(*this, options).context().first_stage(*program().main, registers)};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::invalid_model || has_fixed_shapes(program())) {
       throw;

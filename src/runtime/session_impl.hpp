@@ -7,7 +7,7 @@
 
 #include <ulna/session.hpp>
 
-#include "runtime/context.hpp"
+#include "runtime/context_pool.hpp"
 
 namespace ulna {
 
@@ -15,7 +15,7 @@ namespace ulna {
 class [[gnu::visibility("hidden")]] Session::Impl {
  public:
   /// Sets the state up, and plans the model if its shapes are fixed.
-  explicit Impl(std::shared_ptr<Engine> engine);
+  explicit Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop = {});
   ~Impl();
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
@@ -28,12 +28,15 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   /// Queues a job that uses this session, which waits for it before it ends.
   void submit(std::function<void()> job, const RunOptions& options);
 
-  void reset_state();
+  void reset_state(const RunOptions& options = {});
   void acquire();
-  void release();
+  void release() { contexts_.release(); }
+
+  /// Of its state and working memory.
+  size_t own_bytes() { return state_.bytes() + contexts_.held_bytes(); }
 
   /// The stages last run, or else the first one at the declared shapes.
-  std::vector<StagePtr> current_stages();
+  std::vector<StagePtr> current_stages(const RunOptions& options = {});
 
  private:
   class Loan;
@@ -44,10 +47,10 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   std::shared_ptr<Engine> engine_;
   State state_;
   /// Calls on a session with state take turns.
-  std::mutex state_mutex_;
+  Turns state_turns_;
+  ContextPool contexts_;
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Context>> idle_contexts_;
   std::vector<StagePtr> last_stages_;
   int queued_jobs_ = 0;
   std::condition_variable job_ended_;

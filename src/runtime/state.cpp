@@ -4,32 +4,42 @@
 #include <utility>
 
 namespace ulna {
+namespace {
 
-void State::reset(const std::vector<Constant>& initial_values) {
-  // The new values are made aside, in the room of the spare buffers, so that running out of memory
-  // leaves the state as it was.
-  std::fill(next_.begin(), next_.end(), Tensor());
-  State fresh;
-  for (const Constant& initial : initial_values) {
-    fresh.types_.push_back(initial ? std::optional(initial.type()) : std::nullopt);
-    fresh.current_.push_back(initial ? copy_of(initial.read()) : Tensor());
-  }
-  fresh.next_.resize(initial_values.size());
-  *this = std::move(fresh);
+int64_t bytes_in(const Tensor& tensor) {
+  return tensor.data() != nullptr ? static_cast<int64_t>(tensor.byte_size()) : 0;
 }
 
-int64_t State::bytes() const {
-  size_t bytes = 0;
-  for (size_t i = 0; i < current_.size(); ++i) {
-    bytes += current_[i].byte_size() + next_[i].byte_size();
+}  // namespace
+
+State::State(const Program& program) : program_(program), keys_(program.generators.size()) {}
+
+void State::reset() {
+  std::copy(program_.generators.begin(), program_.generators.end(), keys_.begin());
+  if (program_.states.empty()) {
+    return;
   }
-  return static_cast<int64_t>(bytes);
+  // The new values are made aside, in the room of the spare buffers, so that running out of memory
+  // leaves the state as it was.
+  for (Tensor& next : next_) {
+    bytes_ -= bytes_in(std::exchange(next, {}));
+  }
+  std::vector<Tensor> fresh;
+  int64_t bytes = 0;
+  for (const Constant& initial : program_.states) {
+    bytes += bytes_in(fresh.emplace_back(initial ? copy_of(initial.read()) : Tensor()));
+  }
+  next_.resize(fresh.size());
+  types_ = initial_state_types(program_);
+  current_ = std::move(fresh);
+  bytes_ = bytes;
 }
 
 void* State::prepare(int index, const TensorType& type) {
   Tensor& next = next_[index];
   if (next.data() == nullptr || type_of(next) != type) {
-    next = Tensor(type.dtype, type.shape);
+    bytes_ -= bytes_in(std::exchange(next, Tensor(type.dtype, type.shape)));
+    bytes_ += bytes_in(next);
   }
   return next.data();
 }

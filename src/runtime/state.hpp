@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <vector>
 
@@ -8,17 +9,23 @@
 
 namespace ulna {
 
-/// A session's recurrent state. Each tensor has two buffers, so that a segment can read the old
-/// value while it writes the new one.
+/// A session's recurrent state, and how far its random generators have come. Each tensor has two
+/// buffers, so that a segment can read the old value while it writes the new one.
 class State {
  public:
-  void reset(const std::vector<Constant>& initial_values);
+  explicit State(const Program& program);
+
+  /// Tensors have no values until this is first called.
+  void reset();
+
+  /// Unlike the rest, this is safe from many threads.
+  int64_t next_key(int generator) { return keys_[generator]++; }
 
   StateTypes types() const { return types_; }
   const void* data(int index) const { return current_[index].data(); }
 
-  /// Of both buffers of every tensor.
-  int64_t bytes() const;
+  /// Of both buffers of every tensor. Any thread may ask.
+  int64_t bytes() const { return bytes_; }
 
   /// Where to write the next value. `commit` then makes it the current one.
   void* prepare(int index, const TensorType& type);
@@ -28,6 +35,9 @@ class State {
   void add_types_to(Hash& key) const;
 
  private:
+  const Program& program_;
+  std::vector<std::atomic<int64_t>> keys_;
+  std::atomic<int64_t> bytes_ = 0;
   std::vector<std::optional<TensorType>> types_;
   std::vector<Tensor> current_;
   std::vector<Tensor> next_;

@@ -44,7 +44,7 @@ class Segments : public testing::Test {
       backends.push_back(make_reference_backend());
       engine.emplace(program, std::make_shared<Devices>(std::move(backends)),
                      SessionOptions{.threads = 1});
-      state.reset(program->states);
+      state.reset();
     }
     Registers registers(inputs.begin(), inputs.end());
     Tensor result;
@@ -60,7 +60,7 @@ class Segments : public testing::Test {
 
   std::shared_ptr<Program> program = std::make_shared<Program>();
   std::optional<Engine> engine;
-  State state;
+  State state{*program};
   int instructions_lowered = 0;
 };
 
@@ -126,7 +126,7 @@ TEST_F(Segments, KeepStateBetweenRuns) {
   });
   EXPECT_THAT(run(main, {floats({1})}), ElementsAre(10));
   EXPECT_THAT(run(main, {floats({1})}), ElementsAre(11));
-  state.reset(program->states);
+  state.reset();
   EXPECT_THAT(run(main, {floats({1})}), ElementsAre(10));
 }
 

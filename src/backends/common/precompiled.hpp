@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "ops/op.hpp"
 
@@ -11,8 +10,8 @@ namespace ulna::op {
 struct PreCompiled {
   static constexpr std::string_view name = "PreCompiled";
   static constexpr OpId id = OpId::precompiled;
-  std::vector<TensorType> input_types;
-  std::vector<TensorType> output_types;
+  OutputTypes input_types;
+  OutputTypes output_types;
   /// Opaque to all but the backend.
   std::shared_ptr<const void> object;
 

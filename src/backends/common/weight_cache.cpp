@@ -1,5 +1,7 @@
 #include "backends/common/weight_cache.hpp"
 
+#include "base/meter.hpp"
+
 namespace ulna {
 namespace {
 
@@ -11,6 +13,9 @@ struct PlainElements {
 }  // namespace
 
 std::shared_ptr<const void> WeightCache::elements(const Constant& constant) {
+  if (constant.is_small()) {
+    return constant.bytes().data;
+  }
   const auto entry = get<PlainElements>(constant.key(), constant,
                                         [&] { return PlainElements{constant.read().bytes}; });
   return {entry, entry->bytes.begin()};
@@ -43,6 +48,7 @@ std::shared_ptr<const void> WeightCache::packed(const Hash& key, size_t bytes,
   const auto holder =
       std::make_shared<SharedBytes>(SharedBytes{take_or_fill(key, bytes, fill), bytes});
   prepared_.offer(key, holder);
+  has_packed_ = true;
   return {holder, holder->begin()};
 }
 
@@ -59,6 +65,34 @@ std::shared_ptr<const void> WeightCache::find(const Hash& key, const Description
              : nullptr;
 }
 
+std::shared_ptr<const void> WeightCache::find_or_make(const Hash& key, const Description& wanted,
+                                                      const Constant& source,
+                                                      FunctionRef<SharedBytes()> make) {
+  if (std::shared_ptr<const void> found = find(key, wanted)) {
+    return found;
+  }
+  const Turns::Turn turn(making_, key);
+  if (std::shared_ptr<const void> found = find(key, wanted)) {
+    return found;
+  }
+  Meter::checkpoint();
+  const Meter::Handover handover;
+  SharedBytes made = make();
+  source.release_source();
+  const size_t bytes = made.size;
+  const void* object = made.data.get();
+  *live_bytes_ += bytes;
+  const std::shared_ptr<const void> counted(
+      object, [made = std::move(made), live_bytes = live_bytes_](const void*) mutable {
+        *live_bytes -= made.size;
+        made = {};
+      });
+  insert(key, {counted, wanted});
+  made_bytes_ += bytes;
+  handover.done(bytes);
+  return counted;
+}
+
 void WeightCache::insert(const Hash& key, const Entry& entry) {
   const std::lock_guard lock(mutex_);
   if (entries_.size() >= sweep_at_) {
@@ -66,21 +100,6 @@ void WeightCache::insert(const Hash& key, const Entry& entry) {
     sweep_at_ = 2 * entries_.size() + 64;
   }
   entries_.insert_or_assign(key, entry);
-  made_bytes_ += entry.bytes;
-}
-
-size_t WeightCache::live_bytes() const {
-  const std::lock_guard lock(mutex_);
-  size_t bytes = 0;
-  for (const auto& [key, entry] : entries_) {
-    bytes += entry.object.expired() ? 0 : entry.bytes;
-  }
-  return bytes;
-}
-
-size_t WeightCache::made_bytes() const {
-  const std::lock_guard lock(mutex_);
-  return made_bytes_;
 }
 
 }  // namespace ulna

@@ -1,8 +1,10 @@
 #include "backends/cpu/fusion.hpp"
 
-#include <unordered_set>
+#include <utility>
 
 #include "backends/cpu/products/product.hpp"
+#include "base/hash_table.hpp"
+#include "base/meter.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna::cpu {
@@ -20,12 +22,12 @@ SubgraphAnswer::Substitution as_substitution(Fused fused) {
 
 /// Packing pads and widens weights, so they take at least this much.
 size_t gemm_weight_bytes(const Subgraph& subgraph) {
-  std::unordered_set<Hash, Hash::Bucket> counted;
+  HashTable<bool> is_counted;
   size_t bytes = 0;
   for (const Node* node : subgraph.nodes) {
     const std::optional<Product> product = product_of(*node);
     if (product && !product->geometry.is_depthwise() &&
-        counted.insert(product->weights.key()).second) {
+        !std::exchange(is_counted[product->weights.key()], true)) {
       bytes += product->weights.type().byte_size();
     }
   }
@@ -35,10 +37,13 @@ size_t gemm_weight_bytes(const Subgraph& subgraph) {
 }  // namespace
 
 SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
-  target.weights.expect_packed(gemm_weight_bytes(subgraph) / (target.in_halves ? 2 : 1));
+  if (!target.weights.has_packed()) {
+    target.weights.expect_packed(gemm_weight_bytes(subgraph) / (target.in_halves ? 2 : 1));
+  }
   Neighbours neighbours(subgraph);
   std::vector<Fused> parts;
   for (const Node* node : subgraph.nodes) {
+    Meter::checkpoint();
     for (const auto fusion : fusions) {
       if (!neighbours.is_free(node)) {
         break;
@@ -59,6 +64,7 @@ SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
   }
 
   SubgraphAnswer answer;
+  answer.substitutions.reserve(parts.size());
   for (Fused& part : parts) {
     answer.substitutions.push_back(as_substitution(std::move(part)));
   }

@@ -26,6 +26,8 @@ Factory factory_for(const Op& op) {
       return make_cast;
     case dequantize:
       return make_dequantize;
+    case dynamic_encoding:
+      return make_dynamic_encoding;
     case gather:
       return make_gather;
     case gather_nd:

@@ -43,6 +43,7 @@ WorkloadPtr make_gather_nd(const Node& node, const Target& target);
 
 WorkloadPtr make_reduce(const Node& node, const Target& target);
 WorkloadPtr make_integer_reduce(const Node& node, const Target& target);
+WorkloadPtr make_dynamic_encoding(const Node& node, const Target& target);
 WorkloadPtr make_arg_reduce(const Node& node, const Target& target);
 WorkloadPtr make_softmax(const Node& node, const Target& target);
 WorkloadPtr make_integer_softmax(const Node& node, const Target& target);

@@ -40,6 +40,7 @@ bool is_shown(const Node& node) {
     case conv_transpose:
     case custom:
     case determinant:
+    case dynamic_encoding:
     case fft:
     case gather:
     case gather_nd:

@@ -34,7 +34,7 @@ class View {
   std::vector<UlnaNode> nodes_;
   std::vector<UlnaTensor> tensors_;
   /// By tensor.
-  Values values_;
+  std::vector<Value> values_;
   std::unordered_map<int32_t, ConstantData> constants_;
   /// By value id.
   std::unordered_map<int, int32_t> indices_;

@@ -55,8 +55,8 @@ class BoundNode {
   std::vector<size_t> sequences;
   /// For a Loop: where each sequence that it only appends to starts, among the carried values.
   std::vector<size_t> appended;
-  /// Its entry in `Program::states`, if it has one.
-  int state = -1;
+  /// Its entry in `Program::generators`, if it has one.
+  int generator = -1;
 };
 
 /// What an operator sees of a node while it is lowered.

@@ -11,8 +11,10 @@
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/scope.hpp"
 #include "formats/onnx/sequences.hpp"
+#include "formats/onnx/signature.hpp"
 #include "formats/onnx/table.hpp"
 #include "lowering/custom_operator.hpp"
+#include "lowering/twins.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -121,6 +123,7 @@ class RoutineReader {
       require(symbol.slot != no_slot, "an output of a graph has no name");
       add_slots(symbol, scope.routine().outputs, results);
     }
+    find_twins(scope.routine());
     declare_types(graph.value_info, scope);
     declare_types(graph.outputs, scope);
     return results;
@@ -132,7 +135,7 @@ class RoutineReader {
   void charge(size_t items, size_t bytes = 0) {
     node_count_ += 1 + (64 * items + bytes) / bytes_per_node;
     check_limit("the model's operators", node_count_, "nodes", options_.limits.nodes);
-    Meter::hold(bytes_per_node + 64 * items + bytes);
+    Meter::checkpoint();
   }
 
   std::string_view qualified(std::string_view prefix, char separator, std::string_view name) {
@@ -273,12 +276,14 @@ class RoutineReader {
         lowering.set_output(0, first);
       }
     };
-    if (entry.prepare != nullptr) {
-      try {
-        entry.prepare(node, program_);
-      } catch (const Error& error) {
-        instruction.refusal = error.what();
-      }
+    if (entry.prepare == nullptr) {
+      instruction.signature = signature_of(node, instruction);
+      return;
+    }
+    try {
+      entry.prepare(node, program_);
+    } catch (const Error& error) {
+      instruction.refusal = error.what();
     }
   }
 

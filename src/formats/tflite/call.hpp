@@ -21,7 +21,7 @@ struct Operator {
   SharedBytes custom_options;
   Layer layer{};
 
-  /// What its definition's `link` found: the routines that it calls, or the state that it names.
+  /// What its definition's `link` found: the routines that it calls, or its state or generator.
   std::vector<const Routine*> routines{};
   int state = 0;
 

@@ -9,6 +9,7 @@
 
 #include "base/limits.hpp"
 #include "formats/tflite/call.hpp"
+#include "lowering/generator.hpp"
 #include "lowering/program.hpp"
 
 namespace ulna::tflite {
@@ -35,6 +36,7 @@ class Linker {
 
   /// Returns its index in `Program::states`.
   int add_state(const Constant& first_value);
+  int add_generator(std::optional<uint32_t> seed) { return Generator::add_to(program_, seed); }
 
   /// The state that holds a resource variable.
   int variable(std::string_view container, std::string_view name);

@@ -60,9 +60,9 @@ std::optional<std::vector<TensorType>> TfliteGraph::output_types(
     if (first.links.snapshot) {
       return std::nullopt;
     }
-    std::vector<TensorType> types = types_of(first.graph->outputs);
-    types.resize(program.outputs.size());  // New states come after the results.
-    return types;
+    // New states come after the results.
+    const OutputTypes types = types_of(first.graph->outputs);
+    return std::vector(types.begin(), types.begin() + program.outputs.size());
   });
 }
 

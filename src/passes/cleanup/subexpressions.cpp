@@ -1,7 +1,6 @@
 // Merges nodes that apply the same op to the same operands.
 
-#include <unordered_map>
-
+#include "base/hash_table.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriting/rewriter.hpp"
 
@@ -38,10 +37,12 @@ class Twins {
       }
       if (!first.hashed) {
         first.hashed = true;
-        by_key_.emplace(key_of(*first.node), first.node);
+        by_key_[key_of(*first.node)] = first.node;
       }
     }
-    return *by_key_.emplace(key_of(node), &node).first->second;
+    const Node*& twin = by_key_[key_of(node)];
+    twin = twin != nullptr ? twin : &node;
+    return *twin;
   }
 
  private:
@@ -51,7 +52,7 @@ class Twins {
   };
 
   std::vector<FirstReader> first_readers_;
-  std::unordered_map<Hash, const Node*, Hash::Bucket> by_key_;
+  HashTable<const Node*> by_key_;
 };
 
 }  // namespace

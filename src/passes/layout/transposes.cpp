@@ -1,8 +1,7 @@
 // Rebuilds each region of layout.hpp in the order of axes that was chosen for it, so that the
 // transposes inside it cancel.
 
-#include <unordered_map>
-
+#include "base/hash_table.hpp"
 #include "passes/layout/layout.hpp"
 #include "passes/layout/transposable.hpp"
 #include "passes/passes.hpp"
@@ -49,7 +48,7 @@ class Transposer {
   }
 
  private:
-  std::unordered_map<Hash, Value, Hash::Bucket> built_;
+  HashTable<Value> built_;
 };
 
 }  // namespace

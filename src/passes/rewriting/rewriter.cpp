@@ -3,14 +3,12 @@
 #include "passes/rewriting/rewriter.hpp"
 
 #include "base/error.hpp"
+#include "base/meter.hpp"
 
 namespace ulna {
 
 Rewriter::Rewriter(Graph& graph)
-    : graph_(graph),
-      readers_(graph.value_count()),
-      replacements_(graph.value_count()),
-      uses_(graph.node_count()) {
+    : graph_(graph), readers_(graph.value_count()), uses_(graph.node_count()) {
   const auto count_reading = [&](const Values& values) {
     for (const Value value : values) {
       if (!value) {
@@ -37,6 +35,9 @@ void Rewriter::sweep(Rule rule) {
   for (Node* node : nodes) {
     if (uses_[node->id] == 0) {
       continue;
+    }
+    if (graph_.nodes.size() % nodes_between_checkpoints == 0) {
+      Meter::checkpoint();
     }
     substitute(node->inputs);
     graph_.nodes.push_back(node);
@@ -71,6 +72,9 @@ int Rewriter::readers(Value value) const {
 }
 
 void Rewriter::substitute(Values& values) const {
+  if (replacements_.empty()) {
+    return;
+  }
   for (Value& value : values) {
     if (value && replacements_[value.id()]) {
       value = replacements_[value.id()];

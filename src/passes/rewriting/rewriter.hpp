@@ -49,7 +49,8 @@ class Rewriter {
   Graph& graph_;
   /// By value id. Only live nodes count as readers.
   std::vector<int> readers_;
-  Values replacements_;
+  /// By value id, and empty until there is one.
+  std::vector<Value> replacements_;
   /// By node id: the readers of all its results. A node with none is dead.
   std::vector<int> uses_;
   std::vector<std::pair<Value, int>> pending_;
@@ -58,7 +59,8 @@ class Rewriter {
 /// Whether any node's op is one of these, so that a pass can leave early.
 template <class... Ops>
 bool has_any(const Graph& graph) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
+  return (graph.may_have(Ops::id) || ...) &&
+         std::any_of(graph.nodes.begin(), graph.nodes.end(),
                      [](const Node* node) { return is_any<Ops...>(node->op); });
 }
 

@@ -109,7 +109,7 @@ ConstantData Product::weights_by_channel() const {
   const TensorType type{weights.type().dtype, permute(weights.type().shape, axes)};
   op::StridedCopy transpose = op::StridedCopy::identity(type.shape);
   transpose.axes = axes;
-  return Constant::derive(transpose, {weights}, {type}, 0)[0].read();
+  return weights.derived(transpose, type).read();
 }
 
 Hash Product::key() const {

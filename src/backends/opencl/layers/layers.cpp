@@ -114,6 +114,7 @@ JobRule job_rule_for(const Op& op) {
     case bitcast:
     case custom:
     case determinant:
+    case dynamic_encoding:
     case fft:
     case non_max_suppression:
     case nonzero:

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "builder/dynamic_encoding.hpp"
 #include "formats/onnx/operators/convolution.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
@@ -132,12 +133,8 @@ Value real_bias(Value bias, Value input_scale, Value weight_scale) {
 }
 
 Quantized quantize_dynamically(Value x) {
-  const Value zero = scalar_like(x, 0);
-  const Value low = minimum(reduce(op::ReduceKind::min, x, all_axes(x.rank()), false), zero);
-  const Value high = maximum(reduce(op::ReduceKind::max, x, all_axes(x.rank()), false), zero);
-  const Value scale = select_or(less(low, high), (high - low) / 255, 1);
-  const Value zero_point = quantize(-low, scale, scalar(x.graph(), DataType::uint8, 0));
-  return {quantize(x, scale, zero_point), scale, zero_point};
+  const Values encoding = dynamic_encoding(x);
+  return {quantize(x, encoding[0], encoding[1]), encoding[0], encoding[1]};
 }
 
 Value real_matmul(const Quantized& a, const Quantized& b, Value bias) {

@@ -14,12 +14,11 @@ void add_key(BoundNode& node, Program& program) {
   if (node.has("seed")) {
     seed = std::bit_cast<uint32_t>(node.real("seed"));
   }
-  node.state = static_cast<int>(program.states.size());
-  program.states.push_back(Generator::first_state(seed));
+  node.generator = Generator::add_to(program, seed);
 }
 
 Value draw(const Call& call, Distribution distribution, const Shape& shape) {
-  return Generator(call.lowering, call.node.state).draw(distribution, shape);
+  return Generator(call.lowering, call.node.generator).draw(distribution, shape);
 }
 
 Value noise(const Call& call, Distribution distribution, const TensorType& like) {
@@ -49,12 +48,12 @@ Value lower_bernoulli(const Call& call) {
 }
 
 Value lower_multinomial(const Call& call) {
-  return Generator(call.lowering, call.node.state)
+  return Generator(call.lowering, call.node.generator)
       .draw_classes(call.input(0), call.node.integer("sample_size", 1),
                     call.node.dtype("dtype", DataType::int32));
 }
 
-constexpr std::string_view random_limits = "The generator is session state, so runs take turns.";
+constexpr std::string_view random_limits = "With a seed, runs that come one at a time repeat.";
 
 constexpr Operator random_table[] = {
     {"Bernoulli", lower_bernoulli, "dtype seed", random_limits, 1, add_key},

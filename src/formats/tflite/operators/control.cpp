@@ -94,9 +94,8 @@ struct While {
   std::vector<size_t> invariant{};
 };
 
-template <class T>
-void append_picked(std::vector<T>& list, const std::vector<T>& all,
-                   const std::vector<size_t>& indices) {
+template <class List>
+void append_picked(List& list, const List& all, const std::vector<size_t>& indices) {
   for (const size_t index : indices) {
     list.push_back(all[index]);
   }

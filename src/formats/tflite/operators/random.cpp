@@ -12,7 +12,7 @@ void link_generator(Operator& source, Linker& linker) {
   if (options.seed() != 0 || options.seed2() != 0) {
     seed = static_cast<uint32_t>(Hash::Bucket()(Hash().add(options.seed()).add(options.seed2())));
   }
-  source.state = linker.add_state(Generator::first_state(seed));
+  source.state = linker.add_generator(seed);
 }
 
 template <op::Distribution distribution>
@@ -25,8 +25,7 @@ void multinomial(const Call& call) {
   call.set_stored(generator.draw_classes(call.input(0), call.integer(1), call.output_type()));
 }
 
-constexpr std::string_view generator_note =
-    "Seeds repeat the numbers, but they are not LiteRT's. The generator is session state.";
+constexpr std::string_view generator_note = "Seeds repeat the numbers, but they are not LiteRT's.";
 
 constexpr Definition random_table[] = {
     {"MULTINOMIAL", multinomial, nullptr, generator_note, link_generator},
