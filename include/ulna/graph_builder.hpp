@@ -7,6 +7,7 @@
 
 #include <ulna/export.hpp>
 #include <ulna/model.hpp>
+#include <ulna/onnx_graph.hpp>
 #include <ulna/operator.hpp>
 #include <ulna/tensor.hpp>
 
@@ -149,6 +150,14 @@ class ULNA_API GraphBuilder {
 
   /// The builder can go on afterwards. The model shares its constants.
   Model build() const;
+
+  /// Takes a whole graph at once, in any opset. As with a file, what Ulna lacks is refused by
+  /// `Runtime::load`, or by a run if it shows only at that run's shapes.
+  static Model from_onnx(const OnnxGraph& graph, const ModelOptions& options = {});
+
+  /// Throws what those would, as far as that is known without planning or running. Open dimensions
+  /// are taken as 1. If an input has no rank, only operators and attributes are checked.
+  static void check(const OnnxGraph& graph, const ModelOptions& options = {});
 
  private:
   class Recorder;

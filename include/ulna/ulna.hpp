@@ -7,6 +7,7 @@
 #include <ulna/log.hpp>
 #include <ulna/memory.hpp>
 #include <ulna/model.hpp>
+#include <ulna/onnx_graph.hpp>
 #include <ulna/operator.hpp>
 #include <ulna/outline.hpp>
 #include <ulna/profile.hpp>

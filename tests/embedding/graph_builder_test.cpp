@@ -2,8 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <cstdio>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <ulna/graph_builder.hpp>
@@ -38,6 +40,50 @@ TEST(BuiltConstants, AreBorrowedUntilTheLastSessionIsGone) {
   EXPECT_EQ(look_up(*session, table_length - 1), 2);
   session.reset();
   EXPECT_TRUE(watched.expired());
+}
+
+/// y = dequantised(table)[index], for any shape of index. The table has four bits for an element.
+OnnxGraph packed_lookup(const std::vector<uint8_t>& packed, const float& scale) {
+  return {.opset = 21,
+          .inputs = {{"index", DataType::int64}},
+          .outputs = {{"y"}},
+          .nodes = {{"pick", "Gather", {"table", "index"}, {"y"}},
+                    {"widen", "DequantizeLinear", {"packed", "scale"}, {"table"}}},
+          .initializers = {{"packed", {DataType::int8, {table_length}, packed.data()}, 4},
+                           {"scale", {&scale, {}}}}};
+}
+
+TEST(OnnxGraphs, RunAndAreSavedWithoutShapes) {
+  const std::vector<uint8_t> packed(table_length / 2, 0xF3);
+  const Model model = GraphBuilder::from_onnx(packed_lookup(packed, 0.5F));
+  const std::string path = testing::TempDir() + "onnx_graph.ulna";
+  model.save(path);
+  for (const Model& form : {model, Model::from_file(path)}) {
+    Session session = Runtime().load(form);
+    EXPECT_EQ(look_up(session, 0), 1.5F);
+    EXPECT_EQ(look_up(session, table_length - 1), -0.5F);
+  }
+  std::remove(path.c_str());
+}
+
+TEST(OnnxGraphs, AreCheckedAsFarAsTheirShapesAreKnown) {
+  using testing::HasSubstr;
+  using testing::ThrowsMessage;
+  OnnxGraph graph{.opset = 21,
+                  .inputs = {{"x"}},
+                  .outputs = {{"y"}},
+                  .nodes = {{"layer", "Softmax", {"x"}, {"y"}, {{"axis", int64_t{2}}}}}};
+  const auto check = [&] { GraphBuilder::check(graph); };
+  EXPECT_NO_THROW(check());
+  graph.inputs[0].shape = Shape{Shape::open, 3};
+  EXPECT_THAT(check, ThrowsMessage<Error>(HasSubstr("axis 2")));
+  graph.inputs[0].shape.reset();
+  graph.nodes[0].op = "Hardermax";
+  EXPECT_THAT(check, ThrowsMessage<Error>(HasSubstr("not supported")));
+  graph.initializers = {{"w", {DataType::float32, {2}, nullptr}}};
+  EXPECT_THAT(check, ThrowsMessage<Error>(HasSubstr("null pointer")));
+  graph.initializers[0].packed_bits = 3;
+  EXPECT_THAT(check, ThrowsMessage<Error>(HasSubstr("3 bits")));
 }
 
 TEST(BuiltConstants, AreCopiedWithoutAnOwner) {

@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/error_context.hpp"
 #include "base/meter.hpp"
@@ -100,6 +101,17 @@ Constant Draft::add_initializer(std::string_view name, const TensorType& type,
                                 const SharedBytes& bytes) {
   graph_.initializers.push_back({name, place(type, bytes)});
   return graph_.initializers.back().constant;
+}
+
+void Draft::add_packed_initializer(std::string_view name, const TensorType& type, int bits,
+                                   const SharedBytes& bytes) {
+  const Constant packed = place({DataType::uint8, {static_cast<int64_t>(bytes.size)}}, bytes);
+  const auto widen = [packed, bits](const MutableTensorView& out) {
+    unpack_bits(packed.read().as<std::byte>(), bits, out);
+  };
+  const Hash method = Hash().add(packed.key()).add(bits);
+  graph_.initializers.push_back(
+      {name, Constant::decoded(type, packed.stored_bytes(), method, widen), true});
 }
 
 void Draft::add_input(std::string_view name, const TensorType& type) {

@@ -36,10 +36,15 @@ class Draft {
 
   /// The elements are not copied, unless they are few. They must never change.
   Constant add_initializer(std::string_view name, const TensorType& type, const SharedBytes& bytes);
+  /// The same for integers of 2 or 4 bits, which are widened to `type` when they are read.
+  void add_packed_initializer(std::string_view name, const TensorType& type, int bits,
+                              const SharedBytes& bytes);
 
   /// A shape may have open dimensions. Without a type, nothing is declared but the name.
   void add_input(std::string_view name, const TensorType& type);
   void add_output(std::string_view name, const std::optional<TensorType>& type);
+  void add_input(ValueInfoProto input) { graph_.inputs.push_back(std::move(input)); }
+  void add_output(ValueInfoProto output) { graph_.outputs.push_back(std::move(output)); }
   void add_annotation(const TensorAnnotation& annotation);
 
   /// A node with no inputs or outputs yet. `op` has its domain in front, unless that is ONNX's own.

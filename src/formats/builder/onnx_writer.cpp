@@ -108,11 +108,13 @@ std::string shape_message(const std::vector<int64_t>& dims) {
 std::string value_info_message(const ValueInfoProto& value) {
   return message_of([&](pbf_writer& out) {
     add_text(out, 1, value.name);
-    if (value.dims) {
+    if (value.type_code != 0) {
       pbf_writer any_type(out, 2);
       pbf_writer tensor_type(any_type, 1);
       tensor_type.add_int64(1, value.type_code);
-      tensor_type.add_message(2, shape_message(*value.dims));
+      if (value.dims) {
+        tensor_type.add_message(2, shape_message(*value.dims));
+      }
     }
   });
 }
