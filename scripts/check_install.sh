@@ -80,6 +80,9 @@ from ctypes import *
 keys = (c_char_p * 1)(b'unknown')
 report = CFUNCTYPE(None, c_char_p)(print)
 CDLL('$1').tflite_plugin_create_delegate(keys, keys, c_size_t(1), report)"
+check_provider() {
+  prints CreateEpFactories /usr/bin/python3 -c \
+    'import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).CreateEpFactories.__name__)' "$1"
 }
 
 check_deb() {
@@ -100,6 +103,7 @@ check_wheel() {
   /usr/bin/python3 -m venv builder
   builder/bin/pip wheel --quiet --disable-pip-version-check --no-deps "$root"
   check_pip ulna-*.whl
+  check_provider "$(venv/bin/python -c 'import ulna; print(ulna.onnxruntime_provider_path())')"
   prints "/ulna/libexif.so" ldd venv/bin/ulna
   prints "/ulna/libFLAC.so" ldd venv/bin/ulna
 }
@@ -133,6 +137,7 @@ check_pkg_config
 check_c
 check_armnn
 check_delegate "$library_dir/libulna_litert.so"
+check_provider "$library_dir/libulna_onnxruntime.so"
 check_deb
 check_wheel
 if [[ ${1:-} == all ]]; then

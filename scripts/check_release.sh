@@ -9,6 +9,7 @@
 #   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
 #   opencl    the long tests of the opencl backend
 #   litert    the delegate in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
+#   onnxruntime  the provider's long tests, older hosts and fastembed (needs micromamba)
 #   large     the tests on the models in ULNA_LARGE_MODELS
 #   fuzz      20 minutes for each reader
 #
@@ -86,6 +87,31 @@ check_litert() {
     "$prefix/bin/pip" install --quiet tflite-runtime==$version "numpy<2"
     "$prefix/bin/python" tests/python/older_litert.py replay "$scratch/runs"
   done
+check_onnxruntime() {
+  local hosts=$scratch/onnxruntime version
+  # Makes a folder with Python packages, which then come before those of .venv.
+  add_packages() {
+    [[ -d $hosts/$1 ]] || .venv/bin/pip install --quiet --target "$hosts/$1" "${@:2}"
+    export PYTHONPATH=$hosts/$1:$PWD/build/dev/python
+  }
+  [[ -d $hosts/c ]] ||
+    micromamba create --yes --no-deps --prefix "$hosts/c" --channel conda-forge 'onnxruntime-cpp=1.24.2=*cpu'
+  ULNA_ONNXRUNTIME_HEADERS=$hosts/c/include/onnxruntime/core/session ULNA_TEST_PROVIDER=all \
+    scripts/test.sh tests/python/test_provider*.py
+  (
+    add_packages fastembed --constraint scripts/requirements.txt fastembed==0.10.0
+    .venv/bin/python -m pytest tests/python/test_provider_models.py -k fastembed
+    # The oldest that works, and those on each side of its fix for subgraphs.
+    for version in 1.23.1 1.24.3 1.24.4; do
+      add_packages $version --no-deps onnxruntime==$version
+      # As oracles of the random networks, they get some average pools wrong.
+      .venv/bin/python -m pytest tests/python/test_provider*.py -k 'not random_network'
+    done
+    add_packages 1.23.0 --no-deps onnxruntime==1.23.0
+    export ORT_DISABLE_TELEMETRY=1
+    [[ $(cd tests/python && ../../.venv/bin/python -c "import provider_case; provider_case.device()" 2>&1) == \
+      *"needs ONNX Runtime 1.23.1 or later"* ]]
+  )
 }
 
 check_install() { scripts/check_install.sh all; }
@@ -96,6 +122,7 @@ check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
   set -- debian clang glibc install rust stand_ins opencl litert large fuzz
+  set -- debian clang glibc install opencl onnxruntime large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import ulna
+from provider_case import host_options, provider_session
 
 BACKENDS = ["cpu", "reference"]
 
@@ -95,6 +96,13 @@ def onnx_reference(model, inputs):
     return ReferenceEvaluator(model).run(None, inputs)
 
 
+def through_provider(model, inputs, optimize=False):
+    """The results of ONNX Runtime with Ulna's provider, by name."""
+    session = provider_session(model, host_options(optimize))
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, inputs), strict=True))
+
+
 def relative_error(actual, expected):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     expected = expected.astype(np.float64)
@@ -112,12 +120,13 @@ def assert_same(results, expected, steps=0):
 
 
 def check(model, inputs, oracle=onnx_runtime, steps=0):
-    """A model that ONNX Runtime takes is also run as its optimiser saves it."""
+    """A model that ONNX Runtime takes is also run as it optimises it, and with the provider."""
     expected = oracle(model, inputs)
     for backend in BACKENDS:
         assert_same(load(model, backend).run(inputs), expected, steps)
     if oracle is onnx_runtime:
         assert_same(load(optimized(model)).run(inputs), expected, steps)
+        assert_same(through_provider(model, inputs), expected, steps)
 
 
 def check_node(*arguments, oracle=onnx_runtime, steps=0, **attributes):

@@ -17,6 +17,7 @@ from onnx_case import (
     make_model,
     onnx_runtime,
 )
+from provider_case import provider_session
 
 HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
@@ -36,6 +37,10 @@ def check_runs(text, *runs):
                 info.name: np.asarray(x) for info, x in zip(session.inputs, arrays, strict=True)
             }
             assert_same(session.run(inputs), onnx_runtime(model, inputs))
+    hosted = provider_session(model)
+    for arrays in runs * 2:
+        inputs = {info.name: np.asarray(x) for info, x in zip(session.inputs, arrays, strict=True)}
+        assert_same(dict(enumerate(hosted.run(None, inputs))), onnx_runtime(model, inputs))
 
 
 def test_batch_changes_through_a_shape_driven_reshape():

@@ -1,0 +1,143 @@
+#include "hosts/onnxruntime/fused_node.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include <ulna/graph_builder.hpp>
+
+#include "hosts/onnxruntime/nodes.hpp"
+#include "hosts/onnxruntime/tensors.hpp"
+
+namespace ulna::ort {
+namespace {
+
+/// A model may declare wrong shapes for its inner tensors, and the host runs it all the same.
+OnnxGraph::Port port_of_any_shape(const Host& host, const OrtValueInfo* value) {
+  OnnxGraph::Port port = port_of(host, value);
+  port.shape.reset();
+  return port;
+}
+
+/// A caller may bind one buffer to both sides, as is done with a language model's cache.
+bool any_overlap(std::span<const Input> inputs, std::span<const Output> outputs) {
+  const auto range_of = [](const TensorView& tensor) {
+    const auto begin = reinterpret_cast<uintptr_t>(tensor.data);
+    return std::pair(begin, begin + TensorType{tensor.dtype, tensor.shape}.byte_size());
+  };
+  for (const Output& output : outputs) {
+    const auto [begin, end] = range_of(output.tensor);
+    for (const Input& input : inputs) {
+      if (const auto [first, last] = range_of(input.tensor); first < end && begin < last) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+FusedNode::FusedNode(const Host& host, const OrtGraph* group, const OrtNode* fused, Runtime runtime,
+                     SessionOptions options)
+    : OrtNodeComputeInfo{.ort_version_supported = api_version,
+                         .CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*,
+                                           void** state) -> OrtStatus* {
+                           *state = nullptr;
+                           return nullptr;
+                         },
+                         .Compute =
+                             [](OrtNodeComputeInfo* info, void*, OrtKernelContext* context) {
+                               auto& self = *static_cast<FusedNode*>(info);
+                               return self.host_.guard([&] { self.run(context); });
+                             },
+                         .ReleaseState = [](OrtNodeComputeInfo*, void*) {}},
+      host_(host),
+      runtime_(std::move(runtime)),
+      options_(std::move(options)),
+      graph_{.owner = owned_by_host()} {
+  // Only the group's own values know whether they are constant.
+  std::set<std::string> constants;
+  for (const OrtNode* node : nodes_of(host, group)) {
+    add_node(host, node, graph_);
+    for (const OrtValueInfo* input : inputs_of(host, node)) {
+      if (input != nullptr && host.get(ValueInfo_IsConstantInitializer, input)) {
+        constants.insert(name_of(host, input));
+      }
+    }
+  }
+  const HostValues inputs = inputs_of(host, fused);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const std::string name = name_of(host, inputs[i]); constants.contains(name)) {
+      graph_.initializers.push_back({name, {}});
+      initializer_positions_.push_back(i);
+    } else if (inputs[i] != nullptr) {
+      graph_.inputs.push_back(port_of_any_shape(host, inputs[i]));
+      input_positions_.push_back(i);
+    }
+  }
+  for (const OrtValueInfo* output : outputs_of(host, fused)) {
+    graph_.outputs.push_back(port_of_any_shape(host, output));
+  }
+}
+
+FusedNode::Loaded& FusedNode::load_once(const OrtKernelContext* context) {
+  const std::lock_guard lock(loading_);
+  if (!loaded_) {
+    for (size_t i = 0; i < graph_.initializers.size(); ++i) {
+      const OrtValue* value = host_.get(KernelContext_GetInput, context, initializer_positions_[i]);
+      graph_.initializers[i] = initializer_of(host_, graph_.initializers[i].name, value);
+    }
+    const Model model = GraphBuilder::from_onnx(graph_, model_options());
+    loaded_ = std::make_unique<Loaded>(Loaded{model, runtime_.load(model, options_)});
+    // The model has its own.
+    graph_.nodes = {};
+  }
+  return *loaded_;
+}
+
+void FusedNode::run(OrtKernelContext* context) {
+  if (graph_.outputs.empty()) {
+    return;
+  }
+  auto& [model, session] = load_once(context);
+  std::vector<Input> inputs;
+  inputs.reserve(graph_.inputs.size());
+  for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+    const OrtValue* value = host_.get(KernelContext_GetInput, context, input_positions_[i]);
+    inputs.emplace_back(graph_.inputs[i].name, view_of(host_, value));
+  }
+
+  if (const OutputTypeCache::Types types = output_types_.find(model, inputs)) {
+    std::vector<Output> outputs;
+    outputs.reserve(types->size());
+    for (size_t i = 0; i < types->size(); ++i) {
+      outputs.emplace_back(graph_.outputs[i].name, make_output(context, i, (*types)[i]));
+    }
+    if (!any_overlap(inputs, outputs)) {
+      return session.run(inputs, outputs);
+    }
+  }
+  const Results results = session.run(inputs);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Tensor& result = results[i];
+    void* place = make_output(context, i, {result.dtype(), result.shape()}).data;
+    std::copy_n(static_cast<const char*>(result.data()), result.byte_size(),
+                static_cast<char*>(place));
+  }
+}
+
+MutableTensorView FusedNode::make_output(OrtKernelContext* context, size_t index,
+                                         const TensorType& type) const {
+  // The host sizes the tensor by the type that it has inferred.
+  if (const OnnxGraph::Port& port = graph_.outputs[index]; type.dtype != port.dtype) {
+    throw Error(ErrorKind::unsupported, "Ulna computes '" + port.name + "' as " + to_string(type) +
+                                            ", but ONNX Runtime expects " +
+                                            std::string(to_string(port.dtype)));
+  }
+  OrtValue* value = host_.get(KernelContext_GetOutput, context, index, type.shape.begin(),
+                              static_cast<size_t>(type.shape.rank()));
+  return {type.dtype, type.shape, host_.get(GetTensorMutableData, value)};
+}
+
+}  // namespace ulna::ort
