@@ -39,7 +39,6 @@ PUBLIC_ROOMS = {
 
 SYSTEM_HEADER = re.compile(r"(sys|linux|asm)/|(dirent|dlfcn|fcntl|pthread|sched|signal|unistd)\.h")
 FRONT_ENDS = ("c", "cli", "compat", "examples", "hosts", "python", "support")
-FRONT_ENDS = ("cli", "compat", "examples", "hosts", "python", "support")
 
 
 def room_of(path: str) -> str | None:

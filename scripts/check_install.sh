@@ -80,6 +80,8 @@ from ctypes import *
 keys = (c_char_p * 1)(b'unknown')
 report = CFUNCTYPE(None, c_char_p)(print)
 CDLL('$1').tflite_plugin_create_delegate(keys, keys, c_size_t(1), report)"
+}
+
 check_provider() {
   prints CreateEpFactories /usr/bin/python3 -c \
     'import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).CreateEpFactories.__name__)' "$1"

@@ -87,6 +87,8 @@ check_litert() {
     "$prefix/bin/pip" install --quiet tflite-runtime==$version "numpy<2"
     "$prefix/bin/python" tests/python/older_litert.py replay "$scratch/runs"
   done
+}
+
 check_onnxruntime() {
   local hosts=$scratch/onnxruntime version
   # Makes a folder with Python packages, which then come before those of .venv.
@@ -121,8 +123,7 @@ check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang glibc install rust stand_ins opencl litert large fuzz
-  set -- debian clang glibc install opencl onnxruntime large fuzz
+  set -- debian clang glibc install rust stand_ins opencl litert onnxruntime large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then
