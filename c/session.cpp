@@ -46,6 +46,10 @@ UlnaError* ulna_session_options_set_memory_budget(UlnaSessionOptions* options, s
   return guarded([&] { settings(options).memory_budget = bytes; });
 }
 
+UlnaError* ulna_session_options_set_plan_cache_bytes(UlnaSessionOptions* options, size_t bytes) {
+  return guarded([&] { settings(options).plan_cache_bytes = bytes; });
+}
+
 UlnaError* ulna_session_options_set_shared_arena(UlnaSessionOptions* options, const char* name) {
   return guarded([&] { settings(options).shared_arena = not_null(name, "name"); });
 }

@@ -37,9 +37,9 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-double time_run(Session& session, const Inputs& inputs) {
+double time_run(Session& session, const Inputs& inputs, Profile* profile = nullptr) {
   const Stopwatch stopwatch;
-  session.run(inputs.list());
+  session.run(inputs.list(), {.profile = profile});
   return stopwatch.ms();
 }
 
@@ -108,12 +108,15 @@ std::unique_ptr<Inputs> time_requests(Session& session, const Model& model, cons
     }
     inputs = std::make_unique<Inputs>(model, metadata, request->inputs, Missing::make_up);
     const bool is_first = repeats.empty();
+    const bool is_new = shapes_met.insert(shapes_text(*inputs)).second;
+    const bool is_profiled =
+        (flags.profile || flags.trace) && is_new && !is_first && new_shapes.empty();
+    Profile* profile = is_profiled ? &measured.new_shape_profile.emplace() : nullptr;
     double ms = 0;
     about_file(request->name, [&] {
-      inputs->first_run([&] { ms = time_run(session, *inputs); },
+      inputs->first_run([&] { ms = time_run(session, *inputs, profile); },
                         is_first ? Guess::told : Guess::untold);
     });
-    const bool is_new = shapes_met.insert(shapes_text(*inputs)).second;
     if (is_first) {
       measured.first_run_ms = ms;
     } else if (is_new) {
@@ -154,6 +157,7 @@ Json to_json(const Measurements& measured, const Inputs& inputs) {
   const Json memory{{"arena_bytes", measured.memory.arena_bytes},
                     {"lower_bound_bytes", measured.memory.lower_bound_bytes},
                     {"weight_bytes", measured.memory.weight_bytes},
+                    {"plan_bytes", measured.memory.plan_bytes},
                     {"peak_resident_bytes", measured.peak_resident_bytes}};
   return {{"inputs", input_list},
           {"layers", layers_by_backend(measured.placements)},
@@ -171,6 +175,9 @@ void print_measurements(const Measurements& measured, const Inputs& inputs,
     Json report = to_json(measured, inputs);
     if (const std::optional<RunTimes>& times = measured.new_shapes) {
       report["new_shapes"] = {{"runs", times->count()}, {"latency_ms", latency_json(*times)}};
+    }
+    if (measured.new_shape_profile) {
+      report["new_shapes"]["planning_ms"] = measured.planning_ms();
     }
     if (flags.profile) {
       report.update(profile_json(measured));
@@ -217,7 +224,7 @@ void bench(const BenchFlags& flags) {
   }
   print_measurements(measured, inputs, flags);
   if (flags.trace) {
-    write_file(*flags.trace, profiles.back().chrome_trace());
+    write_file(*flags.trace, measured.new_shape_profile.value_or(profiles.back()).chrome_trace());
     note("wrote " + *flags.trace);
   }
   if (flags.report) {

@@ -40,6 +40,14 @@ double Measurements::layers_ms() const {
   return total;
 }
 
+double Measurements::planning_ms() const {
+  std::chrono::duration<double, std::milli> total{};
+  for (const ProfileEvent& event : new_shape_profile.value().events) {
+    total += event.backend == "planner" ? event.duration : std::chrono::nanoseconds();
+  }
+  return total.count();
+}
+
 std::vector<std::pair<std::string, std::string>> Measurements::rows(
     const std::vector<Input>& inputs) const {
   std::vector<std::pair<std::string, std::string>> rows;
@@ -61,12 +69,16 @@ std::vector<std::pair<std::string, std::string>> Measurements::rows(
     };
     row("new shapes", new_shapes->count() > 0 ? summary(*new_shapes) : "none after the first");
     row("repeats", summary(repeats));
+    if (new_shape_profile) {
+      row("planning", format("{:.3f} ms for one new shape", planning_ms()));
+    }
   } else {
     row("latency", repeats.text());
     row("throughput", format("{:.1f} runs/s over {} runs", runs_per_second(), repeats.count()));
   }
-  row("memory", format("arena {}, weights {}, process peak {}", bytes_text(memory.arena_bytes),
-                       bytes_text(memory.weight_bytes), bytes_text(peak_resident_bytes)));
+  row("memory", format("arena {}, weights {}, plans {}, process peak {}",
+                       bytes_text(memory.arena_bytes), bytes_text(memory.weight_bytes),
+                       bytes_text(memory.plan_bytes), bytes_text(peak_resident_bytes)));
   return rows;
 }
 

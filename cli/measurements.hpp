@@ -44,6 +44,8 @@ struct Measurements {
   RunTimes repeats;
   /// The other runs after the first. Not there unless the inputs varied.
   std::optional<RunTimes> new_shapes;
+  /// Of the first of those.
+  std::optional<Profile> new_shape_profile;
   MemoryUsage memory;
   size_t peak_resident_bytes = 0;
   std::vector<Placement> placements;
@@ -52,6 +54,8 @@ struct Measurements {
 
   double runs_per_second() const { return 1000 / repeats.mean(); }
   double layers_ms() const;
+  /// In `new_shape_profile`, which must be there.
+  double planning_ms() const;
   /// All of them, the slowest first.
   std::vector<LayerTime> slowest_layers() const;
 

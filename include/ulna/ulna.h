@@ -197,6 +197,7 @@ UlnaError* ulna_session_options_set_fallback(UlnaSessionOptions* options, bool f
 UlnaError* ulna_session_options_set_cache_dir(UlnaSessionOptions* options, const char* path);
 UlnaError* ulna_session_options_set_tune(UlnaSessionOptions* options, bool tune);
 UlnaError* ulna_session_options_set_memory_budget(UlnaSessionOptions* options, size_t bytes);
+UlnaError* ulna_session_options_set_plan_cache_bytes(UlnaSessionOptions* options, size_t bytes);
 UlnaError* ulna_session_options_set_shared_arena(UlnaSessionOptions* options, const char* name);
 void ulna_session_options_free(UlnaSessionOptions* options);
 

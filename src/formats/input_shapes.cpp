@@ -75,9 +75,8 @@ void override_input_shapes(Program& program, const ShapesByName& shapes) {
     set_shape(input, shape);
     program.default_shapes[position] = with_defaults(shape, program.default_shapes[position]);
   }
-  const OutputTypes types = std::ranges::all_of(program.inputs, is_fixed)
-                                            ? output_types(program)
-                                            : OutputTypes();
+  const OutputTypes types =
+      std::ranges::all_of(program.inputs, is_fixed) ? output_types(program) : OutputTypes();
   for (size_t i = 0; i < program.outputs.size(); ++i) {
     TensorInfo& output = program.outputs[i];
     if (!types.empty()) {

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/meter.hpp"
 #include "base/source_file.hpp"
+#include "ops/gather.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna {
@@ -43,6 +44,19 @@ bool keeps_bytes(const Op& op, ConstantInputs inputs) {
          (copy != nullptr && copy->keeps_order(inputs[0]->type().shape));
 }
 
+/// Whether the result is some rows of a table, as the positions of one length are. The next shape
+/// will want others, so the table should stay in memory.
+bool is_excerpt(const Op& op, ConstantInputs inputs) {
+  const auto* copy = op.as<op::StridedCopy>();
+  if (copy == nullptr) {
+    return op.as<op::Gather>() != nullptr;
+  }
+  const Shape& table = inputs[0]->type().shape;
+  const op::StridedCopy front = op::StridedCopy::identity(copy->shape);
+  return copy->axes == front.axes && copy->starts == front.starts && copy->steps == front.steps &&
+         copy->shape != table;
+}
+
 std::vector<Tensor> evaluate(const Op& op, std::span<const Constant> inputs,
                              const OutputTypes& types) {
   std::vector<ConstantData> data(inputs.size());
@@ -75,6 +89,8 @@ struct Constant::State {
   std::vector<Constant> inputs{};
   int64_t recipe_length = 0;
   double recipe_work = 0;
+  /// See `is_excerpt`.
+  bool keeps_inputs = false;
 };
 
 /// Holds the elements too. Shape arithmetic makes hundreds of these for each plan.
@@ -174,7 +190,8 @@ void Constant::derive(const Op& op, ConstantInputs inputs, const OutputTypes& ty
                           std::move(make),
                           is_last ? std::move(operands) : operands,
                           recipe_length,
-                          work});
+                          work,
+                          is_excerpt(op, inputs)});
   };
   if (small || recipe_length > longest_recipe) {
     Meter::count_planning(work);
@@ -260,7 +277,7 @@ void Constant::release_source() const {
     state_->bytes.file->release(state_->bytes);
   }
   for (const Constant& input : state_->inputs) {
-    if (input) {
+    if (input && !state_->keeps_inputs) {
       input.release_source();
     }
   }

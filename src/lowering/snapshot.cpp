@@ -1,5 +1,7 @@
 #include "lowering/snapshot.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 
 namespace ulna {
@@ -32,6 +34,9 @@ Frame::Frame(const Routine& routine, SlotContents arguments) : routine(&routine)
 SlotContent& Frame::operator[](Slot slot) {
   require(has(slot), "there is no tensor {}", slot);
   if (places_.empty()) {
+    // Enough for most segments, in a block that the heap need not map afresh.
+    constexpr size_t likely_slots = 1024;
+    contents_.reserve(contents_.size() + std::min(routine->slots.size(), likely_slots));
     places_.assign(routine->slots.size(), -1);
     for (int place = 0; place < std::ssize(slots_); ++place) {
       places_[slots_[place]] = place;

@@ -30,53 +30,73 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "base/meter.hpp"
+#include "base/small_vector.hpp"
 
 namespace ulna {
 namespace {
 
-/// A block begins or ends.
-struct Event {
-  int step;
-  bool ends;
-  int block;
+/// A block begins or ends. It is one word, which sorts by step, and beginnings before ends.
+class Event {
+ public:
+  Event(int step, bool ends, int block)
+      : word_(int64_t{step} * (2 * ends_bit) + (ends ? ends_bit : 0) + block) {}
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): it sees a null pointer in the generated code.
-  auto operator<=>(const Event& other) const = default;
+  int step() const { return static_cast<int>(word_ >> 32); }
+  bool ends() const { return (word_ & ends_bit) != 0; }
+  int block() const { return static_cast<int>(word_ & (ends_bit - 1)); }
+  bool operator<(const Event& other) const { return word_ < other.word_; }
+
+ private:
+  static constexpr int64_t ends_bit = int64_t{1} << 31;
+  int64_t word_;
 };
 
-std::vector<Event> timeline(std::span<const MemoryBlock> blocks) {
-  std::vector<Event> events;
+using Timeline = std::vector<Event>;
+
+Timeline timeline(std::span<const MemoryBlock> blocks) {
+  Timeline events;
   events.reserve(2 * blocks.size());
   for (int i = 0; i < std::ssize(blocks); ++i) {
-    events.push_back({blocks[i].first_step, false, i});
-    events.push_back({blocks[i].last_step, true, i});
+    events.emplace_back(blocks[i].first_step, false, i);
+    events.emplace_back(blocks[i].last_step, true, i);
   }
   std::sort(events.begin(), events.end());
   return events;
 }
 
-/// For each block, the others that are in use at the same time.
-std::vector<std::vector<int>> find_conflicts(std::span<const MemoryBlock> blocks) {
-  std::vector<std::vector<int>> conflicts(blocks.size());
+size_t peak_in(const Timeline& events, std::span<const MemoryBlock> blocks) {
+  size_t live = 0;
+  size_t peak = 0;
+  for (const Event& event : events) {
+    live = event.ends() ? live - blocks[event.block()].size : live + blocks[event.block()].size;
+    peak = std::max(peak, live);
+  }
+  return peak;
+}
+
+/// For each block, the others that are in use at the same time. Most have about a dozen.
+using Conflicts = std::vector<SmallVector<int, 16>>;
+
+Conflicts find_conflicts(const Timeline& events) {
+  Conflicts conflicts(events.size() / 2);
   std::vector<int> live;
-  for (const Event& event : timeline(blocks)) {
-    if (event.ends) {
-      std::erase(live, event.block);
+  for (const Event& event : events) {
+    if (event.ends()) {
+      std::erase(live, event.block());
       continue;
     }
-    conflicts[event.block].reserve(2 * live.size() + 2);
     for (const int other : live) {
-      conflicts[event.block].push_back(other);
-      conflicts[other].push_back(event.block);
+      conflicts[event.block()].push_back(other);
+      conflicts[other].push_back(event.block());
     }
-    live.push_back(event.block);
+    live.push_back(event.block());
   }
   return conflicts;
 }
 
 std::vector<size_t> place_in_order(std::span<const MemoryBlock> blocks,
-                                   const std::vector<int>& order,
-                                   const std::vector<std::vector<int>>& conflicts) {
+                                   const std::vector<int>& order, const Conflicts& conflicts) {
   constexpr size_t unplaced = SIZE_MAX;
   std::vector<size_t> offsets(blocks.size(), unplaced);
   std::vector<std::pair<size_t, size_t>> taken;
@@ -101,12 +121,12 @@ std::vector<size_t> place_in_order(std::span<const MemoryBlock> blocks,
 }
 
 /// The pairs of blocks that are in use at the same time.
-size_t count_conflicts(std::span<const MemoryBlock> blocks) {
+size_t count_conflicts(const Timeline& events) {
   size_t live = 0;
   size_t pairs = 0;
-  for (const Event& event : timeline(blocks)) {
-    pairs += event.ends ? 0 : live;
-    live = event.ends ? live - 1 : live + 1;
+  for (const Event& event : events) {
+    pairs += event.ends() ? 0 : live;
+    live = event.ends() ? live - 1 : live + 1;
   }
   return pairs;
 }
@@ -117,9 +137,9 @@ std::vector<size_t> place_in_time(std::span<const MemoryBlock> blocks) {
   std::multimap<size_t, size_t> gaps_by_size;
   size_t top = 0;
   for (const Event& event : timeline(blocks)) {
-    const MemoryBlock& block = blocks[event.block];
-    size_t& offset = offsets[event.block];
-    if (event.ends) {
+    const MemoryBlock& block = blocks[event.block()];
+    size_t& offset = offsets[event.block()];
+    if (event.ends()) {
       gaps_by_size.emplace(block.size, offset);
       continue;
     }
@@ -143,15 +163,16 @@ std::vector<size_t> place_in_time(std::span<const MemoryBlock> blocks) {
 std::vector<size_t> GreedyPacking::pack(std::span<const MemoryBlock> blocks) const {
   // These keep the time for a huge graph in proportion to its size.
   constexpr size_t most_conflicts = 2'000'000;
-  const size_t conflict_count = count_conflicts(blocks);
+  const Timeline events = timeline(blocks);
+  const size_t conflict_count = count_conflicts(events);
   if (conflict_count > most_conflicts) {
     return place_in_time(blocks);
   }
   const int most_attempts = blocks.size() > 10'000 || conflict_count > 200'000 ? 1 : 64;
 
-  const size_t lower_bound = peak_live_bytes(blocks);
+  const size_t lower_bound = peak_in(events, blocks);
   const size_t good_enough = lower_bound + lower_bound / 16;
-  const auto conflicts = find_conflicts(blocks);
+  const Conflicts conflicts = find_conflicts(events);
 
   std::vector<int> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
@@ -162,6 +183,7 @@ std::vector<size_t> GreedyPacking::pack(std::span<const MemoryBlock> blocks) con
   std::vector<size_t> best;
   size_t best_size = SIZE_MAX;
   for (int attempt = 0; best_size > good_enough; ++attempt) {
+    Meter::checkpoint();
     const std::vector<size_t> offsets = place_in_order(blocks, order, conflicts);
     if (const size_t size = arena_size(blocks, offsets); size < best_size) {
       best = offsets;
@@ -189,21 +211,21 @@ void validate_packing(std::span<const MemoryBlock> blocks, std::span<const size_
   }
   std::map<size_t, int> live_by_offset;
   for (const Event& event : timeline(blocks)) {
-    const size_t offset = offsets[event.block];
-    const MemoryBlock& block = blocks[event.block];
+    const size_t offset = offsets[event.block()];
+    const MemoryBlock& block = blocks[event.block()];
     if (offset > PTRDIFF_MAX / 4) {
       fail(ErrorKind::invalid_option, "the packing puts block {} at {}, which no arena can reach",
-           event.block, offset);
+           event.block(), offset);
     }
     if (offset % block.alignment != 0) {
       fail(ErrorKind::invalid_option,
-           "the packing puts block {} at {}, but it needs an alignment of {}", event.block, offset,
-           block.alignment);
+           "the packing puts block {} at {}, but it needs an alignment of {}", event.block(),
+           offset, block.alignment);
     }
     if (block.size == 0) {
       continue;
     }
-    if (event.ends) {
+    if (event.ends()) {
       live_by_offset.erase(offset);
       continue;
     }
@@ -213,16 +235,18 @@ void validate_packing(std::span<const MemoryBlock> blocks, std::span<const size_
       const auto& [other_offset, other] = *std::prev(above);
       if (other_offset + blocks[other].size > offset) {
         fail(ErrorKind::invalid_option, "the packing overlaps blocks {} and {} at step {}", other,
-             event.block, event.step);
+             event.block(), event.step());
       }
     }
-    live_by_offset.emplace(offset, event.block);
+    live_by_offset.emplace(offset, event.block());
   }
 }
 
 std::vector<size_t> pack(std::span<const MemoryBlock> blocks, const PackingStrategy* strategy) {
-  std::vector<size_t> offsets =
-      strategy != nullptr ? strategy->pack(blocks) : GreedyPacking().pack(blocks);
+  if (strategy == nullptr) {
+    return GreedyPacking().pack(blocks);
+  }
+  std::vector<size_t> offsets = strategy->pack(blocks);
   validate_packing(blocks, offsets);
   return offsets;
 }
@@ -236,13 +260,7 @@ size_t arena_size(std::span<const MemoryBlock> blocks, std::span<const size_t> o
 }
 
 size_t peak_live_bytes(std::span<const MemoryBlock> blocks) {
-  size_t live = 0;
-  size_t peak = 0;
-  for (const Event& event : timeline(blocks)) {
-    live = event.ends ? live - blocks[event.block].size : live + blocks[event.block].size;
-    peak = std::max(peak, live);
-  }
-  return peak;
+  return peak_in(timeline(blocks), blocks);
 }
 
 }  // namespace ulna

@@ -1,7 +1,7 @@
 #include "planner/answer_check.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <utility>
 
 #include "base/error.hpp"
 #include "planner/partition.hpp"
@@ -24,12 +24,16 @@ void check_types(std::string_view side, const Values& values, const OutputTypes&
   }
 }
 
-void check_boundary(const Substitution& part, std::span<const int> readers) {
-  // For each value made inside, the readers that have not been met there.
-  std::unordered_map<int, int> outside_readers;
+}  // namespace
+
+AnswerChecker::AnswerChecker(const Graph& graph)
+    : items_(graph.node_count()), unmet_readers_(graph.value_count()) {}
+
+void AnswerChecker::check_boundary(const Substitution& part, std::span<const int> readers) {
+  const int round = ++substitutions_;
   for (const Node* node : part.nodes) {
     for (const Value output : node->outputs) {
-      outside_readers[output.id()] = readers[output.id()];
+      unmet_readers_[output.id()] = {round, readers[output.id()]};
     }
   }
   size_t inputs_read = 0;
@@ -38,8 +42,8 @@ void check_boundary(const Substitution& part, std::span<const int> readers) {
       if (!input) {
         continue;
       }
-      if (const auto inside = outside_readers.find(input.id()); inside != outside_readers.end()) {
-        --inside->second;
+      if (Note& unmet = unmet_readers_[input.id()]; unmet.round == round) {
+        --unmet.number;
       } else {
         require(input.constant() || has(part.inputs, input),
                 "a compiled part leaves out an input of {}", node->layer);
@@ -49,32 +53,36 @@ void check_boundary(const Substitution& part, std::span<const int> readers) {
   }
   require(part.inputs.size() <= inputs_read, "a compiled part has inputs that its nodes lack");
   for (const Value output : part.outputs) {
-    require(outside_readers.erase(output.id()) == 1,
+    require(std::exchange(unmet_readers_.at(output.id()), {}).round == round,
             "a compiled part has an output twice, or one that its nodes lack");
   }
-  for (const auto& [id, count] : outside_readers) {
-    require(count == 0, "a compiled part hides a tensor that is read outside it");
+  for (const Node* node : part.nodes) {
+    for (const Value output : node->outputs) {
+      require(unmet_readers_[output.id()].number == 0,
+              "a compiled part hides a tensor that is read outside it");
+    }
   }
 }
 
-}  // namespace
+int* AnswerChecker::item_of(const Node& node) {
+  const bool is_offered = node.id < std::ssize(items_) && items_[node.id].round == subgraphs_;
+  return is_offered ? &items_[node.id].number : nullptr;
+}
 
-void check_answer(const Subgraph& subgraph, const SubgraphAnswer& answer) {
+void AnswerChecker::check(const Subgraph& subgraph, const SubgraphAnswer& answer) {
   // An item is a substitution, or a node that stays.
   std::vector<const Values*> item_inputs;
-  std::unordered_map<const Node*, int> items;
-  items.reserve(subgraph.nodes.size());
+  ++subgraphs_;
   for (const Node* node : subgraph.nodes) {
-    items[node] = -1;
+    items_[node->id] = {subgraphs_, -1};
   }
   size_t covered = 0;
   const auto add_item = [&](std::span<const Node* const> nodes, const Values* inputs) {
     require(!nodes.empty(), "a compiled part replaces no node");
     for (const Node* node : nodes) {
-      const auto found = items.find(node);
-      require(found != items.end() && found->second < 0,
-              "it names a node twice, or one that was not offered");
-      found->second = static_cast<int>(item_inputs.size());
+      int* item = item_of(*node);
+      require(item != nullptr && *item < 0, "it names a node twice, or one that was not offered");
+      *item = static_cast<int>(item_inputs.size());
     }
     covered += nodes.size();
     item_inputs.push_back(inputs != nullptr ? inputs : &nodes[0]->inputs);
@@ -94,13 +102,15 @@ void check_answer(const Subgraph& subgraph, const SubgraphAnswer& answer) {
       add_item({&node, 1}, nullptr);
     }
   }
-  require(covered == items.size(), "it accounts for {} of {} nodes", covered, items.size());
+  require(covered == subgraph.nodes.size(), "it accounts for {} of {} nodes", covered,
+          subgraph.nodes.size());
 
-  const auto item_of = [&](const Node& node) {
-    const auto found = items.find(&node);
-    return found == items.end() ? -1 : found->second;
+  const auto item_or_none = [&](const Node& node) {
+    const int* item = item_of(node);
+    return item != nullptr ? *item : -1;
   };
-  require(dependency_order(item_inputs, item_of).has_value(), "its compiled parts make a cycle");
+  require(dependency_order(item_inputs, item_or_none).has_value(),
+          "its compiled parts make a cycle");
 }
 
 }  // namespace ulna

@@ -22,7 +22,8 @@ class Optimizer {
         backends_(backends),
         context_(context),
         readers_(count_readers(graph)),
-        states_(graph.node_count()) {}
+        states_(graph.node_count()),
+        checker_(graph) {}
 
   Optimized run() {
     const std::vector<Node*> original = graph_.nodes;
@@ -128,7 +129,7 @@ class Optimizer {
     SubgraphAnswer answer;
     try {
       answer = backend.optimize(subgraph, context_);
-      check_answer(subgraph, answer);
+      checker_.check(subgraph, answer);
     } catch (const Error& error) {
       rethrow_if_hopeless(error);
       return pass_on(subgraph.nodes, error.what());
@@ -218,6 +219,7 @@ class Optimizer {
   std::vector<int> readers_;
   /// By node id.
   std::vector<NodeState> states_;
+  AnswerChecker checker_;
   Blockers blockers_;
 };
 

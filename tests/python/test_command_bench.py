@@ -56,6 +56,13 @@ def test_runs_cuts_a_range_short(command):
     assert "new_shapes" not in bench(command, "one", "--shape", "2x10", "--runs", 1)
 
 
+def test_the_profile_and_the_trace_of_a_range_show_planning(command, tmp_path):
+    report = bench(command, "one", "--shape", "2x3..9", "--profile", "--trace", "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    (planning,) = [event for event in events if event["name"] == "planning"]
+    assert report["new_shapes"]["planning_ms"] == pytest.approx(planning["dur"] / 1000)
+
+
 def test_a_guess_is_told_once(command):
     result = command("bench", "two", "--shape", "a=1x2..7")
     assert result.stderr.count("guessed") == 1

@@ -7,6 +7,7 @@ from onnx import helper
 
 import ulna
 from onnx_case import (
+    BACKENDS,
     check,
     check_node,
     floats,
@@ -80,9 +81,25 @@ def test_integer_products_are_exact():
     check_node("ConvInteger", x, levels(np.uint8, 4, 3, 2, 2), zero, np.uint8(9), pads=[1] * 4)
 
 
-@pytest.mark.parametrize("x", [floats(3, 7), abs(floats(9)), np.zeros(4, f32)])
+@pytest.mark.parametrize(
+    "x", [floats(3, 7), abs(floats(9)), -abs(floats(9)), np.zeros(4, f32), floats(5, 3001)]
+)
 def test_dynamic_quantize(x):
     check_node("DynamicQuantizeLinear", x, outputs=3)
+
+
+@pytest.mark.parametrize("odd", [0, np.nan, np.inf, -np.inf, 1e-44, -3e38])
+def test_dynamic_quantize_is_one_op_that_does_what_its_formula_does(odd):
+    x = floats(9000) * (odd != 1e-44)
+    x[5000] = odd
+    model, inputs = node_model("DynamicQuantizeLinear", x, outputs=3)
+    with np.errstate(all="ignore"):
+        low, high = np.minimum(x.min(), f32(0)), np.maximum(x.max(), f32(0))
+        scale = (high - low) / f32(255) if low < high else f32(1)
+        zero_point = np.clip(np.nan_to_num(np.rint(-low / scale)), 0, 255)
+    for backend in BACKENDS:
+        results = load(model, backend).run(inputs)
+        assert (results["y1"], results["y2"]) == (scale, zero_point)
 
 
 @pytest.mark.parametrize(

@@ -29,14 +29,10 @@ def error_of(ort, name):
 
 
 def described(arguments):
-    """The stand-in has None for the name of an open dimension."""
-    return [
-        (each.name, each.type, [dim if isinstance(dim, int) else None for dim in each.shape])
-        for each in arguments
-    ]
+    return [(each.name, each.type, each.shape) for each in arguments]
 
 
-@pytest.mark.parametrize("shape", [[], [2, None], None])
+@pytest.mark.parametrize("shape", [[], [2, None], ["batch", 3], None])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_inputs_and_outputs_are_described_alike(dtype, shape):
     real, own = (ort.InferenceSession(identity(shape, dtype)) for ort in (onnxruntime, stand_in))

@@ -168,7 +168,8 @@ class InferenceSession(StandIn):
 
 def _node_arg(info: TensorInfo) -> NodeArg:
     element = TYPE_NAMES.get(info.dtype.name, info.dtype.name)
-    return NodeArg(info.name, f"tensor({element})", list(info.shape or ()))
+    shape = [info.dimension_names.get(axis, dim) for axis, dim in enumerate(info.shape or ())]
+    return NodeArg(info.name, f"tensor({element})", shape)
 
 
 def _warn_of_unavailable(providers: Providers | None) -> None:

@@ -20,14 +20,31 @@ ULNA_INLINE F32 shared_length(F32 low, F32 high, F32 other_low, F32 other_high) 
   return length < 0.0F ? F32{} : length;
 }
 
+/// A test at a quarter of the cost, which most boxes fail: exporters move each class's boxes far
+/// from the others'. It may also say yes for what lies past `size` in the last vector.
+ULNA_INLINE bool shares_rows(const Box& box, const BoxGroup* groups, int32_t size) {
+  I32 found{};
+  for (int32_t i = 0; i < size; i += lanes) {
+    const BoxGroup& group = groups[i / BoxGroup::size];
+    const int at = i % BoxGroup::size;
+    found |= shared_length(splat(box.top), splat(box.bottom), load(group.top + at),
+                           load(group.bottom + at)) > 0.0F;
+  }
+  return sum_of_lanes(found) != 0;
+}
+
 bool box_overlaps(const Box& box, const BoxGroup* others, int64_t count, float limit,
                   bool or_equal) {
   // Looking at the answers costs about as much as a vector of boxes, so it is done only so often.
   constexpr int64_t boxes_per_look = 64;
   const I32 counts_equal = splat(or_equal ? -1 : 0);
+  const bool needs_overlap = or_equal ? limit > 0 : limit >= 0;
   for (int64_t begin = 0; begin < count; begin += boxes_per_look) {
     const auto size =
         static_cast<int32_t>(count - begin < boxes_per_look ? count - begin : boxes_per_look);
+    if (needs_overlap && !shares_rows(box, others + begin / BoxGroup::size, size)) {
+      continue;
+    }
     I32 found{};
     for (int32_t i = 0; i < size; i += lanes) {
       const BoxGroup& group = others[(begin + i) / BoxGroup::size];
