@@ -53,7 +53,7 @@ TEST(CpuWholeRange, FunctionsKeepTheirDigits) {
   const std::vector<float> x = floats_of_every_size();
   std::vector<float> y(x.size());
   for (const auto kind :
-       {sign, log, sin, cos, tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh}) {
+       {sign, log, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh}) {
     const std::vector<double> expected = plain_results(op::Unary{kind}, {x});
     for (const cpu::Isa isa : cpu::available_isas()) {
       cpu::kernels<cpu::ElementwiseKernels>(isa).unary(kind)(x.data(), y.data(), std::ssize(x), 0,

@@ -26,9 +26,10 @@ ULNA_INLINE F32 with_sign_of(F32 magnitude, F32 sign) {
 /// 2^x as a power of two and a factor near one, within 2e-7 of it. For x <= 128, whose power is
 /// infinite. Powers that would be subnormal, and so slow, are zero.
 struct Exp2 {
+  /// Adding this rounds to an integer, and leaves that plus the exponent's bias in the low bits.
+  static constexpr float rounder = 0x1.8p23F + 127;
+
   ULNA_INLINE explicit Exp2(F32 x) {
-    // Adding this rounds to an integer, and leaves that plus the exponent's bias in the low bits.
-    constexpr float rounder = 0x1.8p23F + 127;
     const F32 bounded = max(splat(-127.0F), x);
     const F32 shifted = bounded + rounder;
     power = bits_as<F32>(bits_as<I32>(shifted) << 23);
@@ -69,11 +70,19 @@ ULNA_INLINE F32 sigmoid(F32 x) { return over_one_plus_exp2(splat(1.0F), x * -log
 
 ULNA_INLINE F32 silu(F32 x) { return over_one_plus_exp2(x, x * -log2_e); }
 
+/// t / (t + 2), where t = 2^y - 1 and y = 2 |x| log2(e). With y as an integer n and a rest r, t is
+/// 2^n (2^r - 1) + (2^n - 1), in which nothing cancels near zero.
 ULNA_INLINE F32 tanh(F32 x) {
-  const F32 e = exp2_bounded(abs(x) * (-2 * log2_e));
-  const F32 series = x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315);
-  // Near zero the subtraction would cancel.
-  return abs(x) < 0.2F ? series : with_sign_of((1.0F - e) / (1.0F + e), x);
+  // From here on the result rounds to 1.
+  const F32 magnitude = min(splat(10.0F), abs(x));
+  const F32 scale = splat(2 * log2_e);
+  const F32 shifted = fma(magnitude, scale, splat(Exp2::rounder));
+  const F32 power = bits_as<F32>(bits_as<I32>(shifted) << 23);
+  const F32 rest = fma(magnitude, scale, Exp2::rounder - shifted);
+  const F32 slope = polynomial(rest, 0.693147182F, 0.240226492F, 0.0555035733F, 0.00961823761F,
+                               0.00133907353F, 0.000154035122F);
+  const F32 t = fma(power * rest, slope, power - 1.0F);
+  return with_sign_of(t / (t + 2.0F), x);
 }
 
 /// The normal distribution's tail above x >= 0, which is erfc(x / sqrt(2)) / 2, within 4e-7.
