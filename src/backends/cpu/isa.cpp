@@ -20,7 +20,8 @@ std::string_view to_string(Isa isa) {
 std::vector<Isa> available_isas() {
   std::vector<Isa> isas{Isa::portable};
 #if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
+  if (unsigned a, b, c, d; !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+                           !__get_cpuid(1, &a, &b, &c, &d) || (c & bit_F16C) == 0) {
     return isas;
   }
   isas.push_back(Isa::avx2);

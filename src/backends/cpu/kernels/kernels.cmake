@@ -21,7 +21,7 @@ endfunction()
 
 ulna_add_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  ulna_add_kernels(avx2 -mavx2 -mfma)
+  ulna_add_kernels(avx2 -mavx2 -mfma -mf16c)
   ulna_add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
   # Under sanitizers clang takes over a quarter of an hour for these, so the fuzzers use avx2.
   target_compile_options(ulna_avx512 PRIVATE "$<$<CONFIG:Fuzz>:-O0;-fno-sanitize=all>")

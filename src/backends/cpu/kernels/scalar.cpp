@@ -13,7 +13,6 @@ using op::BinaryKind;
 
 /// Any byte but zero is true.
 enum class Flag : uint8_t {};
-enum class Half : uint16_t {};
 
 ULNA_INLINE bool is_set(Flag flag) { return flag != Flag{}; }
 ULNA_INLINE Flag flag_of(bool truth) { return static_cast<Flag>(truth); }
@@ -61,27 +60,42 @@ ULNA_INLINE uint32_t choose(bool condition, uint32_t if_true, uint32_t if_false)
   return if_false ^ ((if_true ^ if_false) & -static_cast<uint32_t>(condition));
 }
 
-/// The exponent's bias is 127 in a float and 15 in a half.
-constexpr uint32_t bias_change = 112U << 23;
-
-ULNA_INLINE float from_half(Half half) {
-  const auto bits = static_cast<uint32_t>(half);
-  const auto magnitude = static_cast<int32_t>(bits & 0x7fff);
-  const uint32_t normal = (magnitude << 13) + (magnitude < 0x7c00 ? bias_change : 2 * bias_change);
-  const auto subnormal = bits_as<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
-  return bits_as<float>(choose(magnitude < 0x400, subnormal, normal) | (bits & 0x8000) << 16);
+void cast_from_halves(Stretch stretch) {
+  const auto* x = static_cast<const uint16_t*>(stretch.inputs[0]);
+  auto* y = static_cast<float*>(stretch.output);
+  for_each_vector(stretch.size, [&](int64_t i, auto count) ULNA_LAMBDA {
+    if (count == lanes) {
+      return store(y + i, widen_halves(x + i));
+    }
+    const I32 raw = load_bytes(x + i, count * static_cast<int>(sizeof *x));
+    store(y + i, widen_halves(reinterpret_cast<const uint16_t*>(&raw)), count);
+  });
 }
 
-ULNA_INLINE Half to_half(float value) {
-  const auto bits = bits_as<uint32_t>(value);
-  const uint32_t magnitude = bits & 0x7fffffff;
-  const uint32_t normal = (magnitude - bias_change + 0xfff + (magnitude >> 13 & 1)) >> 13;
-  // Just above 0.5, floats are as far apart as subnormal halves are.
-  const uint32_t subnormal = bits_as<uint32_t>(bits_as<float>(magnitude) + 0.5F) & 0x7ff;
-  const uint32_t finite = choose(magnitude < bits_as<uint32_t>(0x1p-14F), subnormal, normal);
-  const uint32_t special = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
-  const uint32_t result = choose(magnitude < bits_as<uint32_t>(65520.0F), finite, special);
-  return static_cast<Half>(result | (bits >> 16 & 0x8000));
+void cast_to_halves(Stretch stretch) {
+  const auto* x = static_cast<const float*>(stretch.inputs[0]);
+  auto* y = static_cast<uint16_t*>(stretch.output);
+  for_each_vector(stretch.size, [&](int64_t i, auto count) ULNA_LAMBDA {
+    if (count == lanes) {
+      return narrow_to_halves(y + i, load(x + i));
+    }
+    I32 raw{};
+    narrow_to_halves(reinterpret_cast<uint16_t*>(&raw), load(x + i, count));
+    store_bytes(y + i, raw, count * static_cast<int>(sizeof *y));
+  });
+}
+
+/// Few processors have a vector instruction for it, and a loop of single steps takes twice as long.
+void cast_int64_to_float(Stretch stretch) {
+  const auto* x = static_cast<const int64_t*>(stretch.inputs[0]);
+  auto* y = static_cast<float*>(stretch.output);
+  for_each_block<4>(stretch.size, [&](int64_t offset, auto length) ULNA_LAMBDA {
+    constexpr int count = length;
+    ULNA_UNROLL
+    for (int i = 0; i < count; ++i) {
+      y[offset + i] = static_cast<float>(x[offset + i]);
+    }
+  });
 }
 
 template <class To, class From>
@@ -132,15 +146,13 @@ DenseKernel for_common_type(DataType dtype, const Maker& make) {
   }
 }
 
-template <class From, class To, class A, class B>
-constexpr bool is_between = (std::is_same_v<From, A> && std::is_same_v<To, B>) ||
-                            (std::is_same_v<From, B> && std::is_same_v<To, A>);
-
 template <class From, class To>
 DenseKernel cast_between() {
   if constexpr (std::is_integral_v<To> && std::is_signed_v<To> && !std::is_floating_point_v<From>) {
     return cast_between<From, std::make_unsigned_t<To>>();
-  } else if constexpr (is_between<From, To, float, int64_t>) {
+  } else if constexpr (std::is_same_v<From, int64_t> && std::is_same_v<To, float>) {
+    return cast_int64_to_float;
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, int64_t>) {
     return map_singly<From>([](From x) { return convert<To>(x); });
   } else {
     return map<From>([](From x) { return convert<To>(x); });
@@ -151,8 +163,7 @@ DenseKernel cast_between() {
 DenseKernel float_cast_kernel(DataType other, bool to_float) {
   switch (other) {
     case DataType::float16:
-      return to_float ? map<Half>([](Half x) { return from_half(x); })
-                      : map<float>([](float x) { return to_half(x); });
+      return to_float ? cast_from_halves : cast_to_halves;
     case DataType::float64:
       return to_float ? cast_between<double, float>() : cast_between<float, double>();
     case DataType::int16:

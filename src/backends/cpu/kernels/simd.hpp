@@ -21,6 +21,8 @@
 //   widen(const T*)            `lanes` 8- or 16-bit integers
 //   widen_to_words(const T*)   `2 * lanes` 8-bit integers
 //   narrow(T*, I32)            stores lanes that are within T's range
+//   widen_halves(p)            `lanes` float16s, as floats
+//   narrow_to_halves(p, F32)   stores them, rounded to the nearest with ties to even
 //   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
 //   store_bytes(p, v, count)
 //   dot_words(sum, a, b)       adds each lane's two int16 products, and wraps round (not on NEON)

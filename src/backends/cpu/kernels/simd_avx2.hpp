@@ -51,6 +51,13 @@ ULNA_INLINE void narrow(T* target, I32 value) {
   }
 }
 
+ULNA_INLINE F32 widen_halves(const uint16_t* source) {
+  return _mm256_cvtph_ps(read<__m128i>(source));
+}
+ULNA_INLINE void narrow_to_halves(uint16_t* target, F32 value) {
+  write(target, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
 /// Masked loads are quick everywhere. Masked stores are not, on AMD processors.
 ULNA_INLINE I32 load_bytes(const void* source, int count) {
   if (count % 4 != 0) {

@@ -53,6 +53,13 @@ ULNA_INLINE void narrow(T* target, I32 value) {
   }
 }
 
+ULNA_INLINE F32 widen_halves(const uint16_t* source) {
+  return _mm512_cvtph_ps(read<__m256i>(source));
+}
+ULNA_INLINE void narrow_to_halves(uint16_t* target, F32 value) {
+  write(target, _mm512_maskz_cvtps_ph(UINT16_MAX, value, _MM_FROUND_TO_NEAREST_INT));
+}
+
 ULNA_INLINE __mmask64 first_bytes(int count) { return ~uint64_t{0} >> (vector_bytes - count); }
 
 ULNA_INLINE I32 load_bytes(const void* source, int count) {

@@ -47,6 +47,13 @@ ULNA_INLINE void narrow(T* target, I32 value) {
   }
 }
 
+ULNA_INLINE F32 widen_halves(const uint16_t* source) {
+  return vcvt_f32_f16(read<float16x4_t>(source));
+}
+ULNA_INLINE void narrow_to_halves(uint16_t* target, F32 value) {
+  write(target, vcvt_f16_f32(value));
+}
+
 ULNA_INLINE I32 load_bytes(const void* source, int count) {
   return load_bytes_in_pieces(source, count);
 }

@@ -45,6 +45,32 @@ ULNA_INLINE void narrow(T* target, I32 value) {
   }
 }
 
+/// The exponent's bias is 127 in a float and 15 in a half.
+constexpr uint32_t half_bias_change = 112U << 23;
+
+using Halves = uint16_t __attribute__((vector_size(vector_bytes / 2)));
+
+ULNA_INLINE F32 widen_halves(const uint16_t* source) {
+  const U32 bits = __builtin_convertvector(read<Halves>(source), U32);
+  const I32 magnitude = bits_as<I32>(bits & 0x7fff);
+  const U32 finite = bits_as<U32>(magnitude << 13) + half_bias_change;
+  const U32 normal = magnitude < 0x7c00 ? finite : finite + half_bias_change;
+  const U32 subnormal = bits_as<U32>(__builtin_convertvector(magnitude, F32) * 0x1p-24F);
+  return bits_as<F32>((magnitude < 0x400 ? subnormal : normal) | (bits & 0x8000) << 16);
+}
+
+ULNA_INLINE void narrow_to_halves(uint16_t* target, F32 value) {
+  const U32 bits = bits_as<U32>(value) & INT32_MAX;
+  const F32 magnitude = bits_as<F32>(bits);
+  const U32 normal = (bits - half_bias_change + 0xfff + (bits >> 13 & 1)) >> 13;
+  // Just above 0.5, floats are as far apart as subnormal halves are.
+  const U32 subnormal = bits_as<U32>(magnitude + 0.5F) & 0x7ff;
+  const U32 finite = magnitude < 0x1p-14F ? subnormal : normal;
+  const U32 special = magnitude > 0.0F ? U32{} + 0x7c00 : U32{} + 0x7e00;
+  const U32 sign = bits_as<U32>(value) >> 16 & 0x8000;
+  write(target, __builtin_convertvector((magnitude < 65520.0F ? finite : special) | sign, Halves));
+}
+
 ULNA_INLINE I32 load_bytes(const void* source, int count) {
   return load_bytes_in_pieces(source, count);
 }
