@@ -240,6 +240,16 @@ TEST_P(CpuProducts, LoneRows) {
   });
 }
 
+TEST_P(CpuProducts, LoneRowsThatAreReadInStreams) {
+  if (GetParam() == DataType::int16) {
+    GTEST_SKIP() << "sums of int16 would not fit at this depth";
+  }
+  check(3, [](Layers& layers, Random& random) {
+    const int64_t depth = (GetParam() == DataType::float32 ? 1024 : 4096) + random.integer(1, 15);
+    return layers.epilogue(layers.matmul(layers.input({1, depth}), 70));
+  });
+}
+
 TEST_P(CpuProducts, WriteStraightIntoAConcat) {
   check(40, [](Layers& layers, Random& random) {
     const Shape shape{random.integer(1, 2), random.integer(1, 25), random.integer(1, 25),

@@ -187,7 +187,11 @@ template <class Dot, int MR, int Vectors>
   }
 }
 
-/// A lone row has too few sums to cover the latency, so its k-groups are dealt out to four sets.
+/// Weights come from memory faster as several streams, if each is long enough for the prefetcher.
+constexpr int64_t least_stream_bytes = 16 << 10;
+
+/// A lone row has too few sums to cover the latency, so its k-groups are dealt out to four sets: in
+/// turn, or a quarter of a deep panel to each.
 template <class Dot, int Vectors, bool Narrow>
 [[gnu::noinline]] void multiply_row(const GemmArgs& args, const PanelCursor& cursor) {
   using Sum = typename Dot::Sum;
@@ -211,15 +215,19 @@ template <class Dot, int Vectors, bool Narrow>
                            cursor.weights + k * Vectors * vector_bytes);
     }
   };
-  int64_t k = 0;
-  while (k + sets <= args.rows.run_k_groups) {
+  const int64_t part = args.rows.run_k_groups / sets;
+  const bool in_streams = part * Vectors * vector_bytes / (Narrow ? 2 : 1) >= least_stream_bytes;
+  const int64_t set_stride = in_streams ? part : 1;
+  const int64_t step = in_streams ? 1 : sets;
+  for (int64_t k = 0; k < part * step; k += step) {
+    // g++ would not unroll a loop over the array itself, and would keep the sums in memory.
     ULNA_UNROLL
-    for (auto& set : sums) {
-      add(set, k++);
+    for (int set = 0; set < sets; ++set) {
+      add(sums[set], k + set * set_stride);
     }
   }
-  while (k < args.rows.run_k_groups) {
-    add(sums[0], k++);
+  for (int64_t k = part * sets; k < args.rows.run_k_groups; ++k) {
+    add(sums[0], k);
   }
   ULNA_UNROLL
   for (int v = 0; v < Vectors; ++v) {
