@@ -13,12 +13,53 @@
 namespace ulna::cpu {
 namespace {
 
-float draw_fraction(std::mt19937_64& engine) {
+/// The numbers of std::mt19937_64, whose constants these are. In libstdc++ each step branches on a
+/// random bit, which takes most of its time.
+class Twister {
+ public:
+  explicit Twister(uint64_t seed) {
+    state_[0] = seed;
+    for (size_t i = 1; i < size; ++i) {
+      const uint64_t before = state_[i - 1];
+      state_[i] = Standard::initialization_multiplier * (before ^ before >> 62) + i;
+    }
+  }
+
+  uint64_t operator()() {
+    if (next_ == size) {
+      twist();
+    }
+    uint64_t bits = state_[next_++];
+    bits ^= bits >> Standard::tempering_u & Standard::tempering_d;
+    bits ^= bits << Standard::tempering_s & Standard::tempering_b;
+    bits ^= bits << Standard::tempering_t & Standard::tempering_c;
+    return bits ^ bits >> Standard::tempering_l;
+  }
+
+ private:
+  using Standard = std::mt19937_64;
+  static constexpr size_t size = Standard::state_size;
+
+  void twist() {
+    constexpr uint64_t upper = ~uint64_t{0} << Standard::mask_bits;
+    const auto wrapped = [&](size_t i) { return state_[i < size ? i : i - size]; };
+    for (size_t i = 0; i < size; ++i) {
+      const uint64_t joined = (state_[i] & upper) | (wrapped(i + 1) & ~upper);
+      state_[i] =
+          wrapped(i + Standard::shift_size) ^ joined >> 1 ^ (-(joined & 1) & Standard::xor_mask);
+    }
+    next_ = 0;
+  }
+
+  uint64_t state_[size];
+  size_t next_ = size;
+};
+
+float draw_fraction(Twister& engine) {
   return static_cast<float>(static_cast<int32_t>(engine() >> 40)) * 0x1p-24F;
 }
 
-void draw_normals(std::mt19937_64& engine, const ElementwiseKernels& kernels, float* y,
-                  int64_t count) {
+void draw_normals(Twister& engine, const ElementwiseKernels& kernels, float* y, int64_t count) {
   constexpr int64_t tile = 512;
   for (int64_t begin = 0; begin < count; begin += tile) {
     const int64_t size = std::min(tile, count - begin);
@@ -43,7 +84,7 @@ void draw_normals(std::mt19937_64& engine, const ElementwiseKernels& kernels, fl
 WorkloadPtr make_random(const Node& node, const Target& target) {
   return workload_of([op = *node.op.as<op::Random>(),
                       &kernels = target.kernels<ElementwiseKernels>()](const Invocation& call) {
-    std::mt19937_64 engine(*call.input<int64_t>(0));
+    Twister engine(*call.input<int64_t>(0));
     if (op.distribution == op::Distribution::normal) {
       draw_normals(engine, kernels, call.output<float>(), op.shape.count());
     } else {
