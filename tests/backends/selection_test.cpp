@@ -8,6 +8,7 @@
 #include "ops/random.hpp"
 #include "ops/reduce.hpp"
 #include "ops/suppression.hpp"
+#include "ops/unique.hpp"
 
 namespace ulna::test {
 namespace {
@@ -70,11 +71,38 @@ TEST(CpuNonZero, ListsCoordinatesInOrder) {
     const Value x = graph.add_input({dtype, shape});
     const Value few = less(graph.add_input({DataType::float32, shape}),
                            scalar_like(cast(x, DataType::float32), -2.6));
-    graph.outputs = graph.add(op::NonZero{}, {random.chance() ? x : few});
+    const Values found = graph.add(op::NonZero{}, {random.chance() ? x : few});
+    const Value counts = less(unsqueeze(iota(graph, DataType::int64, x.count()), {1}), found[1]);
+    graph.outputs = {select(counts, found[0], scalar_like(found[0], 0)), found[1]};
   };
   for (unsigned seed = 0; seed < 60; seed += seed_step()) {
     ASSERT_TRUE(cpu_agrees(seed, build, &tied_values));
   }
+}
+
+TEST(CpuUnique, FindsTheSameRows) {
+  const auto build = [](Graph& graph, Random& random) {
+    const DataType dtype = random.chance(0.1) ? DataType::boolean : any_number_type(random);
+    const Shape shape{random.pick({1, 2, 17, 600}), random.pick({1, 1, 2, 8})};
+    graph.outputs = graph.add(op::Unique{random.chance()}, {graph.add_input({dtype, shape})});
+  };
+  for (unsigned seed = 0; seed < 60; seed += seed_step()) {
+    ASSERT_TRUE(cpu_agrees(seed, build, &tied_values));
+  }
+}
+
+TEST(CpuUnique, OrdersTheWholeRangeOfInt64) {
+  const auto build = [](Graph& graph, Random&) {
+    graph.outputs = graph.add(op::Unique{}, {graph.add_input({DataType::int64, {200, 1}})});
+  };
+  const auto inputs = [](const TensorType& type, Random& random) {
+    Tensor tensor(type.dtype, type.shape);
+    for (int64_t& value : tensor.values<int64_t>()) {
+      value = random.pick<int64_t>({INT64_MIN, -1, 0, INT64_MAX}) ^ random.integer(0, 40);
+    }
+    return tensor;
+  };
+  EXPECT_TRUE(cpu_agrees(0, build, inputs));
 }
 
 TEST(CpuScan, SumsInEitherDirection) {
@@ -118,6 +146,23 @@ TEST(CpuScatter, CombinesByEveryKind) {
   }
 }
 
+TEST(CpuScatter, TakesManyTuplesOfEitherWidth) {
+  const auto build = [](Graph& graph, Random& random) {
+    using enum op::ScatterKind;
+    const Value x = graph.add_input({DataType::float32, {5, 9, 7}});
+    const int64_t count = random.pick({255, 256, 700});
+    const int depth = random.pick({2, 3});
+    const Constant indices(
+        random.tensor({random.pick({DataType::int32, DataType::int64}), {count, depth}}, -5, 4));
+    const Value updates = graph.add_input({x.dtype(), depth == 3 ? Shape{count} : Shape{count, 7}});
+    graph.outputs = {apply(op::Scatter{random.pick({replace, add, multiply, min, max})},
+                           {x, graph.add_constant(indices), updates})};
+  };
+  for (unsigned seed = 0; seed < 40; seed += seed_step()) {
+    ASSERT_TRUE(cpu_agrees(seed, build, &tied_values));
+  }
+}
+
 TEST(CpuGather, PicksSingleElements) {
   const auto build = [](Graph& graph, Random&) {
     graph.outputs = {apply(op::Gather{1, 1}, {graph.add_input({DataType::float32, {70, 5}}),
@@ -127,6 +172,17 @@ TEST(CpuGather, PicksSingleElements) {
     return random.tensor(type, -5, 4);
   };
   EXPECT_TRUE(cpu_agrees(0, build, inputs, 0));
+}
+
+TEST(CpuTile, RepeatsRowsAndPlanes) {
+  const auto build = [](Graph& graph, Random& random) {
+    const Shape shape{random.integer(1, 9), random.pick({3, 56, 400}), random.pick({1, 5, 56})};
+    const Value x = graph.add_input({any_number_type(random), shape});
+    graph.outputs = {tile(x, {1, random.integer(1, 2), random.integer(2, 4)})};
+  };
+  for (unsigned seed = 0; seed < 20; seed += seed_step()) {
+    ASSERT_TRUE(cpu_agrees(seed, build, 0));
+  }
 }
 
 TEST(CpuRandom, DrawsWhatThePlainEvaluationDoes) {

@@ -25,6 +25,37 @@ WorkloadPtr make_repeating_pad(const Node& node) {
   });
 }
 
+/// For a copy that writes each dense row a few times over, as Tile does. `Copies` would pay for a
+/// new run at every row. Null for any other copy, and for rows too short to be worth a memcpy.
+WorkloadPtr make_repeated_rows(const op::StridedCopy& copy, const TensorType& x) {
+  const Walk elements(copy.shape, {copy.source_strides(x.shape)});
+  const Shape& shape = elements.shape();
+  const Dims strides = elements.strides(0);
+  const int axis = shape.rank() - 2;
+  const auto size = static_cast<int64_t>(size_of(x.dtype));
+  const int64_t row_bytes = last(shape) * size;
+  if (axis < 1 || strides[axis] != 0 || last(strides) != 1 || shape[axis] >= shape[axis - 1] ||
+      row_bytes < int64_t{default_alignment}) {
+    return nullptr;
+  }
+  const Walk rows(subrange(shape, 0, axis), {subrange(strides, 0, axis)});
+  return workload_of([=, repeats = shape[axis],
+                      origin = copy.source_offset(x.shape)](const Invocation& call) {
+    const double cycles = copy_cycles_per_byte * static_cast<double>(repeats * row_bytes);
+    parallel_for(call.threads, rows.count(), cycles, [&](Range range, int) {
+      std::byte* y = call.output() + range.begin * repeats * row_bytes;
+      rows.for_each_run(range.begin, range.end, [&](const Walk::Offsets& at, int64_t count) {
+        for (int64_t row = 0; row < count; ++row) {
+          const std::byte* source = call.input(0) + (origin + at[0] + row * rows.steps()[0]) * size;
+          for (int64_t i = 0; i < repeats; ++i, y += row_bytes) {
+            std::memcpy(y, source, row_bytes);
+          }
+        }
+      });
+    });
+  });
+}
+
 /// Sees x as [batches, outer, indexed axes..., inner], and y as [batches, outer, picks, inner].
 class Gathering final : public Workload {
  public:
@@ -159,6 +190,9 @@ WorkloadPtr make_strided_copy(const Node& node, const Target& target) {
   const Shape& x = node.input(0).shape();
   if (copy.keeps_order(x)) {
     return make_view(node, target);
+  }
+  if (WorkloadPtr repeated = make_repeated_rows(copy, node.input(0).type())) {
+    return repeated;
   }
   auto copies = std::make_shared<Copies>(node.output());
   copies->add(0, copy.source_offset(x), copy.source_strides(x), copy.shape, 0);

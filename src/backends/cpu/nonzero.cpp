@@ -71,8 +71,7 @@ WorkloadPtr make_nonzero(const Node& node, const Target& target) {
   }
   return workload_of([x, to_flags](const Invocation& call) {
     const int64_t count = x.shape.count();
-    auto* coordinates = call.output<int64_t>();
-    CoordinateWriter writer(x.shape, coordinates);
+    CoordinateWriter writer(x.shape, call.output<int64_t>());
     int64_t total = 0;
     for (int64_t begin = 0; begin < count; begin += flags_per_tile) {
       const int64_t size = std::min(flags_per_tile, count - begin);
@@ -85,8 +84,6 @@ WorkloadPtr make_nonzero(const Node& node, const Target& target) {
       }
       total += found;
     }
-    const int rank = x.shape.rank();
-    std::memset(coordinates + total * rank, 0, (count - total) * rank * sizeof(int64_t));
     *call.output<int64_t>(1) = total;
   });
 }

@@ -1,17 +1,20 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <span>
 
 #include "backends/cpu/function_workload.hpp"
 #include "backends/cpu/kernels/dense.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/workloads.hpp"
-#include "base/elements.hpp"
 #include "ops/checks.hpp"
 #include "ops/gather.hpp"
 
 namespace ulna::cpu {
 namespace {
+
+/// Their rows are found together, and stay in the first-level cache.
+constexpr int64_t updates_per_tile = 256;
 
 /// Adds updates to the rows of a float tensor. A row that has had `most_float_terms` of them moves
 /// to a slot of doubles, so there can be only a few slots, and other rows cost just a count.
@@ -39,22 +42,18 @@ class RowAdder {
     std::fill_n(counts_, sizes.counts(), 0);
   }
 
-  void add(int64_t row, const float* update) {
-    float* floats = y_ + row * width_;
-    if (!is_counting_) {
-      return add_to(floats, update);
+  void add(std::span<const int64_t> rows, const float* update) {
+    for (const int64_t row : rows) {
+      if (!is_counting_) {
+        add_to(y_ + row * width_, update);
+      } else if (counts_[row] < most_float_terms) {
+        ++counts_[row];
+        add_to(y_ + row * width_, update);
+      } else {
+        add_to(slot_of(row), update);
+      }
+      update += width_;
     }
-    uint32_t& count = counts_[row];
-    if (count < most_float_terms) {
-      ++count;
-      return add_to(floats, update);
-    }
-    if (count == most_float_terms) {
-      std::copy_n(floats, width_, slots_ + used_slots_ * width_);
-      slot_rows_[used_slots_] = row;
-      count = first_slot + used_slots_++;
-    }
-    add_to(slots_ + (count - first_slot) * width_, update);
   }
 
   void finish() const {
@@ -66,6 +65,16 @@ class RowAdder {
  private:
   /// From here on, a row's count is the number of its slot.
   static constexpr int64_t first_slot = most_float_terms + 1;
+
+  double* slot_of(int64_t row) {
+    uint32_t& count = counts_[row];
+    if (count == most_float_terms) {
+      std::copy_n(y_ + row * width_, width_, slots_ + used_slots_ * width_);
+      slot_rows_[used_slots_] = row;
+      count = first_slot + used_slots_++;
+    }
+    return slots_ + (count - first_slot) * width_;
+  }
 
   template <class T>
   void add_to(T* sums, const float* update) const {
@@ -83,13 +92,49 @@ class RowAdder {
   int64_t used_slots_ = 0;
 };
 
+/// The rows that a tile of index tuples names. It goes axis by axis, which keeps the loop tight.
+template <class Index>
+void find_rows(const Index* tuples, const Dims& sizes, std::span<int64_t> rows) {
+  const int depth = sizes.rank();
+  std::fill(rows.begin(), rows.end(), 0);
+  for (int axis = 0; axis < depth; ++axis) {
+    const int64_t size = sizes[axis];
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const int64_t index = tuples[i * depth + axis];
+      const bool is_plain = static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
+      rows[i] = rows[i] * size + (is_plain ? index : op::checked_index(index, size));
+    }
+  }
+}
+
 /// For the kinds other than `replace` and `add`.
-void combine_float_row(op::ScatterKind kind, float* row, const float* update, int64_t width) {
-  for (int64_t i = 0; i < width; ++i) {
-    const float extreme =
-        kind == op::ScatterKind::min ? std::min(row[i], update[i]) : std::max(row[i], update[i]);
-    const float kept = std::isnan(update[i]) ? update[i] : extreme;
-    row[i] = kind == op::ScatterKind::multiply ? row[i] * update[i] : kept;
+void combine_float_rows(op::ScatterKind kind, float* y, std::span<const int64_t> rows,
+                        const float* update, int64_t width) {
+  const auto combine = [&](auto function) {
+    for (const int64_t row : rows) {
+      std::transform(y + row * width, y + (row + 1) * width, update, y + row * width, function);
+      update += width;
+    }
+  };
+  if (kind == op::ScatterKind::multiply) {
+    combine([](float a, float b) { return a * b; });
+  } else if (kind == op::ScatterKind::min) {
+    combine([](float a, float b) { return std::isnan(b) ? b : std::min(a, b); });
+  } else {
+    combine([](float a, float b) { return std::isnan(b) ? b : std::max(a, b); });
+  }
+}
+
+void replace_rows(std::byte* y, std::span<const int64_t> rows, const std::byte* update,
+                  size_t row_bytes) {
+  for (const int64_t row : rows) {
+    if (row_bytes == sizeof(float)) {
+      // With a constant size, a copy is one move and not a call.
+      std::memcpy(y + row * sizeof(float), update, sizeof(float));
+    } else {
+      std::memcpy(y + row * row_bytes, update, row_bytes);
+    }
+    update += row_bytes;
   }
 }
 
@@ -122,40 +167,41 @@ WorkloadPtr make_scatter(const Node& node, const Target& target) {
     return nullptr;
   }
   const TensorType tuples = node.input(1).type();
+  if (tuples.dtype != DataType::int32 && tuples.dtype != DataType::int64) {
+    return nullptr;
+  }
   const Dims sizes = subrange(x.shape, 0, static_cast<int>(last(tuples.shape)));
   const size_t row_bytes = x.byte_size() / sizes.count();
   const int64_t width = x.shape.count() / sizes.count();
-  const RowAdder::Sizes sums{sizes.count(), width, adds ? node.input(2).count() / width : 0};
+  const int64_t updates = node.input(2).count() / width;
+  const RowAdder::Sizes sums{sizes.count(), width, adds ? updates : 0};
   const auto run = [=](const Invocation& call) {
     if (call.output() != call.input(0)) {
       std::memcpy(call.output(), call.input(0), x.byte_size());
     }
-    const TensorView indices(tuples.dtype, tuples.shape, call.inputs[1]);
-    const bool is_wide = tuples.dtype == DataType::int64;
-    const auto* wide_indices = call.input<int64_t>(1);
     std::byte* y = call.output();
     RowAdder adder(sums, call.output<float>(), call.scratch);
-    const std::byte* update = call.input(2);
-    for (int64_t next = 0, end = tuples.shape.count(); next < end; update += row_bytes) {
-      int64_t row = 0;
-      for (const int64_t size : sizes) {
-        const int64_t index = is_wide ? wide_indices[next] : integer_at(indices, next);
-        row = row * size + op::checked_index(index, size);
-        ++next;
-      }
-      std::byte* place = y + row * row_bytes;
-      if (adds) {
-        adder.add(row, reinterpret_cast<const float*>(update));
-      } else if (combine != nullptr) {
-        combine({{place, update}, place, width});
-      } else if (kind != op::ScatterKind::replace) {
-        combine_float_row(kind, reinterpret_cast<float*>(place),
-                          reinterpret_cast<const float*>(update), width);
-      } else if (row_bytes == sizeof(float)) {
-        // With a constant size, a copy is one move and not a call.
-        std::memcpy(place, update, sizeof(float));
+    for (int64_t first = 0; first < updates; first += updates_per_tile) {
+      int64_t tile[updates_per_tile];
+      const std::span rows(tile, std::min(updates_per_tile, updates - first));
+      if (tuples.dtype == DataType::int64) {
+        find_rows(call.input<int64_t>(1) + first * sizes.rank(), sizes, rows);
       } else {
-        std::memcpy(place, update, row_bytes);
+        find_rows(call.input<int32_t>(1) + first * sizes.rank(), sizes, rows);
+      }
+      const std::byte* update = call.input(2) + first * row_bytes;
+      if (adds) {
+        adder.add(rows, reinterpret_cast<const float*>(update));
+      } else if (combine != nullptr) {
+        for (size_t i = 0; i < rows.size(); ++i) {
+          std::byte* place = y + rows[i] * row_bytes;
+          combine({{place, update + i * row_bytes}, place, width});
+        }
+      } else if (kind == op::ScatterKind::replace) {
+        replace_rows(y, rows, update, row_bytes);
+      } else {
+        combine_float_rows(kind, call.output<float>(), rows, reinterpret_cast<const float*>(update),
+                           width);
       }
     }
     adder.finish();

@@ -82,6 +82,8 @@ Factory factory_for(const Op& op) {
       return make_table;
     case top_k:
       return make_top_k;
+    case unique:
+      return make_unique_rows;
     // Compiled with their neighbours; see fusion.hpp.
     case attention:
     case concat:
@@ -96,7 +98,6 @@ Factory factory_for(const Op& op) {
     case determinant:
     case fft:
     case precompiled:
-    case unique:
       break;
   }
   return nullptr;

@@ -32,6 +32,7 @@ WorkloadPtr make_top_k(const Node& node, const Target& target);
 WorkloadPtr make_integer_arg_reduce(const Node& node, const Target& target);
 WorkloadPtr make_suppression(const Node& node, const Target& target);
 WorkloadPtr make_nonzero(const Node& node, const Target& target);
+WorkloadPtr make_unique_rows(const Node& node, const Target& target);
 WorkloadPtr make_random(const Node& node, const Target& target);
 WorkloadPtr make_scan(const Node& node, const Target& target);
 
