@@ -124,6 +124,8 @@ class ULNA_API Tensor {
   operator MutableTensorView() { return {dtype_, shape_, data()}; }
 
  private:
+  friend class ResultBlocks;
+
   size_t checked_count(DataType expected) const;
 
   DataType dtype_ = DataType::float32;

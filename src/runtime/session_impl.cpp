@@ -112,8 +112,9 @@ Results Session::Impl::run(std::span<const Input> inputs, const RunOptions& opti
   results.infos_ = {engine_->program(), &program().outputs};
   results.tensors_.reserve(program().outputs.size());
   run_main(loan.context(), [&](size_t, const TensorType& type) {
-    return results.tensors_.emplace_back(type.dtype, type.shape).data();
+    return results.tensors_.emplace_back(result_blocks_.make(type)).data();
   });
+  result_blocks_.end_run(results.tensors_);
   return results;
 }
 
@@ -186,6 +187,15 @@ void Session::Impl::acquire() {
   for (const StagePtr& stage : stages) {
     loan.context().acquire(stage->plan);
   }
+}
+
+void Session::Impl::release() {
+  result_blocks_.release();
+  contexts_.release();
+}
+
+size_t Session::Impl::own_bytes() {
+  return state_.bytes() + contexts_.held_bytes() + result_blocks_.held_bytes();
 }
 
 std::vector<StagePtr> Session::Impl::current_stages(const RunOptions& options) {

@@ -8,6 +8,7 @@
 #include <ulna/session.hpp>
 
 #include "runtime/context_pool.hpp"
+#include "runtime/result_blocks.hpp"
 
 namespace ulna {
 
@@ -30,10 +31,10 @@ class [[gnu::visibility("hidden")]] Session::Impl {
 
   void reset_state(const RunOptions& options = {});
   void acquire();
-  void release() { contexts_.release(); }
+  void release();
 
   /// Of its state and working memory.
-  size_t own_bytes() { return state_.bytes() + contexts_.held_bytes(); }
+  size_t own_bytes();
 
   /// The stages last run, or else the first one at the declared shapes.
   std::vector<StagePtr> current_stages(const RunOptions& options = {});
@@ -45,6 +46,7 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   void end_job();
 
   std::shared_ptr<Engine> engine_;
+  ResultBlocks result_blocks_;
   State state_;
   /// Calls on a session with state take turns.
   Turns state_turns_;

@@ -47,6 +47,19 @@ def test_model_comes_from_a_path_or_bytes(tmp_path, form):
     assert_array_equal(ulna.Session(form(source)).run(A)["y"], A)
 
 
+def test_a_large_result_that_is_kept_is_not_reused():
+    size = 1 << 20
+    session = ulna.Session(identity([size]))
+    kept = {}
+    for value in range(9):
+        y = session.run(np.full(size, value, np.float32))["y"]
+        if value % 3 == 0:
+            kept[value] = y[1:]
+    del session
+    for value, y in kept.items():
+        assert_array_equal(y, value)
+
+
 def test_inputs_and_outputs_are_described():
     session = ulna.Session(identity(["batch", 3], "int16"))
     assert session.inputs == [ulna.TensorInfo("x", (None, 3), np.dtype("int16"), None)]
