@@ -112,8 +112,11 @@ class Layers {
     const double scale = 1 / (100 * std::sqrt(static_cast<double>(shape.count() / channels)));
     // Some models have huge biases on channels whose scale is tiny.
     const double bias = random_.chance(0.2) ? 1e9 : 1e4;
+    // Weights of a reduced range have a kernel of their own.
+    const double middle = type == DataType::int8 ? 0 : 128;
     return {x,
-            weights(graph_, random_, {type, shape}),
+            random_.chance(0.3) ? weights(graph_, random_, {type, shape}, middle - 64, middle + 64)
+                                : weights(graph_, random_, {type, shape}),
             scalar(graph_, i32, zero_),
             weights(graph_, random_, {i32, {channels}}, zero, by_channel ? 127 : zero),
             weights(graph_, random_, {i32, {channels}}, -bias, bias),

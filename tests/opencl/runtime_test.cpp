@@ -249,7 +249,7 @@ std::string placement_with(FunctionRef<void(opencl::Traits&)> change,
   const Backend* backends[] = {owned[0].get(), owned[1].get()};
   Graph graph;
   const Values results = build(graph);
-  graph.outputs.assign(results.begin(), results.end());
+  graph.outputs = Values(results.begin(), results.end());
   WeightCache weights;
   ThreadPool threads(1);
   const Plan plan(graph, backends, {weights, threads});

@@ -213,7 +213,10 @@ class RandomGraph {
     }
   }
 
-  Value remembered(Value x) { return values_.emplace_back(x); }
+  Value remembered(Value x) {
+    values_.push_back(x);
+    return x;
+  }
 
   Net& net_;
   Random& random_;

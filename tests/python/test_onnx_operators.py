@@ -399,3 +399,8 @@ def test_a_mask_for_each_query_needs_no_fallback():
     model = make_model(nodes, inputs, ["y"])
     (result,) = load(model, fallback=False).run(inputs).values()
     assert relative_error(result, onnx_runtime(model, inputs)[0]) < 1e-4
+
+
+def test_what_lies_past_an_axis_is_no_error():
+    check_node("Hardmax", floats(3, 0))
+    check_node("Compress", floats(3, 2), np.array([1, 0, 1, 1], bool), axis=0)

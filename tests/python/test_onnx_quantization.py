@@ -81,6 +81,20 @@ def test_integer_products_are_exact():
     check_node("ConvInteger", x, levels(np.uint8, 4, 3, 2, 2), zero, np.uint8(9), pads=[1] * 4)
 
 
+@pytest.mark.parametrize("rows", [1, 13])
+@pytest.mark.parametrize("largest", [64, -64, 65, -65, 127])
+@pytest.mark.parametrize("dtype", EIGHT_BIT)
+def test_the_largest_products_do_not_saturate(dtype, largest, rows, tmp_path):
+    x = np.full((rows, 70), 255, np.uint8)
+    zero = dtype(128 if dtype == np.uint8 else 0)
+    centred = np.full((70, 40), 64 * np.sign(largest))
+    centred[-2:, -1] = largest
+    model, inputs = node_model("MatMulInteger", x, (centred + zero).astype(dtype), None, zero)
+    load(model).save(tmp_path / "saved.ulna")
+    for session in (load(model), load(tmp_path / "saved.ulna")):
+        assert np.array_equal(session.run(inputs)["y0"], x.astype(int) @ centred)
+
+
 @pytest.mark.parametrize(
     "x", [floats(3, 7), abs(floats(9)), -abs(floats(9)), np.zeros(4, f32), floats(5, 3001)]
 )

@@ -19,6 +19,9 @@ class Prepared {
   /// Both must outlive this. The threads share out the checking.
   Prepared(const PreparedParts& saved, ThreadPool& threads) : saved_(&saved), threads_(&threads) {}
 
+  /// Whether the model's file has such a part, which may yet prove damaged.
+  bool has(const Hash& key) const { return part_for(key) != nullptr; }
+
   /// Nothing if the model's file has no such part, or it is damaged. The file may come from anyone,
   /// so a part must be safe to use whatever it holds.
   std::optional<SharedBytes> find(const Hash& key) const;

@@ -19,10 +19,15 @@ struct Target {
   ///
   /// The bytes may come from a file that anyone wrote, and only their count is sure. So they may
   /// hold only numbers to multiply and add: never an offset, a size, an index or a flag.
-  std::shared_ptr<const void> packed(Hash key, size_t bytes,
+  std::shared_ptr<const void> packed(const Hash& key, size_t bytes,
                                      FunctionRef<void(std::byte*)> fill) const {
-    return weights.packed(key.add(to_string(isa)).add(in_halves ? 1 : 0), bytes, fill);
+    return weights.packed(own(key), bytes, fill);
   }
+
+  /// Whether a saved model offers those.
+  bool has_saved(const Hash& key) const { return weights.prepared().has(own(key)); }
+
+  Hash own(Hash key) const { return key.add(to_string(isa)).add(in_halves ? 1 : 0); }
 
   template <class Family>
   const Family& kernels() const {

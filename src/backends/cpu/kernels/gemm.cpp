@@ -306,8 +306,16 @@ void gemm(const GemmArgs& args) {
 }
 
 #ifdef ULNA_HAS_BYTE_DOT
-void sum_rows(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms) {
+ULNA_INLINE I32 add_bytes(I32 sum, I32 bytes) {
   const I32 ones = splat(0x01010101);
+#ifdef ULNA_ISA_AVX2
+  return dot_small_bytes(sum, bytes, ones);  // It needs no VNNI.
+#else
+  return dot_bytes(sum, bytes, ones);
+#endif
+}
+
+void sum_rows(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms) {
   const int rest = static_cast<int>(run_bytes % vector_bytes);
   RowWalker walker(rows);
   for (int64_t r = 0; r < rows.count; ++r) {
@@ -316,10 +324,10 @@ void sum_rows(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* 
     for (int64_t run = 0; run < rows.run_count; ++run) {
       const std::byte* bytes = row + (rows.run_offsets == nullptr ? 0 : rows.run_offsets[run]);
       for (int64_t i = 0; i < run_bytes - rest; i += vector_bytes) {
-        sum = dot_bytes(sum, read<I32>(bytes + i), ones);
+        sum = add_bytes(sum, read<I32>(bytes + i));
       }
       if (rest > 0) {
-        sum = dot_bytes(sum, load_bytes(bytes + run_bytes - rest, rest), ones);
+        sum = add_bytes(sum, load_bytes(bytes + run_bytes - rest, rest));
       }
     }
     terms[r] = sum_of_lanes(sum) * factor;
@@ -352,7 +360,11 @@ const GemmKernels& GemmKernels::of() {
 #ifdef ULNA_HAS_BYTE_DOT
               form_of<ByteDot>(),
 #endif
+#ifdef ULNA_ISA_AVX2
+              form_of<SmallByteDot>(),
+#endif
 #ifdef ULNA_ISA_NEON
+              {},
               form_of<ByteSquareDot>(),
               form_of<HalfDot>(),
 #endif

@@ -11,7 +11,13 @@ namespace ulna::cpu {
 /// A GEMM advances along its depth in k-groups of four bytes: one float, two halves, two int16
 /// words or four bytes. So one micro-kernel and one packed layout serve them all. `byte_squares`
 /// are bytes that Arm's matrix instruction takes two k-groups at a time.
-enum class Dot { floats, words, bytes, byte_squares, halves };
+/// `small_bytes` are bytes whose weights lie within `most_small_weight` of zero.
+enum class Dot { floats, words, bytes, small_bytes, byte_squares, halves };
+
+/// AVX2 adds two products of bytes in 16 bits, and saturates. With these weights it cannot, since
+/// 2 * 255 * 64 < 2^15. Quantisers give such weights when asked to reduce their range.
+constexpr int most_small_weight = 64;
+
 constexpr int64_t k_group_bytes = 4;
 
 /// The left operand, read where it lies. A row is an output pixel, and its depth is some runs of
@@ -98,7 +104,7 @@ struct GemmKernels {
   int full_mr;
   int narrow_mr;
   /// By Dot. All after words need what `Isa` says of the processor.
-  Form forms[5];
+  Form forms[6];
   /// Whether the left operand's bytes are int8 or uint8. The right one's are int8.
   bool signed_bytes;
 

@@ -77,6 +77,15 @@ ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
 
 using DotByte = uint8_t;
 
+/// `dot_bytes` without VNNI, for b within 64 of zero. The ones are read from memory, since a tile
+/// has no register left for them.
+ULNA_INLINE I32 dot_small_bytes(I32 sum, I32 a, I32 b) {
+  static constexpr I32 word_ones = I32{} + 0x00010001;
+  __m256i pairs = _mm256_maddubs_epi16(bits_as<__m256i>(a), bits_as<__m256i>(b));
+  asm("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "+x"(pairs) : "m"(word_ones));
+  return sum;
+}
+
 /// AVX-VNNI, in assembly so that nothing else in the file can come to need it.
 ULNA_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));

@@ -53,6 +53,9 @@ using WordDot = BroadcastDot<int32_t, dot_words>;
 #ifdef ULNA_HAS_BYTE_DOT
 using ByteDot = BroadcastDot<int32_t, dot_bytes>;
 #endif
+#ifdef ULNA_ISA_AVX2
+using SmallByteDot = BroadcastDot<int32_t, dot_small_bytes>;
+#endif
 
 }  // namespace ULNA_ISA
 }  // namespace ulna::cpu

@@ -73,7 +73,9 @@ struct GemmWeights {
   int32_t row_sum_factor = 0;
 };
 
-inline bool takes_bytes(Dot dot) { return dot == Dot::bytes || dot == Dot::byte_squares; }
+inline bool takes_bytes(Dot dot) {
+  return dot == Dot::bytes || dot == Dot::small_bytes || dot == Dot::byte_squares;
+}
 
 /// From the cache, or packed now.
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/products/gemm_weights.hpp"
 #include "base/arithmetic.hpp"
@@ -26,7 +28,7 @@ class IntegerPacker {
         has_one_zero_(std::equal(zeros_.begin() + 1, zeros_.end(), zeros_.begin())) {}
 
   GemmWeights pack(const Hash& key) {
-    GemmWeights packed(choose_dot(), product_.geometry, target_);
+    GemmWeights packed(choose_dot(key), product_.geometry, target_);
     if (!is_exact()) {
       return packed;
     }
@@ -42,9 +44,11 @@ class IntegerPacker {
     // the panels they may then be anything, and are only added into results.
     std::vector<int32_t> sums(channels_);
     const size_t sums_bytes = channels_ * sizeof(int32_t);
-    packed.panels = target_.packed(key, packed.panels_bytes() + sums_bytes, [&](std::byte* panels) {
-      std::memcpy(panels + packed.panels_bytes(), pack_panels(packed, panels).data(), sums_bytes);
-    });
+    packed.panels = target_.packed(key_with(packed.dot, key), packed.panels_bytes() + sums_bytes,
+                                   [&](std::byte* panels) {
+                                     std::memcpy(panels + packed.panels_bytes(),
+                                                 pack_panels(packed, panels).data(), sums_bytes);
+                                   });
     std::memcpy(sums.data(), packed.panel(0, 0) + packed.panels_bytes(), sums_bytes);
 
     // Unsigned, since only the final sums are known to fit.
@@ -75,11 +79,28 @@ class IntegerPacker {
   /// What to take off a weight to make it an int8.
   int32_t byte_offset() const { return dtype_ == DataType::uint8 ? 128 : 0; }
 
+  static Hash key_with(Dot dot, Hash key) { return key.add(static_cast<int>(dot)); }
+
+  /// A saved model tells by the form that it has, so that its own weights need not be read.
+  bool has_small_weights(const Hash& key) {
+    if (const bool is_small = target_.has_saved(key_with(Dot::small_bytes, key));
+        is_small || target_.has_saved(key_with(Dot::words, key))) {
+      return is_small;
+    }
+    const auto shift = static_cast<uint8_t>(most_small_weight - byte_offset());
+    return std::ranges::all_of(
+        std::span(weights().as<uint8_t>(), channels_ * depth_), [=](uint8_t weight) {
+          return static_cast<uint8_t>(weight + shift) <= 2 * most_small_weight;
+        });
+  }
+
   /// Bytes correct for the weights' zero point by row, so all channels must share one.
-  Dot choose_dot() const {
-    if (!has_byte_dot(target_.isa) || !has_one_zero_ || !is_8_bit(input_.dtype) ||
-        !is_8_bit(dtype_)) {
+  Dot choose_dot(const Hash& key) {
+    if (!has_one_zero_ || !is_8_bit(input_.dtype) || !is_8_bit(dtype_)) {
       return Dot::words;
+    }
+    if (!has_byte_dot(target_.isa)) {
+      return target_.isa == Isa::avx2 && has_small_weights(key) ? Dot::small_bytes : Dot::words;
     }
     // Squares pad each run to eight bytes.
     const bool fills_squares = runs_.elements % 8 == 0 || runs_.elements > 16;

@@ -101,6 +101,9 @@ Value plain_softmax(Value x, int64_t axis) { return softmax(x, axis); }
 Value log_softmax(Value x, int64_t axis) { return softmax(x, axis, true); }
 
 Value hardmax(Value x, int64_t axis) {
+  if (x.dim(axis) == 0) {
+    return x;
+  }
   return one_hot(arg_reduce(x, axis, true, false), x.dim(axis), scalar_like(x, 1),
                  scalar_like(x, 0), axis);
 }

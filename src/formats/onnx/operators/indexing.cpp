@@ -88,8 +88,10 @@ Value lower_compress(const Call& call) {
   const Value x =
       call.node.has("axis") ? call.input(0) : reshape(call.input(0), {call.input(0).count()});
   require(call.input(1).rank() == 1, "the condition {} must be a vector", call.input(1).type());
-  return gather(x, squeeze(nonzero(call.lowering, call.input(1)), {1}),
-                call.node.integer("axis", 0));
+  const int64_t axis = call.node.integer("axis", 0);
+  // As in ONNX Runtime, flags past the end of the axis choose nothing.
+  const Value flags = slice_between(call.input(1), 0, 0, x.dim(axis), 1);
+  return gather(x, squeeze(nonzero(call.lowering, flags), {1}), axis);
 }
 
 Value lower_trilu(const Call& call) {
