@@ -161,7 +161,7 @@ def stopping(case: Case, threads: int) -> Stopping:
     # The same request again, so that no planning is among the steps.
     profile = ulna.Profile()
     session.run(inputs, profile=profile)
-    step_ms = 1000 * max(event.seconds for event in profile.events if event.backend)
+    step_ms = 1000 * max(event.seconds for event in profile.events if event.op != "planning")
     stop_ms, ctrl_c_ms = (
         max(wait(session, next(long), point * whole_ms / 1000) for point in STOP_POINTS)
         for wait in (wait_after_stop, wait_after_ctrl_c)

@@ -108,15 +108,18 @@ std::unique_ptr<Inputs> time_requests(Session& session, const Model& model, cons
     }
     inputs = std::make_unique<Inputs>(model, metadata, request->inputs, Missing::make_up);
     const bool is_first = repeats.empty();
-    const bool is_new = shapes_met.insert(shapes_text(*inputs)).second;
-    const bool is_profiled =
-        (flags.profile || flags.trace) && is_new && !is_first && new_shapes.empty();
-    Profile* profile = is_profiled ? &measured.new_shape_profile.emplace() : nullptr;
+    const bool wants_profile = (flags.profile || flags.trace) && !is_first && new_shapes.empty();
+    Profile profile;
     double ms = 0;
     about_file(request->name, [&] {
-      inputs->first_run([&] { ms = time_run(session, *inputs, profile); },
-                        is_first ? Guess::told : Guess::untold);
+      inputs->first_run(
+          [&] { ms = time_run(session, *inputs, wants_profile ? &profile : nullptr); },
+          is_first ? Guess::told : Guess::untold);
     });
+    const bool is_new = shapes_met.insert(shapes_text(*inputs)).second;
+    if (wants_profile && is_new) {
+      measured.new_shape_profile = std::move(profile);
+    }
     if (is_first) {
       measured.first_run_ms = ms;
     } else if (is_new) {

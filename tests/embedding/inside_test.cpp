@@ -7,13 +7,14 @@ TEST(Profiles, NameEachStepByTheModelsLayers) {
   Session session = Runtime().load(dense_model());
   Profile profile;
   session.run({{"x", dense_input()}}, {.profile = &profile});
-  ASSERT_EQ(profile.events.size(), 2);
-  const ProfileEvent& dense = profile.events[0];
+  ASSERT_EQ(profile.events.size(), 3);
+  EXPECT_EQ(profile.events[0].layer, "planning");
+  const ProfileEvent& dense = profile.events[1];
   EXPECT_EQ(dense.layer, "dense");
   EXPECT_EQ(dense.backend, "cpu");
   EXPECT_THAT(dense.fused_layers, Contains("relu"));
-  EXPECT_EQ(profile.events[1].op, "Softmax");
-  EXPECT_GE(profile.events[1].start, dense.start + dense.duration);
+  EXPECT_EQ(profile.events[2].op, "Softmax");
+  EXPECT_GE(profile.events[2].start, dense.start + dense.duration);
 }
 
 TEST(LayerOutputs, ComeInTheModelsOrderWithTheirOwnValues) {

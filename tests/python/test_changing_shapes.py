@@ -108,4 +108,5 @@ def test_every_layer_is_seen_though_it_repeats_another():
 def test_a_pickle_from_before_the_cache_had_a_size_opens():
     session = load(detector(), plan_cache_bytes=0)
     del session._session_options["plan_cache_bytes"]
-    assert_same(pickle.loads(pickle.dumps(session)).run(picture(1)), session.run(picture(1)))
+    copy = pickle.loads(pickle.dumps(session))
+    assert_same(copy.run(picture(1)), session.run(picture(1)).values())

@@ -78,11 +78,12 @@ def segments_that_each_leave_a_tensor():
     nodes = [node("Cast", ["x"], ["one"], to=7)]
     for i in range(50):
         nodes += [
-            node("Mul", ["one", "size"], [f"length{i}"]),
+            node("Constant", [], [f"size{i}"], value_ints=[MB + i]),
+            node("Mul", ["one", f"size{i}"], [f"length{i}"]),
             node("Expand", ["x", f"length{i}"], [f"part{i}"]),
         ]
     nodes += [node("ReduceMax", [f"part{i}"], [f"top{i}"]) for i in range(50)]
-    return model_of([*nodes, node("Sum", names("top", 50), ["y"])], size=ints(MB))
+    return model_of([*nodes, node("Sum", names("top", 50), ["y"])])
 
 
 def segments_that_each_fold_a_weight():
