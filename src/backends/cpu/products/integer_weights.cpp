@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/cpu/cost_model.hpp"
+#include "backends/cpu/kernels/axis.hpp"
 #include "backends/cpu/products/gemm_weights.hpp"
 #include "base/arithmetic.hpp"
 #include "base/elements.hpp"
@@ -87,11 +88,19 @@ class IntegerPacker {
         is_small || target_.has_saved(key_with(Dot::words, key))) {
       return is_small;
     }
-    const auto shift = static_cast<uint8_t>(most_small_weight - byte_offset());
-    return std::ranges::all_of(
-        std::span(weights().as<uint8_t>(), channels_ * depth_), [=](uint8_t weight) {
-          return static_cast<uint8_t>(weight + shift) <= 2 * most_small_weight;
-        });
+    const auto extreme = target_.kernels<AxisKernels>().integer_extreme;
+    // A channel at a time, since ordinary weights fail in the first.
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      for (const bool largest : {false, true}) {
+        std::byte weight{};
+        extreme({1, depth_, 1}, largest, weights().as<std::byte>() + channel * depth_, dtype_,
+                &weight);
+        if (std::abs(integer_at({dtype_, {}, &weight}, 0) - byte_offset()) > most_small_weight) {
+          return false;
+        }
+      }
+    }
+    return true;
   }
 
   /// Bytes correct for the weights' zero point by row, so all channels must share one.
