@@ -3,6 +3,7 @@
 #include "interrupt.hpp"
 
 #include <nanobind/nanobind.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -47,7 +48,8 @@ void install_handler() {
 }  // namespace
 
 std::stop_token interrupt_token() {
-  if (gettid() != getpid()) {
+  // glibc has a gettid() only from 2.30.
+  if (syscall(SYS_gettid) != getpid()) {
     return {};
   }
   if (interrupt_source == nullptr || interrupt_source.load()->stop_requested()) {
