@@ -5,11 +5,12 @@ set_target_properties(ulna_python PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS ulna ulna_python LIBRARY DESTINATION ulna)
 
 # The way from the scripts to the package depends on where pip puts them: an environment or
-# --user, Debian's /usr/local, a lib64 system, or --target.
+# --user, Debian's /usr/local, a lib64 system, or --target. The last is for a wheel that is only
+# unpacked, as auditwheel has it, and leads nowhere from a folder that has no `scripts` beside it.
 find_package(Python REQUIRED COMPONENTS Interpreter)
 set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
 set(search_path lib/${python}/site-packages lib/${python}/dist-packages
-                lib64/${python}/site-packages .)
+                lib64/${python}/site-packages . scripts/../..)
 list(TRANSFORM search_path REPLACE "(.+)" "$ORIGIN/../\\1/ulna")
 set_target_properties(ulna_command PROPERTIES INSTALL_RPATH "${search_path}")
 install(TARGETS ulna_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
@@ -21,3 +22,8 @@ find_library(ULNA_EXIF exif REQUIRED)
 find_library(ULNA_SNDFILE sndfile REQUIRED)
 install(CODE "set(libraries [[${ULNA_EXIF};${ULNA_SNDFILE}]])\nset(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])")
 install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/wheel_libraries.cmake)
+
+set(ULNA_LICENCES "" CACHE PATH "A folder with the licences of what else a portable wheel holds")
+if(ULNA_LICENCES)
+  install(DIRECTORY ${ULNA_LICENCES}/ DESTINATION ulna/licences)
+endif()

@@ -3,7 +3,7 @@
 #
 #   debian    both README commands in fresh roots of Debian 12 and 13 (needs root)
 #   clang     a build with Debian 13's Clang (needs root)
-#   glibc     a build against glibc 2.28 and the newest libraries (needs micromamba)
+#   packages  the portable packages, built and tried (needs root and micromamba)
 #   install   every way of installing
 #   rust      the example in Rust, which the tests skip where there is no compiler
 #   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
@@ -45,20 +45,9 @@ check_clang() {
     build/clang/ulna run examples/digits/digits.onnx examples/digits/seven.png"
 }
 
-check_glibc() {
-  local prefix=$scratch/conda build=$scratch/glibc
-  scripts/setup.sh build
-  if [[ ! -d $prefix ]]; then
-    micromamba create --yes --prefix "$prefix" --channel conda-forge \
-      gxx_linux-64=14 sysroot_linux-64=2.28 fmt flatbuffers cli11 nlohmann_json xxhash libexif libsndfile
-  fi
-  # These are only headers. The rest of /usr/include must stay out of sight, since it has a newer glibc.
-  ln -sfn --target-directory "$prefix/include" /usr/include/{CL,protozero,stb}
-  CXX=$prefix/bin/x86_64-conda-linux-gnu-g++ CXXFLAGS=-Werror PATH=$prefix/bin:$PATH \
-    LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib" \
-    cmake --preset release -B "$build" -DCMAKE_PREFIX_PATH="$prefix"
-  cmake --build "$build" -- -k 0
-  "$build/ulna" run examples/digits/digits.onnx examples/digits/seven.png
+check_packages() {
+  scripts/package.sh
+  scripts/check_packages.sh
 }
 
 check_stand_ins() {
@@ -123,7 +112,7 @@ check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang glibc install rust stand_ins opencl litert onnxruntime large fuzz
+  set -- debian clang packages install rust stand_ins opencl litert onnxruntime large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then

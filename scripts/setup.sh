@@ -8,7 +8,8 @@
 #   emulate  as for the tests, and qemu and a compiler for Arm
 #   fuzz     as for the tests, and Clang with libFuzzer
 #   lint     as for the tests, and the linters
-#   release  debootstrap, for the checks in fresh roots, and Rust, for its example
+#   package  as for building, and what scripts/package.sh needs but micromamba
+#   release  debootstrap, for the checks in fresh roots, qemu, and Rust, for its example
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -24,6 +25,7 @@ test_packages=(
   mesa-opencl-icd ocl-icd-libopencl1 opencl-clhpp-headers pocl-opencl-icd
 )
 extra_packages=(chromium libarmnn-cpuref-backend22 libarmnn-dev libarmnntfliteparser-dev)
+packaging_packages=(autoconf automake autopoint ca-certificates ccache libtool make)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
 fail() {
@@ -93,10 +95,13 @@ case ${1:-build} in
     install_packages "${packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     install_requirements scripts/requirements.txt
     ;;
+  package)
+    install_packages "${packages[@]}" "${packaging_packages[@]}"
+    ;;
   release)
-    install_packages debootstrap rustc
+    install_packages debootstrap qemu-user rustc
     ;;
   *)
-    fail "the purpose is build, test, extras, bench, emulate, fuzz, lint or release, not '$1'"
+    fail "the purpose is build, test, extras, bench, emulate, fuzz, lint, package or release, not '$1'"
     ;;
 esac
