@@ -1,11 +1,16 @@
 """Checks that each source and each header compiles by itself, which a unity build cannot tell.
 
 It only parses. A header that some source includes first is checked by that source.
+
+Most of the time goes into the standard library's headers and GoogleTest's. With --quick those are
+parsed once and given to every file, so only a missing include of Ulna's own is found.
 """
 
 import argparse
 import re
 import sys
+import tempfile
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +18,25 @@ from units import ROOT, Unit, check_all, output_of, read_commands, read_units
 
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
 HEADER_OF_AN_ISA = re.compile(r"simd_(?:\w+_)?(portable|avx2|avx512|neon)\.hpp")
+COMMON_HEADERS = "#include <bits/stdc++.h>\n#include <gmock/gmock.h>\n"
+
+
+class Precompiled:
+    """The common headers, compiled when first wanted for each set of flags that they depend on."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._headers: dict[tuple[str, ...], Path] = {}
+        self._lock = threading.Lock()
+
+    def header_for(self, unit: Unit) -> Path:
+        flags = tuple(flag for flag in unit.flags if flag.startswith(("-f", "-m", "-O", "-std")))
+        with self._lock:
+            if flags not in self._headers:
+                header = self._headers[flags] = self._folder / f"common{len(self._headers)}.hpp"
+                header.write_text(COMMON_HEADERS)
+                output_of(unit.compiler, *flags, "-DNDEBUG", header, "-o", f"{header}.gch")
+            return self._headers[flags]
 
 
 def sources_in(unit: Unit, build: Path) -> list[Unit]:
@@ -46,7 +70,9 @@ def nearest(header: Path, sources: list[Unit], commands: list[Unit]) -> Unit | N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder with compile_commands.json")
-    build = parser.parse_args().build.resolve()
+    parser.add_argument("--quick", action="store_true", help="take the standard headers as given")
+    arguments = parser.parse_args()
+    build = arguments.build.resolve()
     units = [unit for unit in read_units(build) if unit.path.suffix != ".c"]
     sources = [source for unit in units for source in sources_in(unit, build)]
     first_includes = {
@@ -67,18 +93,14 @@ def main() -> None:
     ]
 
     def command_for(unit: Unit) -> list[str]:
-        return [
-            unit.compiler,
-            *unit.flags,
-            "-fsyntax-only",
-            "-xc++",
-            "/dev/null",
-            "-include",
-            str(unit.path),
-        ]
+        common = ["-include", str(precompiled.header_for(unit))] if arguments.quick else []
+        parse = ["-fsyntax-only", "-xc++", "/dev/null", *common, "-include", str(unit.path)]
+        return [unit.compiler, *unit.flags, *parse]
 
-    version = output_of(units[0].compiler, "--version")
-    sys.exit(0 if check_all("files by themselves", alone, command_for, version) else 1)
+    settings = output_of(units[0].compiler, "--version") + ("quick" if arguments.quick else "")
+    with tempfile.TemporaryDirectory() as folder:
+        precompiled = Precompiled(Path(folder))
+        sys.exit(0 if check_all("files by themselves", alone, command_for, settings) else 1)
 
 
 if __name__ == "__main__":

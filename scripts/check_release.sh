@@ -4,6 +4,7 @@
 #   debian    both README commands in fresh roots of Debian 12 and 13 (needs root)
 #   clang     a build with Debian 13's Clang (needs root)
 #   packages  the portable packages, built and tried (needs root and micromamba)
+#   alone     that each file compiles by itself, with the standard headers that it names
 #   install   every way of installing
 #   rust      the example in Rust, which the tests skip where there is no compiler
 #   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
@@ -43,6 +44,11 @@ check_clang() {
   in_debian trixie "scripts/setup.sh build && apt-get install -qq --no-install-recommends clang &&
     CXX=clang++ cmake --preset release -B build/clang && cmake --build build/clang -- -k 0 &&
     build/clang/ulna run examples/digits/digits.onnx examples/digits/seven.png"
+}
+
+check_alone() {
+  scripts/lint.sh
+  .venv/bin/python scripts/check_alone.py build/lint
 }
 
 check_packages() {
@@ -112,7 +118,7 @@ check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang packages install rust stand_ins opencl litert onnxruntime large fuzz
+  set -- debian clang packages alone install rust stand_ins opencl litert onnxruntime large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then

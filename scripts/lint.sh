@@ -14,5 +14,5 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff check
 .venv/bin/mypy
 .venv/bin/python scripts/check_includes.py
-.venv/bin/python scripts/check_alone.py build/lint
+.venv/bin/python scripts/check_alone.py --quick build/lint
 .venv/bin/python scripts/tidy.py build/lint

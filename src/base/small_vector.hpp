@@ -145,7 +145,7 @@ class SmallVector {
   T* items_ = room();
   uint32_t size_ = 0;
   uint32_t capacity_ = Inline;
-  alignas(T) std::byte room_[Inline * sizeof(T)];
+  alignas(T) std::byte room_[Inline * sizeof(T)];  // NOLINT(bugprone-sizeof-expression)
 };
 
 }  // namespace ulna

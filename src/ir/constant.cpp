@@ -202,7 +202,7 @@ void Constant::derive(const Op& op, ConstantInputs inputs, const OutputTypes& ty
     take(recipe(0, [](const State& self) { return self.inputs[0].bytes(); }));
   } else {
     for (size_t slot = 0; slot < types.size(); ++slot) {
-      take(recipe(slot, [op, types, slot](const State& self) {
+      take(recipe(slot, [op = op, types = types, slot](const State& self) {
         return bytes_of(evaluate(op, self.inputs, types)[slot]);
       }));
     }

@@ -82,7 +82,7 @@ std::shared_ptr<const void> WeightCache::find_or_make(const Hash& key, const Des
   const size_t bytes = made.size;
   const void* object = made.data.get();
   *live_bytes_ += bytes;
-  const std::shared_ptr<const void> counted(
+  std::shared_ptr<const void> counted(
       object, [made = std::move(made), live_bytes = live_bytes_](const void*) mutable {
         *live_bytes -= made.size;
         made = {};
