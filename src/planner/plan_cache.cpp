@@ -61,8 +61,9 @@ StagePtr PlanCache::find(const Hash& key) {
   return entry->stage;
 }
 
-size_t& PlanCache::remembered(const Hash& key) {
-  return dropped_keys_[Hash::Bucket()(key) % dropped_keys_.size()];
+bool PlanCache::was_dropped(const Stage& stage) const {
+  return can_be_proven(stage) && std::find(dropped_keys_.begin(), dropped_keys_.end(),
+                                           Hash::Bucket()(stage.key)) != dropped_keys_.end();
 }
 
 void PlanCache::evict(Queue& queue, size_t room, Entries& evicted) {
@@ -75,8 +76,8 @@ void PlanCache::evict(Queue& queue, size_t room, Entries& evicted) {
     }
     const Hash& key = oldest->stage->key;
     if (can_be_proven(*oldest->stage)) {
-      dropped_keys_.resize(remembered_keys);
-      remembered(key) = Hash::Bucket()(key);
+      dropped_keys_.push_front(Hash::Bucket()(key));
+      dropped_keys_.resize(std::min(dropped_keys_.size(), remembered_keys));
     }
     by_key_.erase(key);
     queue.charged -= oldest->charge;
@@ -101,8 +102,8 @@ StagePtr PlanCache::add(Stage stage, const Sizes& sizes) {
   if (memory_budget_) {
     capacity_ = std::min(capacity_, less_or_zero(*memory_budget_, kept->plan.whole_need().size));
   }
-  const bool is_back = !dropped_keys_.empty() && remembered(kept->key) == Hash::Bucket()(kept->key);
-  Queue& queue = is_back || sizes.new_weights >= costly_weight_bytes ? proven_ : on_trial_;
+  Queue& queue =
+      was_dropped(*kept) || sizes.new_weights >= costly_weight_bytes ? proven_ : on_trial_;
 
   // What can run out of memory comes first, and leaves the cache as it was.
   const size_t charge = sizes.own + std::min(sizes.new_weights, capacity_ / fewest_cached_plans);

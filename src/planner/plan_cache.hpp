@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
-#include <vector>
 
 #include "lowering/segment.hpp"
 #include "planner/plan.hpp"
@@ -80,7 +80,7 @@ class PlanCache {
   };
 
   static void move_to_front(Entries::iterator entry, Queue& queue);
-  size_t& remembered(const Hash& key);
+  bool was_dropped(const Stage& stage) const;
   void evict(Queue& queue, size_t room, Entries& evicted);
 
   size_t capacity_;
@@ -91,8 +91,8 @@ class PlanCache {
   Queue on_trial_;
   Queue proven_;
   std::unordered_map<Hash, Entries::iterator, Hash::Bucket> by_key_;
-  /// A word of each key that was dropped, until another takes its place. Empty until then.
-  std::vector<size_t> dropped_keys_;
+  /// A word of each of the keys that were dropped last.
+  std::deque<size_t> dropped_keys_;
 };
 
 }  // namespace ulna

@@ -31,10 +31,19 @@ class Builder : public testing::Test {
 
 TEST_F(Builder, CallsThatChangeNothingAddNoNode) {
   const Value x = input(counting({2, 1}));
-  for (const Value same : {reshape(x, {-1, 1}), transpose(x, {0, 1}), slice_between(x, 0, -9, 9),
-                           x * 1, x + 0, cast(x, x.dtype()), pad(x, {0, 0}, {0, 0}),
-                           tile(x, {1, 1}), reverse(x, 1), concat({x, input(counting({0}))}, 1),
-                           reduce(op::ReduceKind::sum, x, {1}, true), resize(x, 0, {0, 1}, {})}) {
+  const Values results{reshape(x, {-1, 1}),
+                       transpose(x, {0, 1}),
+                       slice_between(x, 0, -9, 9),
+                       x * 1,
+                       x + 0,
+                       cast(x, x.dtype()),
+                       pad(x, {0, 0}, {0, 0}),
+                       tile(x, {1, 1}),
+                       reverse(x, 1),
+                       concat({x, input(counting({0}))}, 1),
+                       reduce(op::ReduceKind::sum, x, {1}, true),
+                       resize(x, 0, {0, 1}, {})};
+  for (const Value same : results) {
     EXPECT_EQ(same, x);
   }
   EXPECT_TRUE(graph.nodes.empty());
