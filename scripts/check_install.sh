@@ -12,17 +12,8 @@ unset PYTHONPATH
 # Left alone, pip's build would call the compiler by another name, and so miss ccache.
 export CXX=${CXX:-c++}
 
-fail() {
-  echo "check_install: $*" >&2
-  exit 1
-}
-
-prints() {
-  local wanted=$1 output
-  shift
-  output=$("$@")
-  [[ $output == *"$wanted"* ]] || fail "$* did not print '$wanted': $output"
-}
+# shellcheck source=scripts/checks.sh
+source "$root/scripts/checks.sh"
 
 check_command() {
   prints seven "$1" run "$digits/digits.onnx" "$digits/seven.png" --labels "$digits/labels.txt" --top 1

@@ -14,17 +14,7 @@ scratch=$PWD/build/release-checks/portable
 read_seven=(run "$digits/digits.onnx" "$digits/seven.png" --labels "$digits/labels.txt" --top 1)
 unset PYTHONPATH
 
-fail() {
-  echo "check_packages: $*" >&2
-  exit 1
-}
-
-prints() {
-  local wanted=$1 output
-  shift
-  output=$("$@")
-  [[ $output == *"$wanted"* ]] || fail "$* did not print '$wanted': $output"
-}
+source scripts/checks.sh
 
 # unpack ARCH FOLDER
 unpack() {

@@ -9,7 +9,7 @@
 #include "ops/normalize.hpp"
 #include "ops/quantize.hpp"
 
-// Constants and arithmetic. Data movement is in builder_movement.cpp.
+// Constants and arithmetic. Data movement is in movement.cpp.
 
 namespace ulna {
 namespace {
