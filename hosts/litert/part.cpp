@@ -51,16 +51,6 @@ void make_dynamic(host::Tensor& tensor) {
   tensor.allocation = dynamic;
 }
 
-void copy_to_host(const Tensor& from, host::Tensor& to) {
-  if (from.byte_size() != to.bytes) {
-    throw Error(ErrorKind::internal,
-                support::format("a result has {} bytes, and LiteRT's tensor {}", from.byte_size(),
-                                to.bytes));
-  }
-  std::copy_n(static_cast<const std::byte*>(from.data()), to.bytes,
-              static_cast<std::byte*>(to.data));
-}
-
 }  // namespace
 
 std::unique_ptr<Part::Loaded> Part::load(const host::Context& context) const {
@@ -93,10 +83,6 @@ void Part::find_output_types(const host::Context& context) {
   if (shapes != input_shapes_) {
     input_shapes_.reset();
     output_types_ = loaded_->graph.output_types(shapes);
-    new_variables_.clear();
-    for (size_t i = results_.size(); output_types_ && i < output_types_->size(); ++i) {
-      new_variables_.emplace_back((*output_types_)[i].dtype, (*output_types_)[i].shape);
-    }
     input_shapes_ = std::move(shapes);
   }
 }
@@ -130,11 +116,9 @@ void Part::invoke(host::Context& context) {
     return;
   }
   bind_inputs(context);
-  if (output_types_) {
-    run_in_place(context);
-  } else {
-    run_and_copy(context);
-  }
+  loaded_->session.run(inputs_, [&](size_t index, const TensorType& type) {
+    return place_output(context, index, type);
+  });
 }
 
 void Part::bind_inputs(const host::Context& context) {
@@ -145,33 +129,18 @@ void Part::bind_inputs(const host::Context& context) {
   }
 }
 
-void Part::run_in_place(host::Context& context) {
-  outputs_.clear();
-  for (const TensorInfo& info : loaded_->session.outputs()) {
-    const size_t i = outputs_.size();
-    if (i < results_.size()) {
-      const host::Tensor& tensor = context.tensors[results_[i]];
-      outputs_.emplace_back(info.name,
-                            MutableTensorView(info.dtype, shape_of(tensor), tensor.data));
-    } else {
-      outputs_.emplace_back(info.name, new_variables_[i - results_.size()]);
-    }
+/// A variable is an input too, so the session writes its new value last.
+void* Part::place_output(host::Context& context, size_t index, const TensorType& type) const {
+  host::Tensor& tensor = context.tensors[loaded_->output_tensors[index]];
+  if (!output_types_ && index < results_.size()) {
+    resize(context, tensor, type.shape);
   }
-  loaded_->session.run(inputs_, outputs_);
-  for (size_t i = 0; i < new_variables_.size(); ++i) {
-    copy_to_host(new_variables_[i], context.tensors[loaded_->output_tensors[results_.size() + i]]);
+  if (type.byte_size() != tensor.bytes) {
+    throw Error(ErrorKind::internal,
+                support::format("a result has {} bytes, and LiteRT's tensor {}", type.byte_size(),
+                                tensor.bytes));
   }
-}
-
-void Part::run_and_copy(host::Context& context) {
-  const Results outputs = loaded_->session.run(inputs_);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    host::Tensor& tensor = context.tensors[loaded_->output_tensors[i]];
-    if (i < results_.size()) {
-      resize(context, tensor, outputs[i].shape());
-    }
-    copy_to_host(outputs[i], tensor);
-  }
+  return tensor.data;
 }
 
 }  // namespace ulna::litert

@@ -47,8 +47,7 @@ class Part {
   void plan() const;
   void find_output_types(const host::Context& context);
   void bind_inputs(const host::Context& context);
-  void run_in_place(host::Context& context);
-  void run_and_copy(host::Context& context);
+  void* place_output(host::Context& context, size_t index, const TensorType& type) const;
 
   std::shared_ptr<const Engine> engine_;
   std::vector<Operation> operations_;
@@ -60,12 +59,9 @@ class Part {
   /// only a run can tell.
   std::optional<std::vector<Shape>> input_shapes_;
   std::optional<std::vector<TensorType>> output_types_;
-  /// A run may not write where it reads, so the variables' new values go here first.
-  std::vector<Tensor> new_variables_;
 
-  /// Kept so that a run allocates nothing.
+  /// Kept so that a run need not allocate it.
   std::vector<Input> inputs_;
-  std::vector<Output> outputs_;
 };
 
 }  // namespace ulna::litert

@@ -1,6 +1,5 @@
 #include "hosts/onnxruntime/fused_node.hpp"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -17,23 +16,6 @@ OnnxGraph::Port port_of_any_shape(const Host& host, const OrtValueInfo* value) {
   OnnxGraph::Port port = port_of(host, value);
   port.shape.reset();
   return port;
-}
-
-/// A caller may bind one buffer to both sides, as is done with a language model's cache.
-bool any_overlap(std::span<const Input> inputs, std::span<const Output> outputs) {
-  const auto range_of = [](const TensorView& tensor) {
-    const auto begin = reinterpret_cast<uintptr_t>(tensor.data);
-    return std::pair(begin, begin + TensorType{tensor.dtype, tensor.shape}.byte_size());
-  };
-  for (const Output& output : outputs) {
-    const auto [begin, end] = range_of(output.tensor);
-    for (const Input& input : inputs) {
-      if (const auto [first, last] = range_of(input.tensor); first < end && begin < last) {
-        return true;
-      }
-    }
-  }
-  return false;
 }
 
 }  // namespace
@@ -81,54 +63,38 @@ FusedNode::FusedNode(const Host& host, const OrtGraph* group, const OrtNode* fus
   }
 }
 
-FusedNode::Loaded& FusedNode::load_once(const OrtKernelContext* context) {
+Session& FusedNode::load_once(const OrtKernelContext* context) {
   const std::lock_guard lock(loading_);
-  if (!loaded_) {
+  if (!session_) {
     for (size_t i = 0; i < graph_.initializers.size(); ++i) {
       const OrtValue* value = host_.get(KernelContext_GetInput, context, initializer_positions_[i]);
       graph_.initializers[i] = initializer_of(host_, graph_.initializers[i].name, value);
     }
-    const Model model = GraphBuilder::from_onnx(graph_, model_options());
-    loaded_ = std::make_unique<Loaded>(Loaded{model, runtime_.load(model, options_)});
+    session_ = runtime_.load(GraphBuilder::from_onnx(graph_, model_options()), options_);
     // The model has its own.
     graph_.nodes = {};
   }
-  return *loaded_;
+  return *session_;
 }
 
 void FusedNode::run(OrtKernelContext* context) {
   if (graph_.outputs.empty()) {
     return;
   }
-  auto& [model, session] = load_once(context);
+  Session& session = load_once(context);
   std::vector<Input> inputs;
   inputs.reserve(graph_.inputs.size());
   for (size_t i = 0; i < graph_.inputs.size(); ++i) {
     const OrtValue* value = host_.get(KernelContext_GetInput, context, input_positions_[i]);
     inputs.emplace_back(graph_.inputs[i].name, view_of(host_, value));
   }
-
-  if (const OutputTypeCache::Types types = output_types_.find(model, inputs)) {
-    std::vector<Output> outputs;
-    outputs.reserve(types->size());
-    for (size_t i = 0; i < types->size(); ++i) {
-      outputs.emplace_back(graph_.outputs[i].name, make_output(context, i, (*types)[i]));
-    }
-    if (!any_overlap(inputs, outputs)) {
-      return session.run(inputs, outputs);
-    }
-  }
-  const Results results = session.run(inputs);
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Tensor& result = results[i];
-    void* place = make_output(context, i, {result.dtype(), result.shape()}).data;
-    std::copy_n(static_cast<const char*>(result.data()), result.byte_size(),
-                static_cast<char*>(place));
-  }
+  session.run(inputs, [&](size_t index, const TensorType& type) {
+    return make_output(context, index, type);
+  });
 }
 
-MutableTensorView FusedNode::make_output(OrtKernelContext* context, size_t index,
-                                         const TensorType& type) const {
+void* FusedNode::make_output(OrtKernelContext* context, size_t index,
+                             const TensorType& type) const {
   // The host sizes the tensor by the type that it has inferred.
   if (const OnnxGraph::Port& port = graph_.outputs[index]; type.dtype != port.dtype) {
     throw Error(ErrorKind::unsupported, "Ulna computes '" + port.name + "' as " + to_string(type) +
@@ -137,7 +103,7 @@ MutableTensorView FusedNode::make_output(OrtKernelContext* context, size_t index
   }
   OrtValue* value = host_.get(KernelContext_GetOutput, context, index, type.shape.begin(),
                               static_cast<size_t>(type.shape.rank()));
-  return {type.dtype, type.shape, host_.get(GetTensorMutableData, value)};
+  return host_.get(GetTensorMutableData, value);
 }
 
 }  // namespace ulna::ort

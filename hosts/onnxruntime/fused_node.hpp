@@ -1,7 +1,7 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,7 +9,6 @@
 #include <ulna/runtime.hpp>
 
 #include "hosts/onnxruntime/host.hpp"
-#include "hosts/onnxruntime/output_types.hpp"
 
 namespace ulna::ort {
 
@@ -25,15 +24,9 @@ class FusedNode : public OrtNodeComputeInfo {
             SessionOptions options);
 
  private:
-  struct Loaded {
-    Model model;
-    Session session;
-  };
-
-  Loaded& load_once(const OrtKernelContext* context);
+  Session& load_once(const OrtKernelContext* context);
   void run(OrtKernelContext* context);
-  MutableTensorView make_output(OrtKernelContext* context, size_t index,
-                                const TensorType& type) const;
+  void* make_output(OrtKernelContext* context, size_t index, const TensorType& type) const;
 
   Host host_;
   Runtime runtime_;
@@ -45,8 +38,7 @@ class FusedNode : public OrtNodeComputeInfo {
   std::vector<size_t> initializer_positions_;
 
   std::mutex loading_;
-  std::unique_ptr<Loaded> loaded_;
-  OutputTypeCache output_types_;
+  std::optional<Session> session_;
 };
 
 }  // namespace ulna::ort

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <future>
 #include <initializer_list>
 #include <memory>
@@ -61,6 +62,10 @@ struct Output {
   /// Where it is set, it stands in for `tensor`.
   DeviceMemory* device = nullptr;
 };
+
+/// Gives host memory of `type.byte_size()` bytes, for the output at this index in the model's
+/// order.
+using OutputAllocator = std::function<void*(size_t index, const TensorType& type)>;
 
 enum class Priority { low, normal, high };
 
@@ -130,6 +135,11 @@ class ULNA_API Session {
   /// Runs the model into the caller's memory. Every output must be given once, with the type and
   /// shape of its result, and may not overlap an input or another output.
   void run(ListView<Input> inputs, ListView<Output> outputs, const RunOptions& options = {});
+
+  /// The same where only the run can tell the outputs' shapes. It calls `allocate` once for each
+  /// output, in order and on this thread; `allocate` must not call this session. Memory that
+  /// overlaps an input is written last, by a copy. Outputs may not overlap each other.
+  void run(ListView<Input> inputs, const OutputAllocator& allocate, const RunOptions& options = {});
 
   /// Queues a run, and waits only while the runtime's queue is full. Inputs in host memory are
   /// copied. The future holds any Error.

@@ -147,17 +147,26 @@ void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Outpu
         refuse("output '{}' overlaps an input", name);
       }
     }
-    for (const Output& earlier : given.first(i)) {
-      if (overlap(given[i], earlier.tensor, earlier.device)) {
-        refuse("output '{}' overlaps output '{}'", name, earlier.name);
-      }
-    }
+    check_apart(given[i], given.first(i));
   }
   for (size_t i = 0; i < declared.size(); ++i) {
     if (ordered[i] == nullptr) {
       refuse("output '{}' is missing", declared[i].name);
     }
   }
+}
+
+void check_apart(const Output& output, std::span<const Output> others) {
+  for (const Output& other : others) {
+    if (overlap(output, other.tensor, other.device)) {
+      refuse("output '{}' overlaps output '{}'", output.name, other.name);
+    }
+  }
+}
+
+bool overlaps_any(const Output& output, std::span<const Input> inputs) {
+  return std::ranges::any_of(
+      inputs, [&](const Input& input) { return overlap(output, input.tensor, input.device); });
 }
 
 Destination checked_destination(const TensorInfo& declared, const Output& given,

@@ -21,6 +21,11 @@ bool is_acceptable(const std::vector<TensorInfo>& declared, const Input& input, 
 void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Output> given,
                   const Registers& inputs, std::vector<const Output*>& ordered);
 
+/// Refuses an output that overlaps one of the others.
+void check_apart(const Output& output, std::span<const Output> others);
+
+bool overlaps_any(const Output& output, std::span<const Input> inputs);
+
 /// Where to write a result, if the caller's tensor has the result's type.
 Destination checked_destination(const TensorInfo& declared, const Output& given,
                                 const TensorType& result);

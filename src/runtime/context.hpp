@@ -42,6 +42,7 @@ class Context final : public LoopHost {
   /// Kept here only so that a run need not allocate them.
   Registers main_registers;
   std::vector<const Output*> caller_outputs;
+  std::vector<Output> allocated_outputs;
 
  private:
   void count_against_limits(const Stage& stage, const Registers& registers);

@@ -26,6 +26,23 @@ std::vector<Argument> declared_arguments(const Program& program) {
   return arguments;
 }
 
+/// Holds the results that cannot be computed in the caller's memory, until the run has ended.
+class StandIns {
+ public:
+  void* add(void* place, const TensorType& type) {
+    return results_.emplace_back(place, Tensor(type.dtype, type.shape)).second.data();
+  }
+
+  void copy_to_their_places() const {
+    for (const auto& [place, result] : results_) {
+      std::memcpy(place, result.data(), result.byte_size());
+    }
+  }
+
+ private:
+  std::vector<std::pair<void*, Tensor>> results_;
+};
+
 }  // namespace
 
 /// A context, and with it the turn at the state and a meter, for the length of one call.
@@ -124,7 +141,7 @@ void Session::Impl::run(std::span<const Input> inputs, std::span<const Output> o
   Context& context = loan.context();
   bind_inputs(program().inputs, inputs, context.main_registers);
   bind_outputs(program().outputs, outputs, context.main_registers, context.caller_outputs);
-  std::vector<std::pair<void*, Tensor>> stand_ins;
+  StandIns stand_ins;
   run_main(context, [&](size_t index, const TensorType& type) -> Destination {
     const Destination to =
         checked_destination(program().outputs[index], *context.caller_outputs[index], type);
@@ -132,11 +149,39 @@ void Session::Impl::run(std::span<const Input> inputs, std::span<const Output> o
       return to;
     }
     context.note_output_copy(index, unaligned);
-    return stand_ins.emplace_back(to.data, Tensor(type.dtype, type.shape)).second.data();
+    return stand_ins.add(to.data, type);
   });
-  for (const auto& [place, result] : stand_ins) {
-    std::memcpy(place, result.data(), result.byte_size());
+  stand_ins.copy_to_their_places();
+}
+
+void Session::Impl::run(std::span<const Input> inputs, const OutputAllocator& allocate,
+                        const RunOptions& options) {
+  if (!allocate) {
+    fail(ErrorKind::invalid_input, "the allocator of the outputs is empty");
   }
+  const Loan loan(*this, options);
+  Context& context = loan.context();
+  bind_inputs(program().inputs, inputs, context.main_registers);
+  std::vector<Output>& outputs = context.allocated_outputs;
+  outputs.clear();
+  StandIns stand_ins;
+  run_main(context, [&](size_t index, const TensorType& type) {
+    const TensorInfo& declared = program().outputs[index];
+    const Output output = [&] {
+      const Meter::Pause pause;  // The memory is the caller's.
+      return Output(declared.name, {type.dtype, type.shape, allocate(index, type)});
+    }();
+    check_apart(output, outputs);
+    outputs.push_back(output);
+    void* place = checked_destination(declared, output, type).data;
+    const bool overlaps = overlaps_any(output, inputs);
+    if (!overlaps && is_aligned(place, type.dtype)) {
+      return place;
+    }
+    context.note_output_copy(index, overlaps ? "it overlaps an input" : unaligned);
+    return stand_ins.add(place, type);
+  });
+  stand_ins.copy_to_their_places();
 }
 
 void Session::Impl::submit(std::function<void()> job, const RunOptions& options) {

@@ -25,6 +25,8 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   Results run(std::span<const Input> inputs, const RunOptions& options);
   void run(std::span<const Input> inputs, std::span<const Output> outputs,
            const RunOptions& options);
+  void run(std::span<const Input> inputs, const OutputAllocator& allocate,
+           const RunOptions& options);
 
   /// Queues a job that uses this session, which waits for it before it ends.
   void submit(std::function<void()> job, const RunOptions& options);

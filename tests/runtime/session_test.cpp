@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include <ulna/ulna.hpp>
@@ -9,6 +11,7 @@
 namespace ulna::test {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 
 Tensor sample_for(const Session& session) {
@@ -114,6 +117,81 @@ TEST_F(Sessions, WrongOutputsAreNamed) {
               HasSubstr("is missing"));
   EXPECT_EQ(message({values, {1, 10}}), "no error");
   EXPECT_TRUE(agree({values, {1, 10}}, expected, 0));
+}
+
+/// The places of the elements that are not zero, and the elements in reverse.
+Model model_of_two_outputs() {
+  return GraphBuilder::from_onnx(
+      {.opset = 13,
+       .inputs = {{"x", DataType::float32, Shape{4}}, {"order", DataType::int64, Shape{4}}},
+       .outputs = {{"places", DataType::int64}, {"reversed"}},
+       .nodes = {{"", "NonZero", {"x"}, {"places"}},
+                 {"", "Gather", {"x", "order"}, {"reversed"}}}});
+}
+
+class Allocators : public testing::Test {
+ protected:
+  /// Gives the types that were asked for.
+  std::vector<TensorType> run_into(void* first, void* second) {
+    std::vector<TensorType> types;
+    const auto allocate = [&](size_t index, const TensorType& type) {
+      EXPECT_EQ(index, types.size());
+      types.push_back(type);
+      return index == 0 ? first : second;
+    };
+    session.run({{"x", {x, {4}}}, {"order", {order, {4}}}}, allocate, {.profile = &profile});
+    return types;
+  }
+
+  Session session = Runtime().load(model_of_two_outputs());
+  Profile profile;
+  float x[4] = {0, 1, 0, 3};
+  int64_t order[4] = {3, 2, 1, 0};
+  int64_t places[4] = {};
+  float reversed[4] = {};
+};
+
+TEST_F(Allocators, AreToldShapesThatDependOnValues) {
+  EXPECT_THAT(run_into(places, reversed),
+              ElementsAre(TensorType{DataType::int64, {1, 2}}, TensorType{DataType::float32, {4}}));
+  EXPECT_THAT(places, ElementsAre(1, 3, 0, 0));
+  EXPECT_THAT(reversed, ElementsAre(3, 0, 1, 0));
+  x[1] = x[3] = 0;
+  EXPECT_EQ(run_into(nullptr, reversed)[0].shape, Shape({1, 0}));
+}
+
+TEST_F(Allocators, MayGiveAnInputsMemoryOrUnalignedMemory) {
+  alignas(int64_t) std::byte bytes[1 + sizeof places] = {};
+  run_into(bytes + 1, x);
+  std::memcpy(places, bytes + 1, sizeof places);
+  EXPECT_THAT(places, ElementsAre(1, 3, 0, 0));
+  EXPECT_THAT(x, ElementsAre(3, 0, 1, 0));
+  EXPECT_TRUE(std::ranges::any_of(
+      profile.copies, [](const auto& copy) { return copy.reason == "it overlaps an input"; }));
+}
+
+TEST_F(Allocators, HaveTheirFaultsNamed) {
+  EXPECT_THAT(error_of([&] { run_into(places, nullptr); }), HasSubstr("'reversed' has a null"));
+  EXPECT_THAT(error_of([&] { run_into(places, places); }), HasSubstr("overlaps output 'places'"));
+  const auto message = [&](const OutputAllocator& allocate) {
+    return error_of([&] { session.run({{"x", {x, {4}}}, {"order", {order, {4}}}}, allocate); });
+  };
+  EXPECT_THAT(message(nullptr), HasSubstr("is empty"));
+  EXPECT_THAT(
+      message([](size_t, const TensorType&) -> void* { throw Error(ErrorKind::limit, "full"); }),
+      HasSubstr("full"));
+  EXPECT_EQ(run_into(places, reversed).size(), 2);
+}
+
+TEST_F(Sessions, AWarmRunWithAnAllocatorAllocatesNothing) {
+  Tensor output(expected.dtype(), expected.shape());
+  const OutputAllocator allocate = [&](size_t, const TensorType&) { return output.data(); };
+  const std::vector<Input> inputs{{"image", image}};
+  session.run(inputs, allocate);
+  const size_t before = allocation_count();
+  session.run(inputs, allocate);
+  EXPECT_EQ(allocation_count(), before);
+  EXPECT_TRUE(agree(output, expected, 0));
 }
 
 TEST_F(Sessions, OutliveTheirRuntimeModelAndOriginal) {
