@@ -17,7 +17,7 @@ constexpr bool is_same_type(UlnaType constant, DataType dtype) {
 static_assert(is_same_type(ULNA_TYPE_BOOL, DataType::boolean) &&
               is_same_type(ULNA_TYPE_INT8, DataType::int8) &&
               is_same_type(ULNA_TYPE_FLOAT16, DataType::float16) &&
-              is_same_type(ULNA_TYPE_FLOAT64, DataType::float64));
+              is_same_type(ULNA_TYPE_BFLOAT16, DataType::bfloat16));
 static_assert(ULNA_OPEN == Shape::open);
 
 [[noreturn]] void refuse_tensor(const char* name, const TensorType& type,
@@ -29,7 +29,7 @@ static_assert(ULNA_OPEN == Shape::open);
 template <class View>
 TensorType checked_type(const View& view) {
   not_null(view.name, "name");
-  const TensorType type{enumerator(view.type, DataType::float64, "type"),
+  const TensorType type{enumerator(view.type, DataType::bfloat16, "type"),
                         shape_from_c(view.rank, view.shape)};
   if (std::ranges::any_of(type.shape, [](int64_t dim) { return dim < 0; })) {
     refuse_tensor(view.name, type, "but a run needs a size for each dimension");

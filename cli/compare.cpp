@@ -50,7 +50,9 @@ struct Comparison {
 double tolerance_for(DataType dtype, const CompareFlags& flags) {
   const bool in_halves = flags.job.session.precision == Precision::fp16 ||
                          flags.against_precision == Precision::fp16 || dtype == DataType::float16;
-  return flags.tolerance.value_or(!is_float(dtype) ? 0 : (in_halves ? 1e-2 : 1e-4));
+  // A bfloat16 has three bits fewer than a half.
+  const double for_floats = dtype == DataType::bfloat16 ? 8e-2 : (in_halves ? 1e-2 : 1e-4);
+  return flags.tolerance.value_or(is_float(dtype) ? for_floats : 0);
 }
 
 Difference measure(const LayerResult& result, const Tensor& baseline, const CompareFlags& flags) {

@@ -12,9 +12,9 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 
-/// In the order of DataType.
-constexpr std::array<std::string_view, 12> type_codes = {"b1", "i1", "u1", "i2", "u2", "i4",
-                                                         "u4", "i8", "u8", "f2", "f4", "f8"};
+/// In the order of DataType. NumPy has no bfloat16, and saves that of ml_dtypes as two plain bytes.
+constexpr std::array<std::string_view, 13> type_codes = {"b1", "i1", "u1", "i2", "u2", "i4", "u4",
+                                                         "i8", "u8", "f2", "f4", "f8", "V2"};
 
 struct Header {
   DataType dtype = DataType::float32;
@@ -83,8 +83,10 @@ Header parse_header(std::string_view text) {
   const std::string_view code = quoted.size() >= 5 ? quoted.substr(2, 2) : "";
   const auto* found = std::find(type_codes.begin(), type_codes.end(), code);
   if (found == type_codes.end() || quoted[4] != quoted[0]) {
-    refuse("the array has type {}, but a tensor holds bool, integers, float16, float32 or float64",
-           quoted);
+    refuse(
+        "the array has type {}, but a tensor holds bool, integers, bfloat16, float16, float32 or "
+        "float64",
+        quoted);
   }
   return {.dtype = static_cast<DataType>(found - type_codes.begin()),
           .shape = parse_shape(value_of(text, "shape")),

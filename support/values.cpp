@@ -1,6 +1,7 @@
 #include "support/values.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -44,6 +45,22 @@ class Half {
   uint16_t bits_;
 };
 
+/// The upper half of a float32.
+class BFloat16 {
+ public:
+  explicit BFloat16(double value) {
+    const int exponent = std::clamp(std::ilogb(value), -126, 127);
+    const double units = std::nearbyint(std::ldexp(value, 7 - exponent));
+    bits_ = std::bit_cast<uint32_t>(static_cast<float>(std::ldexp(units, exponent - 7))) >> 16;
+  }
+
+  explicit operator long double() const { return static_cast<double>(*this); }
+  explicit operator double() const { return std::bit_cast<float>(uint32_t{bits_} << 16); }
+
+ private:
+  uint16_t bits_;
+};
+
 /// Calls `function` with a zero of the element type.
 template <class Function>
 void with_element_type(DataType dtype, Function function) {
@@ -68,6 +85,8 @@ void with_element_type(DataType dtype, Function function) {
       return function(uint64_t{0});
     case DataType::float16:
       return function(Half{0});
+    case DataType::bfloat16:
+      return function(BFloat16{0});
     case DataType::float32:
       return function(float{0});
     case DataType::float64:
@@ -125,7 +144,8 @@ class Affine {
 }  // namespace
 
 bool is_float(DataType dtype) {
-  return dtype == DataType::float16 || dtype == DataType::float32 || dtype == DataType::float64;
+  return dtype == DataType::bfloat16 || dtype == DataType::float16 || dtype == DataType::float32 ||
+         dtype == DataType::float64;
 }
 
 template <class Number>

@@ -14,12 +14,12 @@ struct ElementType {
 };
 
 constexpr ElementType element_types[] = {
-    {1, DataType::float32},   {2, DataType::uint8},    {3, DataType::int8},
-    {4, DataType::uint16},    {5, DataType::int16},    {6, DataType::int32},
-    {7, DataType::int64},     {9, DataType::boolean},  {10, DataType::float16},
-    {11, DataType::float64},  {12, DataType::uint32},  {13, DataType::uint64},
-    {21, DataType::uint8, 4}, {22, DataType::int8, 4}, {25, DataType::uint8, 2},
-    {26, DataType::int8, 2},
+    {1, DataType::float32},   {2, DataType::uint8},     {3, DataType::int8},
+    {4, DataType::uint16},    {5, DataType::int16},     {6, DataType::int32},
+    {7, DataType::int64},     {9, DataType::boolean},   {10, DataType::float16},
+    {11, DataType::float64},  {12, DataType::uint32},   {13, DataType::uint64},
+    {16, DataType::bfloat16}, {21, DataType::uint8, 4}, {22, DataType::int8, 4},
+    {25, DataType::uint8, 2}, {26, DataType::int8, 2},
 };
 
 ElementType element_type_of(const Host& host, const OrtTensorTypeAndShapeInfo* info) {

@@ -29,6 +29,7 @@ enum class DataType : uint8_t {
   float16,
   float32,
   float64,
+  bfloat16,
 };
 
 /// Bytes per element.

@@ -64,7 +64,8 @@ enum UlnaType {
   ULNA_TYPE_UINT64,
   ULNA_TYPE_FLOAT16,
   ULNA_TYPE_FLOAT32,
-  ULNA_TYPE_FLOAT64
+  ULNA_TYPE_FLOAT64,
+  ULNA_TYPE_BFLOAT16
 };
 
 /* Stands for a dimension, or a rank, that the model leaves to be chosen at each run. */

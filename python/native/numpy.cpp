@@ -18,7 +18,7 @@ struct NumpyType {
   int number;
 };
 
-/// In the order of DataType.
+/// In the order of DataType. NumPy lacks the last, bfloat16, which the package ml_dtypes adds.
 constexpr NumpyType numpy_types[] = {
     {DataType::boolean, 'b', NPY_BOOL},    {DataType::int8, 'i', NPY_INT8},
     {DataType::uint8, 'u', NPY_UINT8},     {DataType::int16, 'i', NPY_INT16},
@@ -36,10 +36,12 @@ PyArrayObject* as_array(nb::handle value) { return reinterpret_cast<PyArrayObjec
 
 /// Types are told by kind and size, since NumPy has two numbers for one 64-bit integer.
 std::optional<DataType> data_type_of(PyArrayObject* array) {
-  if (PyArray_ISUSERDEF(array)) {
-    return std::nullopt;
-  }
   const auto size = static_cast<size_t>(PyArray_ITEMSIZE(array));
+  if (PyArray_ISUSERDEF(array)) {
+    const std::string_view name = PyArray_DESCR(array)->typeobj->tp_name;
+    return name.ends_with("bfloat16") && size == 2 ? std::optional(DataType::bfloat16)
+                                                   : std::nullopt;
+  }
   for (const NumpyType& type : numpy_types) {
     if (type.kind == PyArray_DESCR(array)->kind && size_of(type.dtype) == size) {
       return type.dtype;
@@ -124,7 +126,7 @@ DenseArray::DenseArray(std::string_view role, std::string_view name, nb::handle 
   if (!dtype) {
     refuse(role, name,
            std::string("has type ") + nb::str(nb::getattr(dense_, "dtype")).c_str() +
-               ", but a tensor holds bool, integers, float16, float32 or float64");
+               ", but a tensor holds bool, integers, bfloat16, float16, float32 or float64");
   }
   const int rank = PyArray_NDIM(array);
   if (rank > Shape::max_rank) {
@@ -169,12 +171,29 @@ Tensor copy_of(const TensorView& view) {
   return tensor;
 }
 
+nb::object to_dtype(DataType dtype) {
+  if (dtype != DataType::bfloat16) {
+    const int number = numpy_types[static_cast<size_t>(dtype)].number;
+    return nb::steal(reinterpret_cast<PyObject*>(PyArray_DescrFromType(number)));
+  }
+  try {
+    const nb::object type = nb::module_::import_("ml_dtypes").attr("bfloat16");
+    return nb::module_::import_("numpy").attr("dtype")(type);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ImportError)) {
+      throw;
+    }
+    throw Error(ErrorKind::unsupported, "NumPy has no bfloat16; install the package ml_dtypes");
+  }
+}
+
 nb::object to_array(const Tensor& tensor) {
   auto* kept = new Tensor(tensor);
   nb::capsule owner(kept, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
-  const int number = numpy_types[static_cast<size_t>(tensor.dtype())].number;
-  nb::object array = nb::steal(PyArray_SimpleNewFromData(
-      tensor.shape().rank(), tensor.shape().begin(), number, kept->data()));
+  auto* type = reinterpret_cast<PyArray_Descr*>(to_dtype(tensor.dtype()).release().ptr());
+  nb::object array = nb::steal(PyArray_NewFromDescr(&PyArray_Type, type, tensor.shape().rank(),
+                                                    tensor.shape().begin(), nullptr, kept->data(),
+                                                    NPY_ARRAY_CARRAY, nullptr));
   if (!array.is_valid() || PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) {
     throw nb::python_error();
   }

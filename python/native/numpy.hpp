@@ -45,4 +45,7 @@ Tensor copy_of(const TensorView& view);
 /// An array that shares the tensor's elements and keeps them alive.
 nb::object to_array(const Tensor& tensor);
 
+/// Refuses bfloat16 unless the package ml_dtypes is installed.
+nb::object to_dtype(DataType dtype);
+
 }  // namespace ulna::python

@@ -40,10 +40,6 @@ nb::tuple to_numbers(const Range& numbers) {
   return to_tuple(numbers, [](auto number) { return number; });
 }
 
-nb::object to_dtype(DataType dtype) {
-  return nb::module_::import_("numpy").attr("dtype")(to_text(to_string(dtype)));
-}
-
 nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
 /// Strings come as bytes, since a TFLite operator's are not text.

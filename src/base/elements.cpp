@@ -1,5 +1,6 @@
 #include "base/elements.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -8,6 +9,10 @@ namespace ulna {
 namespace {
 
 struct Half {
+  uint16_t bits;
+};
+
+struct BFloat16 {
   uint16_t bits;
 };
 
@@ -39,6 +44,8 @@ auto with_element_type(DataType dtype, const Visitor& visit) {
       return visit(uint64_t{});
     case DataType::float16:
       return visit(Half{});
+    case DataType::bfloat16:
+      return visit(BFloat16{});
     case DataType::float32:
       return visit(float{});
     case DataType::float64:
@@ -63,10 +70,14 @@ template <class To, class From>
 To convert(From value) {
   if constexpr (std::is_same_v<From, Half>) {
     return convert<To>(half_to_float(value.bits));
+  } else if constexpr (std::is_same_v<From, BFloat16>) {
+    return convert<To>(bfloat16_to_float(value.bits));
   } else if constexpr (std::is_same_v<From, Flag>) {
     return convert<To>(value.byte != 0);
   } else if constexpr (std::is_same_v<To, Half>) {
     return {to_half(static_cast<double>(value))};
+  } else if constexpr (std::is_same_v<To, BFloat16>) {
+    return {to_bfloat16(static_cast<double>(value))};
   } else if constexpr (std::is_same_v<To, Flag>) {
     return {value != 0};
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
@@ -137,6 +148,15 @@ uint16_t to_half(double value) {
   const int exponent = magnitude < 0x1p-14 ? -14 : std::ilogb(magnitude);
   const auto mantissa = static_cast<int>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
   return sign | (((exponent + 14) << 10) + mantissa);
+}
+
+float bfloat16_to_float(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+uint16_t to_bfloat16(double value) {
+  // Going through a float first would round twice. A NaN comes out quiet, so it stays one when cut.
+  const int exponent = std::clamp(std::ilogb(value), -126, 127);
+  const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, 7 - exponent)), exponent - 7);
+  return std::bit_cast<uint32_t>(static_cast<float>(rounded)) >> 16;
 }
 
 double real_at(const TensorView& tensor, int64_t index) { return read<double>(tensor, index); }

@@ -17,6 +17,12 @@ float half_to_float(uint16_t bits);
 /// Rounds to nearest, ties to even.
 uint16_t to_half(double value);
 
+/// A bfloat16 is the upper half of a float32.
+float bfloat16_to_float(uint16_t bits);
+
+/// Rounds to nearest, ties to even.
+uint16_t to_bfloat16(double value);
+
 double real_at(const TensorView& tensor, int64_t index);
 
 /// A float is truncated and saturated, with NaN as 0. A uint64 keeps its bits.

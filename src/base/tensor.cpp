@@ -30,6 +30,7 @@ constexpr DataTypeFacts data_types[] = {
     {"float16", 2, 0, 0},
     {"float32", 4, 0, 0},
     {"float64", 8, 0, 0},
+    {"bfloat16", 2, 0, 0},
 };
 
 const DataTypeFacts& facts(DataType dtype) { return data_types[static_cast<size_t>(dtype)]; }

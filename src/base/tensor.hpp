@@ -12,6 +12,10 @@ inline bool is_integer(DataType dtype) { return dtype != DataType::boolean && !i
 
 inline bool is_8_bit(DataType dtype) { return dtype == DataType::int8 || dtype == DataType::uint8; }
 
+inline bool is_16_bit_float(DataType dtype) {
+  return dtype == DataType::float16 || dtype == DataType::bfloat16;
+}
+
 /// The range of bool or an integer type. That of uint64 is cut off at the largest int64.
 int64_t lowest(DataType dtype);
 int64_t highest(DataType dtype);

@@ -184,10 +184,12 @@ OutputTypes Cast::infer(InputTypes in) const { return {{dtype, in[0].shape}}; }
 void Cast::evaluate(Inputs in, Outputs out) const {
   const TensorView& x = in[0];
   const int64_t count = x.shape.count();
-  if (x.dtype == DataType::float16 && dtype == DataType::float32) {
+  if (is_16_bit_float(x.dtype) && dtype == DataType::float32) {
     // All the weights of some models come this way at load time.
     const auto* halves = static_cast<const uint16_t*>(x.data);
-    std::transform(halves, halves + count, static_cast<float*>(out[0].data), half_to_float);
+    auto* floats = static_cast<float*>(out[0].data);
+    std::transform(halves, halves + count, floats,
+                   x.dtype == DataType::float16 ? half_to_float : bfloat16_to_float);
     return;
   }
   const bool as_real = is_float(x.dtype) || (x.dtype == DataType::uint64 && is_float(dtype));

@@ -124,7 +124,7 @@ def test_every_blocker_is_listed_at_once():
         helper.make_node("Frobnicate", ["x"], ["a"], name="first"),
         helper.make_node("Relu", ["a"], ["b"], flavour=1),
         helper.make_node("Pad", ["b", "pads"], ["c"], name="third", mode="mirror"),
-        helper.make_node("Cast", ["c"], ["d"], name="fourth", to=TensorProto.BFLOAT16),
+        helper.make_node("Cast", ["c"], ["d"], name="fourth", to=TensorProto.FLOAT8E5M2),
         helper.make_node("Relu", ["d"], ["y"], name="fifth", domain="example.org"),
     ]
     model = make_model(nodes, {"x": X}, ["y"], {"pads": ints(0, 0, 0, 0)})
@@ -135,7 +135,7 @@ def test_every_blocker_is_listed_at_once():
         ("first", "Frobnicate"),
         ("'b'", "flavour"),
         ("third", "mirror", "reflect"),
-        ("fourth", "bfloat16"),
+        ("fourth", "float8e5m2"),
         ("fifth", "example.org.Relu"),
         ("list", "sequence"),
     ]:

@@ -13,8 +13,8 @@ import ulna
 from onnx_case import BACKENDS, floats, load, make_model, node_model
 from ulna import onnx_backend
 
-# bool, whole-byte integers, and float16, float32 and float64.
-SUPPORTED_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}
+# bool, whole-byte integers, and bfloat16, float16, float32 and float64.
+SUPPORTED_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 
 # Every test whose inputs and outputs have those types must pass, or else be in this list.
 REFUSED = (Path(__file__).parent / "data/refused_onnx_tests.txt").read_text().splitlines()

@@ -35,9 +35,10 @@ void extend(std::vector<T>& items, const std::vector<T>& more) {
 }  // namespace
 
 std::string_view type_name(DataType dtype) {
-  constexpr std::string_view names[] = {"uchar", "char", "uchar", "short", "ushort", "int",
-                                        "uint",  "long", "ulong", "float", "float",  "double"};
-  static_assert(std::size(names) == static_cast<size_t>(DataType::float64) + 1);
+  constexpr std::string_view names[] = {"uchar", "char",   "uchar", "short", "ushort",
+                                        "int",   "uint",   "long",  "ulong", "float",
+                                        "float", "double", "ushort"};
+  static_assert(std::size(names) == static_cast<size_t>(DataType::bfloat16) + 1);
   return names[static_cast<size_t>(dtype)];
 }
 

@@ -56,6 +56,12 @@ class PluginBackend final : public Backend {
     if (!is_shown(node)) {
       return format("plug-ins are not offered {}", node.op.name());
     }
+    // The interface has no number for that type.
+    const auto is_bfloat16 = [](Value x) { return x && x.dtype() == DataType::bfloat16; };
+    if (std::ranges::any_of(node.inputs, is_bfloat16) ||
+        std::ranges::any_of(node.outputs, is_bfloat16)) {
+      return "plug-ins take no bfloat16";
+    }
     return has_empty_tensor(node) ? std::optional("plug-ins take no empty tensors") : std::nullopt;
   }
 

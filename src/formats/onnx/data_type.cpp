@@ -31,7 +31,7 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"uint64", DataType::uint64},
     {"complex64"},
     {"complex128"},
-    {"bfloat16"},
+    {"bfloat16", DataType::bfloat16},
     {"float8e4m3fn"},
     {"float8e4m3fnuz"},
     {"float8e5m2"},
@@ -57,8 +57,8 @@ DataType data_type(int64_t code) {
     return *dtype;
   }
   unsupported(
-      "the element type {} is not supported; bool, 8- to 64-bit integers and float16, float32 and "
-      "float64 are",
+      "the element type {} is not supported; bool, 8- to 64-bit integers, bfloat16, float16, "
+      "float32 and float64 are",
       has_name(code) ? std::string(element_types[code].name) : std::to_string(code));
 }
 

@@ -37,14 +37,17 @@ DataType data_type(schema::TensorType type) {
       return DataType::uint64;
     case FLOAT16:
       return DataType::float16;
+    case BFLOAT16:
+      return DataType::bfloat16;
     case FLOAT32:
     case COMPLEX64:
       return DataType::float32;
     case FLOAT64:
       return DataType::float64;
     default:
-      unsupported("its type is {}; bool, integers, FLOAT16/32/64 and COMPLEX64 are supported",
-                  name_or_number(EnumNameTensorType(type), static_cast<int>(type)));
+      unsupported(
+          "its type is {}; bool, integers, BFLOAT16, FLOAT16/32/64 and COMPLEX64 are supported",
+          name_or_number(EnumNameTensorType(type), static_cast<int>(type)));
   }
 }
 

@@ -1,5 +1,5 @@
-// Computes in float32 what a model computes in float16, and stores it so between ops. That is both
-// faster and more exact on a processor without float16 arithmetic.
+// Computes in float32 what a model computes in float16 or bfloat16, and stores it so between ops.
+// That is both faster and more exact on a processor without such arithmetic.
 
 #include "builder/builder.hpp"
 #include "ops/bitcast.hpp"
@@ -11,7 +11,7 @@
 namespace ulna {
 namespace {
 
-bool is_half(Value value) { return value && value.dtype() == DataType::float16; }
+bool is_half(Value value) { return value && is_16_bit_float(value.dtype()); }
 
 bool reads_half(const Node* node) {
   return std::any_of(node->inputs.begin(), node->inputs.end(), is_half);
@@ -51,7 +51,7 @@ class Widener {
     }
   }
 
-  /// The model's own casts to float16 have no wide form yet, so they still round.
+  /// The model's own casts to 16 bits have no wide form yet, so they still round.
   Value wide(Value x) {
     if (!wide_form(x)) {
       const Value converted = cast(x, DataType::float32);

@@ -159,11 +159,25 @@ DenseKernel cast_between() {
   }
 }
 
+DenseKernel bfloat16_cast_kernel(bool to_float) {
+  if (to_float) {
+    return map<uint16_t>([](uint16_t x) { return __builtin_bit_cast(float, uint32_t{x} << 16); });
+  }
+  // Adding just under half a step, and the last bit that stays, rounds ties to even. It could carry
+  // a NaN over into another number, so that is only made quiet.
+  return map<uint32_t>([](uint32_t x) {
+    const bool is_nan = (x & 0x7fffffff) > 0x7f800000;
+    return static_cast<uint16_t>(choose(is_nan, x | 0x400000, x + 0x7fff + (x >> 16 & 1)) >> 16);
+  });
+}
+
 /// The rarer types have casts only to and from float32.
 DenseKernel float_cast_kernel(DataType other, bool to_float) {
   switch (other) {
     case DataType::float16:
       return to_float ? cast_from_halves : cast_to_halves;
+    case DataType::bfloat16:
+      return bfloat16_cast_kernel(to_float);
     case DataType::float64:
       return to_float ? cast_between<double, float>() : cast_between<float, double>();
     case DataType::int16:

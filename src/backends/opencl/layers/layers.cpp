@@ -16,8 +16,8 @@ namespace {
 constexpr int64_t deepest_head = 256;
 
 std::optional<std::string> objection_to(Value value, const Traits& traits) {
-  if (value.dtype() == DataType::float64) {
-    return "its kernels take no float64";
+  if (value.dtype() == DataType::float64 || value.dtype() == DataType::bfloat16) {
+    return format("its kernels take no {}", value.dtype());
   }
   if (value.count() == 0) {
     return "its kernels take no empty tensors";

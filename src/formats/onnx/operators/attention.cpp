@@ -164,11 +164,11 @@ Value lower_linear_attention(const Call& call) {
 constexpr Operator attention_table[] = {
     {"Attention", lower_attention,
      "is_causal kv_num_heads left_window_size=-1 q_num_heads qk_matmul_output_mode=0|1|2|3 "
-     "right_window_size=-1 scale softcap softmax_precision=1|10|11"},
+     "right_window_size=-1 scale softcap softmax_precision=1|10|11|16"},
     {"LinearAttention", lower_linear_attention,
      "chunk_size kv_num_heads q_num_heads scale update_rule=linear|gated|delta|gated_delta"},
     {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
-    {"ai.onnx.preview.FlexAttention", lower_attention, "scale softmax_precision=1|10|11",
+    {"ai.onnx.preview.FlexAttention", lower_attention, "scale softmax_precision=1|10|11|16",
      "No score_mod or prob_mod."},
 };
 

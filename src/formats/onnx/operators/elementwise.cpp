@@ -40,7 +40,8 @@ Value lower_mod(const Call& call) {
 Value lower_pow(const Call& call) {
   const DataType base = call.input(0).dtype();
   const DataType exponent = call.input(1).dtype();
-  const bool base_suffices = !is_float(exponent) || exponent <= base;
+  const bool base_suffices = !is_float(exponent) || exponent == base ||
+                             (is_float(base) && size_of(exponent) < size_of(base));
   const DataType common = base_suffices ? base : DataType::float64;
   return cast(binary(BinaryKind::power, cast(call.input(0), common), cast(call.input(1), common)),
               base);
@@ -77,7 +78,7 @@ Value lower_clip(const Call& call) {
   const Value high = clip_bound(call, "max", 2);
   const std::optional<double> fixed_low = low ? constant_scalar(low) : -INFINITY;
   const std::optional<double> fixed_high = high ? constant_scalar(high) : INFINITY;
-  const bool fits_float = x.dtype() == DataType::float32 || x.dtype() == DataType::float16;
+  const bool fits_float = x.dtype() == DataType::float32 || is_16_bit_float(x.dtype());
   if (fits_float && fixed_low && fixed_high && *fixed_low <= *fixed_high) {
     return clamp(x, *fixed_low, *fixed_high);
   }

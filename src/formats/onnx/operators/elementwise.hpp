@@ -29,9 +29,9 @@ inline Value select_or(Value condition, Value x, double otherwise) {
   return select(condition, x, scalar_like(x, otherwise));
 }
 
-/// float16 as float32, for steps whose intermediate results would overflow or lose too much.
+/// 16-bit floats as float32, for steps whose intermediate results would overflow or lose too much.
 inline Value widened(Value x) {
-  return x.dtype() == DataType::float16 ? cast(x, DataType::float32) : x;
+  return is_16_bit_float(x.dtype()) ? cast(x, DataType::float32) : x;
 }
 
 }  // namespace ulna::onnx

@@ -164,8 +164,8 @@ Value lower_quantize_linear(const Call& call) {
     scale = along_axis(scale, node.integer("axis", 1), x.rank());
     zero_point = reshape(zero_point, scale.shape());
   }
-  if (node.dtype("precision", DataType::float32) == DataType::float16) {
-    x = widened(cast(x, DataType::float16) / cast(scale, DataType::float16));
+  if (const DataType narrow = node.dtype("precision", DataType::float32); is_16_bit_float(narrow)) {
+    x = widened(cast(x, narrow) / cast(scale, narrow));
     scale = full(call.graph(), scale.type(), 1);
   }
   return apply(op::Quantize{}, {x, scale, zero_point});
