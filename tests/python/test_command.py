@@ -103,7 +103,10 @@ def test_arrays_pass_through(run, tmp_path, dtype, shape):
     array = np.random.default_rng(0).uniform(0, 100, shape).astype(dtype)
     output = first_output(run(array, "--output", "new/folder", "--json"))
     assert output["values"] == array.ravel().tolist()
-    assert_array_equal(np.load(tmp_path / output["file"]), array, strict=True)
+    written = np.load(tmp_path / output["file"])
+    assert_array_equal(
+        written.view(dtype) if written.dtype == "V2" else written, array, strict=True
+    )
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 DIGITS = Path(__file__).parents[2] / "examples/digits"
 DTYPES = [
     *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
-    *("float16", "float32", "float64"),
+    *("float16", "float32", "float64", "bfloat16"),
 ]
 
 
