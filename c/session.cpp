@@ -76,6 +76,20 @@ UlnaError* ulna_session_clone(const UlnaSession* session, UlnaSession** clone) {
   });
 }
 
+UlnaError* ulna_session_for_signature(const UlnaSession* session, const char* signature,
+                                      UlnaSession** other) {
+  return give(other, "other", [&] {
+    ulna::Session made =
+        checked(session, "session").value.for_signature(not_null(signature, "signature"));
+    const ulna::Model model = made.model();
+    return new UlnaSession{{}, std::move(made), model};
+  });
+}
+
+UlnaError* ulna_session_model(const UlnaSession* session, UlnaModel** model) {
+  return give(model, "model", [&] { return new UlnaModel{{}, checked(session, "session").model}; });
+}
+
 UlnaError* ulna_session_acquire(UlnaSession* session) {
   return guarded([&] { checked(session, "session").value.acquire(); });
 }

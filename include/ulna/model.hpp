@@ -89,6 +89,7 @@ class ULNA_API Model {
  private:
   friend class GraphBuilder;
   friend class Runtime;
+  friend class Session;
   friend class TfliteGraph;
   explicit Model(std::shared_ptr<const Program> program);
 

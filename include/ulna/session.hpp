@@ -4,6 +4,7 @@
 #include <functional>
 #include <future>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include <ulna/export.hpp>
+#include <ulna/model.hpp>
 #include <ulna/outline.hpp>
 #include <ulna/profile.hpp>
 #include <ulna/tensor.hpp>
@@ -154,6 +156,15 @@ class ULNA_API Session {
 
   /// A session that shares this one's weights and plans, with fresh state.
   Session clone() const;
+
+  /// A session on another signature of a TFLite model, with this one's options, weights and
+  /// variables. If there are variables, the sessions' runs take turns. The arguments are as in
+  /// `ModelOptions`.
+  Session for_signature(const std::string& signature,
+                        const std::map<std::string, Shape>& input_shapes = {}) const;
+
+  /// What it runs. That of `for_signature` has the signature's inputs, outputs and metadata.
+  Model model() const;
 
   /// Takes the working memory now, and keeps it until `release`. Otherwise the first run takes it,
   /// and it shrinks when runs have needed much less for a while.

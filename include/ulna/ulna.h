@@ -208,6 +208,12 @@ UlnaError* ulna_session_create(const UlnaRuntime* runtime, const UlnaModel* mode
 UlnaError* ulna_session_reset_state(UlnaSession* session);
 /* A session that shares this one's weights and plans, with fresh state. */
 UlnaError* ulna_session_clone(const UlnaSession* session, UlnaSession** clone);
+/* A session on another signature of a TFLite model, with this one's options, weights and
+ * variables. */
+UlnaError* ulna_session_for_signature(const UlnaSession* session, const char* signature,
+                                      UlnaSession** other);
+/* What it runs, and so its inputs and outputs. Free it as any model. */
+UlnaError* ulna_session_model(const UlnaSession* session, UlnaModel** model);
 /* Take the working memory ahead of the first run, and give it back until the next. */
 UlnaError* ulna_session_acquire(UlnaSession* session);
 UlnaError* ulna_session_release(UlnaSession* session);

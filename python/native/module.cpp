@@ -48,6 +48,12 @@ Runner load(const Runtime& runtime, const Model& model, const nb::dict& given) {
   return Runner(without_gil([&] { return runtime.load(model, options); }));
 }
 
+Runner for_signature(Runner& runner, const nb::dict& given) {
+  const ModelOptions options = model_options_in(given);
+  return Runner(without_gil(
+      [&] { return runner.session().for_signature(options.signature, options.input_shapes); }));
+}
+
 template <class Saved>
 void save(const Saved& saved, const nb::bytes& bytes) {
   const std::string path = bytes_in(bytes);
@@ -80,6 +86,8 @@ void bind_session(nb::module_& module) {
       .def("acquire", call<&Session::acquire>)
       .def("release", call<&Session::release>)
       .def("clone", [](Runner& self) { return Runner(call<&Session::clone>(self)); })
+      .def("for_signature", for_signature)
+      .def("model", call<&Session::model>)
       .def("placement", [](Runner& self) { return to_records(call<&Session::placement>(self)); })
       .def("memory", [](Runner& self) { return to_record(call<&Session::memory>(self)); });
 }

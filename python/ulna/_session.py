@@ -208,6 +208,21 @@ class Session:
         return twin
 
     @guard_memory
+    def for_signature(
+        self, signature: str, *, input_shapes: Mapping[str, Sequence[int | None]] | None = None
+    ) -> Self:
+        """A session on another signature of a TFLite model, with this one's options, weights and
+        variables. If there are variables, the sessions' runs take turns."""
+        given = model_options(signature, input_shapes=input_shapes)
+        own = {name: given[name] for name in ("signature", "input_shapes")}
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._model_options = self._model_options | own
+        other._native = self._native.for_signature(given)
+        other._model = other._native.model()
+        return other
+
+    @guard_memory
     def acquire(self) -> None:
         """Takes the working memory now. Otherwise the first run does."""
         self._native.acquire()

@@ -17,4 +17,8 @@ std::shared_ptr<const Program> read_model(const std::string& name, const SharedB
 std::shared_ptr<const Program> read_model_file(const std::string& path,
                                                const ModelOptions& options);
 
+/// Reads the same source again, for the signature `key`.
+std::shared_ptr<const Program> read_signature(const Program& program, const std::string& key,
+                                              const std::map<std::string, Shape>& input_shapes);
+
 }  // namespace ulna

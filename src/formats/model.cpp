@@ -147,6 +147,23 @@ std::shared_ptr<const Program> read_model_file(const std::string& path,
   return read_program(path, file, std::filesystem::absolute(path, no_working_folder), resolved);
 }
 
+std::shared_ptr<const Program> read_signature(const Program& program, const std::string& key,
+                                              const ShapesByName& input_shapes) {
+  if (!program.signature_options) {
+    fail(ErrorKind::invalid_option, "signature '{}' was asked for, but the model has none", key);
+  }
+  const Meter meter(program.limits);
+  auto other = std::make_shared<Program>();
+  other->name = program.name;
+  other->limits = program.limits;
+  other->source = program.source;
+  other->source.signature = key;
+  other->source.input_shapes.clear();
+  tflite::read(*other, *program.signature_options);
+  override_input_shapes(*other, input_shapes);
+  return other;
+}
+
 Model::Model(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
 
 Model Model::from_file(const std::string& path, const ModelOptions& options) {

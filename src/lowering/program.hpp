@@ -15,6 +15,7 @@
 namespace ulna {
 
 class Lowering;
+struct ModelOptions;
 
 /// A tensor's number within its routine.
 using Slot = int;
@@ -58,6 +59,8 @@ struct Program {
   std::string name;
   Limits limits;
   Source source;
+  /// If the file has signatures, the options to read another with.
+  std::shared_ptr<const ModelOptions> signature_options;
 
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
@@ -71,6 +74,9 @@ struct Program {
   /// What persists between runs, by its first value. That is absent where an instruction must write
   /// it first.
   std::vector<Constant> states;
+  /// What tells each of those from the others of the file, whichever signature is read. Empty in a
+  /// format with no signatures.
+  std::vector<Hash> state_keys;
   /// The first key of each source of random numbers; see generator.hpp.
   std::vector<int64_t> generators;
   /// Optional, with no inputs or outputs. It runs to set the states up, at load and at each reset.

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/source_file.hpp"
+#include "formats/formats.hpp"
 #include "passes/passes.hpp"
 #include "planner/demand.hpp"
 
@@ -53,8 +54,35 @@ Engine::Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> 
       options_(options),
       backends_(devices_->choose_backends(options)),
       threads_(devices_->thread_pool(options.threads)),
-      weights_(program_->source.prepared, *threads_),
+      common_(new Common{program_, threads_}),
       plans_(options.plan_cache_bytes, options.memory_budget, program_->limits) {}
+
+Engine::Engine(const Engine& other, std::shared_ptr<const Program> program)
+    : program_(std::move(program)),
+      devices_(other.devices_),
+      options_(other.options_),
+      backends_(other.backends_),
+      threads_(other.threads_),
+      common_(other.common_),
+      plans_(options_.plan_cache_bytes, options_.memory_budget, program_->limits) {}
+
+std::shared_ptr<Engine> Engine::for_signature(const std::string& key,
+                                              const std::map<std::string, Shape>& input_shapes) {
+  const auto read = [&] {
+    return std::shared_ptr<Engine>(new Engine(*this, read_signature(*program_, key, input_shapes)));
+  };
+  if (!input_shapes.empty()) {
+    return read();
+  }
+  const std::lock_guard lock(common_->mutex);
+  const auto known = common_->engines.find(key);
+  std::shared_ptr<Engine> engine = known != common_->engines.end() ? known->second.lock() : nullptr;
+  if (!engine) {
+    engine = read();
+    common_->engines[key] = engine;
+  }
+  return engine;
+}
 
 StagePtr Engine::stage(const Request& request, FunctionRef<Segment()> lower) {
   if (StagePtr found = plans_.find(request.key)) {

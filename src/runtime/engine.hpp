@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "base/meter.hpp"
 #include "base/turns.hpp"
@@ -14,6 +16,10 @@ class Engine {
  public:
   Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> devices,
          const SessionOptions& options);
+
+  /// The engine of another signature, which has the same weights.
+  std::shared_ptr<Engine> for_signature(const std::string& key,
+                                        const std::map<std::string, Shape>& input_shapes);
 
   const std::shared_ptr<const Program>& program() const { return program_; }
   const SessionOptions& options() const { return options_; }
@@ -44,6 +50,20 @@ class Engine {
   bool forget_plans() { return plans_.clear(); }
 
  private:
+  /// What the engines of a model's signatures share.
+  struct Common {
+    /// The weights refer to these two.
+    std::shared_ptr<const Program> first_program;
+    std::shared_ptr<ThreadPool> threads;
+    WeightCache weights{first_program->source.prepared, *threads};
+
+    std::mutex mutex{};
+    /// Those with the shapes that the model declares, by signature.
+    std::map<std::string, std::weak_ptr<Engine>> engines{};
+  };
+
+  Engine(const Engine& other, std::shared_ptr<const Program> program);
+
   StagePtr plan_in_turn(const Request& request, FunctionRef<Segment()> lower);
   StagePtr plan(const Request& request, Segment segment, const Meter& planning);
 
@@ -52,7 +72,8 @@ class Engine {
   SessionOptions options_;
   std::vector<const Backend*> backends_;
   std::shared_ptr<ThreadPool> threads_;
-  WeightCache weights_;
+  std::shared_ptr<Common> common_;
+  WeightCache& weights_ = common_->weights;
 
   /// By a stage's key: runs wait only for a plan that they need too.
   Turns planning_;

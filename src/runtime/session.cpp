@@ -98,6 +98,19 @@ Session Session::clone() const {
                       [&] { return Session(std::make_unique<Impl>(impl_->engine())); });
 }
 
+Session Session::for_signature(const std::string& signature,
+                               const std::map<std::string, Shape>& input_shapes) const {
+  const Program& program = impl_->program();
+  return with_context(program.name, [&] {
+    Session other(std::make_unique<Impl>(impl_->engine()->for_signature(signature, input_shapes),
+                                         std::stop_token(), impl_.get()));
+    fetch_unpacked_weights(program.source, program.limits);
+    return other;
+  });
+}
+
+Model Session::model() const { return Model(impl_->engine()->program()); }
+
 void Session::acquire() {
   with_context(impl_->program().name, [&] { impl_->acquire(); });
 }

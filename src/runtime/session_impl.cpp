@@ -52,7 +52,7 @@ class Session::Impl::Loan {
   Loan(Impl& session, const RunOptions& options)
       : session_(session), meter_(session.program().limits, &options.stop) {
     if (!session.program().states.empty()) {
-      turn_.emplace(session.state_turns_);
+      turn_.emplace(*session.variables_, session.variable_places_, session.state_);
     }
     member_ = session.contexts_.lend();
     context().start(meter_, options);
@@ -68,12 +68,15 @@ class Session::Impl::Loan {
  private:
   Impl& session_;
   Meter meter_;
-  std::optional<Turns::Turn> turn_;
+  std::optional<Variables::Turn> turn_;
   ContextPool::Lent member_;
 };
 
-Session::Impl::Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop)
-    : engine_(std::move(engine)), state_(program()), contexts_(*engine_, state_) {
+Session::Impl::Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop, Impl* partner)
+    : engine_(std::move(engine)),
+      state_(program()),
+      variables_(partner != nullptr ? partner->variables_ : std::make_shared<Variables>()),
+      contexts_(*engine_, state_) {
   const bool fixed = has_fixed_shapes(program());
   const std::vector<Argument> arguments = declared_arguments(program());
   {
@@ -83,7 +86,14 @@ Session::Impl::Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop)
   }
   const RunOptions options{stop};
   reset_state(options);
-  if (fixed) {
+  // What another signature has yet to assign has no type to plan for.
+  const bool may_wait = program().signature_options &&
+                        std::ranges::count(state_.types(), std::optional<TensorType>()) > 0;
+  if (partner != nullptr) {
+    variables_->adopt(partner->program(), partner->variable_places_, partner->state_);
+    variables_->adopt(program(), variable_places_, state_);
+  }
+  if (fixed && !may_wait) {
     last_stages_ = current_stages(options);
   }
 }
@@ -240,7 +250,8 @@ void Session::Impl::release() {
 }
 
 size_t Session::Impl::own_bytes() {
-  return state_.bytes() + contexts_.held_bytes() + result_blocks_.held_bytes();
+  return state_.bytes() + variables_->bytes() + contexts_.held_bytes() +
+         result_blocks_.held_bytes();
 }
 
 std::vector<StagePtr> Session::Impl::current_stages(const RunOptions& options) {

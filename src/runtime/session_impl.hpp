@@ -9,14 +9,17 @@
 
 #include "runtime/context_pool.hpp"
 #include "runtime/result_blocks.hpp"
+#include "runtime/variables.hpp"
 
 namespace ulna {
 
 /// Lends each call a context, and keeps the state and the record of the last run.
 class [[gnu::visibility("hidden")]] Session::Impl {
  public:
-  /// Sets the state up, and plans the model if its shapes are fixed.
-  explicit Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop = {});
+  /// Sets the state up, and plans the model if its shapes are fixed. With a `partner`, of another
+  /// signature, it shares that one's variables.
+  explicit Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop = {},
+                Impl* partner = nullptr);
   ~Impl();
 
   const std::shared_ptr<Engine>& engine() const { return engine_; }
@@ -50,8 +53,9 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   std::shared_ptr<Engine> engine_;
   ResultBlocks result_blocks_;
   State state_;
-  /// Calls on a session with state take turns.
-  Turns state_turns_;
+  std::shared_ptr<Variables> variables_;
+  /// Empty until there is another signature's session to share them with.
+  Variables::Places variable_places_;
   ContextPool contexts_;
 
   std::mutex mutex_;

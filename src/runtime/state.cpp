@@ -49,6 +49,18 @@ void State::commit(int index) {
   types_[index] = type_of(current_[index]);
 }
 
+int64_t State::Buffers::bytes() const { return bytes_in(current) + bytes_in(next); }
+
+int64_t State::exchange(int index, Buffers& other) {
+  const int64_t before = other.bytes();
+  std::swap(types_[index], other.type);
+  std::swap(current_[index], other.current);
+  std::swap(next_[index], other.next);
+  const int64_t growth = other.bytes() - before;
+  bytes_ -= growth;
+  return growth;
+}
+
 void State::add_types_to(Hash& key) const {
   for (const std::optional<TensorType>& type : types_) {
     key.add(type ? Hash().add(*type) : Hash());

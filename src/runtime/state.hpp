@@ -31,6 +31,17 @@ class State {
   void* prepare(int index, const TensorType& type);
   void commit(int index);
 
+  /// All that there is of one tensor.
+  struct Buffers {
+    std::optional<TensorType> type;
+    Tensor current;
+    Tensor next;
+
+    int64_t bytes() const;
+  };
+  /// Swaps, and returns by how many bytes `other` has grown.
+  int64_t exchange(int index, Buffers& other);
+
   /// A plan holds only for the types that the state had when it was made.
   void add_types_to(Hash& key) const;
 

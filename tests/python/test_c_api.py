@@ -34,6 +34,7 @@ from c_api import (
     session_of,
     views,
 )
+from test_signatures import storing
 from test_tflite_control import X, accumulate, handle, initialise, signed
 from tiny_models import DIGITS, DTYPES, counting_loop, identity, onnx_bytes, sum_and_difference
 
@@ -200,6 +201,15 @@ def test_each_limit_is_the_one_that_it_names(name):
     limit = name.removeprefix("ULNA_LIMIT_").lower()
     with pytest.raises(Failure, match=f"INVALID_OPTION: the limit {limit} is -1"):
         model_of(DIGITS_MODEL, limit=(CONSTANTS[name], -1))
+
+
+def test_signatures_share_their_variables():
+    add = session_of(model_of(storing(first=X), signature=b"add"))
+    read = get("session_for_signature", add, b"read")
+    run(add, {"x": X})
+    np.testing.assert_array_equal(run(read, {"x": X * 0})["y"], X * 2)
+    subtract = get("session_for_signature", session_of(model_of(signed())), b"subtract")
+    assert get("model_input_count", get("session_model", subtract)).value == 2
 
 
 def test_the_models_options_are_used(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import interpreter as real_litert
 
+from test_signatures import storing
 from test_tflite_control import X, accumulate, combining, handle, initialise
 from test_tflite_models import CORE_MODELS, OTHER_MODELS
 from tflite_writer import Model, options, quantization
@@ -222,14 +223,21 @@ def test_a_signature_of_the_main_subgraph_shares_its_state(lite):
     np.testing.assert_equal(interpreter.get_signature_runner()(x=X), {"total": X * 2})
 
 
+def test_signatures_share_their_variables(lite):
+    interpreter = allocated(lite, storing(first=X))
+    add, read, write = map(interpreter.get_signature_runner, ("add", "read", "write"))
+    add(x=X)
+    np.testing.assert_equal(read(x=X), {"y": X * 2 - X})
+    # Another shape than the file's, which takes a new session.
+    write(x=X * 4)
+    np.testing.assert_equal(read(x=X[:1]), {"y": X * 4 - X[0]})
+
+
 def test_what_is_not_covered_says_so():
-    model = accumulating()
-    model.signature("other", combining(model, "SUB"), {"a": 0, "b": 1}, {"c": 2})
-    interpreter = allocated(stand_in, model)
+    interpreter = allocated(stand_in, accumulating())
     for name, action in {
         "get_tensor_details": lambda: interpreter.get_tensor_details(),
         "neither an input nor an output,": lambda: interpreter.get_tensor(1),
-        "among signatures": lambda: interpreter.get_signature_runner("other"),
         "experimental_delegates": lambda: stand_in.Interpreter("a", experimental_delegates=[1]),
         "all_tensors": lambda: stand_in.Interpreter("a", experimental_preserve_all_tensors=True),
         "InterpreterWithCustomOps": lambda: stand_in.InterpreterWithCustomOps,

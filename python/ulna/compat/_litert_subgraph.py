@@ -14,16 +14,41 @@ from ulna.compat._tflite_file import Port, Shape, TfliteFile
 OPEN = -1
 
 
+class Loader:
+    """Makes a file's sessions. If it has signatures, they all share weights and variables."""
+
+    def __init__(self, file: TfliteFile, threads: int) -> None:
+        self.file = file
+        self._threads = threads
+        self._first: Session | None = None
+
+    def load(self, signature: str, shapes: dict[str, Shape]) -> Session:
+        if self._first is not None:
+            return self._first.for_signature(signature, input_shapes=shapes)
+        session = self.load_apart(signature, shapes, "cpu")
+        self._first = session if self.file.signatures else None
+        return session
+
+    def load_apart(self, signature: str, shapes: dict[str, Shape], backend: str) -> Session:
+        return Session(
+            self.file.contents,
+            backends=[backend],
+            threads=self._threads,
+            signature=signature,
+            input_shapes=shapes,
+        )
+
+
 class Subgraph:
     """Tensors go by their indices, and only inputs and outputs have any."""
 
-    def __init__(self, file: TfliteFile, threads: int, signature_key: str | None = None) -> None:
-        self._file = file
-        self._threads = threads
+    def __init__(self, loader: Loader, signature_key: str = "") -> None:
+        self._loader = loader
+        self._file = file = loader.file
         self._signature_key = signature_key
         self._inputs, self._outputs = file.inputs, file.outputs
         self._input_names = _unique_names([port.name for port in file.inputs])
-        if signature_key is not None:
+        if signature_key:
             signature = file.signatures[signature_key]
             self._input_names = list(signature.inputs)
             self._inputs = list(signature.inputs.values())
@@ -56,10 +81,12 @@ class Subgraph:
             return
         if self._session is None:
             try:
-                self._session = self._session_for(self._accepted, "cpu")
+                self._session = self._loader.load(
+                    self._signature_key, self._by_name(self._accepted)
+                )
             except Error as error:
                 raise RuntimeError(str(error)) from error
-        elif not self._file.has_resources:
+        if not self._file.has_resources:
             self._session.reset_state()  # A resize clears recurrent cells, but not resources.
         self._arrays = {
             index: np.zeros(shape, self._ports[index].dtype)
@@ -125,15 +152,9 @@ class Subgraph:
             "sparsity_parameters": {},
         }
 
-    def _session_for(self, shapes: dict[int, Shape], backend: str) -> Session:
+    def _by_name(self, shapes: dict[int, Shape]) -> dict[str, Shape]:
         named = zip(self._input_names, self._inputs, strict=True)
-        return Session(
-            self._file.contents,
-            backends=[backend],
-            threads=self._threads,
-            signature=self._signature_key,
-            input_shapes={name: shapes[port.index] for name, port in named},
-        )
+        return {name: shapes[port.index] for name, port in named}
 
     def _output_shapes(self) -> list[Shape]:
         """Before a run. Where only that can tell a shape, it is the file's."""
@@ -143,7 +164,8 @@ class Subgraph:
             # The inputs may yet be resized. Otherwise `invoke` gives the error.
             with suppress(Error):
                 # This backend packs no weights, so it is the quickest to load.
-                infos = self._session_for(self._input_shapes, "reference").outputs
+                shapes = self._by_name(self._input_shapes)
+                infos = self._loader.load_apart(self._signature_key, shapes, "reference").outputs
         return [
             port.shape if info.shape is None or None in info.shape else cast(Shape, info.shape)
             for port, info in zip(self._outputs, infos, strict=True)

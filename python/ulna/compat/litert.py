@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ulna.compat._litert_subgraph import Subgraph
+from ulna.compat._litert_subgraph import Loader, Subgraph
 from ulna.compat._stand_in import StandIn, not_covered, package, register
 from ulna.compat._tflite_file import Port, Signature, TfliteFile
 
@@ -83,8 +83,8 @@ class Interpreter(StandIn):
         if num_threads is not None and (not isinstance(num_threads, int) or num_threads < 1):
             raise ValueError(f"num_threads must be an integer from 1, not {num_threads!r}")
         self._file = TfliteFile(_contents(model_path, model_content))
-        self._threads = num_threads or 1
-        self._main = Subgraph(self._file, self._threads)
+        self._loader = Loader(self._file, num_threads or 1)
+        self._main = Subgraph(self._loader)
         self._subgraphs = {0: self._main}
 
     def allocate_tensors(self) -> None:
@@ -139,9 +139,7 @@ class Interpreter(StandIn):
             )
         signature = signatures[signature_key]
         if signature.subgraph not in self._subgraphs:
-            if self._file.has_resources:
-                not_covered("sharing resource variables among signatures")
-            self._subgraphs[signature.subgraph] = Subgraph(self._file, self._threads, signature_key)
+            self._subgraphs[signature.subgraph] = Subgraph(self._loader, signature_key)
         return SignatureRunner(self._subgraphs[signature.subgraph], signature)
 
 

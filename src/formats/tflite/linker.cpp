@@ -132,7 +132,7 @@ Subgraph& Linker::subgraph(int64_t index) {
   Routine& routine = add_routine();
   routine.inputs = slots_of(table.inputs(), length_of(table.tensors()));
   routine.outputs = slots_of(table.outputs(), length_of(table.tensors()));
-  read_tensors(subgraph, routine);
+  read_tensors(index, subgraph, routine);
   for (const schema::Operator* source : tables_of(table.operators())) {
     routine.instructions.push_back(read_instruction(*source, subgraph.tensors));
   }
@@ -144,7 +144,7 @@ Subgraph& Linker::subgraph(int64_t index) {
 int Linker::variable(std::string_view container, std::string_view name) {
   const auto [entry, is_new] = variables_.try_emplace({container, name});
   if (is_new) {
-    entry->second = add_state({});
+    entry->second = add_state(Hash().add(container).add(name), {});
   }
   return entry->second;
 }
@@ -157,12 +157,13 @@ void Linker::add_initializer(Instruction instruction) {
   initializer_->instructions.push_back(std::move(instruction));
 }
 
-int Linker::add_state(const Constant& first_value) {
+int Linker::add_state(const Hash& key, const Constant& first_value) {
+  program_.state_keys.push_back(key);
   program_.states.push_back(first_value);
   return static_cast<int>(program_.states.size()) - 1;
 }
 
-void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
+void Linker::read_tensors(int64_t subgraph_index, Subgraph& subgraph, Routine& routine) {
   const std::vector<bool> computed = find_computed(*subgraph.table, routine.inputs);
   const TensorSource source{program_.source.model, model_, *subgraph.table, external_};
   for (int64_t index = 0; index < std::ssize(computed); ++index) {
@@ -177,7 +178,7 @@ void Linker::read_tensors(Subgraph& subgraph, Routine& routine) {
     tensor.is_passed_variable = source.at(index).is_variable() && computed[index];
     if (source.at(index).is_variable() && !computed[index]) {
       check_tensor_bytes(tensor.type, options_.limits);
-      tensor.state = add_state(initial_state(tensor));
+      tensor.state = add_state(Hash().add(subgraph_index).add(index), initial_state(tensor));
     }
   }
 }

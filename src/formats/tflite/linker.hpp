@@ -34,8 +34,6 @@ class Linker {
   /// An empty routine that lives as long as the program.
   Routine& add_routine() { return program_.routines.emplace_back(); }
 
-  /// Returns its index in `Program::states`.
-  int add_state(const Constant& first_value);
   int add_generator(std::optional<uint32_t> seed) { return Generator::add_to(program_, seed); }
 
   /// The state that holds a resource variable.
@@ -51,8 +49,10 @@ class Linker {
     std::deque<Operator> operators{};
   };
 
+  /// Returns its index in `Program::states`.
+  int add_state(const Hash& key, const Constant& first_value);
   void charge(size_t bytes);
-  void read_tensors(Subgraph& subgraph, Routine& routine);
+  void read_tensors(int64_t subgraph_index, Subgraph& subgraph, Routine& routine);
   Instruction read_instruction(const schema::Operator& table,
                                const std::vector<Declaration>& tensors);
 

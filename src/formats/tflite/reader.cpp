@@ -70,6 +70,9 @@ void read(Program& program, const ModelOptions& options, ExternalBuffers externa
   const schema::Model& model = verified_model(program.source.model);
   const std::string& key = program.source.signature;
   const schema::SignatureDef* signature = find_signature(model, key);
+  if (length_of(model.signature_defs()) > 0) {
+    program.signature_options = std::make_shared<const ModelOptions>(options);
+  }
 
   Linker linker(model, program, options, external);
   const Subgraph& main = linker.subgraph(main_subgraph(model, key));
