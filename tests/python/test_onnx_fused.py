@@ -89,6 +89,43 @@ def test_attention(unidirectional):
     check_node(op, x, *floats(2, 2, 2, 5, 4), num_heads=2)
 
 
+@pytest.mark.parametrize("unidirectional", [0, 1])
+@pytest.mark.parametrize("past", [0, 2])
+def test_attention_masked_by_ends_and_starts(unidirectional, past):
+    ends, starts = [4 + past, 3, 4], [1, 0, 2]
+    cache = floats(2, 3, 2, past, 4) if past else None
+    operands = floats(3, 4, 8), floats(8, 24) / 3, floats(24), int32(*ends, *starts), cache
+    attributes = {"num_heads": 2, "unidirectional": unidirectional, "mask_filter_value": -50.0}
+    check_node("com.microsoft.Attention", *operands, outputs=2, **attributes)
+
+
+@pytest.mark.parametrize("length", [1, 7])
+@pytest.mark.parametrize("dilation", [1, 3])
+@pytest.mark.parametrize("channels", [None, (6,), (2, 3)], ids=["first", "last", "on-two-axes"])
+def test_causal_conv_with_state(length, dilation, channels):
+    def sequence(steps):
+        return floats(2, steps, *channels) if channels else floats(2, 6, steps)
+
+    op, x, weights = "com.microsoft.CausalConvWithState", sequence(length), floats(6, 1, 4)
+    attributes = {"dilation": dilation, "channels_last": int(bool(channels)), "outputs": 2}
+    check_node(op, x, weights, **attributes)
+    check_node(op, x, weights, floats(6), sequence(3 * dilation), activation="silu", **attributes)
+
+
+@pytest.mark.parametrize("rule", ["linear", "gated", "delta", "gated_delta"])
+@pytest.mark.parametrize("heads", [(2, 2, 2), (4, 2, 2), (2, 2, 4), (4, 1, 2), (2, 3, 6)], ids=str)
+def test_linear_attention(rule, heads):
+    queries, keys, values = heads
+    qkv = floats(2, 5, queries * 4), floats(2, 5, keys * 4, seed=1) / 3, floats(2, 5, values * 3)
+    attributes = {"q_num_heads": queries, "kv_num_heads": values, "update_rule": rule}
+    for past, decays, rates in [(None, values, 1), (floats(2, values, 4, 3), values * 4, values)]:
+        decay = -abs(floats(2, 5, decays)) if "gated" in rule else None
+        beta = abs(floats(2, 5, rates)) / 2 if "delta" in rule else None
+        check_node(
+            "com.microsoft.LinearAttention", *qkv, past, decay, beta, outputs=2, **attributes
+        )
+
+
 @pytest.mark.parametrize(
     ("fresh", "cache", "lengths"),
     [(5, 0, [5, 5]), (1, 6, [7, 7]), (1, 6, [7, 4]), (3, 4, [7]), (1, 12, [5])],

@@ -140,8 +140,13 @@ Value lower_linear_attention(const Call& call) {
             x.type(), count);
     return reshape(x, {x.dim(0), x.dim(1), count, x.dim(2) / count});
   };
-  const Value q = by_head(0, call.node.integer("q_num_heads"));
-  const Value k = by_head(1, heads);
+  // In ONNX Runtime's form, several heads of values may share one of keys or of queries.
+  const auto for_each_value_head = [&](Value x) {
+    return x.dim(2) < heads ? move_axis(repeat_heads(move_axis(x, 2, 1), heads), 1, 2) : x;
+  };
+  const Value q = for_each_value_head(by_head(0, call.node.integer("q_num_heads")));
+  const Value k =
+      for_each_value_head(by_head(1, q.dim(3) > 0 ? call.input(1).dim(-1) / q.dim(3) : heads));
   const Value v = by_head(2, heads);
   const Value decays =
       call.input(4) ? broadcast_to(unary(UnaryKind::exp, by_head(4, heads)), k.shape()) : Value();
@@ -170,6 +175,10 @@ constexpr Operator attention_table[] = {
     {"RotaryEmbedding", lower_rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
     {"ai.onnx.preview.FlexAttention", lower_attention, "scale softmax_precision=1|10|11|16",
      "No score_mod or prob_mod."},
+    {"com.microsoft.LinearAttention", lower_linear_attention,
+     "chunk_size kv_num_heads q_num_heads scale state_window=0 "
+     "update_rule=linear|gated|delta|gated_delta",
+     "No window of states."},
 };
 
 }  // namespace

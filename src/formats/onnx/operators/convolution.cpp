@@ -100,17 +100,33 @@ Value lower_col2im(const Call& call) {
 
 /// A depthwise convolution over time, whose left padding is the end of the last call's input.
 Value lower_causal_conv(const Call& call) {
-  const Value x = call.input(0);
+  const Value given = call.input(0);
   const Value weights = call.input(1);
-  require(x.rank() == 3 && weights.rank() == 3 && weights.dim(2) > 0,
-          "the input {} and the weights {} must have rank 3", x.type(), weights.type());
-  const int64_t history = weights.dim(2) - 1;
-  const Value past = call.input(3);
-  require(!past || past.dim(-1) == history, "past_state must hold {} steps", history);
-  const Value padded = past ? concat({past, x}, 2) : pad(x, {0, 0, history}, {0, 0, 0});
-  call.set_output(1, slice(padded, 2, x.dim(2), history));
-  const op::Conv conv{op::Window::of_size({weights.dim(2)}), x.dim(1)};
-  const Value y = convolve(conv, padded, weights, call.input(2));
+  const bool is_last = call.node.flag("channels_last");
+  require((given.rank() == 3 || (is_last && given.rank() > 3)) && weights.rank() == 3 &&
+              weights.dim(2) > 0,
+          "the input {} and the weights {} must have rank 3", given.type(), weights.type());
+  op::Window window = op::Window::of_size({weights.dim(2)});
+  window.dilations = {call.node.integer("dilation", 1)};
+  require(window.dilations[0] > 0 && window.dilations[0] <= op::Window::limit,
+          "the dilation {} is out of range", window.dilations[0]);
+  const int64_t history = window.extent(0) - 1;
+
+  const int time = is_last ? 1 : 2;
+  Shape past_shape = given.shape();
+  past_shape[time] = history;
+  const Value past =
+      call.input(3) ? call.input(3) : full(call.graph(), {given.dtype(), past_shape}, 0);
+  require(past.shape() == past_shape, "past_state is {}, but must be {}", past.shape(), past_shape);
+  const Value padded = concat({past, given}, time);
+  call.set_output(1, slice(padded, time, given.dim(time), history));
+
+  // Channels that come last may lie along several axes.
+  const int64_t channels = is_last ? count_between(past_shape, 2, given.rank()) : given.dim(1);
+  const Value x =
+      is_last ? channels_first(reshape(padded, {padded.dim(0), padded.dim(1), channels})) : padded;
+  Value y = convolve({window, channels}, x, weights, call.input(2));
+  y = is_last ? reshape(channels_last(y), given.shape()) : y;
   return call.node.text("activation", "none") == "none" ? y : unary(op::UnaryKind::silu, y);
 }
 
@@ -122,6 +138,11 @@ constexpr Operator convolution_table[] = {
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape output_padding "
      "output_shape pads strides",
      "1 to 3 spatial axes."},
+    {"com.microsoft.CausalConvWithState", lower_causal_conv,
+     "activation=none|silu|swish channels_last=0|1 dilation input_channel_offset=0 "
+     "input_channels=0 "
+     "ndim=1 state_channels_last=-1 state_length=0 state_update_capacity=0 state_window=0",
+     "One spatial axis. None of the options that ONNX Runtime has only for CUDA."},
 };
 
 }  // namespace

@@ -29,14 +29,22 @@ Value attend(const Call& call, const Values& qkv, const Masks& masks, float fill
                           {qkv[0], qkv[1], qkv[2], masks.bias, masks.visible}));
 }
 
-/// [B, 1, 1 or L, keys] of bool, from each batch's length or from a mask of ones and zeros.
+/// [B, 1, 1 or L, keys] of bool, from each batch's end, from the ends and then the starts, or from
+/// a mask of ones and zeros.
 Value visible_keys(Value mask, int64_t batch, int64_t keys) {
   if (mask.shape() == Shape{batch}) {
     return length_mask(mask, keys);
   }
+  if (mask.shape() == Shape{2 * batch}) {
+    // True is greater than false: a key is before the end, and not before the start.
+    return less(length_mask(slice(mask, 0, batch, batch), keys),
+                length_mask(slice(mask, 0, 0, batch), keys));
+  }
   if (mask.rank() != 2 && mask.rank() != 3) {
-    unsupported("the mask is {}; [batch], [batch, keys] and [batch, queries, keys] are supported",
-                mask.type());
+    unsupported(
+        "the mask is {}; [batch], [2 * batch], [batch, keys] and [batch, queries, keys] are "
+        "supported",
+        mask.type());
   }
   return unsqueeze(less(scalar_like(mask, 0), mask), mask.rank() == 2 ? Dims{1, 2} : Dims{1});
 }
