@@ -11,6 +11,7 @@
 #   opencl    the long tests of the opencl backend
 #   litert    the delegate in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
 #   onnxruntime  the provider's long tests, older hosts and fastembed (needs micromamba)
+#   language  the chat and the transcript on the real models (needs ULNA_TEST_DATA and Hugging Face)
 #   large     the tests on the models in ULNA_LARGE_MODELS
 #   fuzz      20 minutes for each reader
 #
@@ -111,6 +112,12 @@ check_onnxruntime() {
   )
 }
 
+check_language() {
+  export ULNA_LANGUAGE_MODELS=${ULNA_LANGUAGE_MODELS:-$PWD/build/bench/language}
+  bench/language.sh --part perplexity agreement
+  scripts/test.sh tests/python/test_language_examples.py
+}
+
 check_install() { scripts/check_install.sh all; }
 check_rust() { scripts/setup.sh release && scripts/test.sh -k rust_example; }
 check_opencl() { scripts/test_opencl.sh; }
@@ -118,7 +125,7 @@ check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang packages alone install rust stand_ins opencl litert onnxruntime large fuzz
+  set -- debian clang packages alone install rust stand_ins opencl litert onnxruntime language large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then
