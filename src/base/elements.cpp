@@ -180,13 +180,12 @@ void set_all(const MutableTensorView& tensor, std::span<const int64_t> integers)
 }
 
 void unpack_bits(const std::byte* packed, int bits, const MutableTensorView& tensor) {
-  const int per_byte = 8 / bits;
   const int mask = (1 << bits) - 1;
   const int sign_bit = tensor.dtype == DataType::int8 ? 1 << (bits - 1) : 0;
   auto* elements = static_cast<uint8_t*>(tensor.data);
   const int64_t count = tensor.shape.count();
-  for (int64_t i = 0; i < count; ++i) {
-    const int field = (std::to_integer<int>(packed[i / per_byte]) >> (i % per_byte * bits)) & mask;
+  for (int64_t i = 0, bit = 0; i < count; ++i, bit += bits) {
+    const int field = (std::to_integer<int>(packed[bit >> 3]) >> (bit & 7)) & mask;
     elements[i] = static_cast<uint8_t>((field ^ sign_bit) - sign_bit);
   }
 }

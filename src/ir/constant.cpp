@@ -1,6 +1,7 @@
 #include "ir/constant.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
@@ -91,6 +92,8 @@ struct Constant::State {
   double recipe_work = 0;
   /// See `is_excerpt`.
   bool keeps_inputs = false;
+  std::optional<Op> op{};
+  int unpacked_bits = 0;
 };
 
 /// Holds the elements too. Shape arithmetic makes hundreds of these for each plan.
@@ -156,6 +159,20 @@ Constant Constant::decoded(const TensorType& type, const SharedBytes& source, co
   return type.byte_size() <= small_bytes ? copied(lazy.read()) : lazy;
 }
 
+Constant Constant::unpacked(const TensorType& type, const Constant& packed, int bits,
+                            const SharedBytes& source) {
+  const auto make = [](const State& self) {
+    Tensor tensor(self.type.dtype, self.type.shape);
+    unpack_bits(self.inputs[0].bytes().begin(), self.unpacked_bits, tensor);
+    return bytes_of(std::move(tensor));
+  };
+  State state{type,    place_key(type, source).add("unpacked").add(bits), nullptr, source, make,
+              {packed}};
+  state.unpacked_bits = bits;
+  const Constant lazy(std::move(state));
+  return type.byte_size() <= small_bytes ? copied(lazy.read()) : lazy;
+}
+
 void Constant::derive(const Op& op, ConstantInputs inputs, const OutputTypes& types, double work,
                       FunctionRef<void(const Constant&)> take) {
   bool small = true;
@@ -191,7 +208,8 @@ void Constant::derive(const Op& op, ConstantInputs inputs, const OutputTypes& ty
                           is_last ? std::move(operands) : operands,
                           recipe_length,
                           work,
-                          is_excerpt(op, inputs)});
+                          is_excerpt(op, inputs),
+                          op});
   };
   if (small || recipe_length > longest_recipe) {
     Meter::count_planning(work);
@@ -202,8 +220,8 @@ void Constant::derive(const Op& op, ConstantInputs inputs, const OutputTypes& ty
     take(recipe(0, [](const State& self) { return self.inputs[0].bytes(); }));
   } else {
     for (size_t slot = 0; slot < types.size(); ++slot) {
-      take(recipe(slot, [op = op, types = types, slot](const State& self) {
-        return bytes_of(evaluate(op, self.inputs, types)[slot]);
+      take(recipe(slot, [types = types, slot](const State& self) {
+        return bytes_of(evaluate(*self.op, self.inputs, types)[slot]);
       }));
     }
   }
@@ -239,6 +257,12 @@ const TensorType& Constant::type() const { return state_->type; }
 const Hash& Constant::key() const { return state_->key; }
 
 double Constant::reading_work() const { return state_->recipe_work; }
+
+const Op* Constant::op() const { return state_->op ? &*state_->op : nullptr; }
+
+std::span<const Constant> Constant::operands() const { return state_->inputs; }
+
+int Constant::unpacked_bits() const { return state_->unpacked_bits; }
 
 bool Constant::is_small() const { return state_->small_elements != nullptr; }
 

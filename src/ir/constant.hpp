@@ -50,6 +50,11 @@ class Constant {
   static Constant decoded(const TensorType& type, const SharedBytes& source, const Hash& method,
                           std::function<void(const MutableTensorView&)> decode);
 
+  /// An int8 or uint8 element for each 2 or 4 bits of `packed`, which is read from `source`. The
+  /// first is at a byte's low end.
+  static Constant unpacked(const TensorType& type, const Constant& packed, int bits,
+                           const SharedBytes& source);
+
   /// Gives `take` each result of an op on constants, of which optional ones may be null. `work` is
   /// that of the op and of reading its inputs.
   static void derive(const Op& op, std::span<const Constant* const> inputs,
@@ -70,6 +75,13 @@ class Constant {
 
   /// What each reading costs, if it is a recipe; see `work_of`.
   double reading_work() const;
+
+  /// The last op of a recipe. Null for any other constant.
+  const Op* op() const;
+  /// That op's operands, of which optional ones may be false; or what was `unpacked`.
+  std::span<const Constant> operands() const;
+  /// The bits of each element that was `unpacked`. Zero for any other constant.
+  int unpacked_bits() const;
 
   /// Where the elements lie in the model, which is not to say that they can be read there. Empty
   /// if they must be computed.

@@ -15,6 +15,7 @@ enum class OpId {
   conv_transpose,
   custom,
   dequantize,
+  dequantize_blocks,
   determinant,
   dynamic_encoding,
   fft,

@@ -96,6 +96,7 @@ ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
     case concat:
     case custom:
     case dequantize:
+    case dequantize_blocks:
     case dynamic_encoding:
     case fft:
     case gather:

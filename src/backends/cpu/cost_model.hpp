@@ -71,6 +71,22 @@ constexpr CacheShare result_block{4};
 /// Smaller 8-bit weights are kept as words: the memory saved is not worth widening them each run.
 constexpr int64_t least_narrowed_bytes = 32 << 10;
 
+// Compact weights
+
+/// Fewer weights than this are held as floats, which then nearly fit the first-level cache.
+constexpr int64_t least_compact_weights = 16 << 10;
+/// Where the arithmetic is float32 either way, widening pays only once floats would crowd the
+/// cache.
+constexpr int64_t least_widened_weights = 64 << 10;
+/// They come from the cache in a small model, and from memory in a large one.
+constexpr double compact_bytes_per_cycle = 12;
+/// With this many rows, widening a panel to floats costs about 2% of using it.
+constexpr int64_t least_widening_rows = 192;
+/// Rounding an element of a row to 8 bits, with its share of the search for the scale.
+constexpr double cycles_per_rounding = 0.75;
+/// A lookup widens a whole vector for each element that it wants.
+constexpr double cycles_per_looked_up_element = 3;
+
 // Products whose right operand is packed in each run
 
 /// Packing floats costs as much as multiplying this many rows by them.

@@ -10,8 +10,9 @@
 namespace ulna::cpu {
 namespace {
 
-constexpr decltype(&fuse_products) fusions[] = {fuse_products, fuse_attention, fuse_matmul,
-                                                fuse_lookup, fuse_recurrent};
+constexpr decltype(&fuse_products) fusions[] = {
+    fuse_compact_product, fuse_compact_lookup, fuse_products, fuse_attention,
+    fuse_matmul,          fuse_lookup,         fuse_recurrent};
 
 SubgraphAnswer::Substitution as_substitution(Fused fused) {
   Values outputs = std::move(fused.more_outputs);
@@ -21,14 +22,15 @@ SubgraphAnswer::Substitution as_substitution(Fused fused) {
 }
 
 /// Packing pads and widens weights, so they take at least this much.
-size_t gemm_weight_bytes(const Subgraph& subgraph) {
+size_t gemm_weight_bytes(const Subgraph& subgraph, const Target& target) {
   HashTable<bool> is_counted;
   size_t bytes = 0;
   for (const Node* node : subgraph.nodes) {
     const std::optional<Product> product = product_of(*node);
     if (product && !product->geometry.is_depthwise() &&
         !std::exchange(is_counted[product->weights.key()], true)) {
-      bytes += product->weights.type().byte_size();
+      const size_t plain = product->weights.type().byte_size() / (target.in_halves ? 2 : 1);
+      bytes += compact_weight_bytes(*node, target).value_or(plain);
     }
   }
   return bytes;
@@ -38,7 +40,7 @@ size_t gemm_weight_bytes(const Subgraph& subgraph) {
 
 SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
   if (!target.weights.has_packed()) {
-    target.weights.expect_packed(gemm_weight_bytes(subgraph) / (target.in_halves ? 2 : 1));
+    target.weights.expect_packed(gemm_weight_bytes(subgraph, target));
   }
   Neighbours neighbours(subgraph);
   std::vector<Fused> parts;

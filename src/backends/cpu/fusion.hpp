@@ -30,6 +30,14 @@ inline int add_input(Values& inputs, Value value) {
 std::optional<Fused> fuse_products(const Node& node, const Neighbours& neighbours,
                                    const Target& target);
 
+/// A product, with its epilogue, or a Gather, whose constant is worth holding in its storage type.
+std::optional<Fused> fuse_compact_product(const Node& node, const Neighbours& neighbours,
+                                          const Target& target);
+std::optional<Fused> fuse_compact_lookup(const Node& node, const Neighbours& neighbours,
+                                         const Target& target);
+/// About what the weights of such a product take.
+std::optional<size_t> compact_weight_bytes(const Node& node, const Target& target);
+
 /// Attention, or a product of two run-time matrices, with the transposes around it.
 std::optional<Fused> fuse_attention(const Node& node, const Neighbours& neighbours,
                                     const Target& target);

@@ -85,8 +85,8 @@ class Sweep {
     }
   }
 
-  /// All steps of these rows. `threads` is optional.
-  void run(const Invocation& call, Range rows, ThreadPool* threads) const {
+  /// All steps of these rows.
+  void run(const Invocation& call, Range rows, StepThreads threads) const {
     CellStep cell{.layer = layer_,
                   .size = size_,
                   .weight_scales = input(call, cell_input::weight_scales),
@@ -124,7 +124,7 @@ class Sweep {
   }
 
   void step(const Invocation& call, CellStep& cell, int64_t time, Range rows,
-            ThreadPool* threads) const {
+            StepThreads threads) const {
     const float* sums = input(call, cell_input::sums) + time * size_.batch * size_.width;
     auto* products = reinterpret_cast<float*>(call.scratch + products_offset_);
     auto* inner = reinterpret_cast<float*>(call.scratch + inner_offset_);
@@ -230,11 +230,11 @@ class RecurrentLayer final : public Workload {
     for (const Sweep& sweep : sweeps_) {
       sweep.prepare(call);
     }
-    const auto run_tasks = [&](Range tasks, int /*thread*/) {
+    const auto run_tasks = [&](Range tasks, int thread) {
       for (int64_t task = tasks.begin; task < tasks.end; ++task) {
         const Sweep& sweep = sweeps_[task / bands_];
         sweep.run(call, part_of(sweep.size().batch, task % bands_, bands_),
-                  shares_products_ ? &call.threads : nullptr);
+                  {shares_products_ ? &call.threads : nullptr, thread});
       }
     };
     const int64_t tasks = std::ssize(sweeps_) * bands_;

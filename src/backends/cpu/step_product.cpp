@@ -35,6 +35,13 @@ StepProduct::StepProduct(Value weights, int slot, Range outputs, int64_t batch,
     panels_offset_ = scratch.add(layout_.bytes());
     return;
   }
+  // Widening to floats in every step would cost more than it saves.
+  const std::optional<CompactWeights> stored = worthwhile_compact_form(constant, false, target);
+  if (stored && stored->blocks.allows_rounded_input && outputs.size() == stored->rows) {
+    compact_.emplace(*stored, batch, target);
+    compact_offset_ = scratch.add(target.threads * compact_->scratch_bytes(1));
+    return;
+  }
   const Hash key = Hash().add("recurrent").add(constant.key()).add(outputs.begin).add(outputs.end);
   packed_ = target.weights.get<Packed>(key, constant, [&] {
     const auto bytes = static_cast<size_t>(layout_.bytes());
@@ -44,7 +51,7 @@ StepProduct::StepProduct(Value weights, int slot, Range outputs, int64_t batch,
 }
 
 void StepProduct::prepare(const Invocation& call) const {
-  if (!packed_) {
+  if (!packed_ && !compact_) {
     pack(call.input(slot_), call.scratch + panels_offset_);
   }
 }
@@ -92,7 +99,12 @@ GemmRows StepProduct::as_words(const Invocation& call, Range rows, const float* 
 }
 
 void StepProduct::multiply(const Invocation& call, Range rows, const float* x, float* y,
-                           int64_t y_stride, bool is_reversed, ThreadPool* threads) const {
+                           int64_t y_stride, bool is_reversed, StepThreads threads) const {
+  if (compact_) {
+    std::byte* own = call.scratch + compact_offset_ + threads.thread * compact_->scratch_bytes(1);
+    return compact_->multiply({x, rows.size(), float_output(y, y_stride), [](Range, Range) {}}, own,
+                              threads.pool);
+  }
   const std::byte* panels = packed_ ? static_cast<const std::byte*>(packed_->panels.get())
                                     : call.scratch + panels_offset_;
   const GemmRows left =
@@ -109,13 +121,17 @@ void StepProduct::multiply(const Invocation& call, Range rows, const float* x, f
     }
   };
   const int64_t count = ceil_div(layout_.columns(), width);
-  if (threads == nullptr) {
+  if (threads.pool == nullptr) {
     return multiply_panels({0, count}, 0);
   }
-  parallel_for(*threads, count, cycles(rows.size()) / static_cast<double>(count), multiply_panels);
+  parallel_for(*threads.pool, count, cycles(rows.size()) / static_cast<double>(count),
+               multiply_panels);
 }
 
 double StepProduct::cycles(int64_t rows) const {
+  if (compact_) {
+    return compact_->cycles(rows);
+  }
   const auto bytes = static_cast<double>(layout_.bytes());
   const double vectors = bytes / static_cast<double>(k_group_bytes * gemm_.lanes);
   return std::max(bytes / cost::weight_bytes_per_cycle,

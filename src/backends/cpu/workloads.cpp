@@ -95,6 +95,7 @@ Factory factory_for(const Op& op) {
     case bitcast:
     case conv_transpose:
     case custom:
+    case dequantize_blocks:
     case determinant:
     case fft:
     case precompiled:

@@ -39,6 +39,7 @@ bool is_shown(const Node& node) {
     case bitcast:
     case conv_transpose:
     case custom:
+    case dequantize_blocks:
     case determinant:
     case dynamic_encoding:
     case fft:

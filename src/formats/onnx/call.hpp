@@ -50,6 +50,8 @@ class BoundNode {
   /// The instruction's inputs go on after these with what subgraphs capture.
   size_t input_count = 0;
   size_t output_count = 0;
+  /// Whether an input has 2- or 4-bit integers, which come widened to 8 bits.
+  bool has_sub_byte_input = false;
   std::vector<Attribute> attributes;
   /// Which of the node's inputs are sequences. Each counts as two: see sequences.hpp.
   std::vector<size_t> sequences;

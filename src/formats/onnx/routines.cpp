@@ -229,9 +229,13 @@ class RoutineReader {
     for (const std::string_view name : proto.inputs) {
       const Symbol input = scope.find(name, layer);
       add_slots(input, instruction.inputs, node.sequences);
-      if (input.is_sub_byte && proto.op_type != "DequantizeLinear" && instruction.refusal.empty()) {
-        instruction.refusal =
-            format("'{}' has 2- or 4-bit elements, which only DequantizeLinear takes", name);
+      node.has_sub_byte_input |= input.is_sub_byte;
+      if (input.is_sub_byte && proto.op_type != "DequantizeLinear" &&
+          proto.op_type != "GatherBlockQuantized" && instruction.refusal.empty()) {
+        instruction.refusal = format(
+            "'{}' has 2- or 4-bit elements, which only DequantizeLinear and GatherBlockQuantized "
+            "take",
+            name);
       }
     }
     node.input_count = instruction.inputs.size();

@@ -24,6 +24,7 @@ constexpr std::array families{
     microsoft_fused_operators,
     microsoft_operators,
     microsoft_transformer_operators,
+    microsoft_weights_operators,
     movement_operators,
     normalization_operators,
     pooling_operators,

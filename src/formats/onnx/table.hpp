@@ -45,6 +45,7 @@ Operators microsoft_attention_operators();
 Operators microsoft_fused_operators();
 Operators microsoft_operators();
 Operators microsoft_transformer_operators();
+Operators microsoft_weights_operators();
 Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();

@@ -101,10 +101,7 @@ std::optional<SubByteType> sub_byte_type(int64_t code) {
 
 Constant widen(const Constant& packed, SubByteType type, const Shape& shape,
                const SharedBytes& source) {
-  const auto decode = [packed, type](const MutableTensorView& out) {
-    unpack_bits(packed.read().as<std::byte>(), type.bits, out);
-  };
-  return Constant::decoded({type.widened, shape}, source, Hash().add("sub-byte"), decode);
+  return Constant::unpacked({type.widened, shape}, packed, type.bits, source);
 }
 
 size_t parse_size(std::string_view text) {

@@ -1,5 +1,8 @@
 #include "formats/tflite/call.hpp"
 
+#include "builder/compact_weights.hpp"
+#include "ops/quantize.hpp"
+
 namespace ulna::tflite {
 namespace {
 
@@ -104,6 +107,19 @@ Value Call::weights(size_t index, size_t data, const Dims& order) const {
     quantization->zero_points.assign(quantization->scales.size(), 0);
   }
   return dequantize(values, *quantization);
+}
+
+Value Call::matrix(size_t index, size_t data) const {
+  const Value real = weights(index, data);
+  if (!is_float(source.input(data).type.dtype) || produced_by<op::Dequantize>(real) == nullptr) {
+    return real;
+  }
+  const Value levels = real.producer()->input(0);
+  const Value scale = real.producer()->input(1);
+  const bool is_by_row = levels.rank() == 2 && (scale.count() == 1 || scale.dim(-1) == 1);
+  return is_by_row && levels.constant() && is_8_bit(levels.dtype())
+             ? dequantize_rows(levels, scale, real.producer()->input(2), true)
+             : real;
 }
 
 Value Call::bias(size_t index, const Declaration& data, size_t weights) const {

@@ -80,6 +80,8 @@ class Call {
   Value rescaled(size_t index) const;
   /// The real weights that multiply the input `data`, with their axes in `order` if one is given.
   Value weights(size_t index, size_t data, const Dims& order = {}) const;
+  /// The same for a matrix [outputs, depth]. In a hybrid layer, its product may round the input.
+  Value matrix(size_t index, size_t data) const;
   /// The real bias to add to the product of `data` and the input `weights`.
   Value bias(size_t index, const Declaration& data, size_t weights) const;
   Value bias(size_t index, size_t data, size_t weights) const {

@@ -1,6 +1,7 @@
 // A quantised cell sums its products as integers, as LiteRT does. It computes the rest in float32,
 // but rounds and saturates where LiteRT stores a value: the gates (int16), the cell (int16), the
-// hidden value and the output (int8). A hybrid cell computes in float32 on its real weights.
+// hidden value and the output (int8). A hybrid cell is a float one, but its weights stay in 8 bits,
+// and a backend may round what it multiplies them by.
 
 #include "formats/tflite/cells.hpp"
 
@@ -27,7 +28,7 @@ Value joined(const Parts& parts, const Read& read) {
 }
 
 Value real_matrix(const Call& call, const Parts& parts) {
-  return joined(parts, [&](size_t part) { return call.weights(part, 0); });
+  return joined(parts, [&](size_t part) { return call.matrix(part, 0); });
 }
 
 const Quantization& encoding_of(const Declaration& tensor) {

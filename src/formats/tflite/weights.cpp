@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "base/arithmetic.hpp"
-#include "base/elements.hpp"
 #include "base/source_file.hpp"
 #include "builder/builder.hpp"
+#include "ops/dequantize_blocks.hpp"
 
 namespace ulna::tflite {
 namespace {
@@ -17,9 +17,7 @@ Constant unpacked(const TensorType& type, const SharedBytes& bytes, int bits) {
           needed, bytes.size);
   const Constant packed =
       Constant::stored({DataType::uint8, {static_cast<int64_t>(needed)}}, bytes);
-  return Constant::decoded(type, bytes, Hash().add(bits), [=](const MutableTensorView& wide) {
-    unpack_bits(packed.bytes().begin(), bits, wide);
-  });
+  return Constant::unpacked(type, packed, bits, bytes);
 }
 
 Constant dense(schema::TensorType stored_type, const TensorType& type, const SharedBytes& bytes) {
@@ -157,16 +155,20 @@ Constant scaled_by_blocks(const Constant& values, const Constant& scales,
   require(static_cast<bool>(values), "weights in blocks must be constant");
   // The builder only writes the recipe down, and checks the shapes as it does.
   Graph graph;
-  const Value x = cast(graph.add_constant(values), DataType::float32);
+  const Value x = graph.add_constant(values);
   require(block_size > 0 && x.dim(-1) % block_size == 0,
           "blocks of {} do not divide the rows of {}", block_size, x.shape());
-  const int64_t blocks = x.count() / block_size;
+  const Value rows = reshape(x, {-1, x.dim(-1)});
   const auto per_block = [&](const Constant& parameters) {
-    return reshape(cast(graph.add_constant(parameters), DataType::float32), {blocks, 1});
+    return reshape(cast(graph.add_constant(parameters), DataType::float32),
+                   {rows.dim(0), rows.dim(1) / block_size});
   };
-  const Value rows = reshape(x, {blocks, block_size});
-  const Value steps = zero_points ? rows - per_block(zero_points) : rows;
-  return reshape(steps * per_block(scales), x.shape()).constant();
+  // LiteRT rounds the input of such a layer to 8 bits.
+  const op::DequantizeBlocks blocks{
+      .depth = rows.dim(1), .block = block_size, .allows_rounded_input = true};
+  const Value real =
+      apply(blocks, {rows, per_block(scales), zero_points ? per_block(zero_points) : Value()});
+  return reshape(real, x.shape()).constant();
 }
 
 }  // namespace ulna::tflite

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "builder/compact_weights.hpp"
 #include "ops/conv.hpp"
 #include "ops/matmul.hpp"
 #include "ops/normalize.hpp"
@@ -48,6 +49,10 @@ std::optional<Parameters> scaled(const Node& node, BinaryKind kind, Value vector
   const Value weights = node.input(1);
   const Value bias = node.input(2);
   if ((weights && !weights.constant()) || (bias && !bias.constant())) {
+    return std::nullopt;
+  }
+  // Scaled, they would have to be held as floats.
+  if (weights && is_stored_in_blocks(weights.constant())) {
     return std::nullopt;
   }
   const Value scaled_bias = bias ? binary(kind, bias, vector) : Value();

@@ -113,6 +113,7 @@ JobRule job_rule_for(const Op& op) {
     // Left to other backends.
     case bitcast:
     case custom:
+    case dequantize_blocks:
     case determinant:
     case dynamic_encoding:
     case fft:

@@ -1,5 +1,3 @@
-#include "base/arithmetic.hpp"
-#include "base/error.hpp"
 #include "builder/builder.hpp"
 #include "formats/onnx/operators/activation.hpp"
 #include "formats/onnx/operators/matrix.hpp"
@@ -99,50 +97,12 @@ Value lower_dynamic_quantize_lstm(const Call& call) {
   return lstm(call, real_weights(1, 8), real_weights(2, 10));
 }
 
-/// Each row of bytes as a row of its `bits`-bit parts, the lowest first, cut to `count` of them.
-Value unpack(Value bytes, int64_t rows, int64_t bits, int64_t count) {
-  const Value shifts = iota(bytes.graph(), DataType::uint8, 8 / bits) * bits;
-  const Value shifted = binary(op::BinaryKind::shift_right, reshape(bytes, {rows, -1, 1}), shifts);
-  const Value parts =
-      binary(op::BinaryKind::bitwise_and, shifted, scalar_like(bytes, (1 << bits) - 1));
-  return slice(reshape(parts, {rows, -1}), 1, 0, count);
-}
-
-/// `accuracy_level` only permits less precise arithmetic than this.
-Value lower_matmul_nbits(const Call& call) {
-  if (call.input(4)) {
-    unsupported("the input g_idx is not supported");
-  }
-  const int64_t rows = call.node.integer("N");
-  const int64_t depth = call.node.integer("K");
-  const int64_t bits = call.node.integer("bits", 4);
-  const int64_t block = call.node.integer("block_size");
-  require(rows > 0 && depth > 0 && block > 0, "N = {}, K = {} and block_size = {} must be positive",
-          rows, depth, block);
-  const int64_t blocks = ceil_div(depth, block);
-  const int64_t padded = checked_multiply(blocks, block);
-  const Value scales = reshape(call.input(2), {rows, blocks, 1});
-
-  Value zero_points = scalar_like(scales, 1 << (bits - 1));
-  if (const Value given = call.input(3)) {
-    const Value unpacked = is_float(given.dtype()) ? given : unpack(given, rows, bits, blocks);
-    zero_points = reshape(cast(unpacked, scales.dtype()), scales.shape());
-  }
-  const Value levels = reshape(unpack(call.input(1), rows, bits, padded), {rows, blocks, block});
-  const Value weights =
-      reshape((cast(levels, scales.dtype()) - zero_points) * scales, {rows, padded});
-  return linear(call.input(0), slice(weights, 1, 0, depth), call.input(5));
-}
-
 constexpr Operator microsoft_table[] = {
     {"com.microsoft.DequantizeLinear", lower_dequantize_linear, "axis"},
     {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_quantize_lstm, lstm_attributes,
      "Computes in float32, with only the weights quantised.", 1, check_activations},
     {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
     {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float},
-    {"com.microsoft.MatMulNBits", lower_matmul_nbits,
-     "K N accuracy_level bits=2|4|8 block_size weight_prepacked=0",
-     "No g_idx. The weights are widened to floats as the model is planned."},
     {"com.microsoft.QGemm", lower_qgemm, "alpha transA transB"},
     {"com.microsoft.QLinearAdd", lower_qlinear_binary<op::BinaryKind::add>},
     {"com.microsoft.QLinearAveragePool", lower_qlinear_average_pool,

@@ -6,6 +6,7 @@
 #include "formats/onnx/operators/convolution.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
+#include "ops/dequantize_blocks.hpp"
 #include "ops/integer.hpp"
 #include "ops/quantize.hpp"
 
@@ -16,15 +17,17 @@ Value zero_point_or_zeros(Value zero_point, Value scale, DataType dtype) {
   return zero_point ? zero_point : full(scale.graph(), {dtype, scale.shape()}, 0);
 }
 
-/// Repeats each of a blocked parameter's elements along the axis, to give it the shape of x.
-Value unblock(const BoundNode& node, Value parameter, Value x) {
-  const int64_t axis = node.integer("axis", 1);
-  const int64_t block = node.integer("block_size");
+void require_blocks(Value parameter, Value x, int64_t axis, int64_t block) {
   Shape blocks = x.shape();
   require(block > 0, "block_size is {}, but must not be negative", block);
   blocks[normalize_axis(axis, x.rank())] = ceil_div(x.dim(axis), block);
   require(parameter.shape() == blocks, "a scale or zero point {} must have the shape {}",
           parameter.type(), blocks);
+}
+
+/// Repeats each of a blocked parameter's elements along the axis, to give it the shape of x.
+Value unblock(Value parameter, Value x, int64_t axis, int64_t block) {
+  require_blocks(parameter, x, axis, block);
   const Value positions = iota(x.graph(), DataType::int64, x.dim(axis));
   return gather(parameter, positions / block, axis);
 }
@@ -146,6 +149,27 @@ Value real_matmul(const Quantized& a, const Quantized& b, Value bias) {
   return bias ? y + bias : y;
 }
 
+Value dequantize_in_blocks(const Quantized& x, int64_t axis, int64_t block) {
+  const Value zero_point = zero_point_or_zeros(x.zero_point, x.scale, x.values.dtype());
+  const bool are_weights = x.values.constant() && x.scale.constant() && zero_point.constant() &&
+                           is_8_bit(x.values.dtype()) && zero_point.dtype() == x.values.dtype() &&
+                           x.values.count() > 0;
+  if (!are_weights) {
+    return cast(apply(op::Dequantize{}, {x.values, unblock(widened(x.scale), x.values, axis, block),
+                                         unblock(zero_point, x.values, axis, block)}),
+                x.scale.dtype());
+  }
+  require_blocks(x.scale, x.values, axis, block);
+  require_blocks(zero_point, x.values, axis, block);
+  const auto as_rows = [&](Value tensor) {
+    return reshape(move_axis(tensor, axis, -1), {-1, tensor.dim(axis)});
+  };
+  const Value rows =
+      apply(op::DequantizeBlocks{x.values.dim(axis), block},
+            {as_rows(x.values), as_rows(x.scale), x.zero_point ? as_rows(zero_point) : Value()});
+  return move_axis(reshape(rows, move_axis(x.values, axis, -1).shape()), -1, axis);
+}
+
 Value lower_quantize_linear(const Call& call) {
   const BoundNode& node = call.node;
   const DataType dtype =
@@ -156,8 +180,8 @@ Value lower_quantize_linear(const Call& call) {
   require(zero_point.dtype() == dtype, "output_dtype is {}, but the zero point is {}", dtype,
           zero_point.dtype());
   if (is_blocked(call)) {
-    scale = unblock(node, scale, x);
-    zero_point = unblock(node, zero_point, x);
+    scale = unblock(scale, x, node.integer("axis", 1), node.integer("block_size"));
+    zero_point = unblock(zero_point, x, node.integer("axis", 1), node.integer("block_size"));
   } else if (node.dtype("precision", DataType::float32) == DataType::float32) {
     return quantize(x, scale, zero_point, node.integer("axis", 1));
   } else if (scale.count() > 1) {
@@ -172,15 +196,15 @@ Value lower_quantize_linear(const Call& call) {
 }
 
 Value lower_dequantize_linear(const Call& call) {
-  const Quantized x = quantized_input(call, 0);
+  Quantized x = quantized_input(call, 0);
   const DataType dtype = call.node.dtype("output_dtype", x.scale.dtype());
   if (!is_blocked(call)) {
     return cast(x.real(call.node.integer("axis", 1)), dtype);
   }
-  const Value zero_point = zero_point_or_zeros(x.zero_point, x.scale, x.values.dtype());
-  return cast(apply(op::Dequantize{}, {x.values, unblock(call.node, widened(x.scale), x.values),
-                                       unblock(call.node, zero_point, x.values)}),
-              dtype);
+  x.scale = dtype == x.scale.dtype() ? x.scale : widened(x.scale);
+  return cast(
+      dequantize_in_blocks(x, call.node.integer("axis", 1), call.node.integer("block_size")),
+      dtype);
 }
 
 Operators quantization_operators() { return quantization_table; }

@@ -30,6 +30,9 @@ Quantized quantize_dynamically(Value x);
 /// a @ b + bias as floats, by way of exact integer sums. The bias is optional.
 Value real_matmul(const Quantized& a, const Quantized& b, Value bias);
 
+/// The real values, in the scales' type, where each `block` along the axis share their parameters.
+Value dequantize_in_blocks(const Quantized& x, int64_t axis, int64_t block);
+
 Value lower_quantize_linear(const Call& call);
 Value lower_dequantize_linear(const Call& call);
 

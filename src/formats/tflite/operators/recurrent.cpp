@@ -109,7 +109,7 @@ void svdf(const Call& call) {
   enum Input : size_t { data, feature_weights, time_weights, bias, state };
   const Value over_time = call.weights(time_weights, data);
   require_rank(over_time, 2, "the matrix of time weights");
-  const Value response = linear(call.input(data), call.weights(feature_weights, data));
+  const Value response = linear(call.input(data), call.matrix(feature_weights, data));
   const int64_t batch = response.dim(0);
   const Declaration& tensor = call.source.input(state);
   const Value old = reshape(call.stored(state), concatenate({batch}, over_time.shape()));

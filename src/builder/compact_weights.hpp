@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "builder/builder.hpp"
+#include "ops/dequantize_blocks.hpp"
+
+// Weights have a storage type, apart from the arithmetic. A graph sees them as floats, but those
+// are a recipe, so a backend can look up what they are made from and hold only that.
+
+namespace ulna {
+
+/// The real values of int8 or uint8 `levels` [N, K]. The scale and the zero point have one element,
+/// or one for each row.
+Value dequantize_rows(Value levels, Value scale, Value zero_point, bool allows_rounded_input);
+
+/// A matrix [rows, depth] in the form that the model stores it in.
+struct CompactWeights {
+  enum class Storage { levels, float16, bfloat16 };
+
+  Storage storage;
+  int64_t rows;
+  /// Of floats, only the depth counts.
+  op::DequantizeBlocks blocks;
+  /// Row by row, under any shape. Levels are signed if this is int8.
+  Constant elements;
+  /// The other operands of `blocks`, where it has them.
+  Constant scales{};
+  Constant zero_points{};
+  Constant table{};
+  /// What an element needs, which is less than `blocks.bits` if it was unpacked into a byte.
+  int bits = 16;
+
+  /// Equal for two uses of the same weights, such as an embedding and the product that is tied to
+  /// it.
+  Hash key() const;
+};
+
+/// That of a constant matrix of float32, or of its transpose. Nothing unless it has one.
+std::optional<CompactWeights> compact_form(const Constant& matrix, bool transposed);
+
+/// Whether a constant is made by `op::DequantizeBlocks`, and then at most moved or cast.
+bool is_stored_in_blocks(const Constant& weights);
+
+}  // namespace ulna
