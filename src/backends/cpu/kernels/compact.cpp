@@ -88,8 +88,13 @@ ULNA_INLINE F32 centred_element(const std::byte* words, int k, F32 zero_point, c
     return bits_as<F32>(k % 2 == 0 ? word << 16 : word & 0xffff0000U);
   }
   const int shift = k % 4 * 8 + k % per_word / 4 * bits;
-  const I32 level = bits_as<I32>(word >> shift & ((1U << bits) - 1));
-  return (F == Field::table_indices ? look_up(table, level) : to_float(level)) - zero_point;
+  constexpr uint32_t mask = (1U << bits) - 1;
+  if constexpr (F == Field::table_indices) {
+    return look_up(table, bits_as<I32>(word >> shift & mask)) - zero_point;
+  }
+  // A level is converted where it lies in its half of the word, and a multiply does the shift.
+  const I32 level = bits_as<I32>(word >> (shift / 16 * 16) & mask << shift % 16);
+  return fma(to_float(level), splat(1.0F / static_cast<float>(1 << shift % 16)), -zero_point);
 }
 
 /// The elements that one turn of a loop takes: whole words, and enough to pay for the turn.
@@ -99,62 +104,77 @@ constexpr int elements_per_turn = F == Field::two_bits ? 16 : 8;
 template <Field F>
 constexpr int bytes_per_turn = elements_per_turn<F>* bits_of(F) / 32 * vector_bytes;
 
-/// Two multiply-add units have room for no more, beside the work of widening.
-constexpr int sliver_sums = 4;
+/// Only 16-bit floats are widened so fast that they wait for memory.
+template <Field F>
+constexpr int float_row_ways = bits_of(F) == 16 ? 4 : (F == Field::table_indices ? 1 : 2);
 
 template <Field F>
-F32 sum_sliver(const float* x, const Slivers& weights, int64_t sliver) {
-  const std::byte* words = weights.words + sliver * weights.sliver_bytes;
-  BlockReader parameters(weights, sliver);
-  F32 total{};
-  for (int64_t k = 0, block_end = 0; k < weights.depth;) {
-    if (k == block_end) {
-      parameters.advance();
-      block_end = k + weights.block < weights.depth ? k + weights.block : weights.depth;
-    }
-    F32 sums[sliver_sums] = {};
-    const int64_t end = k + most_float_terms < block_end ? k + most_float_terms : block_end;
-    for (; k < end; k += elements_per_turn<F>, words += bytes_per_turn<F>) {
-      prefetch_after<bytes_per_turn<F>>(words);
+void multiply_row_by(const float* x, const Slivers& weights, const SliverResults& y) {
+  constexpr int ways = float_row_ways<F>;
+  const auto sum = [&](const SliverStarts<ways>& starts, F32(&totals)[ways]) ULNA_LAMBDA {
+    ParameterReader<ways> scales(weights.scales, starts.blocks);
+    ParameterReader<ways> zero_points(weights.zero_points, starts.blocks);
+    for (int64_t k = 0, offset = 0, block_end = 0; k < weights.depth;) {
+      if (k == block_end) {
+        if constexpr (bits_of(F) < 16) {
+          scales.advance();
+          zero_points.advance();
+        }
+        block_end = k + weights.block < weights.depth ? k + weights.block : weights.depth;
+      }
+      // Two for each sliver, to cover the latency.
+      F32 sums[ways][2] = {};
+      const int64_t end = k + most_float_terms < block_end ? k + most_float_terms : block_end;
+      for (; k < end; k += elements_per_turn<F>, offset += bytes_per_turn<F>) {
+        ULNA_UNROLL
+        for (int i = 0; i < elements_per_turn<F>; ++i) {
+          const F32 element = splat(x[k + i]);
+          ULNA_UNROLL
+          for (int way = 0; way < ways; ++way) {
+            const F32 weight = centred_element<F>(starts.words[way] + offset, i,
+                                                  zero_points.values[way], weights.table);
+            sums[way][i % 2] = fma(element, weight, sums[way][i % 2]);
+          }
+        }
+      }
       ULNA_UNROLL
-      for (int i = 0; i < elements_per_turn<F>; ++i) {
-        const F32 weight = centred_element<F>(words, i, parameters.zero_point, weights.table);
-        sums[i % sliver_sums] = fma(splat(x[k + i]), weight, sums[i % sliver_sums]);
+      for (int way = 0; way < ways; ++way) {
+        totals[way] = fma(sums[way][0] + sums[way][1], scales.values[way], totals[way]);
       }
     }
-    total = fma(sums[0] + sums[1] + (sums[2] + sums[3]), parameters.scale, total);
-  }
-  return total;
+  };
+  multiply_in_streams<ways>(weights, y, sum);
 }
 
 template <Field F>
 void widen_sliver(const Slivers& weights, int64_t sliver, int64_t first, int64_t end, float* target,
                   int64_t stride) {
-  const std::byte* words = weights.words + sliver * weights.sliver_bytes +
-                           first / elements_per_turn<F> * bytes_per_turn<F>;
-  BlockReader parameters(weights, sliver, first / weights.block);
+  const SliverStarts<1> start(weights, sliver, 0, sliver, first / weights.block);
+  const std::byte* words = start.words[0] + first / elements_per_turn<F> * bytes_per_turn<F>;
+  ParameterReader<1> scale(weights.scales, start.blocks);
+  ParameterReader<1> zero_point(weights.zero_points, start.blocks);
   for (int64_t k = first, block_end = first - first % weights.block; k < end;
        k += elements_per_turn<F>, words += bytes_per_turn<F>) {
-    if (k >= block_end) {
-      parameters.advance();
+    if (bits_of(F) < 16 && k >= block_end) {
+      scale.advance();
+      zero_point.advance();
       block_end += weights.block;
     }
-    prefetch_after<bytes_per_turn<F>>(words);
     ULNA_UNROLL
     for (int i = 0; i < elements_per_turn<F>; ++i, target += stride) {
-      const F32 weight = centred_element<F>(words, i, parameters.zero_point, weights.table);
-      store(target, bits_of(F) == 16 ? weight : weight * parameters.scale);
+      const F32 weight = centred_element<F>(words, i, zero_point.values[0], weights.table);
+      store(target, bits_of(F) == 16 ? weight : weight * scale.values[0]);
     }
   }
 }
 
 struct FieldKernels {
-  decltype(&sum_sliver<Field::float16>) sum;
+  decltype(CompactKernels::multiply_row) multiply_row;
   decltype(CompactKernels::widen) widen;
 };
 
 template <Field F>
-constexpr FieldKernels kernels_of{sum_sliver<F>, widen_sliver<F>};
+constexpr FieldKernels kernels_of{multiply_row_by<F>, widen_sliver<F>};
 
 const FieldKernels& kernels_for(Field field) {
   using enum Field;
@@ -165,10 +185,7 @@ const FieldKernels& kernels_for(Field field) {
 }
 
 void multiply_float_row(const float* x, const Slivers& weights, const SliverResults& y) {
-  const auto sum = kernels_for(weights.field).sum;
-  for (int64_t column = 0; column < y.columns; column += lanes) {
-    finish_sliver(sum(x, weights, (y.first_column + column) / lanes), y, 0, column);
-  }
+  kernels_for(weights.field).multiply_row(x, weights, y);
 }
 
 void widen_any_sliver(const Slivers& weights, int64_t sliver, int64_t first, int64_t end,

@@ -18,58 +18,42 @@ inline namespace ULNA_ISA {
 constexpr int slivers_per_panel = register_count / 8;
 constexpr int group_k_groups = RoundedGroup::size / k_group_bytes;
 
-/// Calls `body(levels by k-group, scale, zero point)` for each group of a sliver.
-template <int Bits, bool Signed, class Body>
-ULNA_INLINE void for_each_group(const Slivers& weights, int64_t sliver, const Body& body) {
-  constexpr int planes = 8 / Bits;
-  constexpr bool flips = Signed && Bits == 8;
-  constexpr uint32_t mask = 0x01010101U * ((1U << Bits) - 1);
-  const std::byte* words = weights.words + sliver * weights.sliver_bytes;
-  const std::byte* const end = words + weights.sliver_bytes;
+constexpr int rounded_row_ways = 4;
+
+/// Calls `body(offset of its words, scales, zero points)` for each group of the slivers.
+template <int Bits, int Ways, class Body>
+ULNA_INLINE void for_each_group(const Slivers& weights, const SliverStarts<Ways>& starts,
+                                const Body& body) {
+  ParameterReader<Ways> scales(weights.scales, starts.blocks);
+  ParameterReader<Ways> zero_points(weights.zero_points, starts.blocks);
   const int64_t block = weights.block;
-  BlockReader parameters(weights, sliver);
-  for (int64_t left = 0; words != end; words += Bits * vector_bytes, left -= RoundedGroup::size) {
+  const int64_t end = weights.sliver_bytes;
+  for (int64_t offset = 0, left = 0; offset != end;
+       offset += Bits * vector_bytes, left -= RoundedGroup::size) {
     if (left == 0) {
       left = block;
-      parameters.advance();
-      if constexpr (flips) {
-        parameters.zero_point -= 128.0F;
-      }
+      scales.advance();
+      zero_points.advance();
     }
-    prefetch_after<Bits * vector_bytes>(words);
-    U32 levels[group_k_groups];
-    ULNA_UNROLL
-    for (int k = 0; k < group_k_groups; ++k) {
-      const U32 word = read<U32>(words + k / planes * vector_bytes);
-      levels[k] = flips ? word ^ 0x80808080U : word >> (k % planes * Bits) & mask;
-    }
-    body(levels, parameters.scale, parameters.zero_point);
+    body(offset, scales.values, zero_points.values);
   }
 }
 
-/// `levels` is [k-group][vector].
-template <class Dot, bool Unrolled, int Rows, int Vectors>
-ULNA_INLINE void sum_group(I32 (&sums)[Rows][Vectors], const RoundedGroup* x, const void* levels) {
-  const std::byte* rows[Rows];
-  ULNA_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    rows[r] = reinterpret_cast<const std::byte*>(x[r].levels);
-  }
-  const auto add = [&](int64_t k) ULNA_LAMBDA {
-    Dot::template add<Dot::most_k_groups>(
-        sums, rows, k * k_group_bytes,
-        static_cast<const std::byte*>(levels) + k * Vectors * vector_bytes);
-  };
-  if constexpr (Unrolled) {
-    ULNA_UNROLL
-    for (int k = 0; k < group_k_groups; k += Dot::most_k_groups) {
-      add(k);
-    }
-  } else {
-    for (int64_t k = 0; k < group_k_groups; k += Dot::most_k_groups) {
-      add(k);
-    }
-  }
+/// What is taken off levels for a Dot, and so off their zero points.
+template <class Dot, int Bits>
+constexpr int level_offset = Dot::takes_signed&& Bits == 8 ? 128 : 0;
+
+/// A k-group of the group at `words`.
+template <int Bits, int Offset>
+ULNA_INLINE U32 levels_at(const std::byte* words, int k) {
+  constexpr int planes = 8 / Bits;
+  constexpr uint32_t each_byte = 0x01010101;
+  const U32 word = read<U32>(words + k / planes * vector_bytes);
+  return (word >> (k % planes * Bits) & each_byte * ((1U << Bits) - 1)) ^ each_byte * Offset;
+}
+
+template <class Dot, int Rows, int Vectors>
+ULNA_INLINE void settle_group(I32 (&sums)[Rows][Vectors]) {
   if constexpr (requires { Dot::settle(sums); }) {
     Dot::settle(sums);
   }
@@ -81,18 +65,36 @@ ULNA_INLINE F32 add_group(F32 total, I32 sum, const RoundedGroup& x, F32 scale, 
 
 template <class Dot, int Bits>
 void multiply_rounded_row(const RoundedGroup* x, const Slivers& weights, const SliverResults& y) {
-  for (int64_t column = 0; column < y.columns; column += lanes) {
-    F32 total{};
+  constexpr int ways = rounded_row_ways;
+  constexpr int step = Dot::most_k_groups;
+  constexpr int shift = level_offset<Dot, Bits>;
+  const auto sum = [&](const SliverStarts<ways>& starts, F32(&totals)[ways]) ULNA_LAMBDA {
     const RoundedGroup* group = x;
-    for_each_group<Bits, Dot::takes_signed>(
-        weights, (y.first_column + column) / lanes,
-        [&](const U32* levels, F32 scale, F32 zero_point) ULNA_LAMBDA {
-          I32 sum[1][1] = {};
-          sum_group<Dot, true>(sum, group, levels);
-          total = add_group(total, sum[0][0], *group++, scale, zero_point);
+    for_each_group<Bits>(
+        weights, starts,
+        [&](int64_t offset, const F32* scales, const F32* zero_points) ULNA_LAMBDA {
+          const std::byte* const row[] = {reinterpret_cast<const std::byte*>(group->levels)};
+          I32 sums[1][ways] = {};
+          ULNA_UNROLL
+          for (int k = 0; k < group_k_groups; k += step) {
+            U32 levels[step * ways];
+            ULNA_UNROLL
+            for (int i = 0; i < step * ways; ++i) {
+              levels[i] = levels_at<Bits, shift>(starts.words[i % ways] + offset, k + i / ways);
+            }
+            Dot::template add<step>(sums, row, k * k_group_bytes,
+                                    reinterpret_cast<const std::byte*>(levels));
+          }
+          settle_group<Dot>(sums);
+          ULNA_UNROLL
+          for (int way = 0; way < ways; ++way) {
+            totals[way] = add_group(totals[way], sums[0][way], *group, scales[way],
+                                    zero_points[way] - float{shift});
+          }
+          ++group;
         });
-    finish_sliver(total, y, 0, column);
-  }
+  };
+  multiply_in_streams<ways>(weights, y, sum);
 }
 
 /// One group of a panel.
@@ -102,34 +104,66 @@ struct SpreadGroup {
   F32 zero_points[slivers_per_panel];
 };
 
-template <int Bits, bool Signed>
-[[gnu::noinline]] void spread_sliver(const Slivers& weights, int64_t sliver, int place,
-                                     SpreadGroup* group) {
-  for_each_group<Bits, Signed>(weights, sliver,
-                               [&](const U32* levels, F32 scale, F32 zero_point) ULNA_LAMBDA {
-                                 ULNA_UNROLL
-                                 for (int k = 0; k < group_k_groups; ++k) {
-                                   group->levels[k][place] = levels[k];
-                                 }
-                                 group->scales[place] = scale;
-                                 group->zero_points[place] = zero_point;
-                                 ++group;
-                               });
+/// A narrow panel is filled with its last sliver, whose repeated sums are dropped.
+template <int Bits, int Offset>
+[[gnu::noinline]] void spread_panel(const Slivers& weights, const SliverResults& y,
+                                    SpreadGroup* group) {
+  const SliverStarts<slivers_per_panel> starts(weights, y.first_column / lanes, 1,
+                                               (y.first_column + y.columns - 1) / lanes);
+  for_each_group<Bits>(
+      weights, starts, [&](int64_t offset, const F32* scales, const F32* zero_points) ULNA_LAMBDA {
+        ULNA_UNROLL
+        for (int v = 0; v < slivers_per_panel; ++v) {
+          ULNA_UNROLL
+          for (int k = 0; k < group_k_groups; ++k) {
+            group->levels[k][v] = levels_at<Bits, Offset>(starts.words[v] + offset, k);
+          }
+          group->scales[v] = scales[v];
+          group->zero_points[v] = zero_points[v] - float{Offset};
+        }
+        ++group;
+      });
 }
 
-using TileTotals = F32 (*)[slivers_per_panel];
+constexpr int prefetched_line_bytes = 64;
 
-/// The integer sums fill the registers, so the totals stay in memory. Meanwhile it prefetches a
-/// line of `next` for each group.
+/// Meanwhile it prefetches a line of `next` for each group.
 template <class Dot, int Rows>
 [[gnu::noinline]] void multiply_rounded_tile(const RoundedGroup* x, const SpreadGroup* panel,
-                                             int64_t groups, TileTotals totals,
+                                             int64_t groups, F32 (*totals)[slivers_per_panel],
                                              const std::byte* next) {
+  ULNA_UNROLL
+  for (int i = 0; i < Rows * slivers_per_panel; ++i) {
+    totals[i / slivers_per_panel][i % slivers_per_panel] = F32{};
+  }
   for (const SpreadGroup* const end = panel + groups; panel != end; ++panel, x += Dot::tile_rows) {
     __builtin_prefetch(next, 0, 2);
-    next += sliver_line_bytes;
+    next += prefetched_line_bytes;
+    const std::byte* rows[Rows];
+    ULNA_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      rows[r] = reinterpret_cast<const std::byte*>(x[r].levels);
+    }
     I32 sums[Rows][slivers_per_panel] = {};
-    sum_group<Dot, slivers_per_panel <= 2>(sums, x, panel->levels);
+    const auto add = [&](int64_t k) ULNA_LAMBDA {
+      Dot::template add<Dot::most_k_groups>(sums, rows, k * k_group_bytes,
+                                            reinterpret_cast<const std::byte*>(panel->levels[k]));
+    };
+    // A wider tile has enough work in each turn of a loop.
+    if constexpr (slivers_per_panel <= 2) {
+      ULNA_UNROLL
+      for (int k = 0; k < group_k_groups; k += Dot::most_k_groups) {
+        add(k);
+      }
+    } else {
+      for (int64_t k = 0; k < group_k_groups; k += Dot::most_k_groups) {
+        add(k);
+      }
+    }
+    settle_group<Dot>(sums);
+    // The sums fill the registers. Without this, g++ keeps a second copy of the totals on the
+    // stack.
+    asm volatile("" ::: "memory");
     ULNA_UNROLL
     for (int i = 0; i < Rows * slivers_per_panel; ++i) {
       const int r = i / slivers_per_panel;
@@ -140,29 +174,12 @@ template <class Dot, int Rows>
   }
 }
 
-/// Stores the totals, and clears them.
-[[gnu::noinline]] inline void finish_rounded_tile(TileTotals totals, const SliverResults& results,
-                                                  int64_t first_row, int64_t rows) {
-  const SliverResults y = results;  // No store can change a copy.
-  for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t column = 0; column < y.columns; column += lanes) {
-      finish_sliver(totals[r][column / lanes], y, first_row + r, column);
-      totals[r][column / lanes] = F32{};
-    }
-  }
-}
-
 template <class Dot, int Bits>
 void multiply_rounded_panel(const RoundedGroup* x, int64_t rows, const Slivers& weights,
                             const SliverResults& y, std::byte* scratch) {
   auto* panel = reinterpret_cast<SpreadGroup*>(scratch);
   const int64_t groups = weights.depth / RoundedGroup::size;
-  const int64_t first = y.first_column / lanes;
-  for (int v = 0; v < slivers_per_panel; ++v) {
-    // A narrow panel is filled with its first sliver, whose sums are dropped.
-    spread_sliver<Bits, Dot::takes_signed && Bits == 8>(
-        weights, first + (int64_t{v} * lanes < y.columns ? v : 0), v, panel);
-  }
+  spread_panel<Bits, level_offset<Dot, Bits>>(weights, y, panel);
   if constexpr (requires { &Dot::arrange; }) {
     for (int64_t group = 0; group < groups; ++group) {
       Dot::arrange(reinterpret_cast<std::byte*>(panel[group].levels), group_k_groups,
@@ -171,11 +188,12 @@ void multiply_rounded_panel(const RoundedGroup* x, int64_t rows, const Slivers& 
   }
 
   constexpr int mr = Dot::tile_rows;
-  const std::byte* next = weights.words + (first + slivers_per_panel) * weights.sliver_bytes;
+  const std::byte* next =
+      weights.words + (y.first_column / lanes + slivers_per_panel) * weights.sliver_bytes;
   const std::byte* const next_end = next + slivers_per_panel * weights.sliver_bytes;
-  F32 totals[mr][slivers_per_panel] = {};
   for (int64_t row = 0; row < rows; row += mr, x += groups * mr) {
     const int64_t count = rows - row < mr ? rows - row : mr;
+    F32 totals[mr][slivers_per_panel];
     if (count == mr) {
       multiply_rounded_tile<Dot, mr>(x, panel, groups, totals, next);
     } else {
@@ -183,8 +201,8 @@ void multiply_rounded_panel(const RoundedGroup* x, int64_t rows, const Slivers& 
         multiply_rounded_tile<Dot, 2>(x + r, panel, groups, totals + r, next);
       }
     }
-    next += next < next_end ? groups * sliver_line_bytes : 0;
-    finish_rounded_tile(totals, y, row, count);
+    next += next < next_end ? groups * prefetched_line_bytes : 0;
+    finish_slivers(totals[0], slivers_per_panel, y, row, count, 0, lanes);
   }
 }
 
