@@ -133,7 +133,7 @@ Value dequantize_rows(Value levels, Value scale, Value zero_point, bool allows_r
 Hash CompactWeights::key() const {
   op::DequantizeBlocks format = blocks;
   format.allows_rounded_input = false;
-  Hash key = Op(format).hash().add(rows);
+  Hash key = Op(format).hash().add(rows).add(static_cast<int>(storage)).add(is_transposed ? 1 : 0);
   for (const Constant* part : {&elements, &scales, &zero_points, &table}) {
     key.add(*part ? part->key() : Hash());
   }

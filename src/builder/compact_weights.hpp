@@ -22,7 +22,8 @@ struct CompactWeights {
   int64_t rows;
   /// Of floats, only the depth counts.
   op::DequantizeBlocks blocks;
-  /// Row by row, under any shape. Levels are signed if this is int8.
+  /// Row by row, under any shape. Levels are signed if this is int8. 16-bit floats may also come as
+  /// float32 that have no more bits than those.
   Constant elements;
   /// The other operands of `blocks`, where it has them.
   Constant scales{};
@@ -30,6 +31,8 @@ struct CompactWeights {
   Constant table{};
   /// What an element needs, which is less than `blocks.bits` if it was unpacked into a byte.
   int bits = 16;
+  /// Only for float32 elements: whether they lie column by column.
+  bool is_transposed = false;
 
   /// Equal for two uses of the same weights, such as an embedding and the product that is tied to
   /// it.

@@ -213,6 +213,19 @@ def test_float16_weights_that_are_cast_stay_halves():
     assert held_bytes(model) < 0.55 * FLOAT_BYTES
 
 
+@pytest.mark.parametrize("narrow", ["FLOAT16", "BFLOAT16"])
+@pytest.mark.parametrize("all_fit", [True, False])
+def test_floats_that_fit_16_bits_are_held_so(narrow, all_fit, tmp_path):
+    dtype = helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, narrow))
+    weights = (floats(K, N) / 16).astype(dtype).astype(np.float32)
+    weights[-1, -1] += 0 if all_fit else 1e-7
+    model, inputs = node_model("MatMul", np.eye(K, dtype=np.float32), weights)
+    load(model).save(tmp_path / "saved.ulna")
+    for session in (load(model), load(tmp_path / "saved.ulna")):
+        np.testing.assert_array_equal(session.run(inputs)["y0"], weights)
+        assert (session.memory().weight_bytes < 0.55 * FLOAT_BYTES) == all_fit
+
+
 def hybrid_weights(model, rows, depth, scales=1):
     steps = np.random.default_rng(rows).uniform(2e-4, 4e-4, scales)
     levels = np.random.default_rng(len(model.model.buffers)).integers(-127, 128, (rows, depth))

@@ -52,6 +52,17 @@ std::shared_ptr<const void> WeightCache::packed(const Hash& key, size_t bytes,
   return {holder, holder->begin()};
 }
 
+int WeightCache::finding(const Hash& key, FunctionRef<int()> find_out) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = findings_.find(key); known != findings_.end()) {
+    return known->second;
+  }
+  lock.unlock();
+  const int found = find_out();
+  lock.lock();
+  return findings_[key] = found;
+}
+
 void WeightCache::expect_packed(size_t bytes) {
   const std::lock_guard lock(mutex_);
   slab_.expect(bytes);

@@ -44,6 +44,10 @@ class WeightCache {
   std::shared_ptr<const void> packed(const Hash& key, size_t bytes,
                                      FunctionRef<void(std::byte*)> fill);
 
+  /// Something that only reading weights can tell. It is kept for good, so that no later plan reads
+  /// them for it.
+  int finding(const Hash& key, FunctionRef<int()> find_out);
+
   /// See `Slab::expect`.
   void expect_packed(size_t bytes);
   bool has_packed() const { return has_packed_; }
@@ -80,6 +84,7 @@ class WeightCache {
   Prepared prepared_;
   mutable std::mutex mutex_;
   std::unordered_map<Hash, Entry, Hash::Bucket> entries_;
+  std::unordered_map<Hash, int, Hash::Bucket> findings_;
   Slab slab_;
   size_t sweep_at_ = 0;
   Turns making_;

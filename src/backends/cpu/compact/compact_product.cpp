@@ -1,12 +1,13 @@
 // A product whose weights stay in their storage type. The loops inside these are in
-// kernels/compact.cpp, and in kernels/simd_byte_products.hpp where the model allows 8-bit rows.
+// kernels/simd_float_products.hpp, and in kernels/simd_byte_products.hpp where the model allows
+// 8-bit rows.
 //
 // A few rows are bound by the bytes read, so each thread streams its own range of columns, and
 // widens them in registers. More rows are bound by the multiplies:
 //
 //   round all rows to 8 bits, if that is allowed              in parallel
 //   for each band of rows, and each panel of columns          in parallel
-//     widen the panel into scratch, to bytes or to floats
+//     widen the panel into scratch, to bytes or to floats       unless each tile can afford to
 //     multiply each tile of the band by it
 
 #include "backends/cpu/compact/compact_product.hpp"
@@ -14,6 +15,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/panels.hpp"
 
 namespace ulna::cpu {
@@ -25,6 +27,16 @@ constexpr int64_t most_lone_rows = 2;
 /// The depth of a widened panel (KC): as floats it takes a small part of the cache, and for an
 /// ordinary layer it is all there is.
 constexpr int64_t widened_depth = 1024;
+
+/// For up to this many rows, widening is much of the work. A panel is then cut to fit the
+/// first-level cache, where that is twice as fast.
+constexpr int64_t most_rows_of_short_panels = 48;
+constexpr int64_t short_panel_floats = 4 << 10;
+
+/// Each tile widens 16-bit floats for free where the multiplies leave other units idle, and else
+/// for a sixth of its time. Levels cost it a third. For more rows a widened panel is the cheaper.
+constexpr int64_t most_rows_widening_floats = 64;
+constexpr int64_t most_rows_widening_levels = 8;
 
 /// NR on any instruction set.
 constexpr int64_t most_panel_columns = 64;
@@ -66,7 +78,7 @@ class CompactProduct::Run {
               [&](Range grains, int /*thread*/) {
                 const Range all = columns_of(grains, grain);
                 // A second row finds the weights in the cache.
-                const int64_t width = operands_.rows == 1 ? all.size() : grain;
+                const int64_t width = operands_.rows == 1 ? all.size() : most_panel_columns;
                 for (int64_t first = all.begin; first < all.end; first += width) {
                   multiply_each_row(floats, {first, std::min(first + width, all.end)});
                 }
@@ -164,6 +176,9 @@ class CompactProduct::Run {
         if (product_.in_bytes_ != nullptr) {
           product_.in_bytes_->multiply_panel(rounded() + rows.begin * groups_, rows.size(),
                                              slivers_, y, panel);
+        } else if (product_.widens_in_tiles(operands_.rows)) {
+          kernels_.multiply_rows(operands_.x + rows.begin * product_.depth_, rows.size(),
+                                 product_.depth_, slivers_, y);
         } else {
           multiply_widened(rows, y, reinterpret_cast<float*>(panel));
         }
@@ -176,10 +191,12 @@ class CompactProduct::Run {
   void multiply_widened(Range rows, const SliverResults& y, float* panel) const {
     const int64_t depth = product_.depth_;
     const int64_t width = round_up(y.columns, kernels_.lanes);
-    const int64_t part = round_up(ceil_div(depth, ceil_div(depth, widened_depth)), compact_granule);
-    const auto after = [&](int64_t columns) {
-      return slivers_.words + (y.first_column + columns) / kernels_.lanes * slivers_.sliver_bytes;
-    };
+    const int64_t most = rows.size() <= most_rows_of_short_panels
+                             ? short_panel_floats / panel_columns()
+                             : widened_depth;
+    const int64_t part = round_up(ceil_div(depth, ceil_div(depth, most)), compact_granule);
+    const std::byte* next_panel =
+        slivers_.words + (y.first_column + width) / kernels_.lanes * slivers_.sliver_bytes;
     TileEpilogue epilogue = y.epilogue;
     std::array<float, most_panel_columns> bias{};
     if (epilogue.bias != nullptr) {
@@ -201,7 +218,7 @@ class CompactProduct::Run {
             .columns = y.columns,
             .panel_columns = width,
             .k_groups = count,
-            .next = is_last ? after(width) : nullptr},
+            .next = next_panel + first * width * bits_of(slivers_.field) / 8},
            epilogue});
       epilogue.bias = nullptr;
       epilogue.residual = reinterpret_cast<const float*>(epilogue.output);
@@ -245,10 +262,19 @@ CompactProduct::CompactProduct(const CompactWeights& weights, int64_t most_rows,
   }
 }
 
+bool CompactProduct::widens_in_tiles(int64_t rows) const {
+  const Slivers& slivers = weights_->slivers;
+  const int bits = bits_of(slivers.field);
+  const bool has_kernel = kernels_.multiply_rows != nullptr && bits >= 8 && slivers.blocks == 1 &&
+                          depth_ % k_group_bytes == 0 && depth_ <= most_float_products;
+  return has_kernel && in_bytes_ == nullptr && rows > 1 &&
+         rows <= (bits == 16 ? most_rows_widening_floats : most_rows_widening_levels);
+}
+
 void CompactProduct::multiply(const Operands& operands, std::byte* scratch,
                               ThreadPool* threads) const {
   const Run run(*this, operands, scratch, threads);
-  if (operands.rows <= most_lone_rows) {
+  if (operands.rows <= most_lone_rows && !widens_in_tiles(operands.rows)) {
     run.multiply_lone_rows();
   } else {
     run.multiply_bands();

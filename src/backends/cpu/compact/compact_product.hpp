@@ -33,6 +33,8 @@ class CompactProduct {
  private:
   class Run;
 
+  bool widens_in_tiles(int64_t rows) const;
+
   const CompactKernels& kernels_;
   GemmKernels::Gemm gemm_;
   std::shared_ptr<const SliverWeights> weights_;

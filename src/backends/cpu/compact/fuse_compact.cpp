@@ -5,6 +5,7 @@
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/products/epilogue.hpp"
+#include "backends/cpu/products/gemm_weights.hpp"
 #include "ops/checks.hpp"
 #include "ops/gather.hpp"
 #include "ops/matmul.hpp"
@@ -72,11 +73,22 @@ std::optional<CompactWeights> compact_factor(const Node& node, const Target& tar
              : std::nullopt;
 }
 
+/// Weights that were saved as floats have been looked at before, and need not be read now.
+std::optional<CompactWeights> lossless_factor(const Node& node, const Target& target) {
+  const bool is_large =
+      node.op.as<op::MatMul>() != nullptr && node.input(1).count() >= cost::least_widened_weights;
+  const std::optional<Product> product = is_large ? product_of(node) : std::nullopt;
+  return product && !has_saved_gemm_weights(*product, target)
+             ? lossless_compact_form(product->weights, product->depth_major, target)
+             : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Fused> fuse_compact_product(const Node& node, const Neighbours& neighbours,
                                           const Target& target) {
-  const std::optional<CompactWeights> weights = compact_factor(node, target);
+  std::optional<CompactWeights> weights = compact_factor(node, target);
+  weights = weights ? weights : lossless_factor(node, target);
   if (!weights) {
     return std::nullopt;
   }
@@ -92,7 +104,8 @@ std::optional<Fused> fuse_compact_product(const Node& node, const Neighbours& ne
   const int64_t columns = weights->rows;
   const int64_t rows = node.output().count() / columns;
   const CompactProduct product(*weights, rows, target);
-  const auto run = [product, epilogue, bias_slot, rows, columns](const Invocation& call) {
+  auto run = [product, epilogue = std::move(epilogue), bias_slot, rows,
+              columns](const Invocation& call) {
     const auto block_of = [&](Range some_rows, Range some_columns) {
       const int64_t first = some_rows.begin * columns + some_columns.begin;
       return ResultBlock{call.output() + first * float_bytes, columns * float_bytes, some_rows,
@@ -106,7 +119,7 @@ std::optional<Fused> fuse_compact_product(const Node& node, const Neighbours& ne
     epilogue.prepare(y, block_of({0, rows}, {0, columns}), call);
     product.multiply({call.input<float>(0), rows, y, finish}, call.scratch, &call.threads);
   };
-  fused.workload = workload_of(run, {scratch_of(product.scratch_bytes(target.threads))});
+  fused.workload = workload_of(std::move(run), {scratch_of(product.scratch_bytes(target.threads))});
   return fused;
 }
 

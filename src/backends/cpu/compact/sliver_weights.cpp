@@ -10,6 +10,7 @@
 #include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/panels.hpp"
 #include "base/arithmetic.hpp"
+#include "ops/movement.hpp"
 
 namespace ulna::cpu {
 namespace {
@@ -79,8 +80,8 @@ class ParameterPacker {
       operands_.pack_panel(values_.as<std::byte>() + first * blocks * float_bytes, float_bytes,
                            blocks * float_bytes, blocks, std::min(lanes, columns - first),
                            reinterpret_cast<std::byte*>(sliver.data()));
-      kernels_.store_parameters(sliver.data(), blocks * lanes, packed_.format,
-                                target + bytes(first / lanes * blocks));
+      kernels_.store_as(sliver.data(), blocks * lanes, packed_.format,
+                        target + bytes(first / lanes * blocks));
     }
   }
 
@@ -145,6 +146,33 @@ void pack_words(const CompactWeights& weights, const Slivers& layout, const Targ
   }
 }
 
+void pack_narrowed_floats(const CompactWeights& weights, const Slivers& layout,
+                          const Target& target, std::byte* words) {
+  const auto& kernels = target.kernels<CompactKernels>();
+  const int64_t lanes = kernels.lanes;
+  const int64_t k_stride = (weights.is_transposed ? weights.rows : 1) * float_bytes;
+  const int64_t column_stride = (weights.is_transposed ? 1 : weights.blocks.depth) * float_bytes;
+  const FloatFormat format =
+      layout.field == Field::float16 ? FloatFormat::float16 : FloatFormat::bfloat16;
+  const SharedBytes source = weights.elements.bytes();
+  // A few lines of the source at a time, each from its start to its end.
+  const int64_t band = weights.is_transposed ? compact_granule : layout.depth;
+  std::vector<float> part(band * lanes);
+  for (int64_t k = 0; k < layout.depth; k += band) {
+    const int64_t count = std::clamp<int64_t>(weights.blocks.depth - k, 0, band);
+    std::ranges::fill(part, 0);
+    for (int64_t first = 0; first < weights.rows; first += lanes) {
+      if (count > 0) {
+        target.kernels<OperandKernels>().pack_panel(
+            source.begin() + k * k_stride + first * column_stride, k_stride, column_stride, count,
+            std::min(lanes, weights.rows - first), reinterpret_cast<std::byte*>(part.data()));
+      }
+      kernels.store_as(part.data(), std::ssize(part), format,
+                       words + (first * layout.depth + k * lanes) * int64_t{sizeof(uint16_t)});
+    }
+  }
+}
+
 SliverWeights pack_slivers(const CompactWeights& weights, Hash key, const Target& target) {
   const int lanes = target.kernels<CompactKernels>().lanes;
   Slivers slivers = sliver_layout(weights, lanes);
@@ -157,7 +185,8 @@ SliverWeights pack_slivers(const CompactWeights& weights, Hash key, const Target
   const int64_t zeros_offset = scales_offset + scales.bytes(count * slivers.blocks);
   const auto bytes = static_cast<size_t>(zeros_offset + zero_points.bytes(count * slivers.blocks));
   const std::shared_ptr<const void> memory = target.packed(key, bytes, [&](std::byte* place) {
-    pack_words(weights, slivers, target, place);
+    const bool is_wide = weights.elements.type().dtype == DataType::float32;
+    (is_wide ? pack_narrowed_floats : pack_words)(weights, slivers, target, place);
     scales.pack(weights.rows, slivers.blocks, place + scales_offset);
     zero_points.pack(weights.rows, slivers.blocks, place + zeros_offset);
   });
@@ -176,6 +205,11 @@ SliverWeights pack_slivers(const CompactWeights& weights, Hash key, const Target
   return {slivers, memory, bytes};
 }
 
+Hash sliver_key(const CompactWeights& weights) { return weights.key().add("slivers"); }
+
+/// Each block adds a term to one float.
+constexpr int64_t most_compact_depth = most_float_products * compact_granule;
+
 }  // namespace
 
 std::optional<CompactWeights> worthwhile_compact_form(const Constant& matrix, bool transposed,
@@ -190,15 +224,56 @@ std::optional<CompactWeights> worthwhile_compact_form(const Constant& matrix, bo
       weights->storage == Storage::levels
           ? weights->blocks.allows_rounded_input || count >= cost::least_widened_weights
           : !target.in_halves && count >= cost::least_widened_weights;
-  // Each block adds a term to one float.
-  const bool fits = weights->blocks.depth <= most_float_products * compact_granule &&
+  const bool fits = weights->blocks.depth <= most_compact_depth &&
                     (has_one_block(*weights) || weights->blocks.block % compact_granule == 0);
   return pays && fits ? weights : std::nullopt;
 }
 
+std::optional<CompactWeights> lossless_compact_form(const Constant& matrix, bool transposed,
+                                                    const Target& target) {
+  const TensorType& type = matrix.type();
+  if (type.dtype != DataType::float32 || type.shape.rank() != 2 || target.in_halves ||
+      type.shape.count() < cost::least_widened_weights) {
+    return std::nullopt;
+  }
+  // Any other recipe would have to be evaluated once more, only to be looked at.
+  if (const Op* last = matrix.op()) {
+    const auto* copy = last->as<op::StridedCopy>();
+    const Constant& source = matrix.operands()[0];
+    const bool turns =
+        copy != nullptr && copy->is_transpose(source.type().shape) && copy->axes[0] == 1;
+    return turns ? lossless_compact_form(source, !transposed, target) : std::nullopt;
+  }
+  const int64_t depth = type.shape[transposed ? 0 : 1];
+  if (depth > most_compact_depth) {
+    return std::nullopt;
+  }
+  const auto form = [&](FloatFormat format) {
+    return CompactWeights{
+        .storage = format == FloatFormat::float16 ? Storage::float16 : Storage::bfloat16,
+        .rows = type.shape[transposed ? 1 : 0],
+        .blocks = {.depth = depth, .block = depth},
+        .elements = matrix,
+        .is_transposed = transposed};
+  };
+  const auto find_format = [&] {
+    for (const FloatFormat format : {FloatFormat::bfloat16, FloatFormat::float16}) {
+      if (target.has_saved(sliver_key(form(format)))) {
+        return static_cast<int>(format);
+      }
+    }
+    const SharedBytes bytes = matrix.bytes();
+    return static_cast<int>(target.kernels<CompactKernels>().exact_format(
+        reinterpret_cast<const float*>(bytes.begin()), type.shape.count()));
+  };
+  const auto format = static_cast<FloatFormat>(
+      target.weights.finding(Hash(matrix.key()).add("format"), find_format));
+  return format != FloatFormat::float32 ? std::optional(form(format)) : std::nullopt;
+}
+
 std::shared_ptr<const SliverWeights> sliver_weights(const CompactWeights& weights,
                                                     const Target& target) {
-  const Hash key = weights.key().add("slivers");
+  const Hash key = sliver_key(weights);
   return target.weights.get<SliverWeights>(key, weights.elements,
                                            [&] { return pack_slivers(weights, key, target); });
 }

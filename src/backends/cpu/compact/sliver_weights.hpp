@@ -14,6 +14,11 @@ namespace ulna::cpu {
 std::optional<CompactWeights> worthwhile_compact_form(const Constant& matrix, bool transposed,
                                                       const Target& target);
 
+/// The same for float32 weights that all fit 16 bits exactly, as those of a network do that was
+/// trained or published so. The first time, this reads them.
+std::optional<CompactWeights> lossless_compact_form(const Constant& matrix, bool transposed,
+                                                    const Target& target);
+
 /// Compact weights, packed as kernels/compact.hpp describes.
 struct SliverWeights {
   Slivers slivers;

@@ -1,10 +1,10 @@
-// Compact weights in float32 arithmetic, and what prepares the operands of all their products.
-// Those in integers are in simd_byte_products.hpp.
+// What prepares the operands of products with compact weights. The products themselves are in
+// simd_float_products.hpp and simd_byte_products.hpp.
 
 #include "backends/cpu/kernels/compact.hpp"
 
-#include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/kernels/simd_byte_products.hpp"
+#include "backends/cpu/kernels/simd_float_products.hpp"
 
 namespace ulna::cpu {
 namespace {
@@ -18,8 +18,7 @@ ULNA_INLINE U32 swap_bits(U32 x, uint32_t mask, int distance) {
 void arrange_words(std::byte* words, int64_t vectors, Field field, uint32_t flip, bool high_first) {
   for (; vectors > 0; --vectors, words += vector_bytes) {
     U32 word = read<U32>(words) ^ flip;
-    if (field == Field::float16) {
-      // The instruction that widens halves takes them side by side.
+    if (bits_of(field) == 16) {
       auto* halves = reinterpret_cast<int16_t*>(words);
       store(halves, bits_as<I32>(word << 16) >> 16);
       store(halves + lanes, bits_as<I32>(word) >> 16);
@@ -37,23 +36,32 @@ void arrange_words(std::byte* words, int64_t vectors, Field field, uint32_t flip
 }
 
 FloatFormat exact_float_format(const float* values, int64_t count) {
-  I32 beyond_bfloat{};
-  I32 beyond_half{};
-  for_each_vector(count, [&](int64_t i, int length) ULNA_LAMBDA {
-    const F32 x = load(values + i, length);
-    uint16_t halves[lanes];
-    narrow_to_halves(halves, x);
-    beyond_bfloat |= bits_as<I32>(x) & 0xffff;
-    beyond_half |= widen_halves(halves) != x;
-  });
-  if (sum_of_lanes(beyond_bfloat) == 0) {
+  const auto all_hold = [&](const auto& loses_bits) ULNA_LAMBDA {
+    // Nearly all that fail do so at once.
+    constexpr int64_t stretch = 1024;
+    for (int64_t first = 0; first < count; first += stretch) {
+      I32 lost{};
+      for_each_vector(count - first < stretch ? count - first : stretch,
+                      [&](int64_t i, int length)
+                          ULNA_LAMBDA { lost |= loses_bits(load(values + first + i, length)); });
+      if (sum_of_lanes(lost) != 0) {
+        return false;
+      }
+    }
+    return true;
+  };
+  if (all_hold([](F32 x) ULNA_LAMBDA { return bits_as<I32>(x) & 0xffff; })) {
     return FloatFormat::bfloat16;
   }
-  return sum_of_lanes(beyond_half) == 0 ? FloatFormat::float16 : FloatFormat::float32;
+  const auto changes_as_half = [](F32 x) ULNA_LAMBDA {
+    uint16_t halves[lanes];
+    narrow_to_halves(halves, x);
+    return widen_halves(halves) != x;
+  };
+  return all_hold(changes_as_half) ? FloatFormat::float16 : FloatFormat::float32;
 }
 
-void store_block_parameters(const float* values, int64_t count, FloatFormat format,
-                            std::byte* target) {
+void store_in_format(const float* values, int64_t count, FloatFormat format, std::byte* target) {
   for (int64_t i = 0; i < count; i += lanes) {
     const F32 x = load(values + i);
     if (format == FloatFormat::float32) {
@@ -62,108 +70,6 @@ void store_block_parameters(const float* values, int64_t count, FloatFormat form
       narrow_to_halves(reinterpret_cast<uint16_t*>(target) + i, x);
     } else {
       store(reinterpret_cast<int16_t*>(target) + i, bits_as<I32>(x) >> 16);
-    }
-  }
-}
-
-ULNA_INLINE F32 look_up(const float* table, I32 indices) {
-  F32 found = permute(load(table), indices & (lanes - 1));
-  ULNA_UNROLL
-  for (int first = lanes; first < 16; first += lanes) {
-    found = indices < first ? found : permute(load(table + first), indices & (lanes - 1));
-  }
-  return found;
-}
-
-/// Element k from `words` on, before its scale.
-template <Field F>
-ULNA_INLINE F32 centred_element(const std::byte* words, int k, F32 zero_point, const float* table) {
-  constexpr int bits = bits_of(F);
-  constexpr int per_word = 32 / bits;
-  if constexpr (F == Field::float16) {
-    return widen_halves(reinterpret_cast<const uint16_t*>(words) + k * lanes);
-  }
-  const U32 word = read<U32>(words + k / per_word * vector_bytes);
-  if constexpr (F == Field::bfloat16) {
-    return bits_as<F32>(k % 2 == 0 ? word << 16 : word & 0xffff0000U);
-  }
-  const int shift = k % 4 * 8 + k % per_word / 4 * bits;
-  constexpr uint32_t mask = (1U << bits) - 1;
-  if constexpr (F == Field::table_indices) {
-    return look_up(table, bits_as<I32>(word >> shift & mask)) - zero_point;
-  }
-  // A level is converted where it lies in its half of the word, and a multiply does the shift.
-  const I32 level = bits_as<I32>(word >> (shift / 16 * 16) & mask << shift % 16);
-  return fma(to_float(level), splat(1.0F / static_cast<float>(1 << shift % 16)), -zero_point);
-}
-
-/// The elements that one turn of a loop takes: whole words, and enough to pay for the turn.
-template <Field F>
-constexpr int elements_per_turn = F == Field::two_bits ? 16 : 8;
-
-template <Field F>
-constexpr int bytes_per_turn = elements_per_turn<F>* bits_of(F) / 32 * vector_bytes;
-
-/// Only 16-bit floats are widened so fast that they wait for memory.
-template <Field F>
-constexpr int float_row_ways = bits_of(F) == 16 ? 4 : (F == Field::table_indices ? 1 : 2);
-
-template <Field F>
-void multiply_row_by(const float* x, const Slivers& weights, const SliverResults& y) {
-  constexpr int ways = float_row_ways<F>;
-  const auto sum = [&](const SliverStarts<ways>& starts, F32(&totals)[ways]) ULNA_LAMBDA {
-    ParameterReader<ways> scales(weights.scales, starts.blocks);
-    ParameterReader<ways> zero_points(weights.zero_points, starts.blocks);
-    for (int64_t k = 0, offset = 0, block_end = 0; k < weights.depth;) {
-      if (k == block_end) {
-        if constexpr (bits_of(F) < 16) {
-          scales.advance();
-          zero_points.advance();
-        }
-        block_end = k + weights.block < weights.depth ? k + weights.block : weights.depth;
-      }
-      // Two for each sliver, to cover the latency.
-      F32 sums[ways][2] = {};
-      const int64_t end = k + most_float_terms < block_end ? k + most_float_terms : block_end;
-      for (; k < end; k += elements_per_turn<F>, offset += bytes_per_turn<F>) {
-        ULNA_UNROLL
-        for (int i = 0; i < elements_per_turn<F>; ++i) {
-          const F32 element = splat(x[k + i]);
-          ULNA_UNROLL
-          for (int way = 0; way < ways; ++way) {
-            const F32 weight = centred_element<F>(starts.words[way] + offset, i,
-                                                  zero_points.values[way], weights.table);
-            sums[way][i % 2] = fma(element, weight, sums[way][i % 2]);
-          }
-        }
-      }
-      ULNA_UNROLL
-      for (int way = 0; way < ways; ++way) {
-        totals[way] = fma(sums[way][0] + sums[way][1], scales.values[way], totals[way]);
-      }
-    }
-  };
-  multiply_in_streams<ways>(weights, y, sum);
-}
-
-template <Field F>
-void widen_sliver(const Slivers& weights, int64_t sliver, int64_t first, int64_t end, float* target,
-                  int64_t stride) {
-  const SliverStarts<1> start(weights, sliver, 0, sliver, first / weights.block);
-  const std::byte* words = start.words[0] + first / elements_per_turn<F> * bytes_per_turn<F>;
-  ParameterReader<1> scale(weights.scales, start.blocks);
-  ParameterReader<1> zero_point(weights.zero_points, start.blocks);
-  for (int64_t k = first, block_end = first - first % weights.block; k < end;
-       k += elements_per_turn<F>, words += bytes_per_turn<F>) {
-    if (bits_of(F) < 16 && k >= block_end) {
-      scale.advance();
-      zero_point.advance();
-      block_end += weights.block;
-    }
-    ULNA_UNROLL
-    for (int i = 0; i < elements_per_turn<F>; ++i, target += stride) {
-      const F32 weight = centred_element<F>(words, i, zero_point.values[0], weights.table);
-      store(target, bits_of(F) == 16 ? weight : weight * scale.values[0]);
     }
   }
 }
@@ -186,6 +92,19 @@ const FieldKernels& kernels_for(Field field) {
 
 void multiply_float_row(const float* x, const Slivers& weights, const SliverResults& y) {
   kernels_for(weights.field).multiply_row(x, weights, y);
+}
+
+/// Levels take registers for their zero points, and so have a lower tile.
+void multiply_float_rows(const float* x, int64_t rows, int64_t depth, const Slivers& weights,
+                         const SliverResults& y) {
+  switch (weights.field) {
+    case Field::float16:
+      return multiply_rows_by<Field::float16, 6>(x, 0, rows, depth, weights, y);
+    case Field::bfloat16:
+      return multiply_rows_by<Field::bfloat16, 6>(x, 0, rows, depth, weights, y);
+    default:
+      return multiply_rows_by<Field::eight_bits, 4>(x, 0, rows, depth, weights, y);
+  }
 }
 
 void widen_any_sliver(const Slivers& weights, int64_t sliver, int64_t first, int64_t end,
@@ -243,15 +162,17 @@ const ByteProductKernels* byte_products_for(Isa isa, Field field) {
 
 template <Isa>
 const CompactKernels& CompactKernels::of() {
-  static constexpr CompactKernels kernels{.lanes = cpu::lanes,
-                                          .panel_slivers = slivers_per_panel,
-                                          .arrange = arrange_words,
-                                          .exact_format = exact_float_format,
-                                          .store_parameters = store_block_parameters,
-                                          .multiply_row = multiply_float_row,
-                                          .widen = widen_any_sliver,
-                                          .round_row = round_row_to_bytes,
-                                          .byte_products = byte_products_for};
+  static constexpr CompactKernels kernels{
+      .lanes = cpu::lanes,
+      .panel_slivers = slivers_per_panel,
+      .arrange = arrange_words,
+      .exact_format = exact_float_format,
+      .store_as = store_in_format,
+      .multiply_row = multiply_float_row,
+      .multiply_rows = this_isa == Isa::portable ? nullptr : multiply_float_rows,
+      .widen = widen_any_sliver,
+      .round_row = round_row_to_bytes,
+      .byte_products = byte_products_for};
   return kernels;
 }
 

@@ -15,7 +15,8 @@
 //   4 bits   | k4 k0 | k5 k1 | k6 k2 | k7 k3 |      from the low byte on, each with its high half
 //   first
 //
-// Scales and zero points lie apart, as a vector for each sliver and block.
+// 16-bit floats lie as [depth][column]. Scales and zero points lie apart, as a vector for each
+// sliver and block.
 
 namespace ulna::cpu {
 
@@ -98,11 +99,16 @@ struct CompactKernels {
   /// The narrowest that holds all of these exactly.
   FloatFormat (*exact_format)(const float* values, int64_t count);
   /// For whole vectors.
-  void (*store_parameters)(const float* values, int64_t count, FloatFormat format,
-                           std::byte* target);
+  void (*store_as)(const float* values, int64_t count, FloatFormat format, std::byte* target);
 
   /// x has the padded depth.
   void (*multiply_row)(const float* x, const Slivers& weights, const SliverResults& y);
+
+  /// For at most a panel's columns, which each tile of rows widens in its registers. Only for
+  /// elements of 8 or 16 bits in one block, whose depth is a multiple of four up to
+  /// `most_float_products`. x has two rows or more. Null where widening is too slow for that.
+  void (*multiply_rows)(const float* x, int64_t rows, int64_t depth, const Slivers& weights,
+                        const SliverResults& y);
 
   /// Writes a sliver's real values from `first` to `end` along the depth, which are multiples of
   /// the granule, as vectors that lie `stride` floats apart.

@@ -15,10 +15,7 @@
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
-constexpr int slivers_per_panel = register_count / 8;
 constexpr int group_k_groups = RoundedGroup::size / k_group_bytes;
-
-constexpr int rounded_row_ways = 4;
 
 /// Calls `body(offset of its words, scales, zero points)` for each group of the slivers.
 template <int Bits, int Ways, class Body>
@@ -65,7 +62,7 @@ ULNA_INLINE F32 add_group(F32 total, I32 sum, const RoundedGroup& x, F32 scale, 
 
 template <class Dot, int Bits>
 void multiply_rounded_row(const RoundedGroup* x, const Slivers& weights, const SliverResults& y) {
-  constexpr int ways = rounded_row_ways;
+  constexpr int ways = Bits == 2 ? 2 : 4;  // With 2 bits, memory is not the limit.
   constexpr int step = Dot::most_k_groups;
   constexpr int shift = level_offset<Dot, Bits>;
   const auto sum = [&](const SliverStarts<ways>& starts, F32(&totals)[ways]) ULNA_LAMBDA {

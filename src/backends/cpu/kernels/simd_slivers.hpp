@@ -8,6 +8,8 @@
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
+constexpr int slivers_per_panel = register_count / 8;
+
 ULNA_INLINE F32 widen_bfloats(const std::byte* source) {
   return bits_as<F32>(bits_as<U32>(widen(reinterpret_cast<const int16_t*>(source))) << 16);
 }

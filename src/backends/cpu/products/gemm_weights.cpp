@@ -52,6 +52,14 @@ GemmWeights pack_real_weights(const Product& product, const Hash& key, const Tar
   return packed;
 }
 
+Hash gemm_key(const Product& product, const Target& target) {
+  Hash key = product.key().add("gemm");
+  if (product.is_integer() || target.in_halves) {
+    key.add(WindowRuns(product.geometry).count);
+  }
+  return key;
+}
+
 }  // namespace
 
 WindowRuns::WindowRuns(const Geometry& geometry) {
@@ -100,14 +108,15 @@ size_t GemmWeights::byte_size() const {
 
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target) {
   const Product& product = spec.product;
-  Hash key = product.key().add("gemm");
-  if (product.is_integer() || target.in_halves) {
-    key.add(WindowRuns(product.geometry).count);
-  }
+  const Hash key = gemm_key(product, target);
   return target.weights.get<GemmWeights>(key, product.weights, [&] {
     return product.is_integer() ? pack_integer_weights(spec, key, target)
                                 : pack_real_weights(product, key, target);
   });
+}
+
+bool has_saved_gemm_weights(const Product& product, const Target& target) {
+  return target.has_saved(gemm_key(product, target));
 }
 
 ElementFormat operand_format(Dot dot, const ElementFormat& natural, const GemmKernels& kernels) {

@@ -80,6 +80,9 @@ inline bool takes_bytes(Dot dot) {
 /// From the cache, or packed now.
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target);
 
+/// Whether a saved model offers them.
+bool has_saved_gemm_weights(const Product& product, const Target& target);
+
 GemmWeights pack_integer_weights(const LayerSpec& spec, const Hash& key, const Target& target);
 
 /// The format in which the kernel reads an input that is stored as `natural`.
