@@ -185,7 +185,7 @@ constexpr Definition convolution_table[] = {
     {"DEPTHWISE_CONV_2D", depthwise_conv_2d, check_window<schema::DepthwiseConv2DOptions>,
      hybrid_note},
     {"FULLY_CONNECTED", fully_connected, check_fully_connected,
-     "No shuffled weights. A large hybrid layer rounds its input to 8 bits, as in LiteRT."},
+     "No shuffled weights. A large hybrid layer rounds its input to 8 bits on `cpu`."},
     {"L2_POOL_2D", l2_pool_2d, check_window<schema::Pool2DOptions>},
     {"MAX_POOL_2D", pool_2d<op::PoolKind::max>, check_window<schema::Pool2DOptions>},
     {"TRANSPOSE_CONV", transpose_conv, check_window<schema::TransposeConvOptions>, hybrid_note},
