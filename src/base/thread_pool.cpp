@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -53,15 +54,20 @@ class CoreWatch {
 };
 
 /// One thread's tasks. It takes them from the front, and the other threads from the back.
+///
+/// A cache line can take a quarter of a microsecond from core to core, and a job only a few. So all
+/// that a thread needs to start is on this one line.
 class alignas(default_alignment) Share {
  public:
-  void assign(uint32_t begin, uint32_t end) {
+  void assign(const ThreadPool::Task& task, uint32_t begin, uint32_t end) {
+    task_.emplace(task);
     range_.store({begin, end}, std::memory_order_release);
   }
 
   /// Negative if none is left.
   int64_t claim(bool front) {
-    Range range = range_.load(std::memory_order_relaxed);
+    // The owner starts with a guess. A load would fetch the line once to read and again to write.
+    Range range = front ? Range{0, 1} : range_.load(std::memory_order_relaxed);
     while (range.begin < range.end) {
       const Range rest =
           front ? Range{range.begin + 1, range.end} : Range{range.begin, range.end - 1};
@@ -72,12 +78,17 @@ class alignas(default_alignment) Share {
     return -1;
   }
 
+  /// Only after a claim. The job cannot end until that task is reported, so even a worker that
+  /// arrives a job late calls the right function.
+  void run(int64_t index, int thread) const { (*task_)(index, thread); }
+
  private:
   struct alignas(8) Range {
     uint32_t begin;
     uint32_t end;
   };
   std::atomic<Range> range_{};
+  std::optional<ThreadPool::Task> task_;
 };
 
 }  // namespace
@@ -105,12 +116,13 @@ class ThreadPool::Workers {
     if (busy_.exchange(true, std::memory_order_acquire)) {
       return false;
     }
-    task_ = &task;
-    callers_core_.store(current_core(), std::memory_order_relaxed);
+    if (const int core = current_core(); core != callers_core_.load(std::memory_order_relaxed)) {
+      callers_core_.store(core, std::memory_order_relaxed);
+    }
     const uint32_t all_done = finished_.value() + task_count;
     const uint64_t size = shares_.size();
     for (uint64_t thread = 0; thread < size; ++thread) {
-      shares_[thread].assign(task_count * thread / size, task_count * (thread + 1) / size);
+      shares_[thread].assign(task, task_count * thread / size, task_count * (thread + 1) / size);
     }
     jobs_.add(1);
     work(0);
@@ -154,24 +166,22 @@ class ThreadPool::Workers {
     }
   }
 
-  /// `task_` is read only after a claim. The job cannot end until that task is reported, so even a
-  /// worker that arrives a job late calls the right function.
   void work(int thread) noexcept {
-    uint32_t done = 0;
     for (size_t distance = 0; distance < shares_.size(); ++distance) {
+      uint32_t done = 0;
       Share& share = shares_[(thread + distance) % shares_.size()];
       for (int64_t task = 0; (task = share.claim(distance == 0)) >= 0; ++done) {
         try {
-          (*task_)(task, thread);
+          share.run(task, thread);
         } catch (...) {
           if (!has_failed_.exchange(true)) {
             failure_ = std::current_exception();
           }
         }
       }
-    }
-    if (done > 0) {
-      finished_.add(done);
+      if (done > 0) {
+        finished_.add(done);
+      }
     }
   }
 
@@ -181,9 +191,9 @@ class ThreadPool::Workers {
   std::vector<Share> shares_;
   std::vector<std::thread> threads_;
   const int process_ = process_id();
-  alignas(default_alignment) std::atomic<bool> busy_ = false;
-  const Task* task_ = nullptr;
   std::atomic<int> callers_core_ = -1;
+  /// Workers do not read this line, so it stays with the caller.
+  alignas(default_alignment) std::atomic<bool> busy_ = false;
   std::atomic<bool> has_failed_ = false;
   /// What the job's first failed task threw.
   std::exception_ptr failure_;

@@ -80,6 +80,8 @@ constexpr int64_t least_compact_weights = 16 << 10;
 constexpr int64_t least_widened_weights = 64 << 10;
 /// They come from the cache in a small model, and from memory in a large one.
 constexpr double compact_bytes_per_cycle = 12;
+/// A task of this length has streams of weights that the prefetcher has time to pick up.
+constexpr double long_stream_cycles = 100'000;
 /// With this many rows, widening a panel to floats costs about 2% of using it.
 constexpr int64_t least_widening_rows = 192;
 /// Rounding an element of a row to 8 bits, with its share of the search for the scale.

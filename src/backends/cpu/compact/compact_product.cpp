@@ -41,6 +41,14 @@ constexpr int64_t most_rows_widening_levels = 8;
 /// NR on any instruction set.
 constexpr int64_t most_panel_columns = 64;
 
+/// One for each thread, unless they are long. More would cut the streams of weights short.
+int64_t lone_row_tasks(double cycles, int threads) {
+  const int64_t tasks = task_count(cycles, threads);
+  return cycles < cost::long_stream_cycles * static_cast<double>(tasks)
+             ? std::min<int64_t>(tasks, threads)
+             : tasks;
+}
+
 int64_t whole_lines(int64_t bytes) { return round_up(bytes, int64_t{default_alignment}); }
 
 }  // namespace
@@ -71,19 +79,21 @@ class CompactProduct::Run {
                     0);
       }
     }
-    const float* floats = is_padded ? padded : operands_.x;
-    // Two threads should not write to one line.
-    constexpr int64_t grain = default_alignment / float_bytes;
-    share_out(ceil_div(product_.columns_, grain), product_.cycles(operands_.rows),
-              [&](Range grains, int /*thread*/) {
-                const Range all = columns_of(grains, grain);
-                // A second row finds the weights in the cache.
-                const int64_t width = operands_.rows == 1 ? all.size() : most_panel_columns;
-                for (int64_t first = all.begin; first < all.end; first += width) {
-                  multiply_each_row(floats, {first, std::min(first + width, all.end)});
-                }
-                operands_.finish({0, operands_.rows}, all);
-              });
+    const int64_t tasks =
+        threads_ == nullptr ? 1 : lone_row_tasks(product_.cycles(operands_.rows), threads_->size());
+    // With a copy, another core fetches a few lines at once, and not a chain of references.
+    const auto task = [run = *this, tasks](int64_t index, int /*thread*/) {
+      // Two threads should not write to one line.
+      constexpr int64_t grain = default_alignment / float_bytes;
+      run.multiply_each_row(
+          run.columns_of(part_of(ceil_div(run.product_.columns_, grain), index, tasks), grain));
+    };
+    if (tasks == 1) {
+      task(0, 0);
+    } else {
+      threads_->run(tasks, task);
+    }
+    operands_.finish({0, operands_.rows}, {0, product_.columns_});
   }
 
   void multiply_bands() const {
@@ -138,13 +148,27 @@ class CompactProduct::Run {
     return {columns.begin, columns.size(), y};
   }
 
-  void multiply_each_row(const float* floats, Range columns) const {
-    for (int64_t row = 0; row < operands_.rows; ++row) {
-      const SliverResults y = results_at(row, columns);
-      if (product_.in_bytes_ != nullptr) {
-        product_.in_bytes_->multiply_row(rounded() + row * groups_, slivers_, y);
-      } else {
-        kernels_.multiply_row(floats + row * slivers_.depth, slivers_, y);
+  void multiply_each_row(Range columns) const {
+    const bool in_bytes = product_.in_bytes_ != nullptr;
+    const float* floats =
+        slivers_.depth != product_.depth_ ? reinterpret_cast<float*>(scratch_) : operands_.x;
+    // The caller has just written the row. Each line in turn would come from its cache too late.
+    const auto* first_row = in_bytes ? scratch_ : reinterpret_cast<const std::byte*>(floats);
+    const int64_t row_bytes =
+        in_bytes ? groups_ * int64_t{sizeof(RoundedGroup)} : slivers_.depth * float_bytes;
+    for (int64_t offset = 0; offset < row_bytes; offset += default_alignment) {
+      __builtin_prefetch(first_row + offset);
+    }
+    // A second row finds the weights in the cache.
+    const int64_t width = operands_.rows == 1 ? columns.size() : most_panel_columns;
+    for (int64_t first = columns.begin; first < columns.end; first += width) {
+      for (int64_t row = 0; row < operands_.rows; ++row) {
+        const SliverResults y = results_at(row, {first, std::min(first + width, columns.end)});
+        if (in_bytes) {
+          product_.in_bytes_->multiply_row(rounded() + row * groups_, slivers_, y);
+        } else {
+          kernels_.multiply_row(floats + row * slivers_.depth, slivers_, y);
+        }
       }
     }
   }
@@ -229,7 +253,7 @@ class CompactProduct::Run {
   const CompactProduct& product_;
   const CompactKernels& kernels_;
   const Slivers& slivers_;
-  const Operands& operands_;
+  Operands operands_;
   std::byte* scratch_;
   ThreadPool* threads_;
   /// Of a rounded row.
