@@ -119,6 +119,14 @@ Constant as_16_bits(const Constant& wide) {
   return source ? source.derived(*wide.op(), {source.type().dtype, wide.type().shape}) : source;
 }
 
+/// The result of DequantizeBlocks that a constant is moved or cast from, if there is one.
+Constant blocks_under(const Constant& constant) {
+  if (is_moved(constant) || made_by<op::Cast>(constant) != nullptr) {
+    return blocks_under(operand_of(constant, 0));
+  }
+  return made_by<Blocks>(constant) != nullptr ? constant : Constant();
+}
+
 }  // namespace
 
 Value dequantize_rows(Value levels, Value scale, Value zero_point, bool allows_rounded_input) {
@@ -165,10 +173,13 @@ std::optional<CompactWeights> compact_form(const Constant& matrix, bool transpos
 }
 
 bool is_stored_in_blocks(const Constant& weights) {
-  if (is_moved(weights) || made_by<op::Cast>(weights) != nullptr) {
-    return is_stored_in_blocks(operand_of(weights, 0));
-  }
-  return made_by<Blocks>(weights) != nullptr;
+  return static_cast<bool>(blocks_under(weights));
+}
+
+size_t least_held_bytes(const Constant& constant) {
+  const Constant recipe = blocks_under(constant);
+  return recipe ? constant.type().shape.count() * in_blocks(recipe).bits / 8
+                : constant.type().byte_size();
 }
 
 }  // namespace ulna

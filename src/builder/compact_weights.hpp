@@ -45,4 +45,8 @@ std::optional<CompactWeights> compact_form(const Constant& matrix, bool transpos
 /// Whether a constant is made by `op::DequantizeBlocks`, and then at most moved or cast.
 bool is_stored_in_blocks(const Constant& weights);
 
+/// What a backend needs at least to hold a constant: its levels if it has any, or else its
+/// elements.
+size_t least_held_bytes(const Constant& constant);
+
 }  // namespace ulna

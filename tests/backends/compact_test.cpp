@@ -257,6 +257,7 @@ TEST(CpuCompactWeights, AreHeldOnceForALookupAndAScaledProduct) {
   };
   const Value rows = gather(weights(false), graph.add_input({DataType::int64, {3}}), 0);
   graph.outputs = {linear(rows, weights(true)) * 0.3};
+  EXPECT_EQ(least_held_bytes(transpose(weights(true), {1, 0}).constant()), bytes.count());
   EXPECT_EQ(held_weight_bytes(graph), bytes.type().byte_size() + scales.type().byte_size());
 }
 

@@ -247,7 +247,9 @@ def test_a_hybrid_lstm(batch):
     model, x, units = Model(), floats(batch, 6, 70), 96
     operands = [model.input(shape=x.shape)]
     operands += [hybrid_weights(model, units, depth) for depth in (70, units) for _ in range(4)]
-    operands += [-1] * 3 + [model.constant(floats(units, seed=gate)) for gate in range(4)] + [-1] * 2
+    operands += (
+        [-1] * 3 + [model.constant(floats(units, seed=gate)) for gate in range(4)] + [-1] * 2
+    )
     operands += [model.tensor(shape=(batch, units), isVariable=True) for _ in range(2)] + [-1] * 4
     settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4)
     model.returns(model.apply("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, settings))
