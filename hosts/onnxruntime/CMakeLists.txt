@@ -5,6 +5,7 @@ add_library(ulna_onnxruntime MODULE ${sources})
 ulna_compile_by_folder(ulna_onnxruntime)
 target_include_directories(ulna_onnxruntime PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(ulna_onnxruntime PRIVATE ulna::ulna)
+ulna_require_header(ulna_onnxruntime protozero/pbf_writer.hpp libprotozero-dev)
 target_link_options(ulna_onnxruntime PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # It only describes graphs and passes runs on.

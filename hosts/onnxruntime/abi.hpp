@@ -15,6 +15,7 @@ constexpr uint32_t api_version = 23;
 struct OrtAllocator;
 struct OrtApi;
 struct OrtDataTransferImpl;
+struct OrtEnv;
 struct OrtEpApi;
 struct OrtEpDevice;
 struct OrtEpGraphSupportInfo;
@@ -28,6 +29,8 @@ struct OrtNode;
 struct OrtNodeComputeContext;
 struct OrtNodeFusionOptions;
 struct OrtOpAttr;
+struct OrtRunOptions;
+struct OrtSession;
 struct OrtSessionOptions;
 struct OrtStatus;
 struct OrtTensorTypeAndShapeInfo;
@@ -36,7 +39,11 @@ struct OrtValue;
 struct OrtValueInfo;
 
 enum OrtErrorCode : int { ORT_INVALID_ARGUMENT = 2, ORT_EP_FAIL = 11 };
-enum OrtLoggingLevel : int { ORT_LOGGING_LEVEL_INFO = 1, ORT_LOGGING_LEVEL_WARNING = 2 };
+enum OrtLoggingLevel : int {
+  ORT_LOGGING_LEVEL_INFO = 1,
+  ORT_LOGGING_LEVEL_WARNING = 2,
+  ORT_LOGGING_LEVEL_FATAL = 4,
+};
 enum OrtHardwareDeviceType : int { OrtHardwareDeviceType_CPU = 0 };
 enum ONNXType : int { ONNX_TYPE_TENSOR = 1 };
 /// Its values are those of TensorProto.DataType.
@@ -141,6 +148,20 @@ constexpr Function<void(const OrtKeyValuePairs*, const char* const**, const char
     GetKeyValuePairs{298};
 constexpr Function<void(OrtKeyValuePairs*)> ReleaseKeyValuePairs{300};
 
+constexpr Call<OrtLoggingLevel, const char*, OrtEnv**> CreateEnv{3};
+constexpr Function<void(OrtEnv*)> ReleaseEnv{92};
+constexpr Call<OrtSessionOptions**> CreateSessionOptions{10};
+constexpr Call<OrtSessionOptions*, int> SetIntraOpNumThreads{24};
+constexpr Call<OrtSessionOptions*, int> SetSessionLogSeverityLevel{22};
+constexpr Function<void(OrtSessionOptions*)> ReleaseSessionOptions{100};
+constexpr Call<const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtSession**>
+    CreateSessionFromArray{8};
+constexpr Call<OrtSession*, const OrtRunOptions*, const char* const*, const OrtValue* const*,
+               size_t, const char* const*, size_t, OrtValue**>
+    Run{9};
+constexpr Function<void(OrtSession*)> ReleaseSession{95};
+
+constexpr Call<const OrtGraph*, const char**> Graph_GetModelPath{334};
 constexpr Call<const OrtGraph*, size_t*> Graph_GetNumNodes{344};
 constexpr Call<const OrtGraph*, const OrtNode**, size_t> Graph_GetNodes{345};
 constexpr Call<const OrtGraph*, const OrtNode**> Graph_GetParentNode{346};
@@ -182,6 +203,7 @@ constexpr Function<void(OrtTensorTypeAndShapeInfo*)> ReleaseTensorTypeAndShapeIn
 constexpr Function<bool(const OrtTensorTypeAndShapeInfo*)> TensorTypeAndShape_HasShape{390};
 
 constexpr Call<const OrtValue*, OrtTensorTypeAndShapeInfo**> GetTensorTypeAndShape{65};
+constexpr Call<const OrtValue*, size_t*> GetTensorSizeInBytes{318};
 constexpr Call<const OrtValue*, const void**> GetTensorData{378};
 constexpr Call<OrtValue*, void**> GetTensorMutableData{51};
 constexpr Function<void(OrtValue*)> ReleaseValue{96};

@@ -18,10 +18,17 @@ OnnxGraph::Port port_of_any_shape(const Host& host, const OrtValueInfo* value) {
   return port;
 }
 
+/// A device that fails must not go unnoticed. Nor is the host given elements that a kernel has
+/// refused, such as a divisor of zero: it refuses them too, or crashes on them.
+bool may_run_in_host(const Error& error) {
+  const bool is_bad_element = error.kind() == ErrorKind::invalid_input && error.blockers().empty();
+  return !is_bad_element && error.kind() != ErrorKind::device;
+}
+
 }  // namespace
 
-FusedNode::FusedNode(const Host& host, const OrtGraph* group, const OrtNode* fused, Runtime runtime,
-                     SessionOptions options)
+FusedNode::FusedNode(const Host& host, const OrtGraph* group, const OrtNode* fused,
+                     const OrtLogger* logger, Runtime runtime, SessionOptions options)
     : OrtNodeComputeInfo{.ort_version_supported = api_version,
                          .CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*,
                                            void** state) -> OrtStatus* {
@@ -35,6 +42,7 @@ FusedNode::FusedNode(const Host& host, const OrtGraph* group, const OrtNode* fus
                              },
                          .ReleaseState = [](OrtNodeComputeInfo*, void*) {}},
       host_(host),
+      logger_(logger),
       runtime_(std::move(runtime)),
       options_(std::move(options)),
       graph_{.owner = owned_by_host()} {
@@ -50,7 +58,8 @@ FusedNode::FusedNode(const Host& host, const OrtGraph* group, const OrtNode* fus
   }
   const HostValues inputs = inputs_of(host, fused);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const std::string name = name_of(host, inputs[i]); constants.contains(name)) {
+    const std::string& name = input_names_.emplace_back(name_of(host, inputs[i]));
+    if (constants.contains(name)) {
       graph_.initializers.push_back({name, {}});
       initializer_positions_.push_back(i);
     } else if (inputs[i] != nullptr) {
@@ -71,8 +80,6 @@ Session& FusedNode::load_once(const OrtKernelContext* context) {
       graph_.initializers[i] = initializer_of(host_, graph_.initializers[i].name, value);
     }
     session_ = runtime_.load(GraphBuilder::from_onnx(graph_, model_options()), options_);
-    // The model has its own.
-    graph_.nodes = {};
   }
   return *session_;
 }
@@ -81,6 +88,32 @@ void FusedNode::run(OrtKernelContext* context) {
   if (graph_.outputs.empty()) {
     return;
   }
+  try {
+    run_in_ulna(context);
+  } catch (const Error& error) {
+    if (!may_run_in_host(error) || !run_in_host(context, error)) {
+      throw;
+    }
+  }
+}
+
+bool FusedNode::run_in_host(OrtKernelContext* context, const Error& refusal) {
+  try {
+    if (const std::lock_guard lock(loading_); !fallback_) {
+      fallback_.emplace(host_, graph_, input_names_, context, options_.threads);
+    }
+    fallback_->run(context);
+  } catch (const Error&) {
+    return false;
+  }
+  if (!has_warned_.test_and_set()) {
+    host_.log(logger_, ORT_LOGGING_LEVEL_WARNING,
+              std::string("ONNX Runtime takes over the runs that Ulna refuses: ") + refusal.what());
+  }
+  return true;
+}
+
+void FusedNode::run_in_ulna(OrtKernelContext* context) {
   Session& session = load_once(context);
   std::vector<Input> inputs;
   inputs.reserve(graph_.inputs.size());

@@ -60,8 +60,11 @@ class Host {
   }
 
   template <class Object>
-  auto own(Object* object, Function<void(Object*)> release) const {
-    return std::unique_ptr<Object, void (*)(Object*)>(object, release.in(api_));
+  using Owned = std::unique_ptr<Object, void (*)(Object*)>;
+
+  template <class Object>
+  Owned<Object> own(Object* object, Function<void(Object*)> release) const {
+    return {object, release.in(api_)};
   }
 
   /// Runs what the host has called for. No exception may reach the host, so it gets a status.

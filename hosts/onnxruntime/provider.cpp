@@ -1,7 +1,10 @@
 #include "hosts/onnxruntime/provider.hpp"
 
+#include <cstring>
+#include <fstream>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -29,6 +32,22 @@ bool reads_outer_scope(const Host& host, const OrtGraph* graph) {
   return false;
 }
 
+/// False for a file that cannot be read.
+bool file_contains(const char* path, std::string_view word) {
+  constexpr size_t block_bytes = 1 << 16;
+  std::ifstream file(path, std::ios::binary);
+  // It starts with the end of the block before, since the word may lie across two.
+  std::string window(word.size() + block_bytes, '\0');
+  while (file) {
+    window.replace(0, word.size(), window, block_bytes);
+    file.read(window.data() + word.size(), block_bytes);
+    if (memmem(window.data(), word.size() + file.gcount(), word.data(), word.size()) != nullptr) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Provider::Provider(const Host& host, const OrtLogger* logger, Runtime runtime,
@@ -46,20 +65,33 @@ Provider::Provider(const Host& host, const OrtLogger* logger, Runtime runtime,
   try_options(runtime_, options_);
 }
 
-bool Provider::may_claim_in(const OrtGraph* graph) const {
+/// The host offers the innermost graphs first, and tells only of the node right round each. Later
+/// it expands each SequenceMap, which a fused node at any depth inside does not survive. So only
+/// the model's file can tell that a body is safe.
+bool Provider::file_has_sequence_map(const OrtGraph* graph) {
+  if (!file_has_sequence_map_) {
+    file_has_sequence_map_ = file_contains(host_.get(Graph_GetModelPath, graph), "SequenceMap");
+  }
+  return *file_has_sequence_map_;
+}
+
+bool Provider::may_claim_in(const OrtGraph* graph) {
   const OrtNode* parent = host_.get(Graph_GetParentNode, graph);
   if (!host_.is_at_least(24, 4)) {
     // These number the fused nodes anew at each offer, and then refuse two of one number. So Ulna
     // takes up only one offer, and waits for the main graph. 1.23 does not tell of a parent.
-    return !has_compiled_ && parent == nullptr && !reads_outer_scope(host_, graph);
+    return !has_compiled_ && parent == nullptr && !reads_outer_scope(host_, graph) &&
+           (host_.is_at_least(24) || !file_has_sequence_map(graph));
   }
-  // Other operators, such as SequenceMap, are expanded later, which a fused node does not survive.
-  const std::string op = parent == nullptr ? "" : op_of(host_, parent);
-  return op.empty() || op == "If" || op == "Loop" || op == "Scan";
+  if (parent == nullptr) {
+    return true;
+  }
+  const std::string op = op_of(host_, parent);
+  return (op == "If" || op == "Loop" || op == "Scan") && !file_has_sequence_map(graph);
 }
 
 OrtStatus* Provider::claim(OrtEp* ep, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
-  const auto& self = *static_cast<Provider*>(ep);
+  auto& self = *static_cast<Provider*>(ep);
   return self.host_.guard([&] {
     if (!self.may_claim_in(graph)) {
       return;
@@ -79,8 +111,8 @@ OrtStatus* Provider::compile(OrtEp* ep, const OrtGraph** groups, const OrtNode**
   return self.host_.guard([&] {
     std::vector<std::unique_ptr<FusedNode>> nodes(count);
     for (size_t i = 0; i < count; ++i) {
-      nodes[i] = std::make_unique<FusedNode>(self.host_, groups[i], fused_nodes[i], self.runtime_,
-                                             self.options_);
+      nodes[i] = std::make_unique<FusedNode>(self.host_, groups[i], fused_nodes[i], self.logger_,
+                                             self.runtime_, self.options_);
     }
     for (size_t i = 0; i < count; ++i) {
       compiled[i] = nodes[i].release();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <ulna/runtime.hpp>
 
 #include "hosts/onnxruntime/host.hpp"
@@ -21,13 +23,15 @@ class Provider : public OrtEp {
                             size_t count, OrtNodeComputeInfo** compiled, OrtNode** context_nodes);
   static void release(OrtEp* ep, OrtNodeComputeInfo** compiled, size_t count);
 
-  bool may_claim_in(const OrtGraph* graph) const;
+  bool may_claim_in(const OrtGraph* graph);
+  bool file_has_sequence_map(const OrtGraph* graph);
 
   Host host_;
   const OrtLogger* logger_;
   Runtime runtime_;
   SessionOptions options_;
   bool has_compiled_ = false;
+  std::optional<bool> file_has_sequence_map_;
 };
 
 }  // namespace ulna::ort

@@ -53,6 +53,16 @@ Shape shape_of(const Host& host, const OrtTensorTypeAndShapeInfo* info) {
 
 }  // namespace
 
+int element_code_of(DataType dtype) {
+  for (const ElementType& type : element_types) {
+    if (type.dtype == dtype && type.packed_bits == 0) {
+      return type.code;
+    }
+  }
+  throw Error(ErrorKind::internal,
+              "no tensor of the host's holds " + std::string(to_string(dtype)));
+}
+
 std::string name_of(const Host& host, const OrtValueInfo* value) {
   return value == nullptr ? "" : host.get(GetValueInfoName, value);
 }

@@ -11,6 +11,9 @@
 
 namespace ulna::ort {
 
+/// In TensorProto.DataType.
+int element_code_of(DataType dtype);
+
 /// Empty for an optional operand that is absent.
 std::string name_of(const Host& host, const OrtValueInfo* value);
 

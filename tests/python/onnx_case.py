@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import ulna
-from provider_case import host_options, provider_session
+from provider_case import host_options, no_takeover, provider_session
 
 BACKENDS = ["cpu", "reference"]
 
@@ -100,7 +100,8 @@ def through_provider(model, inputs, optimize=False):
     """The results of ONNX Runtime with Ulna's provider, by name."""
     session = provider_session(model, host_options(optimize))
     names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(None, inputs), strict=True))
+    with no_takeover():
+        return dict(zip(names, session.run(None, inputs), strict=True))
 
 
 def relative_error(actual, expected):

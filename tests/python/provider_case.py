@@ -1,7 +1,9 @@
 """Runs models in ONNX Runtime with Ulna's provider."""
 
+import contextlib
 import functools
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import onnxruntime
 import ulna
 
 NAME = "UlnaExecutionProvider"
+TAKES_OVER = "ONNX Runtime takes over the runs that Ulna refuses"
 HOST_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:3]))
 
 
@@ -24,7 +27,7 @@ def device():
 def host_options(optimize=True):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.log_severity_level = 4
+    options.log_severity_level = 2
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return options
@@ -42,6 +45,21 @@ def provider_session(model, options=None, **settings):
     return session
 
 
+@contextlib.contextmanager
+def no_takeover():
+    """The host would hide a failure of Ulna's, but for a warning."""
+    stderr = os.dup(2)
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        log.seek(0)
+        assert TAKES_OVER not in (text := log.read()), text
+
+
 def run_traced(model, inputs, optimize=False):
     """The results, and for each node that ran "Ulna", or its operator if ONNX Runtime ran it."""
     with tempfile.TemporaryDirectory() as folder:
@@ -49,7 +67,8 @@ def run_traced(model, inputs, optimize=False):
         options.enable_profiling = True
         options.profile_file_prefix = f"{folder}/profile"
         session = provider_session(model, options)
-        results = session.run(None, inputs)
+        with no_takeover():
+            results = session.run(None, inputs)
         events = json.loads(Path(session.end_profiling()).read_text())
     nodes = [event["args"] for event in events if event["name"].endswith("_kernel_time")]
     return results, ["Ulna" if node["provider"] == NAME else node["op_name"] for node in nodes]

@@ -12,11 +12,11 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, parser
-from onnxruntime.capi.onnxruntime_pybind11_state import EPFail, InvalidArgument
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 import ulna
 from onnx_case import EXTENDED, assert_same, floats, ints, make_model, node_model, onnx_runtime
-from provider_case import HOST_VERSION, NAME, host_options, provider_session, run_traced
+from provider_case import HOST_VERSION, TAKES_OVER, host_options, provider_session, run_traced
 from tiny_models import DIGITS
 
 OPSETS = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3, "local": 1]>'
@@ -256,16 +256,92 @@ def test_a_bad_input_is_the_hosts_error_and_the_session_goes_on():
         agree(session.run(None, {"x": x, "i": ints(2)}), [x[2:]])
 
 
-def test_what_only_a_run_shows_lets_python_fall_back(capsys):
-    model = parse("g (float[2] x, int64[R] shape) => (float[] y) { y = Reshape(x, shape) }")
-    inputs = {"x": floats(2), "shape": ints(*[1] * 8, 2)}
+NINE_ONES = ints(*[1] * 9)
+SHOWN_BY_A_RUN = {
+    "an output of nine dimensions": (
+        "g (float[1] x, int64[R] shape) => (float[] y) { y = Reshape(x, shape) }",
+        {"x": floats(1), "shape": NINE_ONES},
+        {"x": floats(1), "shape": ints(1, 1)},
+    ),
+    "an input of nine dimensions": (
+        "g (float[] x) => (float[] y) { y = Neg(x) }",
+        {"x": floats(*NINE_ONES[2:], 2, 3)},
+        {"x": floats(2)},
+    ),
+    "a window of four axes": (
+        "g (float[] x, float[] w) => (float[] y) { y = Conv(x, w) }",
+        {"x": floats(1, 1, 3, 3, 3, 3), "w": floats(2, 1, 2, 2, 2, 2)},
+        {"x": floats(1, 1, 3), "w": floats(2, 1, 2)},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SHOWN_BY_A_RUN.values(), ids=SHOWN_BY_A_RUN)
+def test_the_host_takes_over_the_runs_that_ulna_refuses(case, capfd):
+    text, refused, accepted = case
+    model = parse(text)
     session = provider_session(model)
-    with pytest.raises(EPFail, match="Reshape"):
-        session.run(None, inputs)
-    if HOST_VERSION >= (1, 32):
-        session = onnxruntime.InferenceSession(model.SerializeToString(), providers=[NAME])
+    for inputs, warnings in [(accepted, 0), (refused, 1), (accepted, 0), (refused, 0)]:
         agree(session.run(None, inputs), onnx_runtime(model, inputs))
-        assert "Falling back" in capsys.readouterr().out
+        assert capfd.readouterr().err.count(TAKES_OVER) == warnings
+
+
+def test_the_host_gets_each_kind_of_attribute_and_constant(capfd):
+    model = parse("""g (float[2, 1, 3] x, int64[R] shape) => (float[] y, int64[3] size)
+        <float scale = {0.5}, float[1, 2, 3] w = {1, 2, 3, -1, 0, 1},
+         float[1, 2, 2] r = {1, 0, 2, 1}> {
+        size = Shape(x)
+        halves = ConstantOfShape<value = float[1] {0.5}>(size)
+        weights = DequantizeLinear(nibbles, scale)
+        sum = Sum(x, halves, weights)
+        capped = Clip(sum, , scale)
+        steps = RNN<hidden_size = 2, activations = ["LeakyRelu"], activation_alpha = [0.3]>
+            (capped, w, r)
+        turned = Transpose<perm = [3, 1, 2, 0]>(steps)
+        curved = Gelu<approximate = "tanh">(turned)
+        bent = com.microsoft.QuickGelu<alpha = 1.5>(curved)
+        y = Reshape(bent, shape)
+    }""")
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    model.graph.initializer.append(helper.make_tensor("nibbles", TensorProto.INT4, [3], [-3, 0, 1]))
+    inputs = {"x": floats(2, 1, 3), "shape": ints(*NINE_ONES, 4)}
+    session, expected = provider_session(model), onnx_runtime(model, inputs)
+    with ThreadPoolExecutor(4) as pool:
+        for results in pool.map(lambda _: session.run(None, inputs), range(8)):
+            agree(results, expected)
+    assert capfd.readouterr().err.count(TAKES_OVER) == 1
+
+
+@pytest.mark.parametrize(
+    ("op", "other", "message"),
+    [("Add", ints(1, 2, 3), "with inputs of these shapes"), ("Div", ints(0), "divided by zero")],
+)
+def test_what_neither_can_run_gets_ulnas_error(op, other, message):
+    session = provider_session(
+        parse(f"g (int64[N] a, int64[M] b) => (int64[K] y) {{ y = {op}(a, b) }}")
+    )
+    with pytest.raises(InvalidArgument, match=message):
+        session.run(None, {"a": ints(1, 2), "b": other})
+
+
+# The provider reads a file in blocks of 64 KiB.
+@pytest.mark.parametrize("offset", [1000, 2**16 - 5, 2**17 + 5])
+def test_control_flow_inside_a_sequence_map(tmp_path, offset):
+    model = parse("""g (float[N] x, bool c) => (float[M] y) {
+        powers = Exp(x)
+        both = SequenceConstruct(powers, x)
+        mapped = SequenceMap(both) <body = b (float[N] item) => (float[N] result) {
+            result = If(c) <
+                then_branch = t () => (float[N] r) { r = Neg(item) },
+                else_branch = e () => (float[N] r) { r = Mul(item, item) }>
+        }>
+        y = ConcatFromSequence<axis = 0>(mapped)
+    }""")
+    model.doc_string = " " * offset
+    model.doc_string = " " * (2 * offset - model.SerializeToString().index(b"SequenceMap"))
+    onnx.save(model, tmp_path / "net.onnx")
+    nodes = who_runs(tmp_path / "net.onnx", x=floats(3), c=True)
+    assert "Ulna" in nodes or HOST_VERSION < (1, 24)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from onnx import numpy_helper
 from onnx.backend.test import loader
 
 from onnx_case import assert_same, onnx_runtime, runtime_session, through_provider
-from provider_case import HOST_VERSION, host_options, provider_session
+from provider_case import HOST_VERSION, host_options, no_takeover, provider_session
 from test_onnx_random import Network, QuantizedNetwork, grown
 
 RUNS_ALL = os.environ.get("ULNA_TEST_PROVIDER") == "all"
@@ -48,14 +48,14 @@ def assert_agrees(actual, expected, case):
 
 
 def find_fault(case, model, make_session):
-    """Each set of inputs is run twice, since only the second run writes its outputs in place."""
     constants = {tensor.name for tensor in model.graph.initializer}
     fed = [value for value in model.graph.input if value.name not in constants]
     try:
         session = make_session(model)
-        for folder in 2 * list(Path(case.model_dir).glob("test_data_set_*")):
+        for folder in Path(case.model_dir).glob("test_data_set_*"):
             expected = read_values(folder, "output", model.graph.output)
-            results = session.run(list(expected), read_values(folder, "input", fed))
+            with no_takeover():
+                results = session.run(list(expected), read_values(folder, "input", fed))
             assert_agrees(results, list(expected.values()), case)
     except Exception as error:  # ONNX Runtime's errors have no other common base.
         return str(error) or repr(error)
