@@ -98,12 +98,13 @@ check_onnxruntime() {
     scripts/test.sh tests/python/test_provider*.py
   (
     add_packages fastembed --constraint scripts/requirements.txt fastembed==0.10.0
-    .venv/bin/python -m pytest tests/python/test_provider_models.py -k fastembed
+    .venv/bin/python -m pytest tests/python/test_provider_fastembed.py
     # The oldest that works, and those on each side of its fix for subgraphs.
     for version in 1.23.1 1.24.3 1.24.4; do
       add_packages $version --no-deps onnxruntime==$version
       # As oracles of the random networks, they get some average pools wrong.
-      .venv/bin/python -m pytest tests/python/test_provider*.py -k 'not random_network'
+      .venv/bin/python -m pytest tests/python/test_{provider*,onnx_models}.py \
+        -k 'provider and not random_network'
     done
     add_packages 1.23.0 --no-deps onnxruntime==1.23.0
     export ORT_DISABLE_TELEMETRY=1

@@ -1,4 +1,4 @@
-"""Real models against ONNX Runtime."""
+"""Real models against ONNX Runtime: in Ulna itself, and through its provider."""
 
 import os
 import wave
@@ -20,6 +20,7 @@ from onnx_case import (
     relative_error,
     runtime_session,
 )
+from provider_case import HOST_VERSION, no_takeover, provider_session, run_traced
 
 
 def photo(test_data, height, width):
@@ -51,52 +52,81 @@ def with_exact_sigmoids(path):
 
 
 class Pair:
-    """One model in Ulna and in ONNX Runtime. With a level, Ulna's is what the optimiser saves."""
+    """One model in Ulna and in ONNX Runtime."""
 
-    def __init__(self, path, backend="cpu", level=None):
-        self.backend = backend
-        self.off_backend = set()
-        self.ours = load(path if level is None else optimized(path, level), backend)
+    def __init__(self, path, ours):
+        self.ours = ours
         self.theirs = runtime_session(path)
+        self.names = [info.name for info in self.theirs.get_inputs()]
 
     def named(self, arrays):
-        return {info.name: x for info, x in zip(self.ours.inputs, arrays, strict=True)}
+        return dict(zip(self.names, arrays, strict=True))
 
     def check(self, *arrays, tolerance=1e-4):
         """Takes inputs, and returns Ulna's outputs, in the model's order."""
         inputs = self.named(arrays)
-        results = list(self.ours.run(inputs).values())
+        results = self.run(inputs)
         for actual, expected in zip(results, self.theirs.run(None, inputs), strict=True):
             assert relative_error(actual, expected) < tolerance
-        self.check_plan()
         return results
 
-    def check_plan(self):
+
+class DirectPair(Pair):
+    """With a level, Ulna's model is what the optimiser saves."""
+
+    def __init__(self, path, backend, level):
+        super().__init__(path, load(path if level is None else optimized(path, level), backend))
+        self.backend = backend
+        self.off_backend = set()
+
+    def run(self, inputs):
+        results = list(self.ours.run(inputs).values())
         assert {
             item.op for item in self.ours.placement() if item.backend != self.backend
         } <= self.off_backend
         memory = self.ours.memory()
         assert memory.arena_bytes <= 1.1 * memory.lower_bound_bytes
+        return results
+
+
+class ProviderPair(Pair):
+    def __init__(self, path):
+        super().__init__(path, provider_session(path))
+        self.path = path
+        self.is_traced = False
+
+    def run(self, inputs):
+        if not self.is_traced:
+            nodes = set(run_traced(self.path, inputs, optimize=True)[1])
+            assert nodes - {"If"} == {"Ulna"} or HOST_VERSION < (1, 24, 4)
+            self.is_traced = True
+        with no_takeover():
+            return self.ours.run(None, inputs)
 
 
 LEVELS = {"as-written": None, "basic": BASIC, "extended": EXTENDED}
+ROUTES = [*LEVELS, "provider"]
 
 
-@pytest.fixture(params=LEVELS.values(), ids=LEVELS)
-def level(request):
+def make_pair(path, backend, route):
+    return ProviderPair(path) if route == "provider" else DirectPair(path, backend, LEVELS[route])
+
+
+@pytest.fixture(params=ROUTES)
+def route(request):
     return request.param
 
 
 # `reference` is slow, so it gets each model only as it is written.
 on_each_backend = pytest.mark.parametrize(
-    ("backend", "level"),
-    [*((backend, None) for backend in BACKENDS), ("cpu", BASIC), ("cpu", EXTENDED)],
+    ("backend", "route"),
+    [*((backend, "as-written") for backend in BACKENDS), *(("cpu", route) for route in ROUTES[1:])],
 )
 
 
 @pytest.fixture
-def open_model(test_data, level):
-    return lambda name, backend="cpu": Pair(test_data / "models" / f"{name}.onnx", backend, level)
+def open_model(test_data, route):
+    return lambda name, backend="cpu": make_pair(test_data / f"models/{name}.onnx", backend, route)
 
 
 @on_each_backend
@@ -159,11 +189,10 @@ def check_quantized(pair, batches, step):
     """Rounding differences add up in a network, so they are measured in steps of its output."""
     for x in batches:
         inputs = pair.named([x])
-        (actual,) = pair.ours.run(inputs).values()
+        (actual,) = pair.run(inputs)
         (expected,) = pair.theirs.run(None, inputs)
         assert actual.argmax() == expected.argmax()
         assert abs(actual - expected).mean() <= step
-    pair.check_plan()
 
 
 @pytest.mark.parametrize("form", ["qdq", "qoperator"])
@@ -181,11 +210,11 @@ def test_shufflenet_in_8_bits(test_data, open_model):
 
 
 @pytest.fixture
-def open_large(level):
+def open_large(route):
     folder = os.environ.get("ULNA_LARGE_MODELS")
     if not folder:
         pytest.skip("set ULNA_LARGE_MODELS to a folder that fetch_large_models.py has filled")
-    return lambda name, backend="cpu": Pair(Path(folder) / f"{name}.onnx", backend, level)
+    return lambda name, backend="cpu": make_pair(Path(folder) / f"{name}.onnx", backend, route)
 
 
 def tokens(batch, length):
@@ -210,7 +239,7 @@ def test_piper(open_large):
         phonemes = tokens(1, length) % 100
         pair.check(phonemes, ints(length), np.array([0, 1, 0], np.float32))
     noisy = pair.named([phonemes, ints(length), np.array([0.667, 1, 0], np.float32)])
-    first, second = (pair.ours.run(noisy)["output"] for _ in range(2))
+    first, second = (pair.run(noisy)[0] for _ in range(2))
     assert relative_error(first, second) > 0.01
 
 
@@ -220,7 +249,7 @@ def test_piper(open_large):
 def test_torchvision(test_data, open_large, name, backend):
     pair = open_large(name, backend)
     pair.check(photo(test_data, 224, 224) / 58 - 2)
-    if (name, backend) == ("mobilenet_v2", "cpu"):
+    if (name, backend) == ("mobilenet_v2", "cpu") and isinstance(pair, DirectPair):
         assert pair.ours.memory().arena_bytes <= 6.7e6
 
 
