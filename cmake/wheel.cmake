@@ -8,9 +8,17 @@ install(TARGETS ulna ulna_python LIBRARY DESTINATION ulna)
 # --user, Debian's /usr/local, a lib64 system, or --target. The last is for a wheel that is only
 # unpacked, as auditwheel has it, and leads nowhere from a folder that has no `scripts` beside it.
 find_package(Python REQUIRED COMPONENTS Interpreter)
-set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
-set(search_path lib/${python}/site-packages lib/${python}/dist-packages
-                lib64/${python}/site-packages . scripts/../..)
+set(last_minor ${Python_VERSION_MINOR})
+if(SKBUILD_SABI_COMPONENT)
+  # The wheel serves later Pythons too. There is one a year, and a search path has no wildcards.
+  set(last_minor 30)
+endif()
+set(search_path "")
+foreach(minor RANGE ${Python_VERSION_MINOR} ${last_minor})
+  list(APPEND search_path lib/python3.${minor}/site-packages lib/python3.${minor}/dist-packages
+                          lib64/python3.${minor}/site-packages)
+endforeach()
+list(APPEND search_path . scripts/../..)
 list(TRANSFORM search_path REPLACE "(.+)" "$ORIGIN/../\\1/ulna")
 set_target_properties(ulna_command PROPERTIES INSTALL_RPATH "${search_path}")
 install(TARGETS ulna_command DESTINATION ${SKBUILD_SCRIPTS_DIR})

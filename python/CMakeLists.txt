@@ -1,13 +1,15 @@
 # The package is python/ulna plus the extension module `ulna._native`. It is laid out in
 # <build>/python/ulna, so it can be imported without being installed.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+# The module keeps to the stable ABI only where a wheel asks for that, as the portable one does.
+find_package(Python 3.11 REQUIRED
+             COMPONENTS Interpreter Development.Module NumPy ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(ulna_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(ulna_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 ulna_compile_by_folder(ulna_python)
 target_link_libraries(ulna_python PRIVATE ulna::ulna Python::NumPy)
 

@@ -25,8 +25,10 @@ unpack() {
 
 # for_python VERSION ARCH PIP_COMMAND ARGUMENTS...: pip, for another Python than its own.
 for_python() {
+  local abi=abi3
+  [[ $1 != 3.11 ]] || abi=cp311
   .venv/bin/pip "$3" --quiet --only-binary=:all: --python-version "$1" --platform "manylinux_2_28_$2" \
-    --constraint scripts/requirements.txt "${@:4}" dist/ulna-*-cp"${1/./}"-*_"$2".whl
+    --constraint scripts/requirements.txt "${@:4}" dist/ulna-*-"$abi"-*_"$2".whl
 }
 
 check_symbols() {

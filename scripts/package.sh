@@ -1,12 +1,13 @@
 #!/bin/bash
 # Builds the portable packages into dist/, on x86-64 Debian with micromamba: scripts/package.sh [ARCH...]
 #
-# For each of x86_64 and aarch64 they are a tarball, and a manylinux_2_28 wheel for each Python in
-# ULNA_PYTHONS. These builds differ only in how they link, so ccache compiles the engine once.
+# For each of x86_64 and aarch64 they are a tarball, and two manylinux_2_28 wheels: for Python 3.11,
+# and for the stable ABI of 3.12 and later. These builds differ only in how they link, so ccache
+# compiles the engine once.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export ULNA_PACKAGING=$PWD/build/packages ULNA_ARCH
-read -ra pythons <<<"${ULNA_PYTHONS:-3.11 3.12 3.13 3.14}"
+pythons=(3.11 3.12)
 version=$(sed -En 's/^project\(ulna VERSION ([0-9.]+).*/\1/p' CMakeLists.txt)
 
 fail() {
@@ -50,6 +51,10 @@ audit() {
 # only the names of the wheel and the module must be told.
 build_wheel() {
   local prefix=$ULNA_PACKAGING/python$1 build=$ULNA_PACKAGING/$ULNA_ARCH/wheel$1
+  local tag=cp${1/./} abi=cp${1/./} api=""
+  if [[ $1 != 3.11 ]]; then
+    abi=abi3 api=$tag
+  fi
   rm -rf "$build"/{licences,unaudited}
   mkdir -p "$build"
   cp -r "$ULNA_PACKAGING/$ULNA_ARCH/libraries/licences" "$build"
@@ -57,7 +62,7 @@ build_wheel() {
   SETUPTOOLS_EXT_SUFFIX=.cpython-${1/./}-$ULNA_ARCH-linux-gnu.so \
     "$prefix/bin/pip" wheel . --quiet --no-build-isolation --no-deps --wheel-dir "$build/unaudited" \
     -C build-dir="$build" -C cmake.toolchain-file="$PWD/cmake/manylinux.cmake" \
-    -C wheel.tags="cp${1/./}-cp${1/./}-manylinux_2_28_$ULNA_ARCH" \
+    -C wheel.py-api="$api" -C wheel.tags="$tag-$abi-manylinux_2_28_$ULNA_ARCH" \
     -C cmake.define.Python_INCLUDE_DIR="$prefix/include/python$1" \
     -C cmake.define.Python_NumPy_INCLUDE_DIR="$prefix/lib/python$1/site-packages/numpy/_core/include" \
     -C cmake.define.ULNA_LICENCES="$build/licences"
