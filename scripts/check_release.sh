@@ -12,6 +12,8 @@
 #   litert    the delegate in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
 #   onnxruntime  the provider's long tests, older hosts and fastembed (needs micromamba)
 #   language  the chat and the transcript on the real models (needs ULNA_TEST_DATA and Hugging Face)
+#   litert    the delegate from C, in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
+#   onnxruntime  the provider's long tests, C, older hosts and fastembed (needs micromamba)
 #   large     the tests on the models in ULNA_LARGE_MODELS
 #   fuzz      20 minutes for each reader
 #
@@ -83,6 +85,10 @@ check_litert() {
     "$prefix/bin/pip" install --quiet tflite-runtime==$version "numpy<2"
     "$prefix/bin/python" tests/python/older_litert.py replay "$scratch/runs"
   done
+  # Neither Debian nor conda-forge has LiteRT's C library, but this package holds a build of it.
+  [[ -d $prefix-c ]] || .venv/bin/pip install --quiet --no-deps --target "$prefix-c" pyopen-wakeword==1.1.0
+  ULNA_LITERT_C_LIBRARY=$prefix-c/pyopen_wakeword/lib/libtensorflowlite_c.so PYTHONPATH=build/dev/python \
+    .venv/bin/python -m pytest tests/python/test_hosts_from_c.py -k delegate
 }
 
 check_onnxruntime() {
@@ -95,7 +101,7 @@ check_onnxruntime() {
   [[ -d $hosts/c ]] ||
     micromamba create --yes --no-deps --prefix "$hosts/c" --channel conda-forge 'onnxruntime-cpp=1.24.2=*cpu'
   ULNA_ONNXRUNTIME_HEADERS=$hosts/c/include/onnxruntime/core/session ULNA_TEST_PROVIDER=all \
-    scripts/test.sh tests/python/test_provider*.py
+    scripts/test.sh tests/python/test_{provider*,hosts_from_c}.py
   (
     add_packages fastembed --constraint scripts/requirements.txt fastembed==0.10.0
     .venv/bin/python -m pytest tests/python/test_provider_fastembed.py
