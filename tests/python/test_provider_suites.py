@@ -54,8 +54,10 @@ def find_fault(case, model, make_session):
         session = make_session(model)
         for folder in Path(case.model_dir).glob("test_data_set_*"):
             expected = read_values(folder, "output", model.graph.output)
+            # In ONNX Runtime 1.24, a sequence among the results can point into the inputs.
+            inputs = read_values(folder, "input", fed)
             with no_takeover():
-                results = session.run(list(expected), read_values(folder, "input", fed))
+                results = session.run(list(expected), inputs)
             assert_agrees(results, list(expected.values()), case)
     except Exception as error:  # ONNX Runtime's errors have no other common base.
         return str(error) or repr(error)
