@@ -9,11 +9,9 @@
 #   rust      the example in Rust, which the tests skip where there is no compiler
 #   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
 #   opencl    the long tests of the opencl backend
-#   litert    the delegate in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
-#   onnxruntime  the provider's long tests, older hosts and fastembed (needs micromamba)
-#   language  the chat and the transcript on the real models (needs ULNA_TEST_DATA and Hugging Face)
 #   litert    the delegate from C, in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
 #   onnxruntime  the provider's long tests, C, older hosts and fastembed (needs micromamba)
+#   language  the chat and the transcript on the real models (needs ULNA_TEST_DATA and Hugging Face)
 #   large     the tests on the models in ULNA_LARGE_MODELS
 #   fuzz      20 minutes for each reader
 #

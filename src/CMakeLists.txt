@@ -6,7 +6,8 @@ list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
 add_library(ulna_objects OBJECT ${sources})
 ulna_compile_by_folder(ulna_objects)
 # It must be the first to include fmt.
-set_source_files_properties(base/error.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/error.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                                                      COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # Its JSON library is slow to compile, and need not be fast.
 set_source_files_properties(runtime/trace.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                                                          COMPILE_OPTIONS -Os)
@@ -18,6 +19,12 @@ ulna_require_header(ulna_objects protozero/pbf_reader.hpp libprotozero-dev)
 ulna_require_header(ulna_objects flatbuffers/flatbuffers.h libflatbuffers-dev)
 ulna_require_header(ulna_objects nlohmann/json.hpp nlohmann-json3-dev)
 ulna_require_header(ulna_objects xxhash.h libxxhash-dev)
+# The library is held to 5 MB. These folders run once for a model or a plan, or wait for a driver.
+ulna_optimise_for_size(ulna_objects backends/opencl backends/opencl/layers backends/plugin formats
+                       formats/builder formats/tflite formats/tflite/operators
+                       formats/ulna runtime/feedback)
+target_compile_options(ulna_objects PRIVATE -ffunction-sections
+                       $<$<CXX_COMPILER_ID:GNU>:-falign-functions=1 -falign-jumps=1>)
 set(objects $<TARGET_OBJECTS:ulna_objects>)
 
 include(formats/tflite/schema.cmake)
@@ -49,4 +56,4 @@ target_link_options(ulna PRIVATE ${metered_new})
 target_link_options(ulna PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The library's calls to its own exported functions need no lookup, and may be inlined.
 target_compile_options(ulna_objects PRIVATE -fno-semantic-interposition)
-target_link_options(ulna PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(ulna PRIVATE LINKER:-Bsymbolic-functions LINKER:--gc-sections)

@@ -84,6 +84,10 @@ struct SessionOptions {
   /// Once a stop is requested, `Runtime::load` ends with an Error of the kind `cancelled`. Runs
   /// have their own.
   std::stop_token stop{};
+  /// Inputs by the outputs that become them in the next run. Such an output stays in the session
+  /// and is not returned. Giving the input sets the state; leaving it out uses the last one, or at
+  /// first zeros, if its shape is fixed. Runs take turns.
+  std::map<std::string, std::string> feedback{};
 };
 
 /// Owns the threads and devices. Copies share them, and sessions keep them alive.

@@ -129,6 +129,7 @@ class ULNA_API Session {
   ~Session();
 
   const std::vector<TensorInfo>& inputs() const;
+  /// Without those that are fed back.
   const std::vector<TensorInfo>& outputs() const;
 
   /// Runs the model. Every input must be given once, with the model's type and shape.
@@ -150,6 +151,10 @@ class ULNA_API Session {
   /// The same with nothing copied, so all the tensors must stay until the future is ready.
   std::future<void> run_async(ListView<Input> inputs, ListView<Output> outputs,
                               const RunOptions& options = {});
+
+  /// Copies of what `SessionOptions::feedback` will give the next run, by input name. An input that
+  /// has no value yet is left out.
+  std::map<std::string, Tensor> state() const;
 
   /// Puts recurrent state back to how it was at load.
   void reset_state();

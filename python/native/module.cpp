@@ -48,6 +48,14 @@ Runner load(const Runtime& runtime, const Model& model, const nb::dict& given) {
   return Runner(without_gil([&] { return runtime.load(model, options); }));
 }
 
+nb::dict state(Runner& runner) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : without_gil([&] { return runner.session().state(); })) {
+    arrays[to_text(name)] = to_array(tensor);
+  }
+  return arrays;
+}
+
 Runner for_signature(Runner& runner, const nb::dict& given) {
   const ModelOptions options = model_options_in(given);
   return Runner(without_gil(
@@ -86,6 +94,7 @@ void bind_session(nb::module_& module) {
       .def("acquire", call<&Session::acquire>)
       .def("release", call<&Session::release>)
       .def("clone", [](Runner& self) { return Runner(call<&Session::clone>(self)); })
+      .def("state", state)
       .def("for_signature", for_signature)
       .def("model", call<&Session::model>)
       .def("placement", [](Runner& self) { return to_records(call<&Session::placement>(self)); })

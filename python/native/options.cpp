@@ -143,6 +143,9 @@ SessionOptions session_options_in(const nb::dict& options) {
   for (const nb::handle backend : options["backends"]) {
     result.backends.push_back(bytes_in(backend));
   }
+  for (auto [output, input] : nb::cast<nb::dict>(options["feedback"])) {
+    result.feedback[bytes_in(output)] = bytes_in(input);
+  }
   if (!options["cache_dir"].is_none()) {
     result.cache_dir = bytes_in(options["cache_dir"]);
   }

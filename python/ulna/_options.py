@@ -1,7 +1,7 @@
 """Turns Python arguments into what the extension module takes, or refuses them with an Error."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,6 +46,12 @@ def texts(name: str, value: object) -> list[bytes]:
     if not isinstance(items, Sequence) or not all(isinstance(item, str) for item in items):
         refuse(name, value, "a list of names")
     return [text(name, item) for item in items]
+
+
+def text_pairs(name: str, value: object) -> dict[bytes, bytes]:
+    if not isinstance(value, Mapping | None):
+        refuse(name, value, "a dict of names")
+    return {text(name, key): text(name, item) for key, item in (value or {}).items()}
 
 
 def device(name: str, value: object) -> bytes:

@@ -46,6 +46,9 @@ class Session:
         custom_operators: By a TFLite operator's custom code, or an ONNX operator's "domain.Name".
         plugins: Shared libraries with a backend each, or folders of them.
         memory_budget: Shapes whose `arena_bytes` would be more are refused.
+        feedback: Inputs by the outputs that become them in the next run. Such an output stays in
+            the session and is not returned. Giving the input sets the state; leaving it out uses
+            the last one, or at first zeros, if its shape is fixed.
         plan_cache_bytes: The most that is kept of plans for earlier shapes.
         shared_arena: Sessions with the same name here have one arena, and take turns at it.
         on_layer_output: Gets every layer's results. Runs are then slower.
@@ -79,6 +82,7 @@ class Session:
         custom_operators: Mapping[str, CustomOperator] | None = None,
         plugins: Sequence[StrPath] = (),
         memory_budget: int | None = None,
+        feedback: Mapping[str, str] | None = None,
         plan_cache_bytes: int = _PLAN_CACHE_BYTES,
         shared_arena: str = "",
         on_layer_output: Callable[[LayerOutput], object] | None = None,
@@ -98,6 +102,7 @@ class Session:
             "memory_budget": memory_budget,
             "plan_cache_bytes": _options.count("plan_cache_bytes", plan_cache_bytes, bits=64),
             "shared_arena": _options.text("shared_arena", shared_arena),
+            "feedback": _options.text_pairs("feedback", feedback),
             "on_layer_output": _options.function("on_layer_output", on_layer_output),
         }
         self._model_options = model_options(
@@ -132,7 +137,7 @@ class Session:
     @property
     @guard_memory
     def outputs(self) -> list[TensorInfo]:
-        """The model's outputs, in its order."""
+        """The model's outputs, in its order, without those that are fed back."""
         return self._native.outputs()
 
     @property
@@ -193,6 +198,11 @@ class Session:
     def save(self, path: StrPath) -> None:
         """Writes a .ulna file: the model, and what has been prepared for this machine."""
         self._native.save(_options.path("path", path))
+
+    @guard_memory
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of what `feedback` will give the next run, by input name."""
+        return self._native.state()
 
     @guard_memory
     def reset_state(self) -> None:
@@ -256,7 +266,8 @@ class Session:
         vars(self).update(attributes)
         # A pickle from an earlier release lacks the options that have come since.
         self._model_options = model_options() | self._model_options
-        self._session_options = {"plan_cache_bytes": _PLAN_CACHE_BYTES} | self._session_options
+        newer = {"plan_cache_bytes": _PLAN_CACHE_BYTES, "feedback": {}}
+        self._session_options = newer | self._session_options
         self._load(contents)
 
     def __repr__(self) -> str:

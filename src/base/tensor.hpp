@@ -22,6 +22,10 @@ int64_t highest(DataType dtype);
 
 inline TensorType type_of(const TensorView& tensor) { return {tensor.dtype, tensor.shape}; }
 
+inline bool has_fixed_shape(const TensorInfo& info) {
+  return info.has_rank && !contains(info.shape, Shape::open);
+}
+
 /// Whether a tensor of this shape can be what is declared.
 bool fits(const Shape& shape, const TensorInfo& info);
 

@@ -19,10 +19,6 @@ size_t input_position(const Program& program, const std::string& name, ErrorKind
   fail(kind, "there is no input '{}'; the model has: {}", name, join(names));
 }
 
-bool is_fixed(const TensorInfo& info) {
-  return info.has_rank && !contains(info.shape, Shape::open);
-}
-
 /// Open dimensions keep the default sizes that they had, where they had any.
 Shape with_defaults(Shape shape, const Shape& defaults) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -76,7 +72,7 @@ void override_input_shapes(Program& program, const ShapesByName& shapes) {
     program.default_shapes[position] = with_defaults(shape, program.default_shapes[position]);
   }
   const OutputTypes types =
-      std::ranges::all_of(program.inputs, is_fixed) ? output_types(program) : OutputTypes();
+      std::ranges::all_of(program.inputs, has_fixed_shape) ? output_types(program) : OutputTypes();
   for (size_t i = 0; i < program.outputs.size(); ++i) {
     TensorInfo& output = program.outputs[i];
     if (!types.empty()) {

@@ -25,6 +25,12 @@ class OperandTypes {
   SmallVector<const TensorType*, 8> types_;
 };
 
+ExtraWork extra_work_of(const Node& node) {
+  return node.outputs.empty() ? ExtraWork()
+                              : extra_work(node.op, OperandTypes(node.inputs), node.output().type(),
+                                           node.output().count());
+}
+
 bool all_empty(const OutputTypes& types) {
   return std::all_of(types.begin(), types.end(),
                      [](const TensorType& type) { return type.shape.count() == 0; });
@@ -47,11 +53,18 @@ std::string to_string(const Layer& layer) {
 
 void Value::absent() { fail(ErrorKind::invalid_model, "a required input is missing"); }
 
-double Node::work() const { return work_of(op, OperandTypes(inputs), types_of(outputs)); }
-
-double Node::multiply_adds() const {
-  return ulna::multiply_adds(op, OperandTypes(inputs), types_of(outputs));
+double Node::work() const {
+  const ExtraWork extra = extra_work_of(*this);
+  double work = extra.multiply_adds + extra.other;
+  for (const Values* values : {&inputs, &outputs}) {
+    for (const Value value : *values) {
+      work += value ? static_cast<double>(value.count()) : 0;
+    }
+  }
+  return work;
 }
+
+double Node::multiply_adds() const { return extra_work_of(*this).multiply_adds; }
 
 Value Graph::add_value(const TensorType& type, const Constant& constant) {
   // Far above any element's size, so that nearly all tensors pass at a glance.

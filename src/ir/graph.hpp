@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -94,6 +95,14 @@ struct Node {
   double multiply_adds() const;
 };
 
+/// Which values and nodes are in use; see `Rewriter`.
+struct UseCounts {
+  /// By value id. Only live nodes count as readers.
+  std::vector<int> readers;
+  /// By node id: the readers of all its results. A node with none is dead.
+  std::vector<int> uses;
+};
+
 /// Core ops at concrete shapes. Nodes and values keep their addresses for as long as it lives.
 class Graph {
  public:
@@ -134,6 +143,10 @@ class Graph {
   /// Dequantising a constant stays a node until this is set, so that the quantisation pass can
   /// still find the integer weights.
   bool folds_dequantize = false;
+
+  /// While this is set, only rewriters change the graph, and each goes on from the last one's
+  /// counts.
+  std::optional<UseCounts> use_counts;
 
  private:
   Value add_value(const TensorType& type, const Constant& constant);

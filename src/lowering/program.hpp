@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -21,8 +22,17 @@ struct ModelOptions;
 using Slot = int;
 constexpr Slot no_slot = -1;
 
+/// A quicker way to lower a run of instructions that makes one tensor of one other.
+struct Shortcut {
+  Slot input;
+  size_t length;
+  /// Gives the last instruction's output, or an absent value if they must be lowered one by one.
+  std::function<Value(Value input)> lower;
+};
+
 /// One operator of the model.
 struct Instruction {
+  /// Empty for one that is not the model's.
   Layer layer;
   /// `no_slot` for an optional one that is absent.
   std::vector<Slot> inputs;
@@ -35,6 +45,8 @@ struct Instruction {
   std::optional<Hash> signature{};
   /// The position of an earlier instruction whose outputs are also this one's; see twins.hpp.
   std::optional<size_t> twin{};
+  /// Optional, for a run that starts here.
+  std::shared_ptr<const Shortcut> shortcut{};
 };
 
 struct SlotInfo {
@@ -77,6 +89,8 @@ struct Program {
   /// What tells each of those from the others of the file, whichever signature is read. Empty in a
   /// format with no signatures.
   std::vector<Hash> state_keys;
+  /// By input: the state that stands in for it, or -1. Empty unless a session has feedback.
+  std::vector<int> input_states;
   /// The first key of each source of random numbers; see generator.hpp.
   std::vector<int64_t> generators;
   /// Optional, with no inputs or outputs. It runs to set the states up, at load and at each reset.
@@ -85,5 +99,13 @@ struct Program {
   /// Whatever the instructions point into.
   std::shared_ptr<const void> storage;
 };
+
+inline bool is_fed_back(const Program& program, size_t input) {
+  return !program.input_states.empty() && program.input_states[input] >= 0;
+}
+
+inline bool has_fixed_shapes(const Program& program) {
+  return std::ranges::all_of(program.inputs, has_fixed_shape);
+}
 
 }  // namespace ulna

@@ -11,6 +11,7 @@
 #include "base/meter.hpp"
 #include "ir/blockers.hpp"
 #include "lowering/snapshot.hpp"
+#include "lowering/state_values.hpp"
 #include "lowering/suspension.hpp"
 
 namespace ulna {
@@ -21,9 +22,8 @@ class SegmentBuilder final : public Lowering {
   SegmentBuilder(const Program& program, Snapshot start, StateTypes states, Blockers blockers = {})
       : limits_(program.limits),
         at_(std::move(start)),
-        state_types_(states),
         blockers_(std::move(blockers)),
-        states_(program.states.size()) {}
+        states_(program.states.size(), states) {}
 
   Segment build() {
     try {
@@ -38,12 +38,7 @@ class SegmentBuilder final : public Lowering {
       suspend(suspension, std::move(at_), segment_);
     }
     blockers_.throw_if_any();
-    for (int index = 0; index < std::ssize(states_); ++index) {
-      if (states_[index].written) {
-        segment_.links.written_states.push_back(index);
-        graph().outputs.push_back(states_[index].value);
-      }
-    }
+    states_.add_outputs(segment_);
     graph().outputs.insert(graph().outputs.end(), probed_.begin(), probed_.end());
     return std::move(segment_);
   }
@@ -100,51 +95,24 @@ class SegmentBuilder final : public Lowering {
     callee_.emplace(routine, std::move(contents));
   }
 
-  Value read_state(int index) override {
-    State& state = state_at(index);
-    if (!state.value) {
-      require(index < std::ssize(state_types_) && state_types_[index].has_value(),
-              "a variable is read before it is written");
-      state.value = add_source({SourceKind::state, index}, *state_types_[index]);
-    }
-    return state.value;
-  }
+  Value read_state(int index) override { return states_.read(index, segment_); }
 
   void write_state(int index, Value value) override { state_writes_.emplace_back(index, value); }
 
-  Value next_key(int generator) override {
-    return add_source({SourceKind::generator, generator}, {DataType::int64, {}});
-  }
+  Value next_key(int generator) override { return segment_.add_key(generator); }
 
  private:
   using SourceKind = SegmentLinks::Source::Kind;
 
-  struct State {
-    Value value;
-    bool written = false;
-  };
-
   Frame& frame() { return at_.frames.back(); }
   const Instruction& instruction() const { return at_.frames.back().instruction(); }
-
-  /// The index can come from the model, as the value of a resource handle.
-  State& state_at(int index) {
-    require(index >= 0 && index < std::ssize(states_), "variable {} does not exist; there are {}",
-            index, states_.size());
-    return states_[index];
-  }
-
-  Value add_source(SegmentLinks::Source source, const TensorType& type) {
-    segment_.links.sources.push_back(source);
-    return graph().add_input(type);
-  }
 
   Value value_of(SlotContent& content) {
     if (!content.value && content.held.constant) {
       content.value = graph().add_constant(content.held.constant);
     } else if (!content.value && content.held) {
-      content.value =
-          add_source({SourceKind::tensor_register, content.held.register_index}, *content.type);
+      content.value = segment_.add_source(
+          {SourceKind::tensor_register, content.held.register_index}, *content.type);
     }
     return content.value;
   }
@@ -198,7 +166,7 @@ class SegmentBuilder final : public Lowering {
         fail_outputs(true);
       } else if (instruction().twin) {
         store_outputs(read_all(frame().reads_of(instruction())));
-      } else {
+      } else if (!take_shortcut()) {
         lower_instruction();
       }
     } catch (const Error& error) {
@@ -221,6 +189,19 @@ class SegmentBuilder final : public Lowering {
     }
   }
 
+  bool take_shortcut() {
+    const Shortcut* shortcut = instruction().shortcut.get();
+    if (shortcut == nullptr || at_.probes_layers || !blockers_.empty()) {
+      return false;
+    }
+    const Value result = shortcut->lower(read(shortcut->input));
+    if (result) {
+      frame().position += shortcut->length - 1;
+      store_outputs({result});
+    }
+    return static_cast<bool>(result);
+  }
+
   void lower_instruction() {
     const std::optional<Hash> key = key_if_constant();
     if (const Values* earlier = key ? folded_.find(*key) : nullptr) {
@@ -234,7 +215,7 @@ class SegmentBuilder final : public Lowering {
     state_writes_.clear();
     instruction().lower(*this);
     for (const auto& [index, value] : state_writes_) {
-      state_at(index) = {value, true};
+      states_.write(index, value);
     }
     if (!callee_) {
       store_outputs(outputs_);
@@ -286,7 +267,7 @@ class SegmentBuilder final : public Lowering {
       if (wants_output(i)) {
         require(static_cast<bool>(values[i]), "the operator has no output {}", i);
         frame()[instruction().outputs[i]] = {.value = values[i]};
-        if (at_.probes_layers) {
+        if (at_.probes_layers && !instruction().layer.op.empty()) {
           segment_.links.probes.push_back({&instruction(), i, graph().nodes.size()});
           probed_.push_back(values[i]);
         }
@@ -309,12 +290,11 @@ class SegmentBuilder final : public Lowering {
 
   const Limits& limits_;
   Snapshot at_;
-  StateTypes state_types_;
   Blockers blockers_;
   Segment segment_{std::make_unique<Graph>(limits_), {}};
   /// The values of `segment_.links.probes`.
   Values probed_;
-  std::vector<State> states_;
+  StateValues states_;
   /// The outputs of instructions, by `key_if_constant`.
   HashTable<Values> folded_;
 

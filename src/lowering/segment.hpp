@@ -34,6 +34,7 @@ namespace ulna {
 
 /// Everything needed to go on lowering. It is immutable.
 struct Snapshot;
+struct Prelude;
 
 struct Argument {
   TensorType type;
@@ -71,7 +72,8 @@ struct NeedLoop {
 /// How a segment's graph connects to the run.
 struct SegmentLinks {
   struct Source {
-    enum class Kind { tensor_register, state, generator };
+    /// The index of the last three is one of `caches`.
+    enum class Kind { tensor_register, state, generator, cache, rows_held, rows_after };
     Kind kind;
     int index;
   };
@@ -79,6 +81,19 @@ struct SegmentLinks {
   std::vector<Source> sources;
   /// The graph's outputs are its results, then the new values of these states, then these probes.
   std::vector<int> written_states;
+  /// A written state that is kept with spare capacity; see runtime/feedback/caches.hpp.
+  struct Cache {
+    int state;
+    int axis;
+    int64_t capacity;
+    int64_t added_rows;
+
+    bool operator==(const Cache& other) const = default;
+  };
+  std::vector<Cache> caches;
+  /// Set if the segment holds for many lengths of those. Its results are registers after the
+  /// arguments.
+  std::shared_ptr<const Prelude> prelude;
   struct Probe {
     const Instruction* instruction;
     size_t output;
@@ -98,6 +113,14 @@ struct Segment {
   SegmentLinks links;
   /// How many were lowered, with calls expanded.
   int64_t instruction_count = 0;
+
+  Value add_source(SegmentLinks::Source source, const TensorType& type) {
+    links.sources.push_back(source);
+    return graph->add_input(type);
+  }
+  Value add_key(int generator) {
+    return add_source({SegmentLinks::Source::Kind::generator, generator}, {DataType::int64, {}});
+  }
 };
 
 /// The type that each state has now; none if it has not been written.

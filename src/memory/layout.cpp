@@ -38,6 +38,7 @@ class Planner {
       share_in_place(step);
     }
     MemoryLayout layout = pack_arena(strategy);
+    layout.updates = std::move(updates_);
     layout.values = locations_of(storage_of_);
     layout.scratch = locations_of(scratch_of_);
     return layout;
@@ -123,20 +124,27 @@ class Planner {
         return false;
       }
     }
-    return storages_[index].location.space == Space::arena &&
-           storages_[index].block.last_step == step;
+    return storages_[index].block.last_step == step;
   }
 
   void share_in_place(int step) {
     const Node& node = *graph_.nodes[step];
     for (const MemoryInfo& need : needs_[step]) {
-      if (need.sharing != Sharing::in_place) {
+      if (need.sharing != Sharing::in_place && need.sharing != Sharing::update) {
         continue;
       }
       const int output = storage_index(node.outputs[need.output_slot]);
       for (uint32_t bits = need.shared_inputs; bits != 0; bits &= bits - 1) {
         const int input = storage_index(node.input(std::countr_zero(bits)));
-        if (may_overwrite(step, input, need.shared_inputs) && try_merge(output, input)) {
+        if (!may_overwrite(step, input, need.shared_inputs)) {
+          continue;
+        }
+        const Location& from = storages_[input].location;
+        const Location& to = storages_[output].location;
+        if (need.sharing == Sharing::update && from.space == Space::input &&
+            to.space == Space::output) {
+          updates_.push_back({static_cast<size_t>(step), from.position, to.position});
+        } else if (from.space == Space::arena && try_merge(output, input)) {
           return;
         }
       }
@@ -191,6 +199,7 @@ class Planner {
   std::vector<Storage> storages_;
   std::vector<int> storage_of_;
   std::vector<int> scratch_of_;
+  std::vector<Update> updates_;
 };
 
 }  // namespace

@@ -22,12 +22,20 @@ struct Location {
   bool operator==(const Location& other) const = default;
 };
 
+/// A step that may be given one address for an input of the graph and for an output.
+struct Update {
+  size_t step;
+  size_t input;
+  size_t output;
+};
+
 struct MemoryLayout {
   /// By value id.
   std::vector<Location> values;
   /// By step.
   std::vector<Location> scratch;
   std::vector<Outline::PlacedBlock> blocks;
+  std::vector<Update> updates;
   size_t arena_bytes = 0;
   size_t arena_alignment = default_alignment;
   size_t lower_bound_bytes = 0;

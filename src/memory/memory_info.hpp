@@ -14,6 +14,9 @@ enum class Sharing {
   view,
   /// The output can be written over the input, if nothing reads that later.
   in_place,
+  /// The same, and the input may be a session's state: the workload writes only part of it, and
+  /// saves that part first if it is given a journal.
+  update,
 };
 
 /// What a workload needs for one of its outputs, or as scratch space during its run.

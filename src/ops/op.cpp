@@ -42,13 +42,13 @@ void missing_operand(size_t index) {
 Hash Op::hash() const {
   AttributeHasher hasher;
   hasher.hash.add(static_cast<uint64_t>(id_));
-  holder_->attributes(hasher);
+  attributes(hasher);
   return hasher.hash;
 }
 
 std::string to_string(const Op& op) {
   AttributePrinter printer;
-  op.holder_->attributes(printer);
+  op.attributes(printer);
   return format("{}({})", op.name(), join(printer.items));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <new>
 #include <span>
 #include <string>
 #include <string_view>
@@ -79,23 +80,30 @@ concept OpDefinition = requires(const T& op, InputTypes types, Inputs inputs, Ou
   op.evaluate(inputs, outputs);
 };
 
-/// Any op, immutable and cheap to copy.
+/// Any op, immutable and cheap to copy. Most are a few numbers, which lie in the Op itself.
 class Op {
  public:
   template <OpDefinition T>
-  Op(T definition) : holder_(std::make_shared<Holder<T>>(std::move(definition))), id_(T::id) {}
+  Op(T definition) : id_(T::id), methods_(&methods_of<T>) {
+    if constexpr (is_small<T>) {
+      new (small_) T(definition);
+    } else {
+      large_ = std::make_shared<T>(std::move(definition));
+    }
+  }
 
-  std::string_view name() const { return holder_->name(); }
+  std::string_view name() const { return methods_->name; }
   OpId id() const { return id_; }
-  OutputTypes infer(InputTypes inputs) const { return holder_->infer(inputs); }
-  void evaluate(Inputs inputs, Outputs outputs) const { holder_->evaluate(inputs, outputs); }
+  OutputTypes infer(InputTypes inputs) const { return methods_->infer(*this, inputs); }
+  void evaluate(Inputs inputs, Outputs outputs) const {
+    methods_->evaluate(*this, inputs, outputs);
+  }
+  void attributes(Attributes& visit) const { methods_->attributes(*this, visit); }
 
-  void attributes(Attributes& visit) const { holder_->attributes(visit); }
-
-  /// Null unless this op is a T.
+  /// Null unless this op is a T. It points into this Op.
   template <OpDefinition T>
   const T* as() const {
-    return id_ == T::id ? &static_cast<const Holder<T>&>(*holder_).op : nullptr;
+    return id_ == T::id ? &definition<T>() : nullptr;
   }
 
   /// Covers the name and the attributes.
@@ -105,32 +113,41 @@ class Op {
   friend std::string to_string(const Op& op);
 
  private:
-  struct AnyHolder {
-    virtual ~AnyHolder() = default;
-    virtual std::string_view name() const = 0;
-    virtual void attributes(Attributes& visit) const = 0;
-    virtual OutputTypes infer(InputTypes inputs) const = 0;
-    virtual void evaluate(Inputs inputs, Outputs outputs) const = 0;
+  struct Methods {
+    std::string_view name;
+    void (*attributes)(const Op& op, Attributes& visit);
+    OutputTypes (*infer)(const Op& op, InputTypes inputs);
+    void (*evaluate)(const Op& op, Inputs inputs, Outputs outputs);
   };
+
+  static constexpr size_t small_bytes = 12;
 
   template <class T>
-  struct Holder final : AnyHolder {
-    explicit Holder(T definition) : op(std::move(definition)) {}
-    std::string_view name() const override { return T::name; }
-    void attributes(Attributes& visit) const override {
-      if constexpr (requires { op.attributes(visit); }) {
-        op.attributes(visit);
-      }
-    }
-    OutputTypes infer(InputTypes inputs) const override { return op.infer(inputs); }
-    void evaluate(Inputs inputs, Outputs outputs) const override { op.evaluate(inputs, outputs); }
+  static constexpr bool is_small = std::is_trivially_copyable_v<T> && sizeof(T) <= small_bytes &&
+                                   alignof(T) <= alignof(OpId);
 
-    T op;
-  };
+  template <class T>
+  const T& definition() const {
+    return *static_cast<const T*>(is_small<T> ? small_ : large_.get());
+  }
 
-  std::shared_ptr<const AnyHolder> holder_;
-  /// Here, so that a search for one kind of op need not load every holder.
+  template <class T>
+  static constexpr Methods methods_of{
+      T::name,
+      [](const Op& op, Attributes& visit) {
+        if constexpr (requires(const T& definition) { definition.attributes(visit); }) {
+          op.definition<T>().attributes(visit);
+        }
+      },
+      [](const Op& op, InputTypes inputs) -> OutputTypes {
+        return op.definition<T>().infer(inputs);
+      },
+      [](const Op& op, Inputs in, Outputs out) { op.definition<T>().evaluate(in, out); }};
+
   OpId id_;
+  alignas(OpId) std::byte small_[small_bytes]{};
+  const Methods* methods_;
+  std::shared_ptr<const void> large_;
 };
 
 }  // namespace ulna

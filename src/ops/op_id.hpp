@@ -5,10 +5,12 @@ namespace ulna {
 /// One for each core op. What must be decided for every op is a `switch` over these with no
 /// default, so the build fails until a new op has its case in each.
 enum class OpId {
+  append,
   arg_reduce,
   attention,
   binary,
   bitcast,
+  bounded_attention,
   cast,
   concat,
   conv,

@@ -46,22 +46,18 @@ double recurrent_multiply_adds(InputTypes in) {
   return total;
 }
 
-/// What an op does beyond reading its operands and writing its results once.
-struct ExtraWork {
-  double multiply_adds = 0;
-  double other = 0;
-};
+}  // namespace
 
-ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
-  if (out.empty() || out[0].shape.count() == 0) {
+ExtraWork extra_work(const Op& op, InputTypes in, const TensorType& out, int64_t count) {
+  if (count == 0) {
     return {};
   }
-  const double results = elements_in(out[0].shape);
+  const auto results = static_cast<double>(count);
   using enum OpId;
   switch (op.id()) {
     case conv:
     case integer_conv:
-      return {.multiply_adds = results / last_dim(out[0]) * elements_in(in[1].shape)};
+      return {.multiply_adds = results / last_dim(out) * elements_in(in[1].shape)};
     case conv_transpose:
       return {.multiply_adds = elements_in(in[0].shape) / std::max(last_dim(in[0]), 1.0) *
                                elements_in(in[1].shape)};
@@ -69,6 +65,7 @@ ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
     case integer_matmul:
       return {.multiply_adds = results * last_dim(in[0])};
     case attention:
+    case bounded_attention:
       return {.multiply_adds =
                   (elements_in(in[0].shape) + results) * static_cast<double>(in[1].shape[2])};
     case linear_attention:
@@ -89,6 +86,7 @@ ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
       return {.other = results * last_dim(in[1]) * last_dim(in[3])};
     case determinant:
       return {.other = results * last_dim(in[0]) * last_dim(in[0]) * last_dim(in[0])};
+    case append:
     case arg_reduce:
     case binary:
     case bitcast:
@@ -127,14 +125,9 @@ ExtraWork extra_work(const Op& op, InputTypes in, const OutputTypes& out) {
   return {};
 }
 
-}  // namespace
-
-double multiply_adds(const Op& op, InputTypes in, const OutputTypes& out) {
-  return extra_work(op, in, out).multiply_adds;
-}
-
 double work_of(const Op& op, InputTypes in, const OutputTypes& out) {
-  const ExtraWork extra = extra_work(op, in, out);
+  const ExtraWork extra =
+      out.empty() ? ExtraWork() : extra_work(op, in, out[0], out[0].shape.count());
   double work = extra.multiply_adds + extra.other;
   for (size_t i = 0; i < in.size(); ++i) {
     work += in.has(i) ? elements_in(in[i].shape) : 0;

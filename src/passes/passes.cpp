@@ -37,9 +37,11 @@ std::span<const Pass> passes() {
 }
 
 void simplify(Graph& graph) {
+  graph.use_counts.emplace();
   for (const Pass& pass : passes()) {
     pass.run(graph);
   }
+  graph.use_counts.reset();
 }
 
 }  // namespace ulna

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/hash_table.hpp"
 #include "base/limits.hpp"
+#include "builder/compact_weights.hpp"
 
 namespace ulna {
 
@@ -14,7 +15,7 @@ Demand::Demand(const Graph& graph, const Limits& limits) : limits_(limits) {
     work_ += node->work();
     for (const Value input : node->inputs) {
       if (input && input.constant() && !std::exchange(is_counted[input.constant().key()], true)) {
-        bytes_ += static_cast<double>(input.type().byte_size());
+        bytes_ += static_cast<double>(least_held_bytes(input.constant()));
       }
     }
   }

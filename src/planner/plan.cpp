@@ -63,6 +63,10 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
     }
   }
   find_edges();
+  for (const Update& update : layout.updates) {
+    steps_[update.step].updates = true;
+    edges_[input_count_ + update.output].updated_input = update.input;
+  }
   keep_tensors(graph);
 }
 
@@ -158,7 +162,10 @@ void Plan::run_step(size_t index, const PlanMemory& memory, ThreadPool& threads,
                         {memory.operands + step.input_count, step.output_count},
                         static_cast<std::byte*>(address_of(step.scratch, memory)),
                         threads,
-                        on_device ? &device : nullptr});
+                        on_device ? &device : nullptr,
+                        step.updates && memory.operands[0] == memory.operands[step.input_count]
+                            ? memory.journal
+                            : nullptr});
   } catch (const Error& error) {
     // The model passed every check that needs no data, so it is the data that is at fault.
     const bool bad_data = error.kind() == ErrorKind::invalid_model;

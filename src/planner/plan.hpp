@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct PlanMemory {
   /// Room for `Plan::most_operands()` addresses.
   void** operands;
   PlanDevices* devices = nullptr;
+  /// Needed if an output has the address of an input; see `Plan::Edge::updated_input`.
+  Journal* journal = nullptr;
 };
 
 /// Workloads in order, with every tensor at a fixed place. It is immutable and holds no working
@@ -71,6 +74,8 @@ class Plan {
     bool crosses_to_device = false;
     /// For an output: whether it cannot be written in place.
     bool is_copied = false;
+    /// For an output: the input, if any, that it may be written over.
+    std::optional<size_t> updated_input{};
   };
   const Edge& input_edge(size_t index) const { return edges_[index]; }
   const Edge& output_edge(size_t index) const { return edges_[input_count_ + index]; }
@@ -87,6 +92,8 @@ class Plan {
     Location scratch;
     /// In `device_arenas_`, or -1 on the host.
     int device_arena;
+    /// Whether it may write its first output over its first input, which is one of the plan's.
+    bool updates = false;
   };
   /// For an output that could not be written in place.
   struct FinalCopy {

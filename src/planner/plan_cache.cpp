@@ -67,11 +67,15 @@ bool PlanCache::was_dropped(const Stage& stage) const {
 }
 
 void PlanCache::evict(Queue& queue, size_t room, Entries& evicted) {
-  for (size_t left = queue.entries.size(); left > 0 && queue.charged > room; --left) {
+  // A detector's run holds a hundred stages. Later calls go on from where this one stops.
+  constexpr size_t most_passed_over = 8;
+  size_t patience = std::min(most_passed_over, queue.entries.size());
+  while (patience > 0 && queue.charged > room) {
     const auto oldest = std::prev(queue.entries.end());
     if (oldest->stage.use_count() > 1) {
       // A run, or a session's record of its last one, would keep it in memory anyway.
       move_to_front(oldest, queue);
+      --patience;
       continue;
     }
     const Hash& key = oldest->stage->key;

@@ -13,15 +13,6 @@ template <class... Args>
   fail(ErrorKind::invalid_input, pattern, args...);
 }
 
-/// "float32[?, 224, 224, 3]"
-std::string describe(const TensorInfo& info) {
-  std::vector<std::string> dims;
-  for (const int64_t dim : info.shape) {
-    dims.push_back(dim == Shape::open ? "?" : std::to_string(dim));
-  }
-  return format("{}[{}]", info.dtype, info.has_rank ? join(dims) : "...");
-}
-
 std::string_view hint_for(const Shape& shape, const TensorInfo& info) {
   if (shape.rank() == 4 && fits(permute(shape, {0, 2, 3, 1}), info)) {
     return "; it looks channels-first (NCHW), and the model is channels-last (NHWC)";
@@ -77,6 +68,14 @@ size_t position_of(std::string_view name, size_t guess, const std::vector<Tensor
 
 }  // namespace
 
+std::string describe(const TensorInfo& info) {
+  std::vector<std::string> dims;
+  for (const int64_t dim : info.shape) {
+    dims.push_back(dim == Shape::open ? "?" : std::to_string(dim));
+  }
+  return format("{}[{}]", info.dtype, info.has_rank ? join(dims) : "...");
+}
+
 bool is_aligned(const void* data, DataType dtype) {
   return reinterpret_cast<uintptr_t>(data) % size_of(dtype) == 0;
 }
@@ -96,8 +95,8 @@ size_t index_of(std::string_view name, const std::vector<TensorInfo>& declared,
   refuse("there is no {} '{}'; the model has: {}", side, name, join(names));
 }
 
-void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input> given,
-                 Registers& registers) {
+void bind_inputs(const Program& program, std::span<const Input> given, Registers& registers) {
+  const std::vector<TensorInfo>& declared = program.inputs;
   registers.assign(declared.size(), {});
   for (size_t i = 0; i < given.size(); ++i) {
     const auto& [name, on_host, device] = given[i];
@@ -116,7 +115,7 @@ void bind_inputs(const std::vector<TensorInfo>& declared, std::span<const Input>
     registers[index].device = device;
   }
   for (size_t i = 0; i < declared.size(); ++i) {
-    if (registers[i].view.data == nullptr) {
+    if (registers[i].view.data == nullptr && !is_fed_back(program, i)) {
       refuse("input '{}' ({}) is missing", declared[i].name, describe(declared[i]));
     }
   }
@@ -143,7 +142,7 @@ void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Outpu
     }
     ordered[index] = &given[i];
     for (const Register& input : inputs) {
-      if (overlap(given[i], input.view, input.device)) {
+      if (input.view.data != nullptr && overlap(given[i], input.view, input.device)) {
         refuse("output '{}' overlaps an input", name);
       }
     }

@@ -22,20 +22,6 @@ void add_to_key(Hash& key, std::span<const Register> registers) {
   }
 }
 
-std::vector<Argument> as_arguments(std::span<const Register> registers) {
-  std::vector<Argument> arguments;
-  for (const Register& item : registers) {
-    arguments.push_back({type_of(item.view), item.constant});
-  }
-  return arguments;
-}
-
-void bring_to_host(Register& item) {
-  Tensor copy(item.view.dtype, item.view.shape);
-  item.device->read(copy.data());
-  item = Register(copy);
-}
-
 class DepthGuard {
  public:
   DepthGuard(int& depth, const Limits& limits) : depth_(depth) {
@@ -74,13 +60,15 @@ void Context::finish() {
   meter_ = nullptr;
 }
 
-void Context::run(const Routine& routine, Registers& registers, ResultSink sink) {
+void Context::run(const Routine& routine, Registers& registers, ResultSink sink, StagePtr stage) {
   const DepthGuard guard(depth_, limits());
   check_not_stopped(options_.stop);
   const auto into_registers = [&](size_t, const TensorType& type) {
     return registers.emplace_back(Tensor(type.dtype, type.shape)).owner.data();
   };
-  StagePtr stage = first_stage(routine, registers);
+  if (!stage) {
+    stage = first_stage(routine, registers);
+  }
   while (stage->links.snapshot) {
     run_stage(stage, registers, into_registers);
     stage = next_stage(*stage, registers);
@@ -92,7 +80,7 @@ StagePtr Context::first_stage(const Routine& routine, const Registers& arguments
   Hash key = Hash().add(reinterpret_cast<uintptr_t>(&routine));
   add_to_key(key, arguments);
   state_.add_types_to(key);
-  return engine_.stage({key, false, *meter_, options_.profile}, [&] {
+  return stage(key, [&] {
     const Program& program = *engine_.program();
     const bool probes_layers = engine_.options().on_layer_output && &routine != program.initializer;
     return lower(program, routine, as_arguments(arguments), state_.types(), probes_layers);
@@ -185,44 +173,69 @@ void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink 
   gather_inputs(*stage, registers);
   place_outputs(*stage, sink);
   operands_.resize(std::max(operands_.size(), plan.most_operands()));
-  {
-    const auto turn = memory_->take_turn();
-    std::byte* arena = memory_->acquire(plan, devices_.memory()->arenas);
-    plan.run({inputs_, outputs_, arena, operands_.data(), devices_.memory()}, engine_.threads(),
-             options_);
+  try {
+    {
+      const auto turn = memory_->take_turn();
+      std::byte* arena = memory_->acquire(plan, devices_.memory()->arenas);
+      plan.run({inputs_, outputs_, arena, operands_.data(), devices_.memory(), &journal_},
+               engine_.threads(), options_);
+    }
+    devices_.deliver();
+    if (!probes_.empty()) {
+      report_probes(stage->links);
+    }
+  } catch (...) {
+    journal_.undo();
+    throw;
   }
-  devices_.deliver();
-  for (const int index : stage->links.written_states) {
-    state_.commit(index);
-  }
-  if (!probes_.empty()) {
-    report_probes(stage->links);
+  if (!state_writes_.empty()) {
+    journal_.forget();
+    for (const auto& [index, type, is_in_place] : state_writes_) {
+      state_.commit(index, type, is_in_place);
+    }
   }
 }
 
 void Context::gather_inputs(const Stage& stage, Registers& registers) {
+  using enum SegmentLinks::Source::Kind;
   inputs_.clear();
-  keys_.resize(std::max(keys_.size(), stage.links.sources.size()));
+  numbers_.resize(std::max(numbers_.size(), stage.links.sources.size()));
+  const auto add_number = [&](int64_t number) {
+    inputs_.push_back(&(numbers_[inputs_.size()] = number));
+  };
   for (const auto& [kind, index] : stage.links.sources) {
-    if (kind == SegmentLinks::Source::Kind::state) {
-      inputs_.push_back(state_.data(index));
-      continue;
+    switch (kind) {
+      case tensor_register:
+        gather_register(stage, registers[index], index);
+        break;
+      case state:
+        inputs_.push_back(state_.data(index));
+        break;
+      case generator:
+        add_number(state_.next_key(index));
+        break;
+      case cache:
+        inputs_.push_back(state_.data(stage.links.caches[index]));
+        break;
+      case rows_held:
+      case rows_after: {
+        const SegmentLinks::Cache& grown = stage.links.caches[index];
+        add_number(state_.types()[grown.state]->shape[grown.axis] +
+                   (kind == rows_after ? grown.added_rows : 0));
+      }
     }
-    if (kind == SegmentLinks::Source::Kind::generator) {
-      inputs_.push_back(&(keys_[inputs_.size()] = state_.next_key(index)));
-      continue;
-    }
-    Register& item = registers[index];
-    if (item.device != nullptr &&
-        !devices_.use_in_place(stage.plan, inputs_.size(), *item.device)) {
-      note_input_copy(index, "a layer outside its device reads it");
-      bring_to_host(item);
-    }
-    if (item.device == nullptr && stage.plan.input_edge(inputs_.size()).crosses_to_device) {
-      note_input_copy(index, "it is in host memory, and a layer on a device reads it");
-    }
-    inputs_.push_back(item.view.data);
   }
+}
+
+void Context::gather_register(const Stage& stage, Register& item, int index) {
+  if (item.device != nullptr && !devices_.use_in_place(stage.plan, inputs_.size(), *item.device)) {
+    note_input_copy(index, "a layer outside its device reads it");
+    bring_to_host(item);
+  }
+  if (item.device == nullptr && stage.plan.input_edge(inputs_.size()).crosses_to_device) {
+    note_input_copy(index, "it is in host memory, and a layer on a device reads it");
+  }
+  inputs_.push_back(item.view.data);
 }
 
 void Context::place_outputs(const Stage& stage, ResultSink sink) {
@@ -231,15 +244,28 @@ void Context::place_outputs(const Stage& stage, ResultSink sink) {
   const size_t first_state = first_probe - stage.links.written_states.size();
   outputs_.clear();
   probes_.clear();
+  state_writes_.clear();
   for (size_t i = 0; i < types.size(); ++i) {
     if (i < first_state) {
       outputs_.push_back(place_result(stage, i, sink(i, types[i])));
     } else if (i < first_probe) {
-      outputs_.push_back(state_.prepare(stage.links.written_states[i - first_state], types[i]));
+      outputs_.push_back(place_state(stage, i, stage.links.written_states[i - first_state]));
     } else {
       outputs_.push_back(probes_.emplace_back(types[i].dtype, types[i].shape).data());
     }
   }
+}
+
+void* Context::place_state(const Stage& stage, size_t output, int index) {
+  const TensorType& room = stage.plan.output_types()[output];
+  StateWrite& write = state_writes_.emplace_back(StateWrite{index, room, false});
+  const auto cache = std::ranges::find(stage.links.caches, index, &SegmentLinks::Cache::state);
+  if (cache != stage.links.caches.end()) {
+    write.type.shape[cache->axis] = state_.types()[index]->shape[cache->axis] + cache->added_rows;
+  }
+  const std::optional<size_t> input = stage.plan.output_edge(output).updated_input;
+  write.is_in_place = input && state_.is_at(index, inputs_[*input]);
+  return write.is_in_place ? const_cast<void*>(inputs_[*input]) : state_.prepare(index, room);
 }
 
 void* Context::place_result(const Stage& stage, size_t index, const Destination& to) {

@@ -25,7 +25,18 @@ class Context final : public LoopHost {
 
   const Limits& limits() const override { return engine_.program()->limits; }
   void count_iteration(const Layer& loop) override;
-  void run(const Routine& routine, Registers& registers, ResultSink sink) override;
+  void run(const Routine& routine, Registers& registers, ResultSink sink) override {
+    run(routine, registers, sink, nullptr);
+  }
+  /// The same from a first stage that has been found already, unless that is null.
+  void run(const Routine& routine, Registers& registers, ResultSink sink, StagePtr stage);
+  StagePtr stage(const Hash& key, FunctionRef<Segment()> lower) {
+    return engine_.stage({key, false, *meter_, options_.profile}, lower);
+  }
+  const Log& log() const { return engine_.devices().log(); }
+  bool may_plan_steadily() const {
+    return engine_.grows_caches_in_place() && !engine_.options().on_layer_output;
+  }
   StagePtr first_stage(const Routine& routine, const Registers& arguments) override;
 
   /// Takes enough working memory for a plan, and keeps it until `release`.
@@ -48,7 +59,9 @@ class Context final : public LoopHost {
   void count_against_limits(const Stage& stage, const Registers& registers);
   void run_stage(const StagePtr& stage, Registers& registers, ResultSink sink);
   void gather_inputs(const Stage& stage, Registers& registers);
+  void gather_register(const Stage& stage, Register& item, int index);
   void place_outputs(const Stage& stage, ResultSink sink);
+  void* place_state(const Stage& stage, size_t output, int index);
   void* place_result(const Stage& stage, size_t index, const Destination& to);
   void report_probes(const SegmentLinks& links);
   void note_copy(const std::vector<TensorInfo>& infos, size_t index, std::string_view reason) const;
@@ -61,8 +74,16 @@ class Context final : public LoopHost {
   std::shared_ptr<WorkingMemory> memory_;
   DeviceRun devices_;
   std::vector<const void*> inputs_;
-  /// By input, for those that come from a generator.
-  std::vector<int64_t> keys_;
+  /// By input, for those that are a generator's key or a count of rows.
+  std::vector<int64_t> numbers_;
+  /// What a stage's run will have made of a state.
+  struct StateWrite {
+    int index;
+    TensorType type;
+    bool is_in_place;
+  };
+  std::vector<StateWrite> state_writes_;
+  Journal journal_;
   std::vector<void*> outputs_;
   std::vector<void*> operands_;
   std::vector<Tensor> probes_;

@@ -9,6 +9,8 @@
 #include "formats/formats.hpp"
 #include "passes/passes.hpp"
 #include "planner/demand.hpp"
+#include "runtime/feedback/caches.hpp"
+#include "runtime/feedback/program.hpp"
 
 namespace ulna {
 namespace {
@@ -49,16 +51,18 @@ void log_plan(const Program& program, const Plan& plan, const Log& log) {
 
 Engine::Engine(std::shared_ptr<const Program> program, std::shared_ptr<Devices> devices,
                const SessionOptions& options)
-    : program_(std::move(program)),
+    : model_(std::move(program)),
+      program_(with_feedback(model_, options.feedback)),
       devices_(std::move(devices)),
       options_(options),
       backends_(devices_->choose_backends(options)),
       threads_(devices_->thread_pool(options.threads)),
-      common_(new Common{program_, threads_}),
+      common_(new Common{model_, threads_}),
       plans_(options.plan_cache_bytes, options.memory_budget, program_->limits) {}
 
 Engine::Engine(const Engine& other, std::shared_ptr<const Program> program)
-    : program_(std::move(program)),
+    : model_(std::move(program)),
+      program_(with_feedback(model_, pairs_within(*model_, other.options_.feedback))),
       devices_(other.devices_),
       options_(other.options_),
       backends_(other.backends_),
@@ -69,7 +73,7 @@ Engine::Engine(const Engine& other, std::shared_ptr<const Program> program)
 std::shared_ptr<Engine> Engine::for_signature(const std::string& key,
                                               const std::map<std::string, Shape>& input_shapes) {
   const auto read = [&] {
-    return std::shared_ptr<Engine>(new Engine(*this, read_signature(*program_, key, input_shapes)));
+    return std::shared_ptr<Engine>(new Engine(*this, read_signature(*model_, key, input_shapes)));
   };
   if (!input_shapes.empty()) {
     return read();
@@ -121,7 +125,13 @@ StagePtr Engine::plan_in_turn(const Request& request, FunctionRef<Segment()> low
 
 StagePtr Engine::plan(const Request& request, Segment segment, const Meter& planning) {
   Graph& graph = *segment.graph;
-  simplify(graph);
+  // A steady segment comes simplified.
+  if (!segment.links.prelude) {
+    simplify(graph);
+    if (grows_caches_in_place()) {
+      grow_caches_in_place(segment);
+    }
+  }
   const Demand demand(graph, program_->limits);
   const bool is_first = weights_.made_bytes() == 0;
   const CompileContext context{weights_,           *threads_,

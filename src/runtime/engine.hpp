@@ -21,10 +21,14 @@ class Engine {
   std::shared_ptr<Engine> for_signature(const std::string& key,
                                         const std::map<std::string, Shape>& input_shapes);
 
+  const std::shared_ptr<const Program>& model() const { return model_; }
+  /// The model, with the session's feedback.
   const std::shared_ptr<const Program>& program() const { return program_; }
   const SessionOptions& options() const { return options_; }
   ThreadPool& threads() const { return *threads_; }
   Devices& devices() const { return *devices_; }
+  /// Only the cpu has the kernels for that.
+  bool grows_caches_in_place() const { return backends_[0]->info().name == "cpu"; }
   WeightCache& weights() { return weights_; }
 
   /// What a run asks a stage by.
@@ -67,6 +71,7 @@ class Engine {
   StagePtr plan_in_turn(const Request& request, FunctionRef<Segment()> lower);
   StagePtr plan(const Request& request, Segment segment, const Meter& planning);
 
+  std::shared_ptr<const Program> model_;
   std::shared_ptr<const Program> program_;
   std::shared_ptr<Devices> devices_;
   SessionOptions options_;

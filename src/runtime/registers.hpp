@@ -1,9 +1,10 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "base/function_ref.hpp"
-#include "ir/constant.hpp"
+#include "lowering/segment.hpp"
 #include "memory/device_memory.hpp"
 
 // Where a routine's arguments come from, and where its results go.
@@ -28,6 +29,11 @@ struct Register {
 };
 
 using Registers = std::vector<Register>;
+
+std::vector<Argument> as_arguments(std::span<const Register> registers);
+
+/// Copies a caller's tensor from its device.
+void bring_to_host(Register& item);
 
 /// Host memory, or else a caller's tensor on a device.
 struct Destination {

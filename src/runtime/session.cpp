@@ -27,7 +27,7 @@ void keep_ports_of_model(Outline& outline, std::span<const StagePtr> stages,
   outline.inputs.assign(program.inputs.size(), SIZE_MAX);
   for (size_t i = 0; i < plan_inputs.size(); ++i) {
     const auto [kind, index] = stages[0]->links.sources[i];
-    if (kind == SegmentLinks::Source::Kind::tensor_register) {
+    if (kind == SegmentLinks::Source::Kind::tensor_register && index < std::ssize(outline.inputs)) {
       outline.inputs[index] = plan_inputs[i];
     }
   }
@@ -89,6 +89,10 @@ void Session::run(ListView<Input> inputs, const OutputAllocator& allocate,
   with_context(impl_->program().name, [&] { impl_->run(inputs, allocate, options); });
 }
 
+std::map<std::string, Tensor> Session::state() const {
+  return with_context(impl_->program().name, [&] { return impl_->fed_state(); });
+}
+
 void Session::reset_state() {
   with_context(impl_->program().name, [&] { impl_->reset_state(); });
 }
@@ -109,7 +113,7 @@ Session Session::for_signature(const std::string& signature,
   });
 }
 
-Model Session::model() const { return Model(impl_->engine()->program()); }
+Model Session::model() const { return Model(impl_->engine()->model()); }
 
 void Session::acquire() {
   with_context(impl_->program().name, [&] { impl_->acquire(); });

@@ -12,16 +12,12 @@ namespace {
 
 constexpr std::string_view unaligned = "it is not aligned for its type";
 
-bool has_fixed_shapes(const Program& program) {
-  return std::all_of(program.inputs.begin(), program.inputs.end(), [](const TensorInfo& input) {
-    return input.has_rank && !contains(input.shape, Shape::open);
-  });
-}
-
 std::vector<Argument> declared_arguments(const Program& program) {
   std::vector<Argument> arguments;
   for (size_t i = 0; i < program.inputs.size(); ++i) {
-    arguments.push_back({{program.inputs[i].dtype, program.default_shapes.at(i)}});
+    arguments.push_back({is_fed_back(program, i)
+                             ? TensorType()
+                             : TensorType{program.inputs[i].dtype, program.default_shapes.at(i)}});
   }
   return arguments;
 }
@@ -76,6 +72,7 @@ Session::Impl::Impl(std::shared_ptr<Engine> engine, const std::stop_token& stop,
     : engine_(std::move(engine)),
       state_(program()),
       variables_(partner != nullptr ? partner->variables_ : std::make_shared<Variables>()),
+      feedback_(program(), state_),
       contexts_(*engine_, state_) {
   const bool fixed = has_fixed_shapes(program());
   const std::vector<Argument> arguments = declared_arguments(program());
@@ -120,7 +117,11 @@ void Session::Impl::run_main(Context& context, ResultSink sink) {
     return sink(index, type);
   };
   try {
-    context.run(*program().main, context.main_registers, checked_sink);
+    if (program().input_states.empty()) {
+      context.run(*program().main, context.main_registers, checked_sink);
+    } else {
+      feedback_.run(context, checked_sink);
+    }
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::invalid_model && !has_fixed_shapes(program())) {
       throw Error(ErrorKind::invalid_input, format("with inputs of these shapes, {}", error.what()),
@@ -134,7 +135,7 @@ void Session::Impl::run_main(Context& context, ResultSink sink) {
 
 Results Session::Impl::run(std::span<const Input> inputs, const RunOptions& options) {
   const Loan loan(*this, options);
-  bind_inputs(program().inputs, inputs, loan.context().main_registers);
+  bind_inputs(program(), inputs, loan.context().main_registers);
   Results results;
   results.infos_ = {engine_->program(), &program().outputs};
   results.tensors_.reserve(program().outputs.size());
@@ -149,7 +150,7 @@ void Session::Impl::run(std::span<const Input> inputs, std::span<const Output> o
                         const RunOptions& options) {
   const Loan loan(*this, options);
   Context& context = loan.context();
-  bind_inputs(program().inputs, inputs, context.main_registers);
+  bind_inputs(program(), inputs, context.main_registers);
   bind_outputs(program().outputs, outputs, context.main_registers, context.caller_outputs);
   StandIns stand_ins;
   run_main(context, [&](size_t index, const TensorType& type) -> Destination {
@@ -171,7 +172,7 @@ void Session::Impl::run(std::span<const Input> inputs, const OutputAllocator& al
   }
   const Loan loan(*this, options);
   Context& context = loan.context();
-  bind_inputs(program().inputs, inputs, context.main_registers);
+  bind_inputs(program(), inputs, context.main_registers);
   std::vector<Output>& outputs = context.allocated_outputs;
   outputs.clear();
   StandIns stand_ins;
@@ -229,6 +230,19 @@ void Session::Impl::reset_state(const RunOptions& options) {
                        });
     loan.context().release();
   }
+}
+
+std::map<std::string, Tensor> Session::Impl::fed_state() {
+  const RunOptions options;
+  const Loan loan(*this, options);
+  const Meter::Pause pause;  // The copies are the caller's.
+  std::map<std::string, Tensor> tensors;
+  for (size_t i = 0; i < program().input_states.size(); ++i) {
+    if (const int state = program().input_states[i]; state >= 0 && state_.types()[state]) {
+      tensors[program().inputs[i].name] = state_.copy(state);
+    }
+  }
+  return tensors;
 }
 
 void Session::Impl::acquire() {

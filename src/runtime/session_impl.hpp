@@ -8,6 +8,7 @@
 #include <ulna/session.hpp>
 
 #include "runtime/context_pool.hpp"
+#include "runtime/feedback/feedback.hpp"
 #include "runtime/result_blocks.hpp"
 #include "runtime/variables.hpp"
 
@@ -35,6 +36,7 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   void submit(std::function<void()> job, const RunOptions& options);
 
   void reset_state(const RunOptions& options = {});
+  std::map<std::string, Tensor> fed_state();
   void acquire();
   void release();
 
@@ -56,6 +58,7 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   std::shared_ptr<Variables> variables_;
   /// Empty until there is another signature's session to share them with.
   Variables::Places variable_places_;
+  Feedback feedback_;
   ContextPool contexts_;
 
   std::mutex mutex_;

@@ -3,11 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/strided_copy.hpp"
+
 namespace ulna {
 namespace {
 
 int64_t bytes_in(const Tensor& tensor) {
   return tensor.data() != nullptr ? static_cast<int64_t>(tensor.byte_size()) : 0;
+}
+
+/// A tensor of the shape `room`, of which only the part that is `used` is set.
+Tensor copy_into(const Shape& room, const Tensor& source, const Shape& used) {
+  Tensor copy(source.dtype(), room);
+  if (used.count() > 0) {
+    StridedCopier(used, size_of(source.dtype()), strides_of(source.shape()), strides_of(room))(
+        source.data(), copy.data());
+  }
+  return copy;
 }
 
 }  // namespace
@@ -44,9 +56,47 @@ void* State::prepare(int index, const TensorType& type) {
   return next.data();
 }
 
-void State::commit(int index) {
-  std::swap(current_[index], next_[index]);
-  types_[index] = type_of(current_[index]);
+void State::commit(int index, const TensorType& type, bool is_in_place) {
+  if (!is_in_place) {
+    std::swap(current_[index], next_[index]);
+  }
+  if (types_[index] != type) {
+    // The spare buffer is unlikely to fit again.
+    bytes_ -= bytes_in(std::exchange(next_[index], {}));
+  }
+  types_[index] = type;
+}
+
+void* State::laid_out(int index, const Shape& room) {
+  Tensor& current = current_[index];
+  if (current.shape() != room) {
+    const Tensor moved = copy_into(room, current, types_[index]->shape);
+    bytes_ += bytes_in(moved) - bytes_in(std::exchange(current, moved));
+  }
+  return current.data();
+}
+
+void* State::data(const SegmentLinks::Cache& cache) {
+  Shape room = types_[cache.state]->shape;
+  room[cache.axis] = cache.capacity;
+  return laid_out(cache.state, room);
+}
+
+Tensor State::copy(int index) const {
+  return copy_into(types_[index]->shape, current_[index], types_[index]->shape);
+}
+
+void State::give(int index, const Tensor& value) {
+  exchange(index, replaced_.emplace_back(index, Buffers{type_of(value), value, {}}).second);
+}
+
+void State::keep_given() noexcept { replaced_.clear(); }
+
+void State::take_back_given() noexcept {
+  for (auto& [index, buffers] : replaced_) {
+    exchange(index, buffers);
+  }
+  replaced_.clear();
 }
 
 int64_t State::Buffers::bytes() const { return bytes_in(current) + bytes_in(next); }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/hash.hpp"
@@ -22,18 +23,31 @@ class State {
   int64_t next_key(int generator) { return keys_[generator]++; }
 
   StateTypes types() const { return types_; }
-  const void* data(int index) const { return current_[index].data(); }
+
+  /// The elements, dense, or with the spare capacity of a cache. They are moved if they lie
+  /// otherwise.
+  void* data(int index) { return laid_out(index, types_[index]->shape); }
+  void* data(const SegmentLinks::Cache& cache);
+  bool is_at(int index, const void* address) const { return current_[index].data() == address; }
+  Tensor copy(int index) const;
+
+  /// Sets a value ahead of a run. One of the other two must follow when the run has ended.
+  void give(int index, const Tensor& value);
+  void keep_given() noexcept;
+  void take_back_given() noexcept;
 
   /// Of both buffers of every tensor. Any thread may ask.
   int64_t bytes() const { return bytes_; }
 
-  /// Where to write the next value. `commit` then makes it the current one.
+  /// Where to write the next value, unless it is written over the current one. `commit` then makes
+  /// it the current one, and says how much of it is used.
   void* prepare(int index, const TensorType& type);
-  void commit(int index);
+  void commit(int index, const TensorType& type, bool is_in_place);
 
   /// All that there is of one tensor.
   struct Buffers {
     std::optional<TensorType> type;
+    /// It may be larger than the type.
     Tensor current;
     Tensor next;
 
@@ -46,12 +60,16 @@ class State {
   void add_types_to(Hash& key) const;
 
  private:
+  void* laid_out(int index, const Shape& room);
+
   const Program& program_;
   std::vector<std::atomic<int64_t>> keys_;
   std::atomic<int64_t> bytes_ = 0;
   std::vector<std::optional<TensorType>> types_;
   std::vector<Tensor> current_;
   std::vector<Tensor> next_;
+  /// What `give` has replaced, by index.
+  std::vector<std::pair<int, Buffers>> replaced_;
 };
 
 }  // namespace ulna

@@ -33,9 +33,9 @@ const Node* Neighbours::private_producer(Value value) const {
   return has_one_reader(value) && is_free(value.producer()) ? value.producer() : nullptr;
 }
 
-std::vector<const Node*> Neighbours::chain_after(
+Neighbours::Nodes Neighbours::chain_after(
     Value value, FunctionRef<bool(const Node& reader, Value flowing)> absorb) const {
-  std::vector<const Node*> chain;
+  Nodes chain;
   for (const Node* next = sole_reader(value); next != nullptr && absorb(*next, value);
        next = sole_reader(value)) {
     chain.push_back(next);

@@ -12,6 +12,8 @@ namespace ulna {
 /// if it has one reader, and a node can be in only one kernel: it is free until it has been taken.
 class Neighbours {
  public:
+  using Nodes = SmallVector<const Node*, 8>;
+
   explicit Neighbours(const Subgraph& subgraph);
 
   /// The free node that is the value's only reader anywhere. Null if there is none.
@@ -23,8 +25,7 @@ class Neighbours {
 
   /// The sole reader of a value, the sole reader of its result, and so on, for as long as `absorb`
   /// agrees to each. It is told which operand the chain comes in by.
-  std::vector<const Node*> chain_after(
-      Value value, FunctionRef<bool(const Node& reader, Value flowing)> absorb) const;
+  Nodes chain_after(Value value, FunctionRef<bool(const Node& reader, Value flowing)> absorb) const;
 
   bool has_one_reader(Value value) const { return reader_counts_[value.id()] == 1; }
   bool is_free(const Node* node) const { return node != nullptr && free_[node->id]; }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/journal.hpp"
 #include "base/thread_pool.hpp"
 #include "memory/memory_info.hpp"
 
@@ -33,6 +34,8 @@ struct Invocation {
   std::byte* scratch;
   ThreadPool& threads;
   const DeviceInvocation* device = nullptr;
+  /// Set where an output is written over a session's state; see `Sharing::update`.
+  Journal* journal = nullptr;
 
   template <class T = std::byte>
   const T* input(size_t slot) const {

@@ -28,7 +28,8 @@ class CpuBackend final : public Backend {
   BackendInfo full_info() const override { return with_processor_name(info_); }
 
   std::optional<std::string> objection(const Node& node) const override {
-    if (has_empty_tensor(node)) {
+    const bool starts_cache = node.op.id() == OpId::append && node.output().count() > 0;
+    if (!starts_cache && has_empty_tensor(node)) {
       return "its kernels take no empty tensors";
     }
     return std::nullopt;

@@ -190,6 +190,9 @@ WorkloadPtr make_scatter(const Node& node, const Target& target) {
         find_rows(call.input<int32_t>(1) + first * sizes.rank(), sizes, rows);
       }
       const std::byte* update = call.input(2) + first * row_bytes;
+      for (size_t i = 0; call.journal != nullptr && i < rows.size(); ++i) {
+        call.journal->save({y + rows[i] * row_bytes, row_bytes});
+      }
       if (adds) {
         adder.add(rows, reinterpret_cast<const float*>(update));
       } else if (combine != nullptr) {
@@ -207,7 +210,7 @@ WorkloadPtr make_scatter(const Node& node, const Target& target) {
     adder.finish();
   };
   const MemoryInfo in_place{
-      .output_slot = 0, .size = x.byte_size(), .sharing = Sharing::in_place, .shared_inputs = 1};
+      .output_slot = 0, .size = x.byte_size(), .sharing = Sharing::update, .shared_inputs = 1};
   return workload_of(run, {in_place, scratch_of(sums.scratch_bytes())});
 }
 

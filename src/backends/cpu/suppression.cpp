@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/chosen_boxes.hpp"
 #include "backends/cpu/function_workload.hpp"
-#include "backends/cpu/kernels/ranking.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/ranks.hpp"
 #include "backends/cpu/workloads.hpp"
@@ -14,26 +14,6 @@
 
 namespace ulna::cpu {
 namespace {
-
-Box box_between(const float* corners) {
-  return {std::min(corners[0], corners[2]), std::min(corners[1], corners[3]),
-          std::max(corners[0], corners[2]), std::max(corners[1], corners[3]),
-          std::fabs(corners[2] - corners[0]) * std::fabs(corners[3] - corners[1])};
-}
-
-void put_box(const Box& box, BoxGroup* groups, int64_t place) {
-  BoxGroup& group = groups[place / BoxGroup::size];
-  const int64_t at = place % BoxGroup::size;
-  if (at == 0) {
-    // The kernel computes on whole vectors, which stale subnormal numbers would slow.
-    group = {};
-  }
-  group.top[at] = box.top;
-  group.left[at] = box.left;
-  group.bottom[at] = box.bottom;
-  group.right[at] = box.right;
-  group.area[at] = box.area;
-}
 
 class Suppression final : public Workload {
  public:
@@ -48,7 +28,7 @@ class Suppression final : public Workload {
         most_(std::min(op_.max_count, count_)),
         has_score_threshold_(node.input(score_threshold)),
         groups_offset_(round_up(count_ * (sizeof(int64_t) + sizeof(int32_t)), default_alignment)),
-        thread_bytes_(groups_offset_ + ceil_div(most_, BoxGroup::size) * sizeof(BoxGroup)),
+        thread_bytes_(groups_offset_ + ChosenBoxes::bytes_for(count_, most_)),
         threads_(target.threads) {}
 
   std::vector<MemoryInfo> memory() const override { return {scratch_of(thread_bytes_ * threads_)}; }
@@ -88,9 +68,12 @@ class Suppression final : public Workload {
     int32_t* chosen_indices = call.output<int32_t>(0) + row * op_.max_count;
     float* chosen_scores = call.output<float>(1) + row * op_.max_count;
     auto* ranks = reinterpret_cast<int64_t*>(scratch);
-    auto* chosen_boxes = reinterpret_cast<BoxGroup*>(scratch + groups_offset_);
+    ChosenBoxes chosen_boxes(kernels_, scratch + groups_offset_);
 
     const int64_t candidates = rank_candidates(call, row_scores, ranks);
+    if (op_.drops_at_threshold ? limit > 0 : limit >= 0) {
+      chosen_boxes.make_bands(corners, {ranks, ranks + candidates}, most_);
+    }
     int64_t chosen = 0;
     for (int64_t next = 0, sorted = 0; next < candidates && chosen < most_; ++next) {
       if (next == sorted) {
@@ -100,8 +83,8 @@ class Suppression final : public Workload {
       }
       const int64_t index = index_in_rank(ranks[next]);
       const Box box = box_between(corners + 4 * index);
-      if (!kernels_.overlaps(box, chosen_boxes, chosen, limit, op_.drops_at_threshold)) {
-        put_box(box, chosen_boxes, chosen);
+      if (!chosen_boxes.overlap(box, limit, op_.drops_at_threshold)) {
+        chosen_boxes.add(box);
         chosen_indices[chosen] = static_cast<int32_t>(index);
         chosen_scores[chosen++] = row_scores[index];
       }

@@ -20,6 +20,8 @@ Factory factory_for(const Op& op) {
       return either<make_float_unary, make_mask_unary>;
     case reshape:
       return make_view;
+    case append:
+      return make_append;
     case arg_reduce:
       return either<make_arg_reduce, make_integer_arg_reduce>;
     case cast:
@@ -86,6 +88,7 @@ Factory factory_for(const Op& op) {
       return make_unique_rows;
     // Compiled with their neighbours; see fusion.hpp.
     case attention:
+    case bounded_attention:
     case concat:
     case conv:
     case integer_conv:

@@ -26,6 +26,7 @@ WorkloadPtr make_integer_multiply(const Node& node, const Target& target);
 WorkloadPtr make_integer_matmul(const Node& node, const Target& target);
 WorkloadPtr make_linear_attention(const Node& node, const Target& target);
 WorkloadPtr make_roi_align(const Node& node, const Target& target);
+WorkloadPtr make_append(const Node& node, const Target& target);
 WorkloadPtr make_scatter(const Node& node, const Target& target);
 
 WorkloadPtr make_top_k(const Node& node, const Target& target);

@@ -114,7 +114,7 @@ Chain take_chain(const Node& anchor, Neighbours& neighbours) {
   }
   size_t length = 0;
   int axes = is_elementwise(anchor) ? operand_axes(anchor, {}) : 0;
-  chain.followers =
+  const Neighbours::Nodes followers =
       neighbours.chain_after(chain.anchor_output(), [&](const Node& next, Value flowing) {
         const bool moves = moves_whole_rows(next) && !is_done_by_its_reader(next, neighbours);
         axes += moves ? flowing.rank() : operand_axes(next, flowing);
@@ -122,6 +122,7 @@ Chain take_chain(const Node& anchor, Neighbours& neighbours) {
                (moves || is_elementwise(next)) && next.output().count() == flowing.count() &&
                (!next.op.as<op::Table>() || next.input(0) == flowing);
       });
+  chain.followers.assign(followers.begin(), followers.end());
   neighbours.take(chain.followers);
   return chain;
 }

@@ -49,6 +49,8 @@ bool is_shown(const Node& node) {
     case integer_reduce:
     case integer_resize:
     case integer_softmax:
+    case append:
+    case bounded_attention:
     case linear_attention:
     case non_max_suppression:
     case nonzero:

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "formats/onnx/data_type.hpp"
+#include "formats/onnx/phrases.hpp"
 #include "formats/onnx/routines.hpp"
 #include "lowering/segment.hpp"
 
@@ -134,6 +135,9 @@ void read(Program& program, ModelProto model, const ModelOptions& options) {
   program.main = &main;
   describe_interface(storage->model.graph, main, program);
   describe_quantization(storage->model.graph, program);
+  if (!has_fixed_shapes(program)) {
+    std::ranges::for_each(program.routines, find_phrases);
+  }
   infer_output_types(storage->model.graph, program);
 }
 

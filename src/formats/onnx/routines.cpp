@@ -280,12 +280,11 @@ class RoutineReader {
         lowering.set_output(0, first);
       }
     };
-    if (entry.prepare == nullptr) {
-      instruction.signature = signature_of(node, instruction);
-      return;
-    }
     try {
-      entry.prepare(node, program_);
+      if (entry.prepare != nullptr) {
+        entry.prepare(node, program_);
+      }
+      instruction.signature = signature_of(node, instruction);
     } catch (const Error& error) {
       instruction.refusal = error.what();
     }

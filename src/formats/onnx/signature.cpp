@@ -11,6 +11,9 @@ void add_numbers(Hash& hash, const std::vector<T>& numbers) {
 }  // namespace
 
 std::optional<Hash> signature_of(const BoundNode& node, const Instruction& instruction) {
+  if (node.generator >= 0) {
+    return std::nullopt;
+  }
   Hash hash = Hash().add(instruction.layer.op).add(node.opset).add(node.input_count);
   add_numbers(hash, node.sequences);
   for (const Slot output : instruction.outputs) {

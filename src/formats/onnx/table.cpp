@@ -18,6 +18,7 @@ constexpr std::array families{
     detection_operators,
     elementwise_operators,
     generator_operators,
+    group_query_attention_operators,
     indexing_operators,
     matrix_operators,
     microsoft_attention_operators,

@@ -39,6 +39,7 @@ Operators convolution_operators();
 Operators detection_operators();
 Operators elementwise_operators();
 Operators generator_operators();
+Operators group_query_attention_operators();
 Operators indexing_operators();
 Operators matrix_operators();
 Operators microsoft_attention_operators();

@@ -14,7 +14,7 @@ Value widen_masks(const Node& attention) {
   Values operands = attention.inputs;
   const Shape keys{attention.input(1).dim(2)};
   for (const size_t slot : {op::Attention::bias_slot, op::Attention::visible_slot}) {
-    if (const Value mask = attention.input(slot)) {
+    if (const Value mask = attention.input(slot); mask && (mask.rank() == 0 || mask.dim(-1) == 1)) {
       operands[slot] = broadcast_to(mask, broadcast_shapes(mask.shape(), keys));
     }
   }
@@ -35,14 +35,14 @@ Value scale_lone_channel(const Node& node, const op::Normalize& normalize) {
 }  // namespace
 
 void spell_out_broadcasts(Graph& graph) {
-  if (!has_any<op::Attention, op::Normalize>(graph)) {
+  if (!has_any<op::Attention, op::BoundedAttention, op::Normalize>(graph)) {
     return;
   }
   Rewriter(graph).sweep([](const Node& node) {
     if (const auto* normalize = node.op.as<op::Normalize>()) {
       return scale_lone_channel(node, *normalize);
     }
-    return is_any<op::Attention>(node.op) ? widen_masks(node) : Value();
+    return is_any<op::Attention, op::BoundedAttention>(node.op) ? widen_masks(node) : Value();
   });
 }
 

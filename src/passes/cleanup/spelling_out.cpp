@@ -1,6 +1,9 @@
 // Replaces the ops that only stand for several simpler ones, so that planning has fewer nodes.
 
+#include "builder/attention.hpp"
 #include "builder/dynamic_encoding.hpp"
+#include "ops/append.hpp"
+#include "ops/attention.hpp"
 #include "ops/quantize.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewriting/rewriter.hpp"
@@ -8,7 +11,7 @@
 namespace ulna {
 
 void spell_out_shorthands(Graph& graph, FunctionRef<bool(const Node&)> is_unwanted) {
-  if (!has_any<op::DynamicEncoding>(graph)) {
+  if (!has_any<op::Append, op::BoundedAttention, op::DynamicEncoding>(graph)) {
     return;
   }
   Rewriter rewriter(graph);
@@ -18,7 +21,11 @@ void spell_out_shorthands(Graph& graph, FunctionRef<bool(const Node&)> is_unwant
       rewriter.replace(node.outputs[0], results[0]);
       rewriter.replace(node.outputs[1], results[1]);
     }
-    return Value();
+    if (is_any<op::Append>(node.op) && is_unwanted(node)) {
+      return spelt_out_append(node);
+    }
+    return is_any<op::BoundedAttention>(node.op) && is_unwanted(node) ? spelt_out_attention(node)
+                                                                      : Value();
   });
 }
 

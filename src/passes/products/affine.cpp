@@ -77,7 +77,9 @@ Value fold(const Rewriter& rewriter, const Node& node) {
   }
   const Value vector = broadcast_to(reshape(step->vector, {-1}), {x.dim(-1)});
   const bool shifts = step->kind == BinaryKind::add || step->kind == BinaryKind::subtract;
-  if (!shifts && !keeps_weights_finite(step->kind, step->vector)) {
+  const bool has_parameters = producer->input(1) || producer->input(2);
+  const bool is_taken_as_it_is = !has_parameters && step->kind == BinaryKind::multiply;
+  if (!shifts && !is_taken_as_it_is && !keeps_weights_finite(step->kind, step->vector)) {
     return {};
   }
   const std::optional<Parameters> parameters =

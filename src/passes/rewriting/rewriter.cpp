@@ -8,7 +8,18 @@
 namespace ulna {
 
 Rewriter::Rewriter(Graph& graph)
-    : graph_(graph), readers_(graph.value_count()), uses_(graph.node_count()) {
+    : graph_(graph),
+      readers_(graph.use_counts ? graph.use_counts->readers : own_counts_.readers),
+      uses_(graph.use_counts ? graph.use_counts->uses : own_counts_.uses) {
+  const bool is_counted = !readers_.empty();
+  readers_.resize(graph.value_count());
+  uses_.resize(graph.node_count());
+  if (!is_counted) {
+    count_uses();
+  }
+}
+
+void Rewriter::count_uses() {
   const auto count_reading = [&](const Values& values) {
     for (const Value value : values) {
       if (!value) {
@@ -20,8 +31,8 @@ Rewriter::Rewriter(Graph& graph)
       }
     }
   };
-  count_reading(graph.outputs);
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+  count_reading(graph_.outputs);
+  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
     if (uses_[(*node)->id] > 0) {
       count_reading((*node)->inputs);
     }
@@ -39,16 +50,22 @@ void Rewriter::sweep(Rule rule) {
     if (graph_.nodes.size() % nodes_between_checkpoints == 0) {
       Meter::checkpoint();
     }
-    substitute(node->inputs);
+    if (!replacements_.empty()) {
+      substitute(node->inputs);
+    }
     graph_.nodes.push_back(node);
     graph_.layer = node->layer;
     if (const Value replacement = rule(*node)) {
       replace(node->output(), replacement);
     }
   }
-  substitute(graph_.outputs);
-  uses_.resize(graph_.node_count());
-  std::erase_if(graph_.nodes, [&](const Node* node) { return uses_[node->id] == 0; });
+  if (!replacements_.empty()) {
+    substitute(graph_.outputs);
+  }
+  if (!replacements_.empty() || graph_.node_count() > std::ssize(uses_)) {
+    uses_.resize(graph_.node_count());
+    std::erase_if(graph_.nodes, [&](const Node* node) { return uses_[node->id] == 0; });
+  }
 }
 
 void Rewriter::replace(Value result, Value replacement) {
@@ -72,9 +89,6 @@ int Rewriter::readers(Value value) const {
 }
 
 void Rewriter::substitute(Values& values) const {
-  if (replacements_.empty()) {
-    return;
-  }
   for (Value& value : values) {
     if (value && replacements_[value.id()]) {
       value = replacements_[value.id()];
@@ -83,7 +97,7 @@ void Rewriter::substitute(Values& values) const {
 }
 
 void Rewriter::add_readers(Value value, int count) {
-  pending_.emplace_back(value, count);
+  pending_.push_back({value, count});
   while (!pending_.empty()) {
     const auto [read, change] = pending_.back();
     pending_.pop_back();
@@ -99,7 +113,7 @@ void Rewriter::add_readers(Value value, int count) {
     }
     for (const Value input : producer->inputs) {
       if (input) {
-        pending_.emplace_back(input, was_live ? -1 : 1);
+        pending_.push_back({input, was_live ? -1 : 1});
       }
     }
   }

@@ -22,6 +22,7 @@ class Rewriter {
   using Rule = FunctionRef<Value(const Node&)>;
 
   explicit Rewriter(Graph& graph);
+  Rewriter(const Rewriter&) = delete;
 
   /// New nodes are not shown to the rule. They take the layer of the node that it is looking at,
   /// unless it sets `graph.layer`.
@@ -42,18 +43,22 @@ class Rewriter {
   }
 
  private:
+  void count_uses();
   void substitute(Values& values) const;
   /// Changes a count, and follows up the nodes that die or come to life by that.
   void add_readers(Value value, int count);
 
   Graph& graph_;
-  /// By value id. Only live nodes count as readers.
-  std::vector<int> readers_;
+  UseCounts own_counts_;
+  std::vector<int>& readers_;
+  std::vector<int>& uses_;
   /// By value id, and empty until there is one.
   std::vector<Value> replacements_;
-  /// By node id: the readers of all its results. A node with none is dead.
-  std::vector<int> uses_;
-  std::vector<std::pair<Value, int>> pending_;
+  struct Change {
+    Value value;
+    int readers;
+  };
+  SmallVector<Change, 16> pending_;
 };
 
 /// Whether any node's op is one of these, so that a pass can leave early.

@@ -95,7 +95,7 @@ std::optional<Fused> fuse_compact_product(const Node& node, const Neighbours& ne
   Fused fused{{&node}, {node.input(0)}};
   const int bias_slot = node.input(2) ? add_input(fused.inputs, node.input(2)) : -1;
   Epilogue epilogue(node.output());
-  const std::vector<const Node*> followers = neighbours.chain_after(
+  const Neighbours::Nodes followers = neighbours.chain_after(
       node.output(),
       [&](const Node& next, Value) { return epilogue.absorb(next, target, fused.inputs); });
   fused.nodes.insert(fused.nodes.end(), followers.begin(), followers.end());

@@ -20,8 +20,8 @@ ULNA_INLINE F32 shared_length(F32 low, F32 high, F32 other_low, F32 other_high) 
   return length < 0.0F ? F32{} : length;
 }
 
-/// A test at a quarter of the cost, which most boxes fail: exporters move each class's boxes far
-/// from the others'. It may also say yes for what lies past `size` in the last vector.
+/// A test at a quarter of the cost, which most boxes fail. It may also say yes for what lies past
+/// `size` in the last vector.
 ULNA_INLINE bool shares_rows(const Box& box, const BoxGroup* groups, int32_t size) {
   I32 found{};
   for (int32_t i = 0; i < size; i += lanes) {

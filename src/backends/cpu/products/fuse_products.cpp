@@ -21,7 +21,7 @@ class Chain {
     if (product.is_integer() && !product.input_zero.constant()) {
       spec.input_zero_slot = add_input(fused_.inputs, product.input_zero);
     }
-    const std::vector<const Node*> followers =
+    const Neighbours::Nodes followers =
         neighbours_.chain_after(node.output(), [&](const Node& next, Value) {
           return spec.epilogue.absorb(next, target_, fused_.inputs);
         });

@@ -111,7 +111,9 @@ JobRule job_rule_for(const Op& op) {
     case table:
     case unary:
     // Left to other backends.
+    case append:
     case bitcast:
+    case bounded_attention:
     case custom:
     case dequantize_blocks:
     case determinant:

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "builder/attention.hpp"
 #include "builder/builder.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/table.hpp"
@@ -15,14 +16,6 @@ namespace {
 
 using op::UnaryKind;
 
-/// Gives each query head its own copy of the key head that it shares.
-Value repeat_heads(Value x, int64_t heads) {
-  require(x.rank() == 4 && x.dim(1) > 0 && heads % x.dim(1) == 0,
-          "{} query heads are no multiple of the heads of {}", heads, x.type());
-  const Shape repeated{x.dim(0), x.dim(1), heads / x.dim(1), x.dim(2), x.dim(3)};
-  return reshape(broadcast_to(unsqueeze(x, {2}), repeated), {x.dim(0), heads, x.dim(2), x.dim(3)});
-}
-
 /// The number of keys before the first query. A cache that is kept outside the node ends with the
 /// queries' own keys.
 Value keys_before(const Call& call, int64_t queries) {
@@ -33,6 +26,7 @@ Value keys_before(const Call& call, int64_t queries) {
   return scalar(call.graph(), DataType::int64, static_cast<double>(past));
 }
 
+/// All but what hides later keys.
 Masks masks_of(const Call& call, Value q, int64_t keys) {
   Masks masks;
   if (Value mask = call.input(3)) {
@@ -49,16 +43,13 @@ Masks masks_of(const Call& call, Value q, int64_t keys) {
       }
     }
   }
-  if (call.node.flag("is_causal")) {
-    masks.keep_only(causal_mask(q.dim(2), keys, keys_before(call, q.dim(2))));
-  }
   if (call.input(6)) {
     masks.keep_only(length_mask(call.input(6), keys));
   }
   return masks;
 }
 
-/// For what op::Attention lacks: a soft cap, the scores as an output, or another type for softmax.
+/// For what the core ops lack: the scores as an output, or another type for softmax.
 Value attention_by_steps(const Call& call, const Values& qkv, const Masks& masks, float scale) {
   const Value q = widened(qkv[0]);
   const Value keys = repeat_heads(widened(qkv[1]), q.dim(1));
@@ -99,14 +90,23 @@ Value lower_attention(const Call& call) {
   call.set_output(1, k);
   call.set_output(2, v);
 
-  const Masks masks = masks_of(call, q, k.dim(2));
+  Masks masks = masks_of(call, q, k.dim(2));
   const float scale = call.node.real("scale", default_scale(q));
-  // op::Attention takes its softmax in float32 or better.
+  const float cap = std::max(call.node.real("softcap", 0), 0.0F);
+  // The core ops take their softmax in float32 or better.
   const DataType precision = call.node.dtype("softmax_precision", q.dtype());
-  const bool is_plain = call.node.real("softcap", 0) <= 0 && !call.wants_output(3) &&
-                        v.dtype() == q.dtype() &&
+  const bool is_plain = !call.wants_output(3) && v.dtype() == q.dtype() &&
                         (precision == q.dtype() || precision == DataType::float32);
-  const Value y = is_plain ? apply(op::Attention{scale}, {q, k, v, masks.bias, masks.visible})
+  const int64_t past = call.input(4) ? call.input(4).dim(2) : 0;
+  const bool ends_with_queries = !call.input(6) && past + q.dim(2) == k.dim(2);
+  const bool needs_no_mask = call.node.flag("is_causal") && is_plain && ends_with_queries;
+  if (call.node.flag("is_causal") && !needs_no_mask) {
+    masks.keep_only(causal_mask(q.dim(2), k.dim(2), keys_before(call, q.dim(2))));
+  }
+  const Op attention = needs_no_mask || cap > 0
+                           ? Op(op::BoundedAttention{{scale}, needs_no_mask, -1, cap})
+                           : op::Attention{scale};
+  const Value y = is_plain ? apply(attention, {q, k, v, masks.bias, masks.visible})
                            : attention_by_steps(call, {q, k, v}, masks, scale);
   return call.input(0).rank() == 3 ? join_heads(y) : y;
 }
@@ -188,6 +188,14 @@ void Masks::keep_only(Value kept) {
   visible = visible ? both(visible, kept) : kept;
 }
 
+void refuse_inputs_from(const Call& call, size_t first, std::string_view names) {
+  for (const Value input : call.inputs(first)) {
+    if (input) {
+      unsupported("the inputs {} are not supported", names);
+    }
+  }
+}
+
 float default_scale(Value q) { return 1 / std::sqrt(static_cast<float>(q.dim(-1))); }
 
 Value split_heads(Value x, int64_t heads) {
@@ -211,12 +219,23 @@ Value length_mask(Value lengths, int64_t keys) {
 }
 
 Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved) {
-  const Value first = slice(x, 3, 0, half, interleaved ? 2 : 1);
-  const Value second = interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
-  const Value pairs =
-      stack({cos * first - sin * second, sin * first + cos * second}, interleaved ? 4 : 3);
-  const Value rotated = reshape(pairs, concatenate(subrange(x.shape(), 0, 3), {2 * half}));
+  // Each pair (a, b) becomes (a, b) * cos + (b, a) * (-sin, sin). All layers share the factors.
+  const int pair_axis = interleaved ? -1 : -2;
+  const auto for_pairs = [&](Value first, Value second) {
+    const Value both = stack({first, second}, pair_axis);
+    return reshape(both, concatenate(subrange(first.shape(), 0, first.rank() - 1), {2 * half}));
+  };
+  const Value turning = slice(x, 3, 0, 2 * half);
+  const Value pairs = reshape(
+      turning, concatenate(subrange(x.shape(), 0, 3), interleaved ? Dims{half, 2} : Dims{2, half}));
+  const Value swapped = reshape(reverse(pairs, pair_axis), turning.shape());
+  const Value rotated = turning * for_pairs(cos, cos) + swapped * for_pairs(-sin, sin);
   return concat({rotated, slice(x, 3, 2 * half, x.dim(3) - 2 * half)}, 3);
+}
+
+Value rotate_at(Value x, Value positions, Value cos, Value sin, bool interleaved) {
+  const auto angles = [&](Value cache) { return unsqueeze(gather(cache, positions, 0), {1}); };
+  return rotate(x, angles(cos), angles(sin), cos.dim(1), interleaved);
 }
 
 Operators attention_operators() { return attention_table; }

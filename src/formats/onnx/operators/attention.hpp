@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.hpp"
+#include "formats/onnx/call.hpp"
 
 namespace ulna::onnx {
 
@@ -12,6 +12,9 @@ struct Masks {
   /// Hides more keys. The bias of a hidden key becomes 0, so that it cannot bring the key back.
   void keep_only(Value kept);
 };
+
+/// `names` says which inputs those are, for the message.
+void refuse_inputs_from(const Call& call, size_t first, std::string_view names);
 
 /// 1 / sqrt(the size of a head)
 float default_scale(Value q);
@@ -29,5 +32,8 @@ Value length_mask(Value lengths, int64_t keys);
 
 /// Rotates the first `2 * half` elements of each head of x [B, H, L, D] in pairs.
 Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved);
+
+/// `positions` is [B or 1, L], and each cache has a row of angles for each position.
+Value rotate_at(Value x, Value positions, Value cos, Value sin, bool interleaved);
 
 }  // namespace ulna::onnx

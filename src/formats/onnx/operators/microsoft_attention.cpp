@@ -1,4 +1,4 @@
-// ONNX Runtime's own forms of attention, which its optimiser and its language model builder write.
+// ONNX Runtime's own forms of attention, which its optimiser writes.
 
 #include <algorithm>
 #include <cmath>
@@ -13,14 +13,6 @@
 
 namespace ulna::onnx {
 namespace {
-
-void refuse_inputs_from(const Call& call, size_t first, std::string_view names) {
-  for (const Value input : call.inputs(first)) {
-    if (input) {
-      unsupported("the inputs {} are not supported", names);
-    }
-  }
-}
 
 /// q, k and v have their heads split, and the result has them joined.
 Value attend(const Call& call, const Values& qkv, const Masks& masks, float fill) {
@@ -132,12 +124,6 @@ Value lower_multi_head_attention(const Call& call) {
   return attend_masked(call, qkv, past, call.input(4), call.input(5));
 }
 
-/// `positions` is [B or 1, L], and each cache has a row of angles for each position.
-Value rotate_at(Value x, Value positions, Value cos, Value sin, bool interleaved) {
-  const auto angles = [&](Value cache) { return unsqueeze(gather(cache, positions, 0), {1}); };
-  return rotate(x, angles(cos), angles(sin), cos.dim(1), interleaved);
-}
-
 Value lower_rotary_by_position(const Call& call) {
   const Value given = call.input(0);
   int64_t half = call.node.integer("rotary_embedding_dim", 0) / 2;
@@ -155,94 +141,6 @@ Value lower_rotary_by_position(const Call& call) {
   return given.rank() == 3 ? join_heads(y) : y;
 }
 
-/// How many keys each row of the batch has in its cache. A prompt starts from none.
-std::vector<int64_t> cached_lengths(const Call& call, int64_t batch, int64_t fresh, int64_t total) {
-  std::vector<int64_t> lengths = call.known_integers(5);
-  require(std::ssize(lengths) == batch, "seqlens_k has {} entries for a batch of {}",
-          lengths.size(), batch);
-  for (int64_t& length : lengths) {
-    require(length < total && (fresh == total || length >= fresh - 1),
-            "seqlens_k holds {}, which does not fit {} new tokens of {} in all", length, fresh,
-            total);
-    length = fresh == total ? 0 : length - (fresh - 1);
-  }
-  return lengths;
-}
-
-/// Each row's new keys or values follow those that it has, and zeros fill the rest.
-Value extended_cache(Value past, Value fresh, const std::vector<int64_t>& lengths, int64_t total) {
-  past = past ? past : slice(fresh, 2, 0, 0);
-  const int64_t size = std::max(total, past.dim(2));
-  Values rows;
-  for (int64_t row = 0; row < std::ssize(lengths); ++row) {
-    const Value kept = slice(slice(past, 0, row, 1), 2, 0, lengths[row]);
-    const Value joined = concat({kept, slice(fresh, 0, row, 1)}, 2);
-    rows.push_back(pad(joined, {0, 0, 0, 0}, {0, 0, size - joined.dim(2), 0}));
-  }
-  return concat(rows, 0);
-}
-
-Values grouped_heads(const Call& call) {
-  const int64_t heads = call.node.integer("num_heads");
-  const int64_t groups = call.node.integer("kv_num_heads");
-  require(groups > 0 && groups <= heads && heads <= call.input(0).dim(-1),
-          "num_heads = {} and kv_num_heads = {} do not fit {}", heads, groups,
-          call.input(0).type());
-  if (!call.input(1)) {
-    return split(split_heads(call.input(0), heads + 2 * groups), 1,
-                 std::vector{heads, groups, groups});
-  }
-  return {split_heads(call.input(0), heads), split_heads(call.input(1), groups),
-          split_heads(call.input(2), groups)};
-}
-
-/// [B, 1, L, keys] of bool, for queries at `places` [B, L]: which keys lie within the window.
-Value window_mask(const Call& call, Value places, int64_t keys) {
-  const Value ages = unsqueeze(places, {1, 3}) - iota(call.graph(), DataType::int64, keys);
-  const int64_t window = call.node.integer("local_window_size", -1);
-  return is_within(ages, window < 0 ? keys : window);
-}
-
-Value lower_group_query_attention(const Call& call) {
-  refuse_inputs_from(call, 11, "after attention_bias");
-  Graph& graph = call.graph();
-  Values qkv = grouped_heads(call);
-  const int64_t batch = qkv[0].dim(0);
-  const int64_t fresh = qkv[0].dim(2);
-  const int64_t total = call.known_integer(call.input(6));
-  const std::vector<int64_t> lengths = cached_lengths(call, batch, fresh, total);
-  const Value places = integer_constant(graph, {DataType::int64, {batch, 1}}, lengths) +
-                       iota(graph, DataType::int64, fresh);
-  for (int part = 0; call.node.flag("do_rotary") && part < 2; ++part) {
-    qkv[part] = rotate_at(qkv[part], call.input(9) ? call.input(9) : places, call.input(7),
-                          call.input(8), call.node.flag("rotary_interleaved"));
-  }
-  for (size_t part = 1; part < 3; ++part) {
-    const Value present = extended_cache(call.input(2 + part), qkv[part], lengths, total);
-    call.set_output(part, present);
-    qkv[part] = slice(present, 2, 0, total);
-  }
-
-  Masks masks{call.input(10)};
-  if (call.node.integer("causal", 1) != 0) {
-    masks.keep_only(window_mask(call, places, total));
-  } else {
-    require(call.node.integer("local_window_size", -1) == -1,
-            "local_window_size must be -1 where causal is 0");
-  }
-  // A row of the batch that is shorter than the longest is padded, perhaps with anything.
-  const std::vector<int64_t> last_keys = call.known_integers(5);
-  if (std::any_of(last_keys.begin(), last_keys.end(),
-                  [&](int64_t key) { return key < total - 1; })) {
-    const Value exists =
-        length_mask(integer_constant(graph, {DataType::int64, {batch}}, last_keys) + 1, total);
-    masks.keep_only(exists);
-    // The cache is padded with zeros already, unless this is the prompt.
-    qkv[2] = fresh == total ? select_or(move_axis(exists, 3, 2), qkv[2], 0) : qkv[2];
-  }
-  return attend(call, qkv, masks, -INFINITY);
-}
-
 constexpr std::string_view projected_limits = "No rotary embedding or shared cache buffer.";
 
 constexpr Operator microsoft_attention_table[] = {
@@ -250,11 +148,6 @@ constexpr Operator microsoft_attention_table[] = {
      "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes "
      "rotary_embedding_dim scale unidirectional",
      projected_limits},
-    {"com.microsoft.GroupQueryAttention", lower_group_query_attention,
-     "causal=0|1 do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads "
-     "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output=0 rotary_interleaved "
-     "scale sliding_window_cache=0 smooth_softmax=-1|0 softcap=0 v_quant_type=NONE",
-     "No soft cap, smooth softmax, head sink or quantised cache."},
     {"com.microsoft.MultiHeadAttention", lower_multi_head_attention,
      "mask_filter_value num_heads scale unidirectional",
      "No packed inputs, shared cache buffer or output of the scores."},

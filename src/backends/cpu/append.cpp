@@ -1,0 +1,93 @@
+#include "ops/append.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/function_workload.hpp"
+#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/workloads.hpp"
+
+namespace ulna::cpu {
+namespace {
+
+/// A line is all the rows of one index before the axis, such as a head.
+class AppendRows final : public Workload {
+ public:
+  using Op = op::Append;
+
+  explicit AppendRows(const Node& node)
+      : op_(*node.op.as<Op>()),
+        lines_(count_between(node.output().shape(), 0, op_.axis)),
+        lines_per_start_(lines_ / node.input(Op::starts_slot).count()),
+        row_bytes_(static_cast<int64_t>(node.output().type().byte_size()) / (lines_ * op_.size)),
+        capacity_(node.input(Op::cache_slot).dim(op_.axis)),
+        added_(node.input(Op::rows_slot).dim(op_.axis)),
+        has_held_(node.input(Op::held_slot)),
+        has_end_(node.input(Op::end_slot)) {}
+
+  std::vector<MemoryInfo> memory() const override {
+    return {{.output_slot = 0,
+             .size = 0,
+             .sharing = capacity_ == op_.size ? Sharing::update : Sharing::none,
+             .shared_inputs = 1}};
+  }
+
+  void run(const Invocation& call) const override {
+    const int64_t held =
+        has_held_ ? std::min(*call.input<int64_t>(Op::held_slot), capacity_) : capacity_;
+    const int64_t end =
+        has_end_ ? std::min(*call.input<int64_t>(Op::end_slot), op_.size) : op_.size;
+    const bool is_in_place = call.output() == call.input(Op::cache_slot);
+    for (int64_t line = 0; line < lines_; ++line) {
+      const int64_t start = start_of(call, line);
+      Op::check_start(start, held, added_, end);
+      if (call.journal != nullptr && start < held) {
+        call.journal->save({row_of(call, line, start), row_of(call, line, held)});
+      }
+    }
+    const int64_t line_bytes = (is_in_place ? added_ : end) * row_bytes_;
+    parallel_for(call.threads, lines_,
+                 static_cast<double>(line_bytes) / cost::staged_bytes_per_cycle,
+                 [&](Range lines, int) {
+                   for (int64_t line = lines.begin; line < lines.end; ++line) {
+                     write_line(call, line, end, is_in_place);
+                   }
+                 });
+  }
+
+ private:
+  int64_t start_of(const Invocation& call, int64_t line) const {
+    return call.input<int64_t>(Op::starts_slot)[line / lines_per_start_];
+  }
+
+  std::byte* row_of(const Invocation& call, int64_t line, int64_t row) const {
+    return call.output() + (line * op_.size + row) * row_bytes_;
+  }
+
+  void write_line(const Invocation& call, int64_t line, int64_t end, bool is_in_place) const {
+    const int64_t start = start_of(call, line);
+    if (!is_in_place) {
+      std::copy_n(call.input(Op::cache_slot) + line * capacity_ * row_bytes_, start * row_bytes_,
+                  row_of(call, line, 0));
+    }
+    std::byte* after = std::copy_n(call.input(Op::rows_slot) + line * added_ * row_bytes_,
+                                   added_ * row_bytes_, row_of(call, line, start));
+    std::fill(after, row_of(call, line, end), std::byte{});
+  }
+
+  Op op_;
+  int64_t lines_;
+  int64_t lines_per_start_;
+  int64_t row_bytes_;
+  int64_t capacity_;
+  int64_t added_;
+  bool has_held_;
+  bool has_end_;
+};
+
+}  // namespace
+
+WorkloadPtr make_append(const Node& node, const Target&) {
+  return std::make_shared<AppendRows>(node);
+}
+
+}  // namespace ulna::cpu

@@ -1,0 +1,46 @@
+#include "runtime/feedback/probe.hpp"
+
+#include <utility>
+
+#include "base/error_context.hpp"
+
+namespace ulna {
+
+Probe::Probe(const Program& program, StateTypes states, Oracle oracle)
+    : oracle_(std::move(oracle)),
+      segment_{std::make_unique<Graph>(program.limits), {}},
+      states_(program.states.size(), states) {}
+
+Probe::Outcome Probe::lower(const Instruction& instruction, Values inputs) {
+  require(instruction.refusal.empty(), "{}", instruction.refusal);
+  instruction_ = &instruction;
+  inputs_ = std::move(inputs);
+  outcome_ = {Values(instruction.outputs.size())};
+  graph().layer = instruction.layer;
+  ++segment_.instruction_count;
+  with_context(to_string(instruction.layer), [&] { instruction.lower(*this); });
+  return std::move(outcome_);
+}
+
+Segment Probe::finish(Values results) {
+  graph().outputs = std::move(results);
+  states_.add_outputs(segment_);
+  return std::move(segment_);
+}
+
+bool Probe::wants_output(size_t index) const {
+  return index < instruction_->outputs.size() && instruction_->outputs[index] != no_slot;
+}
+
+void Probe::set_output(size_t index, Value value) {
+  if (index < outcome_.outputs.size()) {
+    outcome_.outputs[index] = value;
+  }
+}
+
+void Probe::call(const Routine& routine, Values arguments) {
+  outcome_.callee = &routine;
+  outcome_.arguments = std::move(arguments);
+}
+
+}  // namespace ulna
