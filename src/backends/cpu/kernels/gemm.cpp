@@ -35,7 +35,11 @@ constexpr int full_mr = 6;
 constexpr int narrow_mr = 8;
 
 /// The rows of a tile that is this many vectors wide. NEON keeps a vector for each row too.
+template <class Dot>
 constexpr int mr_of(int vectors) {
+  if constexpr (requires { Dot::most_rows; }) {
+    return Dot::most_rows;
+  }
   return vectors >= (this_isa == Isa::neon ? 3 : panel_vectors) ? full_mr : narrow_mr;
 }
 
@@ -48,6 +52,11 @@ ULNA_INLINE F32 add_sums(F32 a, F32 b) { return a + b; }
 template <class Dot>
 constexpr bool needs_settling = requires(typename Dot::Sum (&sums)[2][1]) {
   Dot::settle(sums);
+};
+
+template <class Dot>
+constexpr bool can_join = requires {
+  &Dot::find_joins;
 };
 
 /// Yields the rows' addresses in turn.
@@ -78,6 +87,7 @@ struct PanelCursor {
   TilePlace place;
   const std::byte* prefetch;
   int64_t prefetch_stride;
+  const uint8_t* joins;
 };
 
 /// Calls `take(sum, start)` with the bias, and any term for the row, that each sum starts from.
@@ -113,6 +123,7 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
   const std::byte* weights = cursor.weights;
   const std::byte* prefetch = cursor.prefetch;
   const int64_t prefetch_stride = cursor.prefetch_stride;
+  const uint8_t* joins = cursor.joins;
   for (int64_t run = 0; run < depth.run_count; ++run) {
     int64_t offset = depth.run_offsets == nullptr ? 0 : depth.run_offsets[run];
     const int64_t end = offset + depth.run_k_groups * k_group_bytes;
@@ -123,6 +134,22 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
       weights += KGroups * Vectors * vector_bytes;
       offset += KGroups * k_group_bytes;
     };
+    if constexpr (can_join<Dot>) {
+      while (offset < end) {
+        for (; *joins != 0 && offset + k_group_bytes < end; joins += 2) {
+          __builtin_prefetch(prefetch, 0, 2);
+          prefetch += 2 * prefetch_stride;
+          Dot::add_joined(sums, rows, offset, weights);
+          weights += 2 * Vectors * vector_bytes;
+          offset += 2 * k_group_bytes;
+        }
+        if (offset < end) {
+          add(std::integral_constant<int, 1>());
+          ++joins;
+        }
+      }
+      continue;
+    }
     if constexpr (Dot::most_k_groups > Dot::least_k_groups) {
       while (offset <= end - Dot::most_k_groups * k_group_bytes) {
         add(std::integral_constant<int, Dot::most_k_groups>());
@@ -249,7 +276,7 @@ void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
       return multiply_row<Dot, Vectors, false>(args, cursor);
     }
   }
-  constexpr int rows = mr_of(Vectors);
+  constexpr int rows = mr_of<Dot>(Vectors);
   cursor.place.rows = rows;
   multiply_tiles<Dot, rows, Vectors>(args, cursor, args.rows.count / rows);
   const int rest = static_cast<int>(args.rows.count % rows);
@@ -293,13 +320,15 @@ void gemm(const GemmArgs& args) {
 
     // One prefetch a k-group, spaced so that the next panel is covered when this one is done.
     const std::byte* next = is_last ? panels.next : panel + panel_bytes + start;
-    const int64_t tiles = args.rows.count / mr_of(vectors) + 1;
+    const int64_t tiles = args.rows.count / mr_of<Dot>(vectors) + 1;
     const int64_t spacing = (vectors * vector_bytes + tiles - 1) / tiles;
-    PanelCursor cursor{RowWalker(args.rows),
-                       panel + start,
-                       {0, column, 0, width - (vectors - 1) * lanes},
-                       next == nullptr ? panel : next,
-                       next == nullptr ? 0 : (spacing < cache_line ? spacing : cache_line)};
+    PanelCursor cursor{
+        RowWalker(args.rows),
+        panel + start,
+        {0, column, 0, width - (vectors - 1) * lanes},
+        next == nullptr ? panel : next,
+        next == nullptr ? 0 : (spacing < cache_line ? spacing : cache_line),
+        can_join<Dot> ? panels.joins + column / panels.panel_columns * panels.k_groups : nullptr};
     multiply_panel_of<Dot>(vectors, args, cursor);
     panel += panel_bytes;
   }
@@ -372,6 +401,9 @@ const GemmKernels& GemmKernels::of() {
 #ifdef ULNA_HAS_BYTE_DOT
       .signed_bytes = std::is_signed_v<DotByte>,
       .sum_rows = cpu::sum_rows,
+#ifdef ULNA_ISA_AVX2
+      .find_joins = SmallByteDot::find_joins,
+#endif
 #else
       .signed_bytes = false,
       .sum_rows = nullptr,

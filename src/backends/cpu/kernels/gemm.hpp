@@ -76,6 +76,9 @@ struct GemmPanels {
   /// Whether words are stored as int8, less an offset. Only for a lone run.
   bool is_narrow = false;
   int16_t narrowing_offset = 0;
+  /// For `small_bytes`: what `GemmKernels::find_joins` gave for each panel in turn, and one byte
+  /// more.
+  const uint8_t* joins = nullptr;
 };
 
 struct GemmArgs {
@@ -110,6 +113,11 @@ struct GemmKernels {
 
   /// terms[r] = factor * the sum of row r's bytes, of which each run has `run_bytes` real ones.
   void (*sum_rows)(const GemmRows& rows, int64_t run_bytes, int32_t factor, int32_t* terms);
+
+  /// For a panel of `small_bytes`: whether each k-group's products can be added to the next one's
+  /// in 16 bits. That saves a quarter of the multiplies, and nearly all trained weights allow it.
+  void (*find_joins)(const std::byte* panel, int64_t k_groups, int64_t vectors,
+                     uint8_t* joins) = nullptr;
 
   const Form& form(Dot dot) const { return forms[static_cast<int>(dot)]; }
   void arrange(Dot dot, std::byte* panel, int64_t k_groups, int64_t columns) const {

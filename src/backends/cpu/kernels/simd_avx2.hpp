@@ -77,13 +77,21 @@ ULNA_INLINE I32 dot_words(I32 sum, I32 a, I32 b) {
 
 using DotByte = uint8_t;
 
-/// `dot_bytes` without VNNI, for b within 64 of zero. The ones are read from memory, since a tile
-/// has no register left for them.
-ULNA_INLINE I32 dot_small_bytes(I32 sum, I32 a, I32 b) {
+/// The sums of neighbouring products of uint8 and int8, saturated.
+ULNA_INLINE I16 pair_products(I32 a, I32 b) {
+  return bits_as<I16>(_mm256_maddubs_epi16(bits_as<__m256i>(a), bits_as<__m256i>(b)));
+}
+
+/// Adds each lane's two words. The ones are read from memory, since a tile has no register left.
+ULNA_INLINE I32 add_pairs(I32 sum, I16 pairs) {
   static constexpr I32 word_ones = I32{} + 0x00010001;
-  __m256i pairs = _mm256_maddubs_epi16(bits_as<__m256i>(a), bits_as<__m256i>(b));
   asm("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "+x"(pairs) : "m"(word_ones));
   return sum;
+}
+
+/// `dot_bytes` without VNNI, for b within 64 of zero.
+ULNA_INLINE I32 dot_small_bytes(I32 sum, I32 a, I32 b) {
+  return add_pairs(sum, pair_products(a, b));
 }
 
 /// AVX-VNNI, in assembly so that nothing else in the file can come to need it.

@@ -11,6 +11,8 @@
 //   most_k_groups
 // and optionally:
 //   arrange(panel, ...)     reorders a packed panel for `add`
+//   add_joined(...)         takes two k-groups more cheaply, where `GemmPanels::joins` allows
+//   most_rows               of a tile
 //   settle(sums)            for sums that start at zero and are not yet one to a lane
 
 #ifdef ULNA_ISA_NEON
@@ -54,7 +56,54 @@ using WordDot = BroadcastDot<int32_t, dot_words>;
 using ByteDot = BroadcastDot<int32_t, dot_bytes>;
 #endif
 #ifdef ULNA_ISA_AVX2
-using SmallByteDot = BroadcastDot<int32_t, dot_small_bytes>;
+struct SmallByteDot : BroadcastDot<int32_t, dot_small_bytes> {
+  /// Two k-groups of weights take the registers of two rows.
+  static constexpr int most_rows = 4;
+
+  template <int Rows, int Vectors>
+  ULNA_INLINE static void add_joined(I32 (&sums)[Rows][Vectors], RowPointers<Rows> rows,
+                                     int64_t offset, const std::byte* weights) {
+    I32 columns[2 * Vectors];
+    ULNA_UNROLL
+    for (int v = 0; v < 2 * Vectors; ++v) {
+      columns[v] = read<I32>(weights + v * vector_bytes);
+    }
+    ULNA_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const I32 first = splat(read<int32_t>(rows[r] + offset));
+      const I32 second = splat(read<int32_t>(rows[r] + offset + k_group_bytes));
+      ULNA_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const __m256i both =
+            _mm256_add_epi16(bits_as<__m256i>(pair_products(first, columns[v])),
+                             bits_as<__m256i>(pair_products(second, columns[Vectors + v])));
+        sums[r][v] = add_pairs(sums[r][v], bits_as<I16>(both));
+      }
+    }
+  }
+
+  /// A word's four weights are safe if neither the positive nor the negative ones add up to more
+  /// than two small weights may.
+  static void find_joins(const std::byte* panel, int64_t k_groups, int64_t vectors,
+                         uint8_t* joins) {
+    const I32 ones = splat(0x01010101);
+    for (int64_t k = 0; k + 1 < k_groups; ++k) {
+      I16 is_unsafe{};
+      for (int64_t v = k * vectors; v < (k + 1) * vectors; ++v) {
+        I16 total{};
+        I16 magnitude{};
+        for (const int64_t at : {v, v + vectors}) {
+          const auto weights = read<__m256i>(panel + at * vector_bytes);
+          total += pair_products(ones, bits_as<I32>(weights));
+          magnitude += pair_products(bits_as<I32>(_mm256_abs_epi8(weights)), ones);
+        }
+        is_unsafe |= magnitude + (total < 0 ? -total : total) > 4 * most_small_weight;
+      }
+      joins[k] = _mm256_movemask_epi8(bits_as<__m256i>(is_unsafe)) == 0 ? 1 : 0;
+    }
+    joins[k_groups - 1] = 0;
+  }
+};
 #endif
 
 }  // namespace ULNA_ISA

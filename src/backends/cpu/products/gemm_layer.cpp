@@ -167,6 +167,9 @@ class GemmLayer final : public StripLayer {
       multiply_widening(args, group, {first, first + channels.size()}, strip.scratch);
     } else {
       args.panels = layout.view(weights_->panel(group, 0), {first, first + channels.size()});
+      if (!weights_->joins.empty()) {
+        args.panels.joins = &weights_->joins[weights_->joins_offset(group, first)];
+      }
       multiply_in_parts(args);
     }
     output_.epilogue().apply(block, strip.call);

@@ -103,7 +103,7 @@ void GemmWeights::pack_runs(int64_t runs, const Target& target, std::byte* place
 
 size_t GemmWeights::byte_size() const {
   const size_t by_column = bias.size() + multipliers.size() + column_sums.size();
-  return panels_bytes() + by_column * sizeof(int32_t);
+  return panels_bytes() + joins.size() + by_column * sizeof(int32_t);
 }
 
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target) {

@@ -54,6 +54,12 @@ struct GemmWeights {
     return static_cast<const std::byte*>(panels.get()) + panel_offset(group, column);
   }
 
+  /// Where `joins` has the panel that starts at a column.
+  int64_t joins_offset(int64_t group, int64_t column) const {
+    const int64_t panels = ceil_div(layout.columns(), layout.panel_columns());
+    return (group * panels + column / layout.panel_columns()) * layout.k_groups();
+  }
+
   size_t byte_size() const;
 
   Dot dot;
@@ -69,6 +75,8 @@ struct GemmWeights {
   std::vector<float> multipliers;
   /// For bytes: the sum of each column's weights, with their zero point taken off.
   std::vector<int32_t> column_sums;
+  /// For `small_bytes`; see `GemmPanels`.
+  std::vector<uint8_t> joins;
   /// For bytes whose stored weights are not centred: what to add for each unit of a row's sum.
   int32_t row_sum_factor = 0;
 };

@@ -52,6 +52,10 @@ class IntegerPacker {
                                    });
     std::memcpy(sums.data(), packed.panel(0, 0) + packed.panels_bytes(), sums_bytes);
 
+    if (packed.dot == Dot::small_bytes) {
+      find_joins(packed);
+    }
+
     // Unsigned, since only the final sums are known to fit.
     const uint32_t input_zero =
         operand_format(packed.dot, input_, target_.kernels<GemmKernels>()).zero_point;
@@ -75,6 +79,19 @@ class IntegerPacker {
       weights_ = product_.weights_by_channel();
     }
     return weights_;
+  }
+
+  void find_joins(GemmWeights& packed) const {
+    const PanelLayout& layout = packed.layout;
+    const auto& kernels = target_.kernels<GemmKernels>();
+    packed.joins.resize(packed.joins_offset(packed.groups, 0) + 1);
+    for (int64_t group = 0; group < packed.groups; ++group) {
+      for (int64_t column = 0; column < layout.columns(); column += layout.panel_columns()) {
+        kernels.find_joins(packed.panel(group, column), layout.k_groups(),
+                           layout.width_at(column) / kernels.lanes,
+                           &packed.joins[packed.joins_offset(group, column)]);
+      }
+    }
   }
 
   /// What to take off a weight to make it an int8.
