@@ -41,7 +41,7 @@ class AppendRows final : public Workload {
       const int64_t start = start_of(call, line);
       Op::check_start(start, held, added_, end);
       if (call.journal != nullptr && start < held) {
-        call.journal->save({row_of(call, line, start), row_of(call, line, held)});
+        call.journal->save({row_of(call, line, start), end_of_changes(call, line, held)});
       }
     }
     const int64_t line_bytes = (is_in_place ? added_ : end) * row_bytes_;
@@ -49,7 +49,7 @@ class AppendRows final : public Workload {
                  static_cast<double>(line_bytes) / cost::staged_bytes_per_cycle,
                  [&](Range lines, int) {
                    for (int64_t line = lines.begin; line < lines.end; ++line) {
-                     write_line(call, line, end, is_in_place);
+                     write_line(call, line, held, end, is_in_place);
                    }
                  });
   }
@@ -63,7 +63,18 @@ class AppendRows final : public Workload {
     return call.output() + (line * op_.size + row) * row_bytes_;
   }
 
-  void write_line(const Invocation& call, int64_t line, int64_t end, bool is_in_place) const {
+  /// In place, and up to a row: a cache of fixed size is mostly zeros already, which need no
+  /// writing.
+  std::byte* end_of_changes(const Invocation& call, int64_t line, int64_t end) const {
+    std::byte* after = row_of(call, line, std::min(start_of(call, line) + added_, end));
+    std::byte* last = row_of(call, line, end);
+    const bool is_clear =
+        after == last || (*after == std::byte{} && std::equal(after + 1, last, after));
+    return is_clear ? after : last;
+  }
+
+  void write_line(const Invocation& call, int64_t line, int64_t held, int64_t end,
+                  bool is_in_place) const {
     const int64_t start = start_of(call, line);
     if (!is_in_place) {
       std::copy_n(call.input(Op::cache_slot) + line * capacity_ * row_bytes_, start * row_bytes_,
@@ -71,7 +82,11 @@ class AppendRows final : public Workload {
     }
     std::byte* after = std::copy_n(call.input(Op::rows_slot) + line * added_ * row_bytes_,
                                    added_ * row_bytes_, row_of(call, line, start));
-    std::fill(after, row_of(call, line, end), std::byte{});
+    const bool is_all_held = is_in_place && held >= end;
+    std::fill(
+        after,
+        is_all_held ? std::max(after, end_of_changes(call, line, end)) : row_of(call, line, end),
+        std::byte{});
   }
 
   Op op_;

@@ -95,15 +95,17 @@ Value sample(Value images, const Values& positions, const Sampler& sampler) {
     }
     taps = std::move(combined);
   }
-  const Value pixels =
+  Value pixels =
       reshape(cast(images, positions[0].dtype()), {images.dim(0), size.count(), images.dim(-1)});
+  // What lies outside reads one more pixel, of zeros. A weight of zero would not hide a stand-in
+  // that is NaN or infinite.
+  pixels = with_length(pixels, 1, size.count() + (taps[0].is_inside ? 1 : 0));
   Value sum;
-  for (const WeightedPixel& tap : taps) {
-    Value term = gather(pixels, tap.index, 1, 1) * unsqueeze(tap.weight, {-1});
-    if (tap.is_inside) {
-      // A weight of zero would not hide a stand-in that is NaN or infinite.
-      term = select_or(unsqueeze(tap.is_inside, {-1}), term, 0);
-    }
+  for (const auto& [index, weight, is_inside] : taps) {
+    const Value place =
+        is_inside ? select_or(is_inside, index, static_cast<double>(size.count())) : index;
+    const Value term = gather(pixels, place, 1, 1) *
+                       unsqueeze(is_inside ? select_or(is_inside, weight, 0) : weight, {-1});
     sum = sum ? sum + term : term;
   }
   return cast(sum, images.dtype());
