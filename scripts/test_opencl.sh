@@ -37,8 +37,8 @@ else
   filter='*'
   if [[ ${1:-} == rusticl ]]; then
     export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe LP_CL=1
-    # Its groups are too small for the staged GEMM, and its loops too short for the long sums.
-    filter='-*Feeds*:*.EveryTileIsFed:*/gemm_tiled:OpenclTuner.*:OpenclLongSums.*'
+    # Its groups are too small for the staged kernels, and its loops too short for the long sums.
+    filter='-*Feeds*:*.EveryTileIsFed:*/gemm_tiled:*.TiledAttention:OpenclTuner.*:OpenclLongSums.*'
   fi
   in_shares build/dev/tests/opencl_test --gtest_filter="$filter"
   PYTHONPATH=$PWD/build/dev/python .venv/bin/python -m pytest tests/python/test_opencl.py

@@ -93,10 +93,11 @@ class Products {
     }
     const double middle = type.dtype == DataType::int8 ? 0 : 128;
     const DataType bias = dtype_ == DataType::int16 ? DataType::int64 : i32;
+    const double spread = random_.chance(0.3) ? 0 : 5;
     return {x,
             w,
             scalar(graph_, i32, zero()),
-            constant({i32, {channels}}, middle - 5, middle + 5),
+            constant({i32, {channels}}, middle - spread, middle + spread),
             constant({bias, {channels}}, -1e4, 1e4),
             constant({f32, {channels}}, 0, 0.01 / std::sqrt(static_cast<double>(depth)))};
   }
@@ -275,7 +276,7 @@ TEST(OpenclKernels, ANormalizationFeedsProductsAndStillReachesOtherReaders) {
     if (random.chance(0.7)) {
       results.push_back(x);
     }
-    return concat(results, 1);
+    return concat(results, 1) * 0.5;  // A feeder does not write into a Concat.
   });
 }
 
@@ -302,7 +303,7 @@ TEST(OpenclKernels, EveryTileIsFed) {
     op::Window window = op::Window::of_size({3, 3});
     window.pad_to_same({9, 15});
     const Value y = Products(graph, random, f32).separable(image, window, 1, 68);
-    return concat({reshape(y, {135, 68}), x}, 1);
+    return concat({reshape(y, {135, 68}), x}, 1) * 0.5;
   });
 }
 
@@ -361,6 +362,17 @@ TEST(OpenclKernels, Attention) {
     const int64_t keys = random.pick({1, 13, 70});
     const int64_t depth = random.pick({3, 8, 16, 32, 48, 64});
     return attention(graph, random, queries, keys, depth, random.chance(0.7) ? depth : 5);
+  });
+}
+
+TEST(OpenclKernels, TiledAttention) {
+  const KernelCheck check{
+      .quick = 1, .all = 16, .kernel = "attention_tiled", .for_phone = false, .in_halves = false};
+  check_kernels(check, [](Graph& graph, Random& random) {
+    const int64_t queries = random.pick({9, 70});
+    const int64_t keys = random.pick({13, 70, 2100});
+    const int64_t depth = random.pick({4, 20, 64, 80});
+    return attention(graph, random, queries, keys, depth, random.chance(0.7) ? depth : 40);
   });
 }
 

@@ -11,9 +11,6 @@
 #define STEP 4
 // An item's sums, and then its maximum and total.
 #define EXIT_STRIDE (VALUE_VECTORS + 1)
-// How far a score may pass the running maximum before the sums are rescaled. Scores that creep up
-// would otherwise round the sums at every step.
-#define SLACK 1.0f
 
 // Four elements of a row, with zeros past its length.
 #if WIDTH == 4

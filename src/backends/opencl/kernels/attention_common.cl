@@ -13,12 +13,19 @@
 //   ZEROED_none, ZEROED_empty or ZEROED_undefined    as op::ZeroedRows
 //   WIDTH                 from the epilogue: 4 if all rows are whole, aligned vectors, or else 1
 //   KEYS                  the keys that are staged at once: a power of two, and in attention.cl
-//                         STEP
-//                         for each part or more
+//                         and attention_tiled.cl four for each part or more
 // Macros for attention.cl alone:
 //   QUERIES        the queries of a work-group; it divides GROUP
 //   CARRY_KEYS     only for long rows: the keys between two carries, as in carry.cl; KEYS divides
 //                  it
+// Macros for attention_tiled.cl alone:
+//   PARTS, ITEM_QUERIES    so many work-items share so many queries
+//   ASYNC                  1 if q, k and v are floats that NVIDIA's cp.async copies
+//   LONG_SUMS              see carry.cl
+
+// How far a score may pass the running maximum before the sums are rescaled. Scores that creep up
+// would otherwise round the sums at every step.
+#define SLACK 1.0f
 
 // These expect the variables `batch` and `head`.
 #define ROW_START(t, head, row) \

@@ -11,14 +11,15 @@
 //     result = sums / total, through the epilogue
 //
 // In attention.cl a query can be shared by several work-items, its parts, so that few queries still
-// fill the device. attention_tensor.cl and attention_warpgroup.cl do both products on NVIDIA's
-// tensor cores. This file lists the variants of each for the tuner. kernels/attention_common.cl
-// states what they are given.
+// fill the device. attention_tiled.cl tiles both products as a GEMM does, and attention_tensor.cl
+// and attention_warpgroup.cl do them on NVIDIA's tensor cores. This file lists the variants of each
+// for the tuner. kernels/attention_common.cl states what they are given.
 
 #include "ops/attention.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "backends/opencl/hopper.hpp"
 #include "backends/opencl/layers/layers.hpp"
@@ -40,6 +41,8 @@ struct AttentionProblem {
   int64_t key_count;
   int64_t value_depth;
   Parameters parameters{};
+  /// Whether the queries, keys and values are all stored as float32.
+  bool reads_floats = true;
 
   int64_t groups(int queries_per_group) const {
     return queries[0] * queries[1] * ceil_div(queries[2], queries_per_group);
@@ -122,6 +125,70 @@ std::vector<Variant> variants_for(const AttentionProblem& problem, const Traits&
   return variants;
 }
 
+/// The shape of attention_tiled.cl's work, in the words of its macros.
+struct AttentionTile {
+  int queries, keys;
+  int item_queries, parts;
+  /// With fewer than this it is left to the tuner.
+  double least_groups_per_unit = HUGE_VAL;
+
+  int group_size() const { return queries / item_queries * parts; }
+};
+
+/// Larger ones do more for each load, but leave a device idle sooner. The least numbers of groups
+/// are fitted to timings on an H100.
+constexpr AttentionTile attention_tiles[] = {
+    {64, 32, 4, 8, 4}, {32, 32, 2, 8, 2}, {16, 64, 2, 16, 0.5}, {16, 32, 2, 8, 0.5},
+    {64, 32, 8, 8},    {64, 64, 4, 8},    {8, 64, 1, 16}};
+
+/// Nothing, if the device or the registers are too small for it.
+std::optional<Variant> tiled_variant(const AttentionProblem& problem, const AttentionTile& tile,
+                                     const Traits& traits) {
+  constexpr int64_t most_sums_per_item = 64;
+  const bool has_long_sums = problem.key_count > most_keys_in_a_sum;
+  const int64_t depth = problem.queries[3];
+  const int64_t floats = tile.queries * (depth + 4 + tile.keys + 4 + tile.parts) +
+                         tile.keys * (depth + 1 + problem.value_depth);
+  const int64_t sums = tile.item_queries * problem.value_depth / tile.parts;
+  if (tile.group_size() > traits.group_size || floats * sizeof(float) >= traits.local_bytes ||
+      sums * (has_long_sums ? 2 : 1) > most_sums_per_item) {
+    return std::nullopt;
+  }
+  const bool is_async = traits.has_inline_ptx && problem.reads_floats;
+  const auto launches = [=](const Epilogue& epilogue) {
+    Launch launch("attention_tiled", {"attention_common", "async_copy", "attention_tiled"},
+                  problem.groups(tile.queries), tile.group_size());
+    launch.append(problem.parameters)
+        .define("KEYS", tile.keys)
+        .define("PARTS", tile.parts)
+        .define("ITEM_QUERIES", tile.item_queries)
+        .define("ASYNC", is_async)
+        .define("LONG_SUMS", has_long_sums)
+        .divisor("query_tiles", ceil_div(problem.queries[2], tile.queries));
+    epilogue.attach_to(launch);
+    return Launches{launch};
+  };
+  return Variant{
+      format("{}x{} items {} parts {}", tile.queries, tile.keys, tile.item_queries, tile.parts),
+      launches};
+}
+
+/// The default is the first tile that the queries fill, and that fills the device, if there is one.
+std::vector<Variant> with_tiled_variants(const AttentionProblem& problem, const Traits& traits) {
+  std::vector<Variant> variants = variants_for(problem, traits);
+  bool has_default = false;
+  for (const AttentionTile& tile : attention_tiles) {
+    if (const std::optional<Variant> variant = tiled_variant(problem, tile, traits)) {
+      const auto groups = static_cast<double>(problem.groups(tile.queries));
+      const bool is_default = !has_default && 2 * problem.queries[2] > tile.queries &&
+                              groups >= tile.least_groups_per_unit * traits.compute_units;
+      has_default |= is_default;
+      variants.insert(is_default ? variants.begin() : variants.end(), *variant);
+    }
+  }
+  return variants;
+}
+
 bool suits_tensor_cores(const View& view, int64_t depth) {
   // Deeper heads would not fit in the registers.
   return view.operand.storage == DataType::float16 && has_vectors(view, depth, 8) &&
@@ -157,7 +224,10 @@ std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const
   constexpr int64_t many_keys = 512;
   const bool shares =
       problem.key_count >= many_keys && problem.groups(16 * 8) >= traits.compute_units;
-  for (const int keys : {64, 128}) {
+  // A group that has a compute unit nearly to itself has registers for more keys at once.
+  const bool takes_more = problem.key_count >= many_keys && !shares && problem.queries[3] <= 64 &&
+                          problem.value_depth <= 64;
+  for (const int keys : {takes_more ? 128 : 64, takes_more ? 64 : 128}) {
     for (const int warps : {shares ? 8 : 4, shares ? 4 : 8}) {
       if (traits.has_warpgroups && 32 * warps <= traits.group_size) {
         variants.push_back(tensor_core_variant(problem, warps, keys, true));
@@ -195,6 +265,7 @@ void add_attention(const Node& node, JobBuilder& builder) {
   for (const auto& [slot, name] : {std::pair(0, "q"), {1, "k"}, {2, "v"}}) {
     const View view = builder.view(node.input(slot));
     add_view(parameters.reads(name, view.operand), name, view);
+    problem.reads_floats &= view.operand.storage == DataType::float32;
     is_wide = is_wide && has_vectors(view, node.input(slot).dim(3));
     on_tensor_cores = on_tensor_cores && suits_tensor_cores(view, node.input(slot).dim(3));
   }
@@ -216,8 +287,10 @@ void add_attention(const Node& node, JobBuilder& builder) {
 
   Epilogue epilogue(DataType::float32, is_wide ? 4 : 1);
   builder.complete(epilogue);
+  const auto in_floats =
+      is_wide && builder.traits().has_fast_local ? with_tiled_variants : variants_for;
   builder.add(format("attention {} on {}", y, keys), epilogue,
-              (on_tensor_cores ? tensor_core_variants : variants_for)(problem, builder.traits()));
+              (on_tensor_cores ? tensor_core_variants : in_floats)(problem, builder.traits()));
 }
 
 }  // namespace ulna::opencl
