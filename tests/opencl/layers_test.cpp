@@ -259,6 +259,47 @@ TEST(OpenclKernels, ArgReductions) {
   });
 }
 
+TEST(OpenclKernels, Scans) {
+  check_kernels({.quick = 1, .all = 20}, [](Graph& graph, Random& random) {
+    const DataType dtype = random.pick({float32, float32, int8, int64});
+    const Value x = graph.add_input({dtype, any_shape(random)});
+    const bool multiplies = random.chance(0.3);
+    const op::Scan scan{multiplies ? op::ReduceKind::product : op::ReduceKind::sum,
+                        any_axis(random, x), random.chance(), random.chance()};
+    return ulna::apply(scan, {multiplies && dtype == float32 ? x * 0.1 + 1.0 : x});
+  });
+}
+
+TEST(OpenclKernels, TopKKeepsEqualsInOrder) {
+  check_kernels({.quick = 1, .all = 24, .rare = specials}, [](Graph& graph, Random& random) {
+    const Shape shape{random.pick({1, 2}), random.pick({70, 1, 9, 1025, 17000}),
+                      random.pick({1, 3})};
+    const Value x =
+        graph.add_input({random.pick({float32, float32, float16, uint8, int64}), shape});
+    const int64_t k = std::min<int64_t>(shape[1], random.pick({1, 5, 100, 17000}));
+    const auto both = graph.add(op::TopK{1, k, random.chance()}, {x});
+    return random.chance(0.7) ? both[1] : both[0];
+  });
+}
+
+TEST(OpenclKernels, ScattersApplyUpdatesInOrder) {
+  using enum op::ScatterKind;
+  check_kinds<op::ScatterKind>(
+      {replace, add, multiply, min, max, add, replace, multiply, min, max, add, add},
+      {.quick = 1, .rare = {NAN}}, [](op::ScatterKind kind, Graph& graph, Random& random) {
+        const DataType dtype = random.pick({float32, float32, int8, int64, boolean});
+        const Shape shape{5, 6, random.pick({1, 3, 8})};
+        const int64_t tuples = random.pick({1, 7, 90});
+        const int depth = static_cast<int>(random.integer(1, 3));
+        const int reach = depth == 3 ? 1 : 5;
+        const Value indices = constant(
+            graph, random, {random.pick({int32, int64}), {tuples, depth}}, -reach, reach - 1);
+        const Shape updates = concatenate({tuples}, subrange(shape, depth, 3));
+        return ulna::apply(op::Scatter{kind}, {graph.add_input({dtype, shape}), indices,
+                                               graph.add_input({dtype, updates})});
+      });
+}
+
 TEST(OpenclKernels, Softmaxes) {
   check_kernels({.quick = 1, .all = 10, .rare = {-HUGE_VAL, 90}}, [](Graph& graph, Random& random) {
     const Value x = graph.add_input({float32, any_shape(random)});

@@ -4,6 +4,7 @@
 #include "builder/builder.hpp"
 #include "opencl/harness.hpp"
 #include "ops/conv.hpp"
+#include "ops/gather.hpp"
 #include "ops/normalize.hpp"
 #include "ops/pool.hpp"
 #include "ops/resize.hpp"
@@ -29,6 +30,18 @@ TEST(OpenclLongSums, Reductions) {
   check_kernels(long_sums, [](Graph& graph, Random& random) {
     const Value x = tenths(graph, {600'000, random.pick({1, 4})});
     return reduce(random.pick({op::ReduceKind::sum, op::ReduceKind::mean}), x, {0}, true);
+  });
+}
+
+TEST(OpenclLongSums, ScansAndScatters) {
+  check_kernels({.quick = 1, .all = 4, .in_halves = false}, [](Graph& graph, Random&) {
+    constexpr int64_t terms = 100'000;
+    const Value x = tenths(graph, {terms});
+    const Value running = ulna::apply(op::Scan{op::ReduceKind::sum, 0}, {x});
+    const Value total =
+        ulna::apply(op::Scatter{op::ScatterKind::add},
+                    {tenths(graph, {1}), full(graph, {DataType::int32, {terms, 1}}, 0), x});
+    return running + total;
   });
 }
 

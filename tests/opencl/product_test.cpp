@@ -295,6 +295,36 @@ TEST(OpenclKernels, AnEpilogueMovesWholeRows) {
   });
 }
 
+TEST(OpenclKernels, AConcatsPartsAreWrittenIntoPlace) {
+  check_kernels({.quick = 1, .all = 12, .jobs = 4}, [](Graph& graph, Random& random) {
+    Products make(graph, random, f32);
+    const auto product = [&](Value x, int64_t columns) {
+      return linear(x, constant(graph, random, {columns, x.dim(1)}), {});
+    };
+    // As in a U-Net, the first part has another reader.
+    const Value skip = product(normalized_input(graph, random, 6, 16), 16);
+    const Value other = make.epilogue(product(skip, 16));
+    const Value joined = concat({skip, other}, static_cast<int>(random.integer(0, 1)));
+    return product(reshape(joined, {-1, 16}), 8);
+  });
+}
+
+TEST(OpenclKernels, AConcatCopiesThePartsThatAreNotInPlace) {
+  check_kernels({.quick = 1, .all = 24}, [](Graph& graph, Random& random) {
+    Values made{graph.add_input({f32, {6, 8}})};
+    for (int step = 0; step < 3; ++step) {
+      const auto any = [&] { return made[random.integer(0, std::ssize(made) - 1)]; };
+      const Value x = made.back();
+      const int64_t columns = random.pick({2, 4, 8});
+      made.push_back(random.chance(0.7)
+                         ? linear(x, constant(graph, random, {columns, x.dim(1)}), {})
+                         : x * 0.5);
+      made.push_back(concat({any(), made.back(), any()}, 1));
+    }
+    return made.back();
+  });
+}
+
 TEST(OpenclKernels, EveryTileIsFed) {
   const KernelCheck check{.quick = 1, .all = 3, .every_variant = true, .fed_jobs = 2};
   check_kernels(check, [](Graph& graph, Random& random) {

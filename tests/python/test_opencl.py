@@ -119,24 +119,23 @@ def test_a_resize_keeps_a_nan_from_the_pixels_that_give_it_no_weight():
 
 
 def test_a_small_island_stays_on_cpu():
-    axis = helper.make_node("Constant", [], ["axis"], value_int=0)
     nodes = [
-        axis,
         helper.make_node("Neg", ["x"], ["a"], name="first"),
-        helper.make_node("CumSum", ["a", "axis"], ["b"], name="scan"),
+        helper.make_node("Det", ["a"], ["b"], name="det"),
         helper.make_node("Add", ["b", "a"], ["c"], name="island"),
-        helper.make_node("CumSum", ["c", "axis"], ["d"], name="second scan"),
+        helper.make_node("Det", ["c"], ["d"], name="second det"),
         helper.make_node("Add", ["d", "x"], ["y"], name="last"),
     ]
-    model = onnx_bytes(nodes, ["x"], ["y", "a"], (4,), "float32")
+    model = onnx_bytes(nodes, ["x"], ["y", "a"], (2, 2), "float32")
     session = on_device(model)
-    x = np.arange(4, dtype=np.float32)
-    np.testing.assert_array_equal(session.run(x)["y"], np.cumsum(np.cumsum(-x) - x) + x)
+    x = np.float32([[1, 2], [3, 5]])
+    expected = np.linalg.det(np.linalg.det(-x) - x) + x
+    np.testing.assert_allclose(session.run(x)["y"], expected, atol=1e-5)
     placed = {item.layer: item for item in session.placement()}
     assert [name for name, item in placed.items() if item.backend == "opencl"] == ["first", "last"]
-    assert "opencl: it has no kernel for Scan" in placed["scan"].reason
+    assert "opencl: it has no kernel for Determinant" in placed["det"].reason
     assert "would cost more than it saves" in placed["island"].reason
-    with pytest.raises(ulna.Error, match=r"'scan', 'second scan'.*no kernel"):
+    with pytest.raises(ulna.Error, match=r"'det', 'second det'.*no kernel"):
         on_device(model, fallback=False)
 
 
@@ -154,6 +153,24 @@ def test_an_index_out_of_range_is_an_error_and_the_next_run_works():
         session.run(np.array([0, -(2**40)]))
     assert raised.value.kind == "invalid_input"
     np.testing.assert_array_equal(session.run(np.array([-1, 0]))["y"], [7, 5])
+
+
+def test_a_scatter_reports_an_index_out_of_range():
+    graph = helper.make_graph(
+        [helper.make_node("ScatterND", ["table", "x", "new"], ["y"], name="put")],
+        "scatter",
+        [helper.make_tensor_value_info("x", TensorProto.INT64, [2, 1])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [3])],
+        [
+            numpy_helper.from_array(np.float32([5, 6, 7]), "table"),
+            numpy_helper.from_array(np.float32([1, 2]), "new"),
+        ],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    session = on_device(model.SerializeToString(), fallback=False)
+    with pytest.raises(ulna.Error, match=r"'put'.* 3"):
+        session.run(np.array([[0], [3]]))
+    np.testing.assert_array_equal(session.run(np.array([[-1], [2]]))["y"], [5, 6, 2])
 
 
 def test_a_device_is_picked_by_number_or_by_name():

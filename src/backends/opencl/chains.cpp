@@ -46,11 +46,9 @@ bool reads_through_strides(const Node& reader, Value value) {
 
 bool can_have_siblings(const Chain& chain, const Values& outputs) {
   const Node& anchor = *chain.anchor;
-  const auto is_reshape = [](const Node* node) { return node->op.as<op::Reshape>() != nullptr; };
   return anchor.op.as<op::MatMul>() && anchor.input(1).constant() && anchor.input(1).rank() == 2 &&
          (!anchor.input(2) || anchor.input(2).constant()) && anchor.output().count() % 8 == 0 &&
-         anchor.output().count() <= largest_sibling &&
-         std::all_of(chain.followers.begin(), chain.followers.end(), is_reshape) &&
+         anchor.output().count() <= largest_sibling && chain.only_reshapes() &&
          std::find(outputs.begin(), outputs.end(), chain.output()) == outputs.end();
 }
 
@@ -128,6 +126,11 @@ Chain take_chain(const Node& anchor, Neighbours& neighbours) {
 }
 
 }  // namespace
+
+bool Chain::only_reshapes() const {
+  return std::ranges::all_of(
+      followers, [](const Node* node) { return node->op.as<op::Reshape>() != nullptr; });
+}
 
 std::vector<Chain> find_chains(const Subgraph& subgraph, const Values& outputs) {
   Neighbours neighbours(subgraph);

@@ -17,6 +17,9 @@ struct Chain {
   /// chain, they have only reshapes for followers.
   std::vector<Chain> siblings{};
 
+  /// Whether the followers leave the anchor's elements as they are.
+  bool only_reshapes() const;
+
   /// What the first follower reads.
   Value anchor_output() const { return (transpose != nullptr ? transpose : anchor)->output(); }
   Value output() const { return followers.empty() ? anchor_output() : followers.back()->output(); }

@@ -83,6 +83,15 @@ void Epilogue::transpose(const Shape& shape, const Dims& axes) {
   channels_ = 0;
 }
 
+void Epilogue::join(const Operand& joined, const Stripes& stripes) {
+  parameters_.size("stripe_start", stripes.start)
+      .divisor("stripe", stripes.run)
+      .size("stripe_gap", stripes.stride - stripes.run);
+  std::string index = format("stripe_start + {0} + quotient({0}, stripe) * stripe_gap", index_);
+  (output_ ? joined_index_ : index_) = std::move(index);
+  (output_ ? joined_ : output_) = joined;
+}
+
 bool Epilogue::reads(const Operand& operand) const {
   const std::vector<Operand>& tensors = parameters_.tensors();
   return std::ranges::find(tensors, operand.tensor, &Operand::tensor) != tensors.end();
@@ -103,6 +112,9 @@ void Epilogue::attach_to(Launch& launch) const {
       .define("EPILOGUE_LOADS", loads_)
       .define("EPILOGUE_INDEX", index_)
       .define("EPILOGUE_STATEMENTS", format("{}result[lane] = {};", statements_, value_));
+  if (joined_) {
+    launch.writes("joined", joined_).define("JOINED_INDEX", joined_index_);
+  }
 }
 
 }  // namespace ulna::opencl

@@ -8,6 +8,13 @@ namespace ulna::opencl {
 /// Four where that divides the count, or else one.
 inline int width_for(int64_t count) { return count % 4 == 0 ? 4 : 1; }
 
+/// Where a tensor lies in the result of a Concat: in runs of elements, `stride` apart.
+struct Stripes {
+  int64_t start;
+  int64_t run;
+  int64_t stride;
+};
+
 /// Writes the elementwise statements at the end of a kernel; see kernels/epilogue.cl. Its functions
 /// that give a string give an expression, for `append`.
 class Epilogue {
@@ -36,10 +43,15 @@ class Epilogue {
 
   /// From here on, the elements are those of the transposed tensor. The last axis must stay.
   void transpose(const Shape& shape, const Dims& axes);
-  bool has_transposed() const { return index_ != "index"; }
+
+  /// Whether the results go to the output alone, in the anchor's order.
+  bool stores_plainly() const { return index_ == "index" && !joined_; }
 
   void store_in(const Operand& output) { output_ = output; }
   const Operand& output() const { return output_; }
+
+  /// Stores the results in a Concat's: as well, if it has an output, or else there alone.
+  void join(const Operand& joined, const Stripes& stripes);
 
   /// Whether a statement has an operand in the same tensor of the part.
   bool reads(const Operand& operand) const;
@@ -64,6 +76,8 @@ class Epilogue {
   std::string index_ = "index";
   int names_ = 0;
   Operand output_;
+  Operand joined_;
+  std::string joined_index_;
 };
 
 }  // namespace ulna::opencl

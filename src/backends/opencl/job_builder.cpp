@@ -7,34 +7,11 @@
 #include "backends/opencl/elementwise.hpp"
 #include "backends/opencl/kernel.hpp"
 #include "backends/opencl/layers/layers.hpp"
-#include "ops/attention.hpp"
-#include "ops/binary.hpp"
 #include "ops/normalize.hpp"
 #include "ops/reduce.hpp"
-#include "ops/unary.hpp"
 
 namespace ulna::opencl {
 namespace {
-
-bool starts_halves(const Op& op) {
-  return op.as<op::Conv>() || op.as<op::ConvTranspose>() || op.as<op::MatMul>() ||
-         op.as<op::Attention>() || op.as<op::Normalize>();
-}
-
-/// Whether the results can be far larger than the operands.
-bool may_outgrow_halves(const Node* node) {
-  if (const auto* reduce = node->op.as<op::Reduce>()) {
-    return reduce->kind == op::ReduceKind::sum || reduce->kind == op::ReduceKind::product;
-  }
-  if (const auto* unary = node->op.as<op::Unary>()) {
-    return unary->kind == op::UnaryKind::exp || unary->kind == op::UnaryKind::reciprocal ||
-           unary->kind == op::UnaryKind::rsqrt;
-  }
-  const auto* binary = node->op.as<op::Binary>();
-  return binary != nullptr &&
-         (binary->kind == op::BinaryKind::power ||
-          (binary->kind == op::BinaryKind::multiply && node->input(0) == node->input(1)));
-}
 
 Buffer upload(const ConstantData& elements, const Device& device) {
   return device.allocate(elements.bytes.size, elements.data);
@@ -87,7 +64,9 @@ std::vector<Layer> layers_of(const Chain& chain) {
 }  // namespace
 
 JobBuilder::JobBuilder(const Subgraph& subgraph, const Boundary& boundary, const Target& target)
-    : target_(target), readers_(subgraph.readers) {
+    : target_(target),
+      chains_(find_chains(subgraph, boundary.outputs)),
+      readers_(subgraph.readers) {
   for (const Value input : boundary.inputs) {
     operands_[input.id()] = scratch(input.dtype(), input.count());
   }
@@ -95,11 +74,18 @@ JobBuilder::JobBuilder(const Subgraph& subgraph, const Boundary& boundary, const
     outputs_.insert(output.id());
   }
   for (const Node* node : subgraph.nodes) {
-    if (node->op.as<op::Softmax>()) {
-      softmax_inputs_.insert(node->input(0).id());
+    if (node->op.as<op::Softmax>() || node->op.as<op::TopK>()) {
+      scores_.insert(node->input(0).id());
     }
   }
-  for (const Chain& chain : find_chains(subgraph, boundary.outputs)) {
+  for (const Chain& chain : chains_) {
+    if (chain.anchor->op.as<op::Concat>() && chain.only_reshapes()) {
+      for (size_t slot = 0; slot < chain.anchor->inputs.size(); ++slot) {
+        joints_.emplace(chain.anchor->input(slot).id(), Joint{&chain, slot});
+      }
+    }
+  }
+  for (const Chain& chain : chains_) {
     add_chain(chain);
   }
 }
@@ -188,27 +174,6 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
   return {.storage = storage, .buffer = packed, .is_finite = packed->is_finite};
 }
 
-/// Halves begin at the layers that move the most bytes, and go on through those that follow. Masks,
-/// positions and other side computations stay in float32, and so do scores and a part's outputs.
-bool JobBuilder::stores_halves(const Chain& chain) const {
-  const Value output = chain.output();
-  if (target_.precision != Precision::fp16 || output.dtype() != DataType::float32 ||
-      outputs_.contains(output.id()) || softmax_inputs_.contains(output.id())) {
-    return false;
-  }
-  const auto is_half = [&](Value value) {
-    const auto found = value ? operands_.find(value.id()) : operands_.end();
-    return found != operands_.end() && found->second.storage != value.dtype();
-  };
-  const auto reads_halves = [&](const Node* node) {
-    return std::any_of(node->inputs.begin(), node->inputs.end(), is_half);
-  };
-  std::vector<const Node*> nodes = chain.followers;
-  nodes.push_back(chain.anchor);
-  return std::none_of(nodes.begin(), nodes.end(), may_outgrow_halves) &&
-         (starts_halves(chain.anchor->op) || std::any_of(nodes.begin(), nodes.end(), reads_halves));
-}
-
 void JobBuilder::complete(Epilogue& epilogue) {
   Value flowing = chain_->anchor_output();
   for (const Node* follower : chain_->followers) {
@@ -220,6 +185,10 @@ void JobBuilder::complete(Epilogue& epilogue) {
     flowing = follower->output();
   }
   const DataType storage = stores_halves(*chain_) ? DataType::float16 : flowing.dtype();
+  if (join(epilogue, storage)) {
+    operands_[flowing.id()] = epilogue.output();
+    return;
+  }
   Operand output = scratch(storage, flowing.count() * (1 + std::ssize(chain_->siblings)));
   epilogue.store_in(output);
   operands_[flowing.id()] = output;
@@ -227,6 +196,44 @@ void JobBuilder::complete(Epilogue& epilogue) {
     output.start += flowing.count();
     operands_[sibling.output().id()] = output;
   }
+}
+
+/// Has the epilogue write the chain's result into a Concat's, if it can.
+bool JobBuilder::join(Epilogue& epilogue, DataType storage) {
+  const Value part = chain_->output();
+  const auto found = joints_.find(part.id());
+  if (found == joints_.end() || !chain_->siblings.empty()) {
+    return false;
+  }
+  Joint& joint = found->second;
+  const Value whole = joint.concat->output();
+  const Stripes stripes = stripes_of(*joint.concat->anchor, joint.slot);
+  // Whether the whole is in halves depends on all its parts, but one in halves settles it.
+  const bool is_settled =
+      storage != part.dtype() || !may_be_halves(whole) || operands_.contains(whole.id());
+  if (!is_settled || (stripes.start | stripes.run | stripes.stride) % epilogue.width() != 0) {
+    return false;
+  }
+  if (!operands_.contains(whole.id())) {
+    operands_[whole.id()] = scratch(may_be_halves(whole) ? storage : whole.dtype(), whole.count());
+  }
+  if (readers_[part.id()] > 1) {
+    epilogue.store_in(scratch(storage, part.count()));
+  }
+  epilogue.join(operands_[whole.id()], stripes);
+  joint.is_written = true;
+  return true;
+}
+
+Operand JobBuilder::joined() const {
+  const auto found = operands_.find(chain_->output().id());
+  return found != operands_.end() ? found->second : Operand();
+}
+
+bool JobBuilder::is_joined(size_t slot) const {
+  const auto found = joints_.find(chain_->anchor->input(slot).id());
+  return found != joints_.end() && found->second.concat == chain_ && found->second.slot == slot &&
+         found->second.is_written;
 }
 
 Operand JobBuilder::result(Value value) {
@@ -250,7 +257,7 @@ void JobBuilder::add(std::string description, const Epilogue& epilogue,
     unsupported("no kernel for {} fits the device's limits", description);
   }
   description += epilogue.statements();
-  if (epilogue.has_transposed()) {
+  if (!epilogue.stores_plainly()) {
     feeder.reset();  // A feeder must write the rows that it is asked for.
   }
   jobs.push_back({std::move(description), layers_of(*chain_), epilogue, std::move(variants),

@@ -36,6 +36,8 @@ struct Feeder {
   int64_t row_length;
   /// For groups of `group_size` items that each need `rows` rows, which is no more.
   std::function<Launch(int rows, int group_size)> launch;
+  /// A work-item that has at most so many vectors of a row loads them all at once.
+  int64_t most_held = 0;
 };
 
 /// Work that can be done in one way or several, of which the first is the default.
@@ -74,6 +76,11 @@ class JobBuilder {
   /// Adds the current chain's followers to the anchor's epilogue, and gives it its output.
   void complete(Epilogue& epilogue);
 
+  /// Where the current chain's Concat is, if the kernels that made some operands have put them
+  /// there.
+  Operand joined() const;
+  bool is_joined(size_t slot) const;
+
   /// Where an anchor that has no epilogue is to write one of its results.
   Operand result(Value value);
 
@@ -90,7 +97,7 @@ class JobBuilder {
   /// Counters that every launch finds at zero and leaves so; see kernels/gemm_tickets.cl.
   Operand tickets(int64_t count);
 
-  /// Lets a kernel report an index that is out of range; see kernels/gather.cl.
+  /// Lets a kernel report an index that is out of range; see kernels/indices.cl.
   void add_index_check(Launch& launch);
 
   std::vector<Job> jobs;
@@ -101,17 +108,30 @@ class JobBuilder {
   std::vector<Layer> checked_layers;
 
  private:
+  /// An operand of a Concat, which the kernel that makes it can write into place.
+  struct Joint {
+    const Chain* concat;
+    size_t slot;
+    bool is_written = false;
+  };
+
   void add_chain(const Chain& chain);
+  bool may_be_halves(Value value) const;
   bool stores_halves(const Chain& chain) const;
+  bool join(Epilogue& epilogue, DataType storage);
 
   const Target& target_;
+  std::vector<Chain> chains_;
   const Chain* chain_ = nullptr;
   /// By value id.
   std::span<const int> readers_;
   /// By value id.
   std::unordered_map<int, Operand> operands_;
+  /// By value id.
+  std::unordered_map<int, Joint> joints_;
   std::unordered_set<int> outputs_;
-  std::unordered_set<int> softmax_inputs_;
+  /// What a softmax or a TopK reads, where rounding to halves would matter most.
+  std::unordered_set<int> scores_;
   std::shared_ptr<const Buffer> tickets_;
 };
 

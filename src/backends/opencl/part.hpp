@@ -52,7 +52,7 @@ class Part final : public Workload {
   mutable std::vector<Kernel> kernels_;
   mutable std::vector<Place> places_;
   mutable std::optional<Stopwatch> stopwatch_;
-  /// See kernels/gather.cl.
+  /// See kernels/indices.cl.
   mutable std::array<int32_t, 4> status_words_{};
   /// A run that fails may leave something in `status_`.
   mutable bool last_run_failed_ = false;

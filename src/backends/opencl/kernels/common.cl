@@ -22,6 +22,8 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 
+#define PLUS(a, b) ((a) + (b))
+#define TIMES(a, b) ((a) * (b))
 // NaN wins in these two.
 #define LARGER(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
 #define SMALLER(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
@@ -107,6 +109,13 @@ INLINE float fast_reciprocal(float x) {
   float reciprocal;
   __asm__("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(x));
   return reciprocal;
+}
+
+// The value of the warp's lane whose number differs from this one's in those bits.
+INLINE float exchange(float value, int bits) {
+  float other;
+  __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(bits));
+  return other;
 }
 
 INLINE float round_to_half(float x) { return unpack_halves(pack_halves(x, 0.0f)).x; }

@@ -5,6 +5,7 @@
 //   EPILOGUE_LOADS       statements that read the ops' other operands
 //   EPILOGUE_STATEMENTS  statements that lead from anchor[lane] to result[lane]
 //   EPILOGUE_INDEX       where the result goes, which is `index` unless the ops transpose it
+//   JOINED_INDEX         defined if it also goes into the tensor `joined`, as where it goes there
 
 // `index` is that of the first lane in the anchor's result, and `channel` its place along the last
 // axis.
@@ -15,4 +16,7 @@ INLINE void finish(const ANCHOR* anchor, int index, int channel, PARAMETERS) {
     EPILOGUE_STATEMENTS
   }
   STORE(WIDTH, y, EPILOGUE_INDEX, result);
+#ifdef JOINED_INDEX
+  STORE(WIDTH, joined, JOINED_INDEX, result);
+#endif
 }

@@ -4,9 +4,22 @@
 //   CENTRED    defined for a normalisation: 1 if it subtracts the mean
 //   LOGARITHM  defined for a softmax of floats: 1 if it gives logarithms
 //   LONG_SUMS  see carry.cl
+//   HELD       defined for a normalisation whose members have so few vectors of the line that they
+//              read them once, all at the same time, and keep them in registers
 //   FED_ROWS   see gemm_feed.cl
 
 // Runs the statement for each of this member's vectors in the line, with `index` and `values` set.
+#ifdef HELD
+#define EACH_STRETCH(type, statement)                \
+  UNROLL for (int n = 0; n < HELD; ++n) {            \
+    const int i = (member.part + n * PARTS) * WIDTH; \
+    if (n < HELD - 1 || i < size) {                  \
+      const int index = first + i;                   \
+      const type* values = held[n];                  \
+      statement                                      \
+    }                                                \
+  }
+#else
 #define EACH_STRETCH(type, statement)                                          \
   _Pragma("unroll 2")                                                          \
   for (int i = member.part * WIDTH; i < size; i += PARTS * WIDTH) {            \
@@ -15,6 +28,7 @@
     LOAD(WIDTH, x, index, values);                                             \
     statement                                                                  \
   }
+#endif
 
 // Sums this member's share of the line, where `next` is `sum` with one lane's term added.
 #define SUM_LINE(sum, next)                           \
@@ -48,11 +62,17 @@ INLINE void feed(int group, local float* boards, PARAMETERS) {
   local float* squares = boards + GROUP;
   const Member member = join_team(group, lines);
   const int first = start_of(member.line, ARGUMENTS);
+#ifdef HELD
+  float held[HELD][WIDTH];
+  UNROLL for (int n = 0; n < HELD; ++n) {
+    LOAD(WIDTH, x, first + min((member.part + n * PARTS) * WIDTH, size - WIDTH), held[n]);
+  }
+#endif
 
   float mean = 0;
 #if CENTRED
   SUM_LINE(mean, mean + values[lane]);
-  SHARE(PLUS, mean, sums, member);
+  SHARE_SUM(mean, sums, member);
   mean /= size;
 #endif
   float energy = 0;
@@ -75,7 +95,7 @@ INLINE void feed(int group, local float* boards, PARAMETERS) {
 #else
   SUM_LINE(energy, mad(values[lane] - mean, values[lane] - mean, energy));
 #endif
-  SHARE(PLUS, energy, squares, member);
+  SHARE_SUM(energy, squares, member);
   const float factor = rsqrt(energy / size + epsilon);
   FINISH_LINE(float, (values[lane] - mean) * factor)
 }
@@ -99,7 +119,7 @@ KERNEL(softmax) {
   SHARE(fmax, highest, maxima, member);
   float total = 0;
   SUM_LINE(total, total + exp(values[lane] - highest));
-  SHARE(PLUS, total, sums, member);
+  SHARE_SUM(total, sums, member);
 #if LOGARITHM
   const float shift = log(total);
   FINISH_LINE(float, values[lane] - highest - shift)

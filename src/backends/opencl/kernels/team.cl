@@ -23,8 +23,6 @@ INLINE Member join_team(int group, int lines) {
   return member;
 }
 
-#define PLUS(a, b) ((a) + (b))
-#define TIMES(a, b) ((a) * (b))
 #define SEAT(member, part) (ACROSS ? (part) * TEAMS + member.team : member.team * PARTS + (part))
 
 // Leaves every member with all their values combined. `board` has GROUP entries, and is used once.
@@ -40,4 +38,12 @@ INLINE Member join_team(int group, int lines) {
       value = combine(value, (board)[SEAT(member, other)]); \
     }                                                       \
   } while (0)
+#endif
+
+// The same for a sum of floats. A team within one of NVIDIA's warps needs no board or barrier.
+#if INLINE_PTX && !ACROSS && PARTS <= 32 && GROUP % 32 == 0
+#define SHARE_SUM(value, board, member) \
+  UNROLL for (int bit = 1; bit < PARTS; bit *= 2) { value += exchange(value, bit); }
+#else
+#define SHARE_SUM(value, board, member) SHARE(PLUS, value, board, member)
 #endif

@@ -31,10 +31,3 @@ INLINE void multiply_matrices(uint4 left, uint2 right, float* sums) {
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right.x), "r"(right.y));
 }
-
-// The value of the lane whose number differs from this one's in those bits.
-INLINE float exchange(float value, int bits) {
-  float other;
-  __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(bits));
-  return other;
-}

@@ -50,7 +50,7 @@ bool has_kernel(const Node& node) {
     return is_constant_within(node.input(1), x.dim(1)) &&
            is_constant_within(node.input(3), x.dim(2));
   }
-  if (op.as<op::Gather>() || op.as<op::GatherNd>()) {
+  if (op.as<op::Gather>() || op.as<op::GatherNd>() || op.as<op::Scatter>()) {
     return node.input(1).dtype() != DataType::uint64;
   }
   return true;
@@ -93,6 +93,12 @@ JobRule job_rule_for(const Op& op) {
       return add_integer_resize;
     case arg_reduce:
       return add_arg_reduce;
+    case scan:
+      return add_scan;
+    case top_k:
+      return add_top_k;
+    case scatter:
+      return add_scatter;
     case strided_copy:
       return add_strided_copy;
     case concat:
@@ -124,9 +130,6 @@ JobRule job_rule_for(const Op& op) {
     case precompiled:
     case random:
     case roi_align:
-    case scan:
-    case scatter:
-    case top_k:
     case unique:
       break;
   }

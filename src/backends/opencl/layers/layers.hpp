@@ -29,15 +29,20 @@ void add_resize(const Node& node, JobBuilder& builder);
 void add_integer_resize(const Node& node, JobBuilder& builder);
 void add_reduce(const Node& node, JobBuilder& builder);
 void add_arg_reduce(const Node& node, JobBuilder& builder);
+void add_scan(const Node& node, JobBuilder& builder);
+void add_top_k(const Node& node, JobBuilder& builder);
 void add_normalize(const Node& node, JobBuilder& builder);
 void add_strided_copy(const Node& node, JobBuilder& builder);
 void add_concat(const Node& node, JobBuilder& builder);
 void add_pad(const Node& node, JobBuilder& builder);
 void add_gather(const Node& node, JobBuilder& builder);
+void add_scatter(const Node& node, JobBuilder& builder);
 
 /// Reduces the node's first operand. With `integer`, it is that op's sum in place of `kind`.
 void add_reduction(const Node& node, op::ReduceKind kind, const Dims& axes,
                    const op::IntegerReduce* integer, JobBuilder& builder);
+
+Stripes stripes_of(const Node& concat, size_t slot);
 
 /// What kernels/window.cl takes, for channels-last shapes.
 Parameters window_parameters(const op::Window& window, const Shape& input, const Shape& output,

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/opencl/layers/layers.hpp"
+#include "base/walk.hpp"
 #include "ops/gather.hpp"
 
 namespace ulna::opencl {
@@ -13,7 +14,11 @@ void add_copies(const Node& node, const std::vector<Copy>& copies, JobBuilder& b
     width = std::min(width, copy.width());
   }
   Epilogue epilogue(node.output().dtype(), width);
-  builder.complete(epilogue);
+  if (const Operand joined = builder.joined()) {
+    epilogue.store_in(joined);
+  } else {
+    builder.complete(epilogue);
+  }
   for (const Copy& copy : copies) {
     builder.add(copy.launch(epilogue, builder.traits()));
   }
@@ -25,18 +30,29 @@ void add_strided_copy(const Node& node, JobBuilder& builder) {
   add_copies(node, {Copy::of(builder.view(node.output()), node.output().shape())}, builder);
 }
 
+Stripes stripes_of(const Node& concat, size_t slot) {
+  const Lanes lanes(concat.output().shape(), concat.op.as<op::Concat>()->axis);
+  const auto run_of = [&](size_t i) { return concat.input(i).count() / lanes.outer; };
+  Stripes stripes{0, run_of(slot), lanes.size * lanes.inner};
+  for (size_t i = 0; i < slot; ++i) {
+    stripes.start += run_of(i);
+  }
+  return stripes;
+}
+
 void add_concat(const Node& node, JobBuilder& builder) {
-  const int axis = node.op.as<op::Concat>()->axis;
   const Dims strides = strides_of(node.output().shape());
   std::vector<Copy> copies;
-  int64_t start = 0;
-  for (const Value input : node.inputs) {
+  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    if (builder.is_joined(slot)) {
+      continue;
+    }
+    const Value input = node.input(slot);
     Copy& copy = copies.emplace_back(Copy::of(builder.view(input), input.shape()));
     for (int i = 0; i < strides.rank(); ++i) {
       copy.axes[i].to_stride = strides[i];
     }
-    copy.to_start = start;
-    start += input.dim(axis) * strides[axis];
+    copy.to_start = stripes_of(node, slot).start;
   }
   add_copies(node, copies, builder);
 }
@@ -66,8 +82,8 @@ void add_gather(const Node& node, JobBuilder& builder) {
 
   Epilogue epilogue(node.output().dtype(), width_for(inner));
   builder.complete(epilogue);
-  Launch launch =
-      launch_over(node.output().count(), "gather", {"gather"}, epilogue, builder.traits());
+  Launch launch = launch_over(node.output().count(), "gather", {"indices", "gather"}, epilogue,
+                              builder.traits());
   launch.define("DEPTH", depth)
       .reads("x", builder.operand(node.input(0)))
       .reads("indices", builder.operand(indices))

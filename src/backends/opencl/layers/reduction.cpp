@@ -5,7 +5,8 @@
 #include "base/walk.hpp"
 #include "ops/normalize.hpp"
 
-// Reductions, softmax and normalisation, whose lines are shared among teams; see kernels/team.cl.
+// Reductions, scans, softmax and normalisation, whose lines are shared among teams; see
+// kernels/team.cl.
 
 namespace ulna::opencl {
 namespace {
@@ -19,6 +20,8 @@ struct Lines {
   bool across;
   /// The floats that are added up in one line, if any are.
   int64_t terms = 0;
+  /// Whether the kernel takes the macro HELD.
+  bool can_be_held = false;
   Parameters parameters{};
 };
 
@@ -29,6 +32,9 @@ constexpr int team_sizes[] = {1, 8, 32, 128};
 constexpr int64_t items_per_unit = 512;
 /// The neighbouring work-items whose loads a GPU joins up.
 constexpr int joined_loads = 32;
+
+/// The most vectors of a line that a work-item keeps in registers.
+constexpr int64_t most_held = 16;
 
 /// Large enough to fill the device and, along a line, to load whole cache lines.
 int default_team_size(const Lines& lines, const Traits& traits) {
@@ -54,6 +60,9 @@ Launch launch_for(const Lines& lines, int parts, int group_size, const Epilogue&
       .define("ACROSS", lines.across)
       .define("LONG_SUMS", lines.terms > parts * longest_plain_sum)
       .size("lines", lines.count);
+  if (lines.can_be_held && lines.length <= parts * most_held) {
+    launch.define("HELD", ceil_div(lines.length, parts));
+  }
   epilogue.attach_to(launch);
   return launch;
 }
@@ -174,6 +183,34 @@ void add_arg_reduce(const Node& node, JobBuilder& builder) {
   builder.add(std::move(launch));
 }
 
+void add_scan(const Node& node, JobBuilder& builder) {
+  const op::Scan& scan = *node.op.as<op::Scan>();
+  const Value x = node.input(0);
+  const Lanes lanes(x.shape(), scan.axis);
+  Epilogue epilogue(is_float(x.dtype()) ? DataType::float32 : DataType::uint64, 1);
+  if (!is_float(x.dtype())) {
+    epilogue.append(x.dtype(), epilogue.value());
+  }
+  builder.complete(epilogue);
+
+  Lines lines{"scan", "scan", lanes.count(), lanes.size, lanes.inner > 1};
+  if (is_float(x.dtype()) && scan.kind == op::ReduceKind::sum) {
+    lines.terms = lanes.size;
+  } else if (is_float(x.dtype())) {
+    // The product of a stretch can overflow where no running product does, so a team is one item.
+    builder.require_loop(lanes.size);
+    lines.length = 1;
+  }
+  define_combination(lines.parameters, scan.kind, x.dtype());
+  lines.parameters.define("EXCLUSIVE", scan.exclusive)
+      .define("SUMS_FLOATS", lines.terms > 0)
+      .define("REVERSE", scan.reverse)
+      .reads("x", builder.operand(x))
+      .size("size", lanes.size)
+      .divisor("inner", lanes.inner);
+  add_lines(lines, epilogue, builder);
+}
+
 void add_normalize(const Node& node, JobBuilder& builder) {
   const auto* normalize = node.op.as<op::Normalize>();
   const auto* softmax = node.op.as<op::Softmax>();
@@ -190,6 +227,7 @@ void add_normalize(const Node& node, JobBuilder& builder) {
       .divisor("inner", lanes.inner);
   if (normalize != nullptr) {
     lines.kernel = "normalize_lines";
+    lines.can_be_held = !across && builder.traits().has_fast_local;
     lines.parameters.define("CENTRED", normalize->centred).real("epsilon", normalize->epsilon);
     for (const auto& [factor, sign] : {std::pair(node.input(1), '*'), {node.input(2), '+'}}) {
       if (factor) {
@@ -213,7 +251,8 @@ void add_normalize(const Node& node, JobBuilder& builder) {
   };
   const bool can_feed = normalize != nullptr && !across;
   add_lines(lines, epilogue, builder,
-            can_feed ? std::optional(Feeder{lanes.size, feed}) : std::nullopt);
+            can_feed ? std::optional(Feeder{lanes.size, feed, lines.can_be_held ? most_held : 0})
+                     : std::nullopt);
 }
 
 }  // namespace ulna::opencl
