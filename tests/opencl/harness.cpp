@@ -23,9 +23,14 @@ Traits desktop_traits(Traits traits) {
   return traits;
 }
 
-Traits phone_traits(Traits traits) {
+Traits phone_traits(Traits traits, bool has_byte_dots) {
+  using enum opencl::ByteDots;
+  traits.byte_dots =
+      has_byte_dots ? (traits.byte_dots != none ? traits.byte_dots : spelled_out) : none;
+  traits.keeps_half_subnormals =
+      true;  // Intel's runtime, which can check halves, does not promise it.
   traits.is_gpu = true;
-  traits.has_fast_local = traits.has_inline_ptx = traits.has_warpgroups = false;
+  traits.has_fast_local = traits.has_inline_ptx = traits.is_hopper = traits.has_warpgroups = false;
   traits.compute_units = 4;
   traits.group_size = std::min(traits.group_size, 64);
   traits.local_bytes = std::min<size_t>(traits.local_bytes, 16 << 10);
@@ -160,8 +165,9 @@ void check_seed(unsigned seed, const KernelCheck& check,
   while (true) {
     try {
       return check_graph(graph, all_inputs, expected,
-                         (for_phone ? phone_traits : desktop_traits)(traits), in_halves, check,
-                         random);
+                         for_phone ? phone_traits(traits, check.byte_dots || seed % 4 == 3)
+                                   : desktop_traits(traits),
+                         in_halves, check, random);
     } catch (const opencl::GroupTooLarge&) {
       traits.group_size /= 2;
       ASSERT_GT(traits.group_size, 0);
@@ -188,6 +194,8 @@ bool runs_all() {
 }
 
 bool has_tensor_cores() { return device_of(test_context())->traits().has_inline_ptx; }
+
+bool has_half_arithmetic() { return device_of(test_context())->traits().has_half_arithmetic; }
 
 bool has_warpgroups() { return device_of(test_context())->traits().has_warpgroups; }
 

@@ -16,6 +16,7 @@ bool runs_all();
 /// Whether the device can run the kernels that are inline PTX.
 bool has_tensor_cores();
 bool has_warpgroups();
+bool has_half_arithmetic();
 
 struct KernelCheck {
   /// The number of seeds, as a rule and with "all".
@@ -32,6 +33,8 @@ struct KernelCheck {
   /// If set, they hold for all seeds.
   std::optional<bool> for_phone{};
   std::optional<bool> in_halves{};
+  /// Whether every phone has dot products of bytes. Otherwise every second one has.
+  bool byte_dots = false;
   double tolerance = 1e-5;
   /// Elements that float inputs have here and there.
   std::vector<double> rare{};

@@ -226,6 +226,48 @@ INSTANTIATE_TEST_SUITE_P(Kernels, OpenclGemmFamilies,
                                          "gemm_warpgroup", "gemm_join"),
                          [](const auto& kernel) { return std::string(kernel.param); });
 
+TEST(OpenclKernels, DotProductsOfBytesAreExact) {
+  const KernelCheck check{.quick = 1, .all = 24, .for_phone = true, .byte_dots = true};
+  check_kernels(check, [](Graph& graph, Random& random) {
+    Products make(graph, random, random.pick({DataType::int8, DataType::uint8}));
+    const int64_t channels = random.pick({4, 12, 136});
+    const int64_t columns = random.pick({1, 7, 24});
+    if (random.chance(0.3)) {
+      return make.matmul(make.input({2, 5, channels}), columns, random.pick<Shape>({{}, {2}}));
+    }
+    const int64_t groups = random.integer(1, 2);
+    return make.conv(make.input({2, 5, 6, groups * channels}), {make.any_window({5, 6}), groups},
+                     groups * columns);
+  });
+}
+
+TEST(OpenclKernels, SumsInHalvesStayShortAndMayOverflow) {
+  if (!has_half_arithmetic()) {
+    GTEST_SKIP() << "the device has no half arithmetic";
+  }
+  // Each gives an x of one value, and weights that are `first` in one half of the depth and
+  // `second` in the other. A plain sum in halves would stall in the first case, and overflow in the
+  // second.
+  struct Case {
+    double x, first, second;
+  };
+  const Case cases[] = {{1, 1, 1}, {256, 256, -255.875}};
+  size_t next = 0;
+  check_kernels({.quick = 2, .all = 2, .for_phone = true, .in_halves = true}, [&](Graph& graph,
+                                                                                  Random&) {
+    const auto [value, first, second] = cases[next++];
+    const int64_t half_depth = value == 1 ? 2048 : 8;
+    const auto filled_with = [&](const Shape& shape, double element) {
+      return full(graph, {f32, shape}, element);
+    };
+    const Value ones = clamp(graph.add_input({f32, {3, 4}}), 1, 1);
+    const Value x = matmul(ones, filled_with({4, 2 * half_depth}, value / 4));
+    const Value y = matmul(
+        x, concat({filled_with({half_depth, 4}, first), filled_with({half_depth, 4}, second)}, 0));
+    return matmul(y, filled_with({4, 4}, 0.25));
+  });
+}
+
 TEST(OpenclKernels, ExtremeValuesSumPast32Bits) {
   constexpr int64_t depth = 300;
   check_kernels({.quick = 1, .all = 2}, [](Graph& graph, Random&) {

@@ -16,6 +16,7 @@ namespace {
 // From cl_ext.h, which older headers lack.
 constexpr cl_int platform_not_found = -1001;
 constexpr cl_device_info nvidia_compute_capability = 0x4000;
+constexpr cl_device_info half_fp_config = 0x1033;
 
 /// Compute capabilities.
 constexpr cl_uint ampere = 8;
@@ -122,6 +123,22 @@ bool has_fast_local(cl_device_id device) {
           std::ranges::count(desktop_vendors, info<cl_uint>(device, CL_DEVICE_VENDOR_ID)) > 0);
 }
 
+bool halves_have(cl_device_id device, cl_device_fp_config needed) {
+  return has_extension(device, "cl_khr_fp16") &&
+         (info<cl_device_fp_config>(device, half_fp_config) & needed) == needed;
+}
+
+ByteDots byte_dots_of(cl_device_id device) {
+  if (has_extension(device, "cl_arm_integer_dot_product_int8")) {
+    return ByteDots::arm;
+  }
+  // Intel's compiler declares Khronos's functions only in OpenCL C 3.0.
+  return has_extension(device, "cl_khr_integer_dot_product") &&
+                 text_info(device, CL_DEVICE_VERSION).starts_with("OpenCL 3.")
+             ? ByteDots::khronos
+             : ByteDots::none;
+}
+
 cl_device_id choose_device(std::string_view choice) {
   const std::vector<cl_device_id> devices = all_devices();
   if (devices.empty()) {
@@ -178,7 +195,11 @@ Traits traits_of(cl_device_id device) {
                                                    : std::numeric_limits<int64_t>::max(),
       .is_gpu = is_gpu(device),
       .has_fast_local = has_fast_local(device),
+      .has_half_arithmetic = halves_have(device, CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST),
+      .keeps_half_subnormals = halves_have(device, CL_FP_DENORM),
+      .byte_dots = byte_dots_of(device),
       .has_inline_ptx = generation >= ampere,
+      .is_hopper = generation == hopper,
       .has_warpgroups = generation == hopper,
       .compiles_in_parallel = is_nvidia,
       .finish_reports_failures = is_nvidia,

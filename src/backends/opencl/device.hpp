@@ -8,6 +8,9 @@
 
 namespace ulna::opencl {
 
+/// Whose extension gives the dot product of four bytes. Tests have it `spelled_out` on any device.
+enum class ByteDots { none, arm, khronos, spelled_out };
+
 /// All that kernels and plans are chosen by.
 struct Traits {
   std::string name;
@@ -26,14 +29,28 @@ struct Traits {
   bool is_gpu;
   /// Whether staging tiles in local memory pays.
   bool has_fast_local;
+  /// Whether it computes in halves, and rounds them to the nearest.
+  bool has_half_arithmetic;
+  /// Otherwise a product of halves that is below 6e-5 counts as zero.
+  bool keeps_half_subnormals;
+  ByteDots byte_dots;
   /// NVIDIA from Ampere on: tensor cores and asynchronous copies.
   bool has_inline_ptx;
-  /// NVIDIA's Hopper; see hopper.hpp.
+  /// NVIDIA's Hopper, to which the finer cost rules are fitted.
+  bool is_hopper;
+  /// Whether its own instructions can be used; see hopper.hpp.
   bool has_warpgroups;
   /// Every driver should, but not every one survives it. NVIDIA's is known to.
   bool compiles_in_parallel;
   /// Whether clFinish fails if a kernel has, as on NVIDIA, where an event slows each launch.
   bool finish_reports_failures;
+
+  /// Such as Mali and Adreno. Only their GEMM has the arithmetic below, which processors emulate.
+  bool is_mobile_gpu() const { return is_gpu && !has_fast_local; }
+  bool sums_in_halves() const {
+    return is_mobile_gpu() && has_half_arithmetic && keeps_half_subnormals;
+  }
+  bool uses_byte_dots() const { return is_mobile_gpu() && byte_dots != ByteDots::none; }
 
   /// For kernels that any size suits: a few warps, so that a compute unit holds several groups.
   int usual_group_size() const { return std::min(128, group_size); }

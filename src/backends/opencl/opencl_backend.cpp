@@ -38,6 +38,13 @@ class DeviceMemoryManager final : public MemoryManager {
   std::shared_ptr<Device> device_;
 };
 
+/// With the optional instructions that kernels use.
+std::string instruction_set_of(const Traits& traits) {
+  return format("{}{}{}{}", traits.version, traits.has_inline_ptx ? ", tensor cores" : "",
+                traits.sums_in_halves() ? ", half arithmetic" : "",
+                traits.uses_byte_dots() ? ", byte dot products" : "");
+}
+
 class OpenclBackend final : public Backend {
  public:
   OpenclBackend(std::shared_ptr<Device> device, const Traits& traits)
@@ -45,7 +52,7 @@ class OpenclBackend final : public Backend {
         traits_(traits),
         info_{.name = "opencl",
               .device = traits.name,
-              .instruction_set = traits.version + (traits.has_inline_ptx ? ", tensor cores" : ""),
+              .instruction_set = instruction_set_of(traits),
               .precisions = {Precision::fp32, Precision::fp16},
               .memory_bytes = traits.memory_bytes,
               .alignment = traits.alignment,

@@ -10,11 +10,16 @@
 namespace ulna::opencl {
 namespace {
 
-constexpr const char* build_options = "-cl-std=CL1.2 -w";
 constexpr size_t longest_log = 1000;
 
 /// Each compiler takes a few hundred megabytes.
 constexpr int most_compilers = 16;
+
+/// Only Khronos's dot products need a later language; see kernels/gemm_run_bytes.cl.
+const char* build_options_for(std::string_view source) {
+  const bool needs_3 = source.find("#define KHRONOS_DOTS 1") != std::string_view::npos;
+  return needs_3 ? "-cl-std=CL3.0 -w" : "-cl-std=CL1.2 -w";
+}
 
 }  // namespace
 
@@ -30,7 +35,8 @@ std::vector<Built> Programs::build(std::span<const Launch> launches, const Trait
   std::vector<Missing> missing;
   for (const Launch& launch : launches) {
     std::string source = launch.source(traits);
-    const Hash key = keys.emplace_back(Hash().add(traits.identity).add(build_options).add(source));
+    const Hash key =
+        keys.emplace_back(Hash().add(traits.identity).add(build_options_for(source)).add(source));
     const auto is_same = [&](const Missing& other) { return other.key == key; };
     if (!built_.contains(key) && std::none_of(missing.begin(), missing.end(), is_same)) {
       missing.push_back({key, std::move(source)});
@@ -63,15 +69,16 @@ std::vector<Built> Programs::build(std::span<const Launch> launches, const Trait
 
 Built Programs::load_or_compile(const std::string& source, const Hash& key,
                                 const DiskCache& cache) const {
+  const char* options = build_options_for(source);
   Built built;
   try {
     if (const std::optional<std::string> binary = cache.read_program(key)) {
-      built.program = load(*binary);
+      built.program = load(*binary, options);
     }
     if (!built.program) {
-      built.program = compile(source);
+      built.program = compile(source, options);
       if (is_for_hopper(source)) {
-        built.program = from_binary(retarget_to_hopper(binary_of(built.program.get())));
+        built.program = from_binary(retarget_to_hopper(binary_of(built.program.get())), options);
       }
       if (cache.is_on()) {
         cache.write(key, binary_of(built.program.get()));
@@ -84,32 +91,33 @@ Built Programs::load_or_compile(const std::string& source, const Hash& key,
 }
 
 /// Null if the driver will not have it.
-Handle<cl_program> Programs::load(const std::string& binary) const {
+Handle<cl_program> Programs::load(const std::string& binary, const char* options) const {
   try {
-    return from_binary(binary);
+    return from_binary(binary, options);
   } catch (const Error&) {
     return nullptr;
   }
 }
 
-Handle<cl_program> Programs::from_binary(const std::string& binary) const {
+Handle<cl_program> Programs::from_binary(const std::string& binary, const char* options) const {
   cl_device_id id = device_.id();
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   return finish_building(
-      ULNA_CL_CREATE(clCreateProgramWithBinary, device_.context(), 1, &id, &size, &bytes, nullptr));
+      ULNA_CL_CREATE(clCreateProgramWithBinary, device_.context(), 1, &id, &size, &bytes, nullptr),
+      options);
 }
 
-Handle<cl_program> Programs::compile(const std::string& source) const {
+Handle<cl_program> Programs::compile(const std::string& source, const char* options) const {
   const char* text = source.c_str();
   return finish_building(
-      ULNA_CL_CREATE(clCreateProgramWithSource, device_.context(), 1, &text, nullptr));
+      ULNA_CL_CREATE(clCreateProgramWithSource, device_.context(), 1, &text, nullptr), options);
 }
 
-Handle<cl_program> Programs::finish_building(Handle<cl_program> program) const {
+Handle<cl_program> Programs::finish_building(Handle<cl_program> program,
+                                             const char* options) const {
   cl_device_id id = device_.id();
-  const cl_int status =
-      api().clBuildProgram(program.get(), 1, &id, build_options, nullptr, nullptr);
+  const cl_int status = api().clBuildProgram(program.get(), 1, &id, options, nullptr, nullptr);
   if (status != CL_SUCCESS) {
     size_t size = 0;
     ULNA_CL(clGetProgramBuildInfo, program.get(), id, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);

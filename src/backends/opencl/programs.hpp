@@ -25,10 +25,10 @@ class Programs {
 
  private:
   Built load_or_compile(const std::string& source, const Hash& key, const DiskCache& cache) const;
-  Handle<cl_program> load(const std::string& binary) const;
-  Handle<cl_program> from_binary(const std::string& binary) const;
-  Handle<cl_program> compile(const std::string& source) const;
-  Handle<cl_program> finish_building(Handle<cl_program> program) const;
+  Handle<cl_program> load(const std::string& binary, const char* options) const;
+  Handle<cl_program> from_binary(const std::string& binary, const char* options) const;
+  Handle<cl_program> compile(const std::string& source, const char* options) const;
+  Handle<cl_program> finish_building(Handle<cl_program> program, const char* options) const;
   std::string binary_of(cl_program program) const;
 
   const Device& device_;

@@ -33,7 +33,8 @@
 //   ASYNC                   1 if stages are copied by NVIDIA's cp.async, past the registers
 //   X_VECTOR                the elements of x that are copied at once: 4, or for halves 8
 //   LONG_SUMS               see carry.cl
-//   SKIPS_PADDING           defined if a weight may be infinite or NaN; see `without_padding`
+//   SKIPS_PADDING           defined if a weight may be infinite or NaN; see `sum_again`
+//   HALF_SUMS               defined if the inner loop is gemm_run_halves.cl
 //
 // The host sees to it that a row of x, or a pixel's `channels`, is whole vectors, and that w is
 // [depth, w_stride] with zeros past `columns`. Where it pads the depth, x and w both have zeros. A
@@ -99,10 +100,17 @@ INLINE Place depth_at(int k, PARAMETERS) {
 #endif
 }
 
-#ifdef SKIPS_PADDING
-// The kernels read zeros outside the image, and zero times an infinite weight is NaN. So sums that
-// come out as NaN are taken again, slowly, over the taps inside the image alone.
-INLINE float4 without_padding(Tile tile, int row, int column, PARAMETERS) {
+#if defined(HALF_SUMS)
+#define IS_SUSPECT(sums) !all(isfinite(sums))
+#elif defined(SKIPS_PADDING)
+#define IS_SUSPECT(sums) any(isnan(sums))
+#endif
+
+#ifdef IS_SUSPECT
+// The kernels read zeros outside the image, and zero times an infinite weight is NaN. And a short
+// sum in halves may overflow where the whole does not. So suspect sums are taken again, slowly, in
+// float and over the taps inside the image alone.
+INLINE float4 sum_again(Tile tile, int row, int column, PARAMETERS) {
   const Place pixel = row_at(tile, row, ARGUMENTS);
   float4 sums = 0, carried = 0;
 #pragma unroll 1
@@ -119,9 +127,9 @@ INLINE float4 without_padding(Tile tile, int row, int column, PARAMETERS) {
 
 // Hands on four sums. `row` is counted from the tile's first, and `column` from the result's.
 INLINE void emit_in_tile(Sum4 sums, Tile tile, int row, int column, PARAMETERS) {
-#ifdef SKIPS_PADDING
-  if (any(isnan(sums))) {
-    sums = without_padding(tile, row, column, ARGUMENTS);
+#ifdef IS_SUSPECT
+  if (IS_SUSPECT(sums)) {
+    sums = sum_again(tile, row, column, ARGUMENTS);
   }
 #endif
 #ifdef partial_TYPE

@@ -1,5 +1,5 @@
 // GEMM from registers and the caches alone, for devices with no fast local memory. A work-item has
-// ITEM_M x ITEM_N results. See gemm.cl.
+// ITEM_M x ITEM_N results. See gemm.cl, and gemm_run.cl for the inner loop.
 
 #define ITEMS_N (TILE_N / ITEM_N)
 
@@ -17,8 +17,6 @@ KERNEL(gemm_direct) {
     pixels[i] = row_at(tile, row + i, ARGUMENTS);
     UNROLL for (int j = 0; j < ITEM_N / 4; ++j) { sums[i][j] = carried[i][j] = 0; }
   }
-  const SUM zero = X_ZERO;
-  const int w_start = tile.batch * w_batch + column;
 
   for (int k = tile.begin; k < tile.end;) {
     // The channels of one tap lie side by side.
@@ -35,21 +33,8 @@ KERNEL(gemm_direct) {
     UNROLL for (int i = 0; i < ITEM_M; ++i) {
       inside[i] = locate(pixels[i], tap, &offsets[i], ARGUMENTS);
     }
-    for (int c = 0; c < run; c += 4, k += 4) {
-      SUM left[ITEM_M][4];
-      UNROLL for (int i = 0; i < ITEM_M; ++i) {
-        const Sum4 values = AS_SUM4(READ4(x, offsets[i] + c)) - zero;
-        SPREAD(SUM, inside[i] ? values : (Sum4)0, left[i]);
-      }
-      UNROLL for (int lane = 0; lane < 4; ++lane) {
-        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-          const Sum4 right = AS_SUM4(READ4(w, w_start + (k + lane) * w_stride + 4 * j));
-          UNROLL for (int i = 0; i < ITEM_M; ++i) {
-            sums[i][j] = MULTIPLY_ADD((Sum4)left[i][lane], right, sums[i][j]);
-          }
-        }
-      }
-    }
+    add_run(sums, offsets, inside, k, run, tile.batch, column, ARGUMENTS);
+    k += run;
 #if LONG_SUMS
     if (k % CARRY_PERIOD == 0) {
       UNROLL for (int i = 0; i < ITEM_M; ++i) {

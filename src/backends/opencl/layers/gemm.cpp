@@ -31,14 +31,15 @@ Parameters result_parameters(const GemmProblem& gemm) {
 }
 
 /// The last is named as its kernel is.
-std::vector<std::string_view> files_of(Family family) {
+std::vector<std::string_view> files_of(Family family, Arithmetic arithmetic) {
   std::vector<std::string_view> files{"sums", "window", "gemm"};
   const auto add = [&](std::initializer_list<std::string_view> more) {
     files.insert(files.end(), more);
   };
   const auto add_stages = [&] { add({"async_copy", "gemm_feed", "gemm_stages", "gemm_tickets"}); };
   if (family == direct) {
-    add({"gemm_direct"});
+    constexpr std::string_view inner_loops[] = {"gemm_run", "gemm_run_halves", "gemm_run_bytes"};
+    add({inner_loops[static_cast<size_t>(arithmetic)], "gemm_direct"});
   } else if (family == tiled) {
     add({"gemm_tiled_layout"});
     add_stages();
@@ -58,7 +59,7 @@ std::vector<std::string_view> files_of(Family family) {
 /// All but x and the result.
 Launch product_launch(const GemmProblem& gemm, const Scheme& scheme) {
   const Tiling& tiling = scheme.tiling;
-  const std::vector<std::string_view> files = files_of(tiling.family);
+  const std::vector<std::string_view> files = files_of(tiling.family, gemm.arithmetic);
   Launch launch(files.back(), files, scheme.tiles(gemm) * scheme.splits, tiling.group_size());
   if (tiling.family == tiled) {
     launch.define("X_VECTOR", 4)
@@ -70,6 +71,17 @@ Launch product_launch(const GemmProblem& gemm, const Scheme& scheme) {
   }
   if (tiling.family == warpgroup) {
     launch.append(warpgroup_parameters({tiling.tile_n}));
+  }
+  if (gemm.arithmetic == Arithmetic::halves) {
+    launch.define("HALF_SUMS");
+  } else if (gemm.arithmetic == Arithmetic::bytes) {
+    const ByteDots dots = gemm.builder->traits().byte_dots;
+    launch.define("ARM_DOTS", dots == ByteDots::arm)
+        .define("KHRONOS_DOTS", dots == ByteDots::khronos)
+        .define("FLIP", gemm.x.storage != gemm.w.storage ? 0x80 : 0);
+  }
+  if (gemm.w_zeros) {
+    launch.reads("w_zeros", gemm.w_zeros);
   }
   launch.append(result_parameters(gemm))
       .append(gemm.window)
@@ -158,12 +170,18 @@ Launch fed_launch(GemmProblem gemm, const Scheme& scheme, const Feeder& feeder, 
 
 void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder) {
   const auto problem =
-      std::make_shared<const GemmProblem>(GemmProblem{gemm, product.parameters(), &builder});
+      std::make_shared<GemmProblem>(GemmProblem{gemm, product.parameters(), &builder});
   const Epilogue epilogue = product.complete_epilogue(width_for(gemm.columns));
+  // What stays in float32 is there for its range or its precision.
+  if (builder.traits().sums_in_halves() && builder.target().precision == Precision::fp16 &&
+      gemm.x.storage == DataType::float16 && epilogue.output().storage == DataType::float16) {
+    problem->arithmetic = Arithmetic::halves;
+  }
   const auto schemes_if = [&](bool can_be_fed) {
-    return schemes_for(gemm, product.uses_tensor_cores(), can_be_fed, builder.traits());
+    return schemes_for(*problem, product.uses_tensor_cores(), can_be_fed, builder.traits());
   };
   const Job* feeder = feeder_of(*problem, epilogue);
+  problem->most_held_by_feeder = feeder != nullptr ? feeder->feeder->most_held : 0;
   const auto variant_of = [&](const Scheme& scheme) -> Variant {
     if (!scheme.is_fed) {
       return {scheme.name(),

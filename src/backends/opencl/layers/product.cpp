@@ -99,6 +99,25 @@ Operand Product::pack_weights(const Copy& layout, DataType storage, bool meet_pa
   return builder_.repack(weights_, layout, storage, zeros, meet_padding && !is_integer());
 }
 
+void Product::pack_matrix(Gemm& gemm, Copy layout, bool meet_padding) const {
+  const size_t depth_axis = layout.axes.size() - 2;
+  const Copy::Axis depth = layout.axes[depth_axis];
+  const bool takes_dots = builder_.traits().uses_byte_dots() && sum_ == DataType::int32 &&
+                          is_8_bit(gemm.x.storage) && is_8_bit(weights_.dtype()) &&
+                          depth.size == depth.extent && layout.axes.size() < Shape::max_rank;
+  if (!takes_dots) {
+    gemm.w = pack_weights(layout, weight_storage_, meet_padding);
+    return;
+  }
+  layout.axes[depth_axis] = {depth.extent / 4, depth.from_stride * 4};
+  layout.axes.push_back({4, depth.from_stride});
+  gemm.w = builder_.repack(weights_, layout, weights_.dtype());
+  gemm.arithmetic = Arithmetic::bytes;
+  if (const Value zeros = node_.input(slot::weight_zeros); zeros && !is_constant_within(zeros, 1)) {
+    gemm.w_zeros = builder_.operand(zeros);
+  }
+}
+
 Epilogue Product::complete_epilogue(int width) const {
   const Shape& y = node_.output().shape();
   Epilogue epilogue(sum_, width, bias_ ? bias_.count() : last(y));
@@ -164,7 +183,7 @@ void add_conv(const Node& node, JobBuilder& builder) {
   // A transposed window also meets the gaps between the pixels.
   const bool meets_padding =
       has_padding(window) || (transposed != nullptr && !is_pointwise(window));
-  gemm.w = product.pack_weights(filters, product.weight_storage(), meets_padding);
+  product.pack_matrix(gemm, filters, meets_padding);
   gemm.w_batch = gemm.depth * gemm.w_stride();
 
   if (is_pointwise(window)) {
@@ -218,7 +237,11 @@ void add_matmul(const Node& node, JobBuilder& builder) {
   right.axes.push_back({gemm.w_stride(), transposes ? depth : 1, columns, 0, 1});
   const bool is_ready = !b.constant() && !transposes && right.count() == b.count() &&
                         builder.operand(b).storage == product.weight_storage() && !integer;
-  gemm.w = is_ready ? builder.operand(b) : product.pack_weights(right, product.weight_storage());
+  if (is_ready) {
+    gemm.w = builder.operand(b);
+  } else {
+    product.pack_matrix(gemm, right);
+  }
   gemm.w_batch = gemm.depth * gemm.w_stride();
   add_gemm(gemm, product, builder);
 }

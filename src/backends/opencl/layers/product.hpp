@@ -4,6 +4,8 @@
 
 namespace ulna::opencl {
 
+struct Gemm;
+
 /// The types that a Conv or MatMul works in, its weights, and its epilogue.
 class Product {
  public:
@@ -21,6 +23,9 @@ class Product {
   /// Brings the weights into a layout, less their zero points. Those that `meet_padding` are
   /// searched for infinities and NaNs, if they are constant.
   Operand pack_weights(const Copy& layout, DataType storage, bool meet_padding = false) const;
+
+  /// Gives a GEMM its weights, from a layout whose last axes are the depth and the columns.
+  void pack_matrix(Gemm& gemm, Copy layout, bool meet_padding = false) const;
 
   /// Whether such weights could make a NaN of the zeros that kernels read outside the image.
   bool must_skip_padding(const Operand& weights) const {
@@ -41,6 +46,9 @@ class Product {
   DataType weight_storage_ = DataType::float32;
 };
 
+/// The inner loop of kernels/gemm_direct.cl.
+enum class Arithmetic { plain, halves, bytes };
+
 /// A job for kernels/gemm.cl.
 struct Gemm {
   int64_t batches;
@@ -52,12 +60,17 @@ struct Gemm {
   DataType sum;
   Operand x{};
   Operand w{};
+  Arithmetic arithmetic = Arithmetic::plain;
+  /// For Arithmetic::bytes, unless they are all 0.
+  Operand w_zeros{};
   /// From one batch to the next.
   int64_t x_batch = 0;
   int64_t w_batch = 0;
   int64_t channel_batch = 0;
   /// Whether the batches are groups of channels, side by side in the result.
   bool is_grouped = false;
+  /// That of the job before, if it can feed this one; see `Feeder`.
+  int64_t most_held_by_feeder = 0;
   /// For kernels/window.cl.
   Parameters window{};
   std::string window_description{};
