@@ -286,6 +286,18 @@ Value constant(Graph& graph, Random& random, const Shape& shape) {
   return graph.add_constant(Constant(random.tensor({f32, shape})));
 }
 
+TEST(OpenclKernels, LargeWeightsArePrefetched) {
+  if (!has_warpgroups()) {
+    GTEST_SKIP() << "only Hopper prefetches";
+  }
+  check_kernels(
+      {.all = 1, .for_phone = false, .in_halves = false}, [](Graph& graph, Random& random) {
+        const Value wide =
+            matmul(graph.add_input({f32, {2, 4096}}), constant(graph, random, {4096, 4100}));
+        return matmul(wide, constant(graph, random, {4100, 20}));
+      });
+}
+
 TEST(OpenclKernels, ProductsOfOneInputShareALaunch) {
   check_kernels({.quick = 1, .all = 6}, [](Graph& graph, Random& random) {
     const Value x = graph.add_input({f32, {2, 4, random.pick({6, 16})}});

@@ -300,6 +300,7 @@ class OpenclTuner : public testing::Test {
 
 TEST_F(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
   target.traits.has_fast_local = true;
+  target.traits.is_hopper = false;  // There the cost rule feeds too.
   const Value normalized = ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x});
   opencl::JobBuilder builder = build(matmul(normalized, full(graph, x.type(), 1)));
   ASSERT_EQ(builder.jobs.size(), 2);

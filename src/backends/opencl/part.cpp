@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/common/profile_event.hpp"
+#include "backends/opencl/prefetch.hpp"
 #include "backends/opencl/storage.hpp"
 #include "base/arithmetic.hpp"
 #include "base/error_context.hpp"
@@ -45,6 +46,7 @@ Part::Part(JobBuilder& builder, std::span<const size_t> choices, const Boundary&
       launches.push_back(std::move(launch));
     }
   }
+  prefetch_weights(launches, builder.traits());
   plan_memory(launches, builder);
 
   const Target& target = builder.target();

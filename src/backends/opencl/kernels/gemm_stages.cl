@@ -95,6 +95,17 @@ INLINE void fill_stage(local Staged* room, Ring* ring, int k, Tile tile, PARAMET
   END_BATCH();
 }
 
+// All work-items share out the cache lines of the next product's weights; see prefetch.hpp.
+INLINE void prefetch_next_weights(PARAMETERS) {
+#ifdef next_weights_TYPE
+#define LINE_BYTES 128
+#pragma unroll 1
+  for (uint line = get_global_id(0); line < next_bytes / LINE_BYTES; line += get_global_size(0)) {
+    __asm__ volatile("prefetch.global.L2 [%0];" :: "l"(ADDRESS(next_weights, line * LINE_BYTES)));
+  }
+#endif
+}
+
 INLINE void start_ring(local Staged* room, Ring* ring, Tile tile, PARAMETERS) {
   UNROLL for (int i = 0; i < X_ROUNDS; ++i) {
     const int row = (uint)get_local_id(0) / X_VECTORS + i * X_ROWS_AT_ONCE;
@@ -104,6 +115,7 @@ INLINE void start_ring(local Staged* room, Ring* ring, Tile tile, PARAMETERS) {
   UNROLL for (int s = 0; s < LOOKAHEAD; ++s) {
     fill_stage(room, ring, tile.begin + s * TILE_K, tile, ARGUMENTS);
   }
+  prefetch_next_weights(ARGUMENTS);
 }
 
 INLINE const local Staged* await_stage(const local Staged* room, Ring* ring) {

@@ -52,35 +52,48 @@ double rough_cycles(const Scheme& scheme, const Gemm& gemm, const Traits& traits
          (splits > 1 ? join_launch_cycles + join_cycles_per_split * splits : 0);
 }
 
-/// Halves on Hopper, where a compute unit waits for its loads more than for its tensor cores. The
-/// constants are fitted to all default tilings on the layers of three networks, timed on an H200.
+/// What one of Hopper's compute units does in a microsecond, and what takes the same microseconds
+/// whatever its size. Each set is fitted to all default tilings on the layers of several networks.
+struct HopperRates {
+  double loads;
+  double multiplications;
+  /// As in Rates.
+  double operand_cost;
+  double emitted_sums;
+  double group_start;
+  double load_latency;
+};
+
+/// Timed on an H100.
+constexpr HopperRates float_rates{2.28e+04, 2.51e+05, 0.42, 1.2e+04, 1.1, 0.61};
+/// Timed on an H200.
+constexpr HopperRates warp_rates{6.9e+04, 1.9e+06, 0, 1.4e+04, 1.1, 0.42};
+constexpr HopperRates warpgroup_rates{6.9e+04, 5.5e+06, 0, 1.4e+04, 1.1, 0.42};
+
+/// Floats and halves on Hopper, where the costs of launches and tickets are known too.
 double hopper_microseconds(const Scheme& scheme, const Gemm& gemm, const Traits& traits) {
-  // What a compute unit does in a microsecond.
-  constexpr double loads = 6.9e+04;
-  constexpr double warpgroup_multiplications = 5.5e+06;
-  constexpr double warp_multiplications = 1.9e+06;
-  constexpr double emitted_sums = 1.4e+04;
   constexpr double joined_sums = 6e+03;
   // Loading an element of x, which may be in a window, against one of w.
   constexpr double x_weight = 1.2;
-  // What takes the same time whatever its size.
   constexpr double kernel = 2.9;
-  constexpr double group_start = 1.1;
-  constexpr double load_latency = 0.42;
   constexpr double ticket = 1.5;
   constexpr double launch = 6;
   // A work-item's wait for each vector of x that it computes itself.
   constexpr double fed_vector = 0.85;
+  constexpr double held_vector = 0.2;
   constexpr size_t local_bytes_per_unit = size_t{228} << 10;
 
   const Tiling& tiling = scheme.tiling;
   const double area = tiling.tile_m * tiling.tile_n;
-  const double multiplications =
-      tiling.family == Family::warpgroup ? warpgroup_multiplications : warp_multiplications;
+  const auto [loads, multiplications, operand_cost, emitted_sums, group_start, load_latency] =
+      tiling.family == Family::tiled
+          ? float_rates
+          : (tiling.family == Family::tensor ? warp_rates : warpgroup_rates);
+  const double waste = 1 + operand_cost * (1.0 / tiling.item_m + 1.0 / tiling.item_n);
   const auto depth = static_cast<double>(scheme.split_depth(gemm));
-  const double working =
-      depth * ((x_weight * tiling.tile_m + tiling.tile_n) / loads + area / multiplications) +
-      area * tiling.slices / emitted_sums;
+  const double working = depth * ((x_weight * tiling.tile_m + tiling.tile_n) / loads +
+                                  waste * area / multiplications) +
+                         area * tiling.slices / emitted_sums;
   const double waiting = depth / tiling.tile_k * load_latency / (tiling.stages - 1);
 
   // The groups that a compute unit holds together share its work, and wait side by side.
@@ -94,18 +107,26 @@ double hopper_microseconds(const Scheme& scheme, const Gemm& gemm, const Traits&
   }
   if (scheme.is_fed) {
     // It spares the feeder's own launch.
-    const double vectors = static_cast<double>(tiling.tile_m * gemm.depth) / 4;
-    return std::max(running + groups * vectors / tiling.group_size() * fed_vector, launch) - launch;
+    const double vectors =
+        static_cast<double>(tiling.tile_m * gemm.depth) / 4 / tiling.group_size();
+    const bool is_held = vectors <= static_cast<double>(gemm.most_held_by_feeder);
+    return std::max(running + groups * vectors * (is_held ? held_vector : fed_vector), launch) -
+           launch;
   }
-  return std::max(running, launch) + (scheme.splits > 1 && !scheme.takes_tickets ? launch : 0);
+  // Of kernels that their launches hide, the faster is still better if its neighbours are slow.
+  constexpr double hidden_share = 0.01;
+  return std::max(running, launch) + hidden_share * running +
+         (scheme.splits > 1 && !scheme.takes_tickets ? launch : 0);
 }
 
 }  // namespace
 
 double estimate(const Scheme& scheme, const Gemm& gemm, const Traits& traits) {
-  return traits.has_warpgroups && scheme.tiling.is_on_tensor_cores()
-             ? hopper_microseconds(scheme, gemm, traits)
-             : rough_cycles(scheme, gemm, traits);
+  const bool is_fitted =
+      scheme.tiling.is_on_tensor_cores()
+          ? traits.has_warpgroups
+          : traits.is_hopper && scheme.tiling.family == Family::tiled && is_float(gemm.sum);
+  return is_fitted ? hopper_microseconds(scheme, gemm, traits) : rough_cycles(scheme, gemm, traits);
 }
 
 }  // namespace ulna::opencl
