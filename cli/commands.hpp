@@ -54,5 +54,7 @@ void check(const ModelJob& job);
 void compare(const CompareFlags& flags);
 void convert(const ConvertFlags& flags);
 void devices(const RuntimeOptions& options, bool json);
+/// `devices --test`
+void test_device(const RuntimeOptions& options, bool json);
 
 }  // namespace ulna::cli

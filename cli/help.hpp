@@ -39,6 +39,7 @@ Examples:
 
 constexpr const char* devices_footer = R"(Examples:
   ulna devices
+  ulna devices --test --device Mali
   ULNA_CPU_ISA=portable ulna devices --json)";
 
 constexpr const char* inspect_footer = R"(Examples:

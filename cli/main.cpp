@@ -76,11 +76,15 @@ void add_session_flags(CLI::App& command, SessionOptions& session) {
   command.add_flag("!--no-fallback", session.fallback, "Refuse layers that --backend leaves");
 }
 
-void add_gpu_flags(CLI::App& command, ModelJob& job) {
-  command
-      .add_option("--device", job.runtime.opencl_device,
+CLI::Option* add_device_flag(CLI::App& command, RuntimeOptions& runtime) {
+  return command
+      .add_option("--device", runtime.opencl_device,
                   "The opencl device, by number or a part of its name (default: the first GPU)")
       ->type_name("D");
+}
+
+void add_gpu_flags(CLI::App& command, ModelJob& job) {
+  add_device_flag(command, job.runtime);
   command.add_flag("--tune", job.session.tune, "Time the GPU's kernels, and keep the fastest");
   const auto set_cache = [&job](const std::string& folder) { job.session.cache_dir = folder; };
   command
@@ -247,7 +251,12 @@ void add_devices(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("devices", "List the backends that start here");
   add_plugin_flag(command, job->runtime);
   add_json_flag(command, job->json);
-  command.footer(devices_footer)->callback([job] { devices(job->runtime, job->json); });
+  CLI::Option* test =
+      command.add_flag("--test")->description("Check and time a few kernels on the opencl device");
+  add_device_flag(command, job->runtime)->needs(test);
+  command.footer(devices_footer)->callback([job, test] {
+    (test->count() > 0 ? test_device : devices)(job->runtime, job->json);
+  });
 }
 
 ExitStatus dispatch(int argc, char** argv) {

@@ -173,6 +173,26 @@ def test_a_scatter_reports_an_index_out_of_range():
     np.testing.assert_array_equal(session.run(np.array([[-1], [2]]))["y"], [5, 6, 2])
 
 
+@pytest.mark.skipif(not RUNS_ALL, reason="it compiles some twenty programs")
+def test_the_command_tests_a_device(command):
+    report = json.loads(command("devices", "--test", "--json").stdout)
+    assert {test["arithmetic"] for test in report["tests"]} == {"fp32", "fp16", "int8"}
+    for test in report["tests"]:
+        assert test["failure"] is None
+        assert test["ms"] > 0
+        assert test["error"] <= {"fp32": 1e-4, "fp16": 1e-2, "int8": 0}[test["arithmetic"]]
+
+
+def test_the_test_of_a_device_reports_kernels_that_do_not_build(command, monkeypatch):
+    (info,) = (device for device in ulna.devices() if device.name == "opencl")
+    if not info.device.startswith(("pthread-", "cpu-")):
+        pytest.skip("only PoCL takes compiler flags from the environment")
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-no-such-flag")
+    result = command("devices", "--test", status=1)
+    assert result.stdout.count("FAILED") == 6
+    assert "6 of 6 tests failed" in result.stderr
+
+
 def test_a_device_is_picked_by_number_or_by_name():
     (info,) = (device for device in ulna.devices() if device.name == "opencl")
     assert info.precisions == ("fp32", "fp16")
@@ -252,6 +272,7 @@ def test_a_boards_own_library_is_found_and_devices_says_why_it_does_not_start(
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     monkeypatch.setenv("OCL_ICD_FILENAMES", "")
     assert "no OpenCL driver offers a device" in command("devices").stderr
+    assert "does not start" in command("devices", "--test", status=1).stderr
 
     # The first device, which is too old, would be refused sooner than that.
     reason = "the backend 'opencl' does not start: clCreateContext failed with error -2"
