@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
+#include <string>
 #include <vector>
 
 #include <ulna/runtime.hpp>
@@ -72,6 +73,17 @@ void destroy(T* handle) {
   }
 }
 
+/// Shared by a session and its results, either of which may be freed first.
+using Names = std::shared_ptr<const std::vector<std::string>>;
+
+inline Names names_of(const std::vector<TensorInfo>& infos) {
+  const auto names = std::make_shared<std::vector<std::string>>();
+  for (const TensorInfo& info : infos) {
+    names->push_back(info.name);
+  }
+  return names;
+}
+
 }  // namespace ulna::c
 
 struct UlnaRuntimeOptions : ulna::c::Handle<ulna::c::Tag::runtime_options> {
@@ -102,7 +114,9 @@ struct UlnaSessionOptions : ulna::c::Handle<ulna::c::Tag::session_options> {
 
 struct UlnaSession : ulna::c::Handle<ulna::c::Tag::session> {
   ulna::Session value;
-  ulna::Model model;
+  /// They point into `value`.
+  std::vector<UlnaTensorInfo> outputs = ulna::c::infos_for_c(value.outputs());
+  ulna::c::Names output_names = ulna::c::names_of(value.outputs());
 };
 
 struct UlnaCancellation : ulna::c::Handle<ulna::c::Tag::cancellation> {
@@ -123,7 +137,6 @@ struct UlnaRunOptions : ulna::c::Handle<ulna::c::Tag::run_options> {
 };
 
 struct UlnaResults : ulna::c::Handle<ulna::c::Tag::results> {
-  ulna::Results value;
-  /// For the outputs' names.
-  ulna::Model model;
+  std::vector<ulna::Tensor> tensors;
+  ulna::c::Names names;
 };

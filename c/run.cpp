@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <array>
 #include <memory_resource>
+
+#include <ulna/error.hpp>
 
 #include "handles.hpp"
 
@@ -31,8 +34,21 @@ class Converted {
 };
 
 UlnaTensorView result_at(const UlnaResults& results, size_t index) {
-  const std::string& name = item(results.model.outputs(), index).name;
-  return view_for_c(name, results.value[index]);
+  const std::string& name = item(*results.names, index);
+  return view_for_c(name, results.tensors[index]);
+}
+
+size_t index_of(const std::string& name, const std::vector<std::string>& names) {
+  if (const auto found = std::ranges::find(names, name); found != names.end()) {
+    return found - names.begin();
+  }
+  std::string known;
+  for (const std::string& other : names) {
+    known.append(known.empty() ? "'" : ", '").append(other).append("'");
+  }
+  throw ulna::Error(
+      ulna::ErrorKind::invalid_input,
+      "there is no output '" + name + "'; the results have: " + (known.empty() ? "none" : known));
 }
 
 }  // namespace
@@ -42,8 +58,8 @@ UlnaError* ulna_session_run(UlnaSession* session, const UlnaTensorView* inputs, 
   return give(results, "results", [&] {
     UlnaSession& handle = checked(session, "session");
     const Converted<ulna::Input> given(array_of(inputs, input_count, "inputs"));
-    return new UlnaResults{
-        {}, handle.value.run(given.list(), settings_or_defaults(options)), handle.model};
+    const ulna::Results made = handle.value.run(given.list(), settings_or_defaults(options));
+    return new UlnaResults{{}, {made.begin(), made.end()}, handle.output_names};
   });
 }
 
@@ -58,8 +74,20 @@ UlnaError* ulna_session_run_into(UlnaSession* session, const UlnaTensorView* inp
   });
 }
 
+UlnaError* ulna_session_state(const UlnaSession* session, UlnaResults** state) {
+  return give(state, "state", [&] {
+    const auto names = std::make_shared<std::vector<std::string>>();
+    std::vector<ulna::Tensor> tensors;
+    for (const auto& [name, tensor] : checked(session, "session").value.state()) {
+      names->push_back(name);
+      tensors.push_back(tensor);
+    }
+    return new UlnaResults{{}, std::move(tensors), names};
+  });
+}
+
 UlnaError* ulna_results_count(const UlnaResults* results, size_t* count) {
-  return give(count, "count", [&] { return checked(results, "results").value.size(); });
+  return give(count, "count", [&] { return checked(results, "results").tensors.size(); });
 }
 
 UlnaError* ulna_results_get(const UlnaResults* results, size_t index, UlnaTensorView* tensor) {
@@ -69,8 +97,7 @@ UlnaError* ulna_results_get(const UlnaResults* results, size_t index, UlnaTensor
 UlnaError* ulna_results_find(const UlnaResults* results, const char* name, UlnaTensorView* tensor) {
   return give(tensor, "tensor", [&] {
     const UlnaResults& handle = checked(results, "results");
-    const ulna::Tensor& found = handle.value[std::string_view(not_null(name, "name"))];
-    return result_at(handle, &found - std::to_address(handle.value.begin()));
+    return result_at(handle, index_of(not_null(name, "name"), *handle.names));
   });
 }
 

@@ -1,3 +1,5 @@
+#include <ulna/error.hpp>
+
 #include "handles.hpp"
 
 using namespace ulna::c;
@@ -54,6 +56,19 @@ UlnaError* ulna_session_options_set_shared_arena(UlnaSessionOptions* options, co
   return guarded([&] { settings(options).shared_arena = not_null(name, "name"); });
 }
 
+UlnaError* ulna_session_options_add_feedback(UlnaSessionOptions* options, const char* output,
+                                             const char* input) {
+  return guarded([&] {
+    auto& pairs = settings(options).feedback;
+    const auto pair = pairs.emplace(not_null(output, "output"), not_null(input, "input")).first;
+    if (pair->second != input) {
+      throw ulna::Error(ulna::ErrorKind::invalid_option, "feedback: the output '" + pair->first +
+                                                             "' already becomes the input '" +
+                                                             pair->second + "'");
+    }
+  });
+}
+
 void ulna_session_options_free(UlnaSessionOptions* options) { destroy(options); }
 
 UlnaError* ulna_session_create(const UlnaRuntime* runtime, const UlnaModel* model,
@@ -61,8 +76,17 @@ UlnaError* ulna_session_create(const UlnaRuntime* runtime, const UlnaModel* mode
   return give(session, "session", [&] {
     const ulna::Runtime& loader = checked(runtime, "runtime").value;
     const ulna::Model& source = checked(model, "model").value;
-    return new UlnaSession{{}, loader.load(source, settings_or_defaults(options)), source};
+    return new UlnaSession{{}, loader.load(source, settings_or_defaults(options))};
   });
+}
+
+UlnaError* ulna_session_output_count(const UlnaSession* session, size_t* count) {
+  return give(count, "count", [&] { return checked(session, "session").outputs.size(); });
+}
+
+UlnaError* ulna_session_output(const UlnaSession* session, size_t index,
+                               const UlnaTensorInfo** info) {
+  return give(info, "info", [&] { return &item(checked(session, "session").outputs, index); });
 }
 
 UlnaError* ulna_session_reset_state(UlnaSession* session) {
@@ -71,23 +95,22 @@ UlnaError* ulna_session_reset_state(UlnaSession* session) {
 
 UlnaError* ulna_session_clone(const UlnaSession* session, UlnaSession** clone) {
   return give(clone, "clone", [&] {
-    const UlnaSession& original = checked(session, "session");
-    return new UlnaSession{{}, original.value.clone(), original.model};
+    return new UlnaSession{{}, checked(session, "session").value.clone()};
   });
 }
 
 UlnaError* ulna_session_for_signature(const UlnaSession* session, const char* signature,
                                       UlnaSession** other) {
   return give(other, "other", [&] {
-    ulna::Session made =
-        checked(session, "session").value.for_signature(not_null(signature, "signature"));
-    const ulna::Model model = made.model();
-    return new UlnaSession{{}, std::move(made), model};
+    const ulna::Session& first = checked(session, "session").value;
+    return new UlnaSession{{}, first.for_signature(not_null(signature, "signature"))};
   });
 }
 
 UlnaError* ulna_session_model(const UlnaSession* session, UlnaModel** model) {
-  return give(model, "model", [&] { return new UlnaModel{{}, checked(session, "session").model}; });
+  return give(model, "model", [&] {
+    return new UlnaModel{{}, checked(session, "session").value.model()};
+  });
 }
 
 UlnaError* ulna_session_acquire(UlnaSession* session) {

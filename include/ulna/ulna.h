@@ -200,10 +200,17 @@ UlnaError* ulna_session_options_set_tune(UlnaSessionOptions* options, bool tune)
 UlnaError* ulna_session_options_set_memory_budget(UlnaSessionOptions* options, size_t bytes);
 UlnaError* ulna_session_options_set_plan_cache_bytes(UlnaSessionOptions* options, size_t bytes);
 UlnaError* ulna_session_options_set_shared_arena(UlnaSessionOptions* options, const char* name);
+/* Adds a pair: the output stays in the session, and becomes the input in the next run. */
+UlnaError* ulna_session_options_add_feedback(UlnaSessionOptions* options, const char* output,
+                                             const char* input);
 void ulna_session_options_free(UlnaSessionOptions* options);
 
 UlnaError* ulna_session_create(const UlnaRuntime* runtime, const UlnaModel* model,
                                const UlnaSessionOptions* options, UlnaSession** session);
+/* The outputs that a run gives: the model's, in its order, without those that are fed back. */
+UlnaError* ulna_session_output_count(const UlnaSession* session, size_t* count);
+UlnaError* ulna_session_output(const UlnaSession* session, size_t index,
+                               const UlnaTensorInfo** info);
 /* Puts recurrent state back to how it was at load. */
 UlnaError* ulna_session_reset_state(UlnaSession* session);
 /* A session that shares this one's weights and plans, with fresh state. */
@@ -212,7 +219,7 @@ UlnaError* ulna_session_clone(const UlnaSession* session, UlnaSession** clone);
  * variables. */
 UlnaError* ulna_session_for_signature(const UlnaSession* session, const char* signature,
                                       UlnaSession** other);
-/* What it runs, and so its inputs and outputs. Free it as any model. */
+/* What it runs, with all of its inputs and outputs. Free it as any model. */
 UlnaError* ulna_session_model(const UlnaSession* session, UlnaModel** model);
 /* Take the working memory ahead of the first run, and give it back until the next. */
 UlnaError* ulna_session_acquire(UlnaSession* session);
@@ -261,17 +268,23 @@ void ulna_run_options_free(UlnaRunOptions* options);
 
 typedef struct UlnaResults UlnaResults;
 
-/* Every input must be given once, with the model's type and shape. */
+/* Every input must be given once, with the model's type and shape. One that is fed back may be
+ * left out. */
 UlnaError* ulna_session_run(UlnaSession* session, const UlnaTensorView* inputs, size_t input_count,
                             const UlnaRunOptions* options, UlnaResults** results);
 
-/* Runs into the caller's memory. Every output must be given once, with the type and shape of its
- * result, and may not overlap an input or another output. */
+/* Runs into the caller's memory. Each of the session's outputs must be given once, with the type
+ * and shape of its result, and may not overlap an input or another output. */
 UlnaError* ulna_session_run_into(UlnaSession* session, const UlnaTensorView* inputs,
                                  size_t input_count, const UlnaMutableTensorView* outputs,
                                  size_t output_count, const UlnaRunOptions* options);
 
-/* In the model's order. What a view points to lives as long as the results. */
+/* Copies of what feedback will give the next run, under the inputs' names and sorted by them. An
+ * input that has no value yet is left out. */
+UlnaError* ulna_session_state(const UlnaSession* session, UlnaResults** state);
+
+/* A run's are in the order of `ulna_session_output`. What a view points to lives as long as the
+ * results. */
 UlnaError* ulna_results_count(const UlnaResults* results, size_t* count);
 UlnaError* ulna_results_get(const UlnaResults* results, size_t index, UlnaTensorView* tensor);
 UlnaError* ulna_results_find(const UlnaResults* results, const char* name, UlnaTensorView* tensor);
