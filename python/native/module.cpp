@@ -45,7 +45,7 @@ void start_runtime(Runtime* self, const nb::bytes& device, const nb::tuple& plug
 Runner load(const Runtime& runtime, const Model& model, const nb::dict& given) {
   SessionOptions options = session_options_in(given);
   options.stop = interrupt_token();
-  return Runner(without_gil([&] { return runtime.load(model, options); }));
+  return {without_gil([&] { return runtime.load(model, options); }), options.feedback};
 }
 
 nb::dict state(Runner& runner) {
@@ -58,7 +58,7 @@ nb::dict state(Runner& runner) {
 
 Runner for_signature(Runner& runner, const nb::dict& given) {
   const ModelOptions options = model_options_in(given);
-  return Runner(without_gil(
+  return runner.for_session(without_gil(
       [&] { return runner.session().for_signature(options.signature, options.input_shapes); }));
 }
 
@@ -93,7 +93,7 @@ void bind_session(nb::module_& module) {
       .def("reset_state", call<&Session::reset_state>)
       .def("acquire", call<&Session::acquire>)
       .def("release", call<&Session::release>)
-      .def("clone", [](Runner& self) { return Runner(call<&Session::clone>(self)); })
+      .def("clone", [](Runner& self) { return self.for_session(call<&Session::clone>(self)); })
       .def("state", state)
       .def("for_signature", for_signature)
       .def("model", call<&Session::model>)

@@ -37,12 +37,33 @@ struct Arguments {
   std::vector<Argument> list;
 };
 
+/// A signature may lack some of the pairs.
+std::set<std::string> fed_back_inputs(const Model& model,
+                                      const std::map<std::string, std::string>& feedback) {
+  std::set<std::string> inputs;
+  for (const TensorInfo& output : model.outputs()) {
+    if (const auto pair = feedback.find(output.name); pair != feedback.end()) {
+      inputs.insert(pair->second);
+    }
+  }
+  return inputs;
+}
+
 }  // namespace
 
-Names::Names(const char* role, const std::vector<TensorInfo>& infos) : role_(role) {
+Names::Names(const char* role, const std::vector<TensorInfo>& infos,
+             const std::set<std::string>& fed_back)
+    : role_(role) {
+  std::vector<size_t> needed;
   for (const TensorInfo& info : infos) {
+    if (infos.size() == 1 || !fed_back.contains(info.name)) {
+      needed.push_back(texts_.size());
+    }
     texts_.push_back(to_text(info.name));
     bytes_[texts_.back()] = nb::bytes(info.name.data(), info.name.size());
+  }
+  if (needed.size() == 1) {
+    lone_ = needed[0];
   }
 }
 
@@ -64,8 +85,8 @@ nb::dict Names::by_name(nb::handle arrays) const {
   nb::dict named;
   if (nb::hasattr(arrays, "keys")) {
     named.update(arrays);
-  } else if (size() == 1) {
-    named[texts_[0]] = arrays;
+  } else if (lone_) {
+    named[texts_[*lone_]] = arrays;
   } else {
     throw Error(ErrorKind::invalid_input, "the model has " + std::to_string(size()) + " " + role_ +
                                               "s, so give a dict with the keys " +
@@ -74,9 +95,10 @@ nb::dict Names::by_name(nb::handle arrays) const {
   return named;
 }
 
-Runner::Runner(Session session)
+Runner::Runner(Session session, std::map<std::string, std::string> feedback)
     : session_(std::move(session)),
-      input_names_("input", session_.inputs()),
+      feedback_(std::move(feedback)),
+      input_names_("input", session_.inputs(), fed_back_inputs(session_.model(), feedback_)),
       output_names_("output", session_.outputs()) {}
 
 nb::dict Runner::run(nb::handle inputs, nb::handle outputs, Profile* profile) {

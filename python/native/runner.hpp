@@ -2,6 +2,10 @@
 
 #include <nanobind/nanobind.h>
 
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include <ulna/session.hpp>
@@ -13,8 +17,9 @@ namespace nb = nanobind;
 /// The names of a model's inputs, or of its outputs, as Python strings that are made once.
 class Names {
  public:
-  /// `role` is "input" or "output".
-  Names(const char* role, const std::vector<TensorInfo>& infos);
+  /// `role` is "input" or "output". A run may leave out those that are `fed_back`.
+  Names(const char* role, const std::vector<TensorInfo>& infos,
+        const std::set<std::string>& fed_back = {});
 
   size_t size() const { return texts_.size(); }
   const nb::str& operator[](size_t index) const { return texts_[index]; }
@@ -23,13 +28,15 @@ class Names {
   /// refuse.
   nb::bytes bytes_of(nb::handle name) const;
 
-  /// Takes a mapping of names to arrays, or a lone array where there is only one name.
+  /// Takes a mapping of names to arrays, or a lone array where only one name is needed.
   nb::dict by_name(nb::handle arrays) const;
 
  private:
   const char* role_;
   std::vector<nb::str> texts_;
   nb::dict bytes_;
+  /// Which name a lone array gets.
+  std::optional<size_t> lone_;
 };
 
 /// A run in the runtime's queue.
@@ -41,9 +48,13 @@ struct QueuedRun {
 /// A session that runs on NumPy arrays.
 class Runner {
  public:
-  explicit Runner(Session session);
+  /// `feedback` is the option that the session was loaded with.
+  Runner(Session session, std::map<std::string, std::string> feedback);
 
   Session& session() { return session_; }
+
+  /// For a clone of the session, or one on another signature.
+  Runner for_session(Session other) const { return {std::move(other), feedback_}; }
 
   /// `outputs` is None for new arrays. The GIL is released while the model runs.
   nb::dict run(nb::handle inputs, nb::handle outputs, Profile* profile);
@@ -56,6 +67,7 @@ class Runner {
   nb::dict run_into(ListView<Input> inputs, const nb::dict& outputs, const RunOptions& options);
 
   Session session_;
+  std::map<std::string, std::string> feedback_;
   Names input_names_;
   Names output_names_;
 };

@@ -160,7 +160,8 @@ class Session:
         element type is never converted.
 
         Args:
-            inputs: An array for each input by name, or just the array if there is one input.
+            inputs: An array for each input by name, or just the array if there is one input,
+                apart from those that are fed back.
             outputs: Likewise, arrays to write all the results into. By default new ones are made.
             profile: Gets the time of each step, and the copies that were made.
 
