@@ -37,7 +37,8 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-double time_run(Session& session, const Inputs& inputs, Profile* profile = nullptr) {
+double time_run(Session& session, Inputs& inputs, Profile* profile = nullptr) {
+  inputs.advance();
   const Stopwatch stopwatch;
   session.run(inputs.list(), {.profile = profile});
   return stopwatch.ms();
@@ -74,6 +75,9 @@ std::unique_ptr<Inputs> time_one_request(Session& session, const Model& model,
   auto inputs =
       std::make_unique<Inputs>(model, metadata_of(model), flags.job.inputs, Missing::make_up);
   inputs->first_run([&] { measured.first_run_ms = time_run(session, *inputs); });
+  if (!inputs->carry_if_decoding(session)) {
+    inputs->carry_if_steady(session);
+  }
   // Before the list of times, which for a tiny model is larger than all the rest.
   measured.peak_resident_bytes = peak_resident_bytes();
   std::vector<double> times;
@@ -97,6 +101,7 @@ std::unique_ptr<Inputs> time_requests(Session& session, const Model& model, cons
                                       Requests& requests, Measurements& measured) {
   const Metadata metadata = metadata_of(model);
   std::unique_ptr<Inputs> inputs;
+  State state = State::first;
   std::set<std::string> shapes_met;
   std::vector<double> new_shapes;
   std::vector<double> repeats;
@@ -106,7 +111,7 @@ std::unique_ptr<Inputs> time_requests(Session& session, const Model& model, cons
     if (!request) {
       break;
     }
-    inputs = std::make_unique<Inputs>(model, metadata, request->inputs, Missing::make_up);
+    inputs = std::make_unique<Inputs>(model, metadata, request->inputs, Missing::make_up, state);
     const bool is_first = repeats.empty();
     const bool wants_profile = (flags.profile || flags.trace) && !is_first && new_shapes.empty();
     Profile profile;
@@ -116,6 +121,9 @@ std::unique_ptr<Inputs> time_requests(Session& session, const Model& model, cons
           [&] { ms = time_run(session, *inputs, wants_profile ? &profile : nullptr); },
           is_first ? Guess::told : Guess::untold);
     });
+    if (is_first) {
+      state = inputs->carry_if_steady(session);
+    }
     const bool is_new = shapes_met.insert(shapes_text(*inputs)).second;
     if (wants_profile && is_new) {
       measured.new_shape_profile = std::move(profile);
@@ -134,11 +142,11 @@ std::unique_ptr<Inputs> time_requests(Session& session, const Model& model, cons
   return inputs;
 }
 
-std::vector<Profile> profile_runs(Session& session, const Inputs& inputs, size_t count) {
+std::vector<Profile> profile_runs(Session& session, Inputs& inputs, size_t count) {
   std::vector<Profile> profiles(count);
   for (size_t i = 0; i < count; ++i) {
     show_progress("profiling", i, count);
-    session.run(inputs.list(), {.profile = &profiles[i]});
+    time_run(session, inputs, &profiles[i]);
   }
   return profiles;
 }
@@ -215,7 +223,7 @@ void bench(const BenchFlags& flags) {
   const std::unique_ptr<Inputs> last =
       requests.vary() ? time_requests(session, model, flags, requests, measured)
                       : time_one_request(session, model, flags, measured);
-  const Inputs& inputs = *last;
+  Inputs& inputs = *last;
   measured.memory = session.memory();
   measured.placements = session.placement();
 

@@ -73,12 +73,11 @@ std::span<const Blocker> blockers_of(const Verdict& verdict) {
   return verdict.refusal ? verdict.refusal->blockers() : std::span<const Blocker>();
 }
 
-void print_verdict(const Verdict& verdict, const Model& model) {
+void print_verdict(const Verdict& verdict, const std::vector<TensorInfo>& infos) {
   print_row("runs", answer_of(verdict));
   for (size_t i = 0; i < verdict.outputs.size(); ++i) {
     if (const int64_t nans = count_nans(verdict.outputs[i]); nans > 0) {
-      print_row("NaN",
-                nans_text(model.outputs()[i].name, nans, verdict.outputs[i].shape().count()));
+      print_row("NaN", nans_text(infos[i].name, nans, verdict.outputs[i].shape().count()));
     }
   }
   if (verdict.nan_source) {
@@ -100,7 +99,7 @@ void print_verdict(const Verdict& verdict, const Model& model) {
   }
 }
 
-Json to_json(const Verdict& verdict, const Model& model) {
+Json to_json(const Verdict& verdict, const std::vector<TensorInfo>& infos) {
   Json report{{"runs", !verdict.refusal},
               {"tried", !verdict.refusal && verdict.untried.empty()},
               {"layers", layers_by_backend(verdict.placements)},
@@ -108,7 +107,7 @@ Json to_json(const Verdict& verdict, const Model& model) {
               {"blockers", Json::array()},
               {"outputs", Json::array()}};
   for (size_t i = 0; i < verdict.outputs.size(); ++i) {
-    report["outputs"].push_back(tensor_json(model.outputs()[i].name, verdict.outputs[i]));
+    report["outputs"].push_back(tensor_json(infos[i].name, verdict.outputs[i]));
     report["outputs"].back()["nan_count"] = count_nans(verdict.outputs[i]);
   }
   NanSource::add_to(report, verdict.nan_source);
@@ -134,11 +133,12 @@ Json to_json(const Verdict& verdict, const Model& model) {
 
 void check(const ModelJob& job) {
   const Model model = read_model(job);
+  const std::vector<TensorInfo> infos = Feedback(job.inputs.feedback, model).outputs();
   const Verdict verdict = examine(job, model);
   if (job.json) {
-    print_json(to_json(verdict, model));
+    print_json(to_json(verdict, infos));
   } else {
-    print_verdict(verdict, model);
+    print_verdict(verdict, infos);
   }
   if (verdict.refusal) {
     throw Error(*verdict.refusal);

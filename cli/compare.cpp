@@ -104,7 +104,7 @@ class Baseline {
 
   std::vector<Tensor> outputs() const {
     if (saved_) {
-      return read_arrays(output_paths(*saved_, model_));
+      return read_arrays(output_paths(*saved_, model_.outputs()));
     }
     const Results results = load_session(job_, model_).run(inputs_.list());
     return {results.begin(), results.end()};

@@ -15,8 +15,9 @@ double within_picture(double fraction) { return fraction > 0 ? std::min(fraction
 
 std::string Detection::name() const { return label.empty() ? format("class {}", index) : label; }
 
-std::optional<DetectorOutputs> find_detector(const Model& model) {
-  if (model.outputs().size() < 4) {
+std::optional<DetectorOutputs> find_detector(const Model& model,
+                                             const std::vector<TensorInfo>& outputs) {
+  if (outputs.size() < 4) {
     return std::nullopt;
   }
   const Outline outline = model.outline();
@@ -24,8 +25,13 @@ std::optional<DetectorOutputs> find_detector(const Model& model) {
     std::vector<size_t> positions;
     for (const size_t tensor : node.outputs) {
       const auto found = std::find(outline.outputs.begin(), outline.outputs.end(), tensor);
-      if (found != outline.outputs.end()) {
-        positions.push_back(found - outline.outputs.begin());
+      if (found == outline.outputs.end()) {
+        continue;
+      }
+      const std::string& name = model.outputs().at(found - outline.outputs.begin()).name;
+      const auto returned = std::ranges::find(outputs, name, &TensorInfo::name);
+      if (returned != outputs.end()) {
+        positions.push_back(returned - outputs.begin());
       }
     }
     if (node.op == "TFLite_Detection_PostProcess" && positions.size() == 4) {

@@ -26,7 +26,7 @@ struct Detection {
   std::string name() const;
 };
 
-/// Which of a model's outputs hold what.
+/// Which of a run's outputs hold what.
 struct DetectorOutputs {
   size_t boxes;
   size_t classes;
@@ -34,8 +34,9 @@ struct DetectorOutputs {
   size_t count;
 };
 
-/// Nothing unless the model ends in the operator.
-std::optional<DetectorOutputs> find_detector(const Model& model);
+/// Nothing unless the model ends in the operator, and its results are among these outputs.
+std::optional<DetectorOutputs> find_detector(const Model& model,
+                                             const std::vector<TensorInfo>& outputs);
 
 /// The operator counts no background class, so a first label for one is dropped, with a note.
 Labels without_background(Labels labels);

@@ -17,6 +17,7 @@ constexpr const char* run_footer =
 --mean, --scale or metadata in the model, a float input gets pixel / 255, a uint8 input the pixel,
 and an int8 input pixel - 128. With either flag, the other defaults to no change, and a quantised
 input gets the result quantised. A folder runs the model once for each file in it.
+With --feedback, the state goes on from each file to the next, in the order of their names.
 
 Examples:
   ulna run net.tflite cat.jpg --labels labels.txt --top 3
@@ -24,17 +25,21 @@ Examples:
   ulna run resnet.onnx cat.jpg --mean 123.7,116.3,103.5 --scale 1/58.4,1/57.1,1/57.4
   ulna run detector.tflite photos/ --output results
   ulna run sounds.tflite speech.wav
+  ulna run vad.onnx frames/ sr=rate.npy --feedback stateN=state
   ulna run bert.onnx input_ids=ids.npy attention_mask=mask.npy --output results)";
 
 constexpr const char* bench_footer =
     R"(An input without a file gets made-up values, and guessed sizes for its open dimensions.
 With a range of shapes or a folder of inputs, new shapes are timed apart from repeats.
+With --feedback, the state goes on from run to run. A cache does so for one token at a time, and
+its mask grows with it; for more tokens, each run starts afresh.
 
 Examples:
   ulna bench net.tflite --threads 1
   ulna bench detector.onnx --shape input=1x3x320x320 --runs 200 --json
   ulna bench bert.onnx --shape input_ids=1x4..128
   ulna bench detector.onnx photos/
+  ulna bench decoder.onnx --feedback 'present.*=past_key_values.*' --shape input_ids=1x1
   ulna bench net.onnx --profile --trace trace.json --report report.html)";
 
 constexpr const char* devices_footer = R"(Examples:

@@ -24,6 +24,10 @@ std::string inputs_text(const std::vector<TensorInfo>& infos) {
   return infos.empty() ? "the model has no inputs" : "the model takes " + join(texts);
 }
 
+[[noreturn]] void refuse_input_name(std::string_view name, const std::vector<TensorInfo>& infos) {
+  refuse("there is no input named '{}': {}", name, inputs_text(infos));
+}
+
 /// The NAME of NAME=FILE. Either part may itself hold '='.
 std::optional<std::string> input_name_in(const std::string& argument,
                                          const std::vector<TensorInfo>& infos) {
@@ -82,13 +86,14 @@ size_t index_of(const std::vector<TensorInfo>& infos, std::string_view name) {
   const auto found = std::find_if(infos.begin(), infos.end(),
                                   [&](const TensorInfo& info) { return info.name == name; });
   if (found == infos.end()) {
-    refuse("there is no input named '{}': {}", name, inputs_text(infos));
+    refuse_input_name(name, infos);
   }
   return found - infos.begin();
 }
 
 std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInfo>& infos,
-                                                     const std::vector<std::string>& arguments) {
+                                                     const std::vector<std::string>& arguments,
+                                                     const Feedback& feedback) {
   std::vector<std::optional<std::string>> files(infos.size());
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
@@ -97,14 +102,19 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<TensorInf
       unnamed.push_back(argument);
     } else if (std::exchange(files[index_of(infos, *name)], argument.substr(name->size() + 1))) {
       refuse("input '{}' is given twice", *name);
+    } else if (feedback.feeds(*name) && is_folder(argument.substr(name->size() + 1))) {
+      refuse("input '{}' is fed back, so it takes one file and not a folder", *name);
     }
   }
+  size_t vacant = 0;
   for (const std::string& path : unnamed) {
-    const auto vacant = std::find(files.begin(), files.end(), std::nullopt);
-    if (vacant == files.end()) {
+    while (vacant < files.size() && (files[vacant] || feedback.feeds(infos[vacant].name))) {
+      ++vacant;
+    }
+    if (vacant == files.size()) {
       refuse("no input is left for {}: {}", path, inputs_text(infos));
     }
-    *vacant = path;
+    files[vacant] = path;
   }
   return files;
 }
@@ -116,9 +126,14 @@ ShapesByName shapes_by_name(const std::vector<NamedShape>& shapes,
     if (!name && infos.size() != 1) {
       refuse("--shape needs the name of an input, as NAME=1x3x224x224: {}", inputs_text(infos));
     }
-    const TensorInfo& input = infos[name ? index_of(infos, *name) : 0];
-    if (!named.emplace(input.name, shape).second) {
-      refuse("--shape is given twice for input '{}'", input.name);
+    const size_t earlier = named.size();
+    for (const TensorInfo& input : infos) {
+      if ((!name || match_name(*name, input.name)) && !named.emplace(input.name, shape).second) {
+        refuse("--shape is given twice for input '{}'", input.name);
+      }
+    }
+    if (name && named.size() == earlier) {
+      refuse_input_name(*name, infos);
     }
   }
   return named;
@@ -130,12 +145,18 @@ std::string file_in(const std::string& argument, const std::vector<TensorInfo>& 
 }
 
 Inputs::Inputs(const Model& model, const Metadata& metadata, const InputOptions& options,
-               Missing missing)
-    : infos_(model.inputs()), given_(shapes_by_name(options.shapes, infos_)), list_(infos_.size()) {
-  const std::vector<std::optional<std::string>> files = assign_files(infos_, options.files);
+               Missing missing, State state)
+    : infos_(model.inputs()),
+      feedback_(options.feedback, model),
+      given_(shapes_by_name(options.shapes, infos_)) {
+  const std::vector<std::optional<std::string>> files =
+      assign_files(infos_, options.files, feedback_);
   const Normalization& normalization = options.normalization;
   for (size_t i = 0; i < infos_.size(); ++i) {
     const TensorInfo& input = infos_[i];
+    if (feedback_.feeds(input.name) && (state == State::carried || !files[i])) {
+      continue;
+    }
     if (const std::optional<std::string>& path = files[i]) {
       const std::string contents = read_file(*path);
       if (is_picture(contents) && !is_raw(*path)) {
@@ -143,7 +164,7 @@ Inputs::Inputs(const Model& model, const Metadata& metadata, const InputOptions&
       }
       set(input.name,
           about_file(*path, [&] { return read_input(*path, contents, input, metadata, options); }));
-      given_[input.name] = list_[i].tensor.shape;
+      given_[input.name] = tensors_.at(input.name).shape();
     } else if (missing == Missing::make_up) {
       missing_.push_back(input);
       // The model is left open where --shape had a range.
@@ -157,6 +178,11 @@ Inputs::Inputs(const Model& model, const Metadata& metadata, const InputOptions&
   if (picture_file_.empty() && !(normalization.mean.empty() && normalization.scale.empty())) {
     refuse("--mean and --scale apply to pictures, and no input is one");
   }
+  if (state != State::carried) {
+    start_state(state == State::first ? Guess::told : Guess::untold);
+  }
+  // A state's axes are in an order of their own, so no guess should follow them.
+  std::erase_if(given_, [&](const auto& entry) { return feedback_.feeds(entry.first); });
 }
 
 void Inputs::first_run(const std::function<void()>& run, Guess telling) {
@@ -189,10 +215,27 @@ void Inputs::first_run(const std::function<void()>& run, Guess telling) {
   throw FailedGuess(failed_guess_text(missing_, guesses, first_cause));
 }
 
+void Inputs::advance() {
+  for (const auto& [place, axis] : growing_) {
+    const TensorInfo& input = missing_[place];
+    Shape shape = tensors_.at(input.name).shape();
+    ++shape[axis];
+    set(input.name, make_up(input, shape));
+  }
+}
+
 void Inputs::set(const std::string& name, const Tensor& tensor) {
-  const size_t index = index_of(infos_, name);
-  const Tensor& held = tensors_.insert_or_assign(name, tensor).first->second;
-  list_[index] = {infos_[index].name, held};
+  tensors_.insert_or_assign(name, tensor);
+  update_list();
+}
+
+void Inputs::update_list() {
+  list_.clear();
+  for (const TensorInfo& input : infos_) {
+    if (const auto held = tensors_.find(input.name); held != tensors_.end()) {
+      list_.emplace_back(input.name, held->second);
+    }
+  }
 }
 
 }  // namespace ulna::cli

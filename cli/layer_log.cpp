@@ -38,8 +38,9 @@ std::vector<LayerResult> run_by_layer(ModelJob job, const Model& model, const In
   return layers;
 }
 
-std::vector<std::string> output_paths(const std::string& folder, const Model& model) {
-  return array_paths(folder, model.outputs(), &TensorInfo::name);
+std::vector<std::string> output_paths(const std::string& folder,
+                                      const std::vector<TensorInfo>& outputs) {
+  return array_paths(folder, outputs, &TensorInfo::name);
 }
 
 std::vector<std::string> layer_paths(const std::string& folder,

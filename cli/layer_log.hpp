@@ -17,7 +17,8 @@ struct LayerResult {
 std::vector<LayerResult> run_by_layer(ModelJob job, const Model& model, const Inputs& inputs);
 
 /// Where `run --output` keeps each output, and each layer's results, under a folder.
-std::vector<std::string> output_paths(const std::string& folder, const Model& model);
+std::vector<std::string> output_paths(const std::string& folder,
+                                      const std::vector<TensorInfo>& outputs);
 std::vector<std::string> layer_paths(const std::string& folder,
                                      const std::vector<LayerResult>& layers);
 

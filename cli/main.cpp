@@ -114,6 +114,21 @@ void add_input_flags(CLI::App& command, InputOptions& inputs) {
       ->delimiter(',');
 }
 
+void add_feedback_flag(CLI::App& command, InputOptions& inputs) {
+  add_list(command, "--feedback", inputs.feedback, parse_feedback,
+           "OUTPUT=INPUT, with one * on each side or on neither",
+           "Make an output the input of the next run; a * on each side stands for any text")
+      ->type_name("OUTPUT=INPUT");
+}
+
+/// Otherwise the flag's value would pass for a file.
+void refuse_feedback_flag(CLI::App& command) {
+  const auto refuse_it = [](const std::string& /*pair*/) {
+    throw CLI::ValidationError("--feedback", "only run, bench and check take it");
+  };
+  command.add_option_function<std::string>("--feedback", refuse_it)->group("");
+}
+
 void add_json_flag(CLI::App& command, bool& json) {
   command.add_flag("--json", json, "Print the result as JSON");
 }
@@ -155,6 +170,7 @@ void add_run(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("run", "Run a model on pictures, sounds or arrays");
   add_job_flags(command, flags->job);
   add_input_flags(command, flags->job.inputs);
+  add_feedback_flag(command, flags->job.inputs);
   command
       .add_option("--labels", flags->labels, "Class names, one on each line (default: the model's)")
       ->type_name("FILE");
@@ -179,6 +195,7 @@ void add_bench(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("bench", "Measure a model's speed and memory");
   add_job_flags(command, flags->job, Ranges::allowed);
   add_input_flags(command, flags->job.inputs);
+  add_feedback_flag(command, flags->job.inputs);
   command.add_option("--runs", flags->runs, "Timed runs (default: a second's worth, at least 5)")
       ->type_name("N")
       ->check(at_least(1));
@@ -203,6 +220,7 @@ void add_inspect(CLI::App& app) {
   command
       .add_flag("--optimized", flags->optimized, "With --dot: the steps that run, not the layers")
       ->needs(dot);
+  refuse_feedback_flag(command);
   command.footer(inspect_footer)->callback([flags] { inspect(*flags); });
 }
 
@@ -211,6 +229,7 @@ void add_check(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("check", "Tell whether a model runs, and where");
   add_job_flags(command, *job);
   add_input_flags(command, job->inputs);
+  add_feedback_flag(command, job->inputs);
   command.footer(check_footer)->callback([job] { check(*job); });
 }
 
@@ -232,6 +251,7 @@ void add_compare(CLI::App& app) {
   command.add_option("--tolerance", flags->tolerance, "The relative L2 error that still agrees")
       ->type_name("T")
       ->check(CLI::NonNegativeNumber.description(""));
+  refuse_feedback_flag(command);
   command.footer(compare_footer)->callback([flags] { compare(*flags); });
 }
 
@@ -243,6 +263,7 @@ void add_convert(CLI::App& app) {
       ->type_name("FILE")
       ->check(not_empty());
   command.add_flag("--portable", flags->portable, "Leave out what is prepared for this machine");
+  refuse_feedback_flag(command);
   command.footer(convert_footer)->callback([flags] { convert(*flags); });
 }
 

@@ -1,5 +1,6 @@
 #include "options.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -59,6 +60,18 @@ std::optional<NamedShape> parse_ranged_shape(std::string_view text) {
     parsed.shape.push_back(dim.value_or(Shape::open));
   }
   return parsed;
+}
+
+std::optional<FeedbackPattern> parse_feedback(std::string_view text) {
+  const std::vector<std::string_view> sides = split(text, '=');
+  if (sides.size() != 2 || sides[0].empty() || sides[1].empty()) {
+    return std::nullopt;
+  }
+  const auto stars = std::ranges::count(sides[0], '*');
+  if (stars > 1 || stars != std::ranges::count(sides[1], '*')) {
+    return std::nullopt;
+  }
+  return FeedbackPattern{std::string(sides[0]), std::string(sides[1])};
 }
 
 std::optional<double> parse_fraction(std::string_view text) {

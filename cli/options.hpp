@@ -40,10 +40,17 @@ struct NamedShape {
   std::map<int, SizeRange> ranges;
 };
 
+/// --feedback OUTPUT=INPUT. Both have one `*`, or neither has.
+struct FeedbackPattern {
+  std::string output;
+  std::string input;
+};
+
 struct InputOptions {
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> files;
   std::vector<NamedShape> shapes;
+  std::vector<FeedbackPattern> feedback;
   Normalization normalization;
   /// The model's, in hertz.
   std::optional<int64_t> sample_rate;
@@ -63,6 +70,7 @@ struct ModelJob {
 std::optional<NamedShape> parse_named_shape(std::string_view text);
 /// Also takes "1x3x64..512:32x64..512:32".
 std::optional<NamedShape> parse_ranged_shape(std::string_view text);
+std::optional<FeedbackPattern> parse_feedback(std::string_view text);
 /// Takes "0.5" or "1/255".
 std::optional<double> parse_fraction(std::string_view text);
 

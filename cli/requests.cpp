@@ -12,15 +12,19 @@ namespace ulna::cli {
 namespace {
 
 /// Inputs are made up before the session could refuse them, and must not exhaust the memory.
-void check_ranged_inputs(const ModelJob& job, const std::vector<TensorInfo>& infos) {
-  const std::vector<std::optional<std::string>> files = assign_files(infos, job.inputs.files);
+void check_ranged_inputs(const ModelJob& job, const Model& model) {
+  const std::vector<TensorInfo>& infos = model.inputs();
+  const Feedback feedback(job.inputs.feedback, model);
+  const std::vector<std::optional<std::string>> files =
+      assign_files(infos, job.inputs.files, feedback);
   for (NamedShape largest : job.inputs.shapes) {
     if (largest.ranges.empty()) {
       continue;
     }
     const size_t index = largest.name ? index_of(infos, *largest.name) : 0;
-    if (files[index]) {
-      refuse("input '{}' has a file, so it cannot have a range of shapes", infos[index].name);
+    if (files[index] || feedback.feeds(infos[index].name)) {
+      refuse("input '{}' {}, so it cannot have a range of shapes", infos[index].name,
+             files[index] ? "has a file" : "is fed back");
     }
     for (const auto& [axis, range] : largest.ranges) {
       largest.shape[axis] = range.last;
@@ -42,7 +46,7 @@ Requests::Requests(const ModelJob& job, const Model& model) : options_(job.input
   if (!folders_.empty() && !ranges_.empty()) {
     refuse("give either folders of inputs or ranges of shapes, not both");
   }
-  check_ranged_inputs(job, model.inputs());
+  check_ranged_inputs(job, model);
 }
 
 void Requests::find_folders(const std::vector<TensorInfo>& infos) {

@@ -38,14 +38,15 @@ class Runner {
   Runner(const RunFlags& flags, const Model& model, const std::vector<std::string>& output_dirs)
       : flags_(flags),
         model_(model),
-        detector_(find_detector(model_)),
+        outputs_(Feedback(flags.job.inputs.feedback, model).outputs()),
+        detector_(find_detector(model_, outputs_)),
         guard_(guard_files(output_dirs)),
         session_(load_session(flags.job, model_)),
         metadata_(metadata_of(model_)) {
     if (flags.labels) {
-      labels_.assign(model_.outputs().size(), read_labels(*flags.labels));
+      labels_.assign(outputs_.size(), read_labels(*flags.labels));
     } else {
-      for (const TensorInfo& output : model_.outputs()) {
+      for (const TensorInfo& output : outputs_) {
         labels_.push_back(labels_in_model(output.name));
       }
     }
@@ -55,12 +56,17 @@ class Runner {
   }
 
   RunReport run(const InputOptions& files, const std::optional<std::string>& output_dir) {
-    const Inputs inputs(model_, metadata_, files, Missing::refuse);
-    session_.reset_state();
+    const Inputs inputs(model_, metadata_, files, Missing::refuse, state_);
+    if (state_ != State::carried) {
+      session_.reset_state();
+    }
     const Results results = session_.run(inputs.list());
+    if (!files.feedback.empty()) {
+      state_ = State::carried;
+    }
     RunReport report;
     for (size_t i = 0; i < results.size(); ++i) {
-      const TensorInfo& info = model_.outputs()[i];
+      const TensorInfo& info = outputs_[i];
       report.outputs.push_back({info, results[i], real_values(results[i], info.quantization)});
     }
     if (detector_) {
@@ -82,7 +88,7 @@ class Runner {
       guard.reads(*flags_.labels);
     }
     for (const std::string& folder : output_dirs) {
-      guard.writes(output_paths(folder, model_));
+      guard.writes(output_paths(folder, outputs_));
       if (detector_) {
         guard.writes(drawing_path(folder));
       }
@@ -121,7 +127,7 @@ class Runner {
     }
     if (!has_ranked && flags_.labels) {
       refuse("{} has {} labels, but no output holds scores for that many classes: {}",
-             *flags_.labels, labels_.at(0).size(), outputs_text(outputs));
+             *flags_.labels, read_labels(*flags_.labels).size(), outputs_text(outputs));
     }
     if (!has_ranked && flags_.top) {
       note("--top has no scores to rank: " + outputs_text(outputs));
@@ -132,7 +138,7 @@ class Runner {
     if (flags_.saves_layers) {
       save_layers(inputs, folder);
     }
-    const std::vector<std::string> paths = output_paths(folder, model_);
+    const std::vector<std::string> paths = output_paths(folder, outputs_);
     for (size_t i = 0; i < paths.size(); ++i) {
       write_file(paths[i], encode_npy(report.outputs[i].tensor));
       report.outputs[i].file = paths[i];
@@ -159,9 +165,12 @@ class Runner {
 
   const RunFlags& flags_;
   Model model_;
+  std::vector<TensorInfo> outputs_;
   std::optional<DetectorOutputs> detector_;
   FileGuard guard_;
   Session session_;
+  /// Without --feedback, each input is on its own.
+  State state_ = State::first;
   Metadata metadata_;
   /// By output.
   std::vector<Labels> labels_;
@@ -169,6 +178,11 @@ class Runner {
 
 /// Runs once for each file of the folder that the argument at this position names.
 void run_folder(const RunFlags& flags, const Model& model, size_t position) {
+  if (flags.saves_layers && !flags.job.inputs.feedback.empty()) {
+    refuse("--layers runs each file by itself, so with --feedback it cannot take a folder");
+  }
+  // A fault in the arguments themselves would otherwise be told for each file, or go unseen.
+  assign_files(model.inputs(), flags.job.inputs.files, Feedback(flags.job.inputs.feedback, model));
   const std::string& argument = flags.job.inputs.files[position];
   const std::string folder = file_in(argument, model.inputs());
   const std::vector<std::string> paths = inputs_in(folder);

@@ -1,5 +1,6 @@
 #include "session.hpp"
 
+#include "feedback.hpp"
 #include "inputs.hpp"
 #include "support/files.hpp"
 #include "support/progress.hpp"
@@ -15,6 +16,24 @@ bool plans_without_a_run(const Session& session) {
   } catch (const Error&) {
     return false;
   }
+}
+
+/// For a fed-back input --shape gives the first shape, from which a cache must be free to grow.
+ShapesByName declared_shapes(const InputOptions& options, const Model& model) {
+  ShapesByName shapes = shapes_by_name(options.shapes, model.inputs());
+  const Feedback feedback(options.feedback, model);
+  for (const TensorInfo& input : model.inputs()) {
+    if (!shapes.contains(input.name) || !feedback.feeds(input.name)) {
+      continue;
+    }
+    Shape& shape = shapes.at(input.name);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (!input.has_rank || (axis < input.shape.rank() && input.shape[axis] == Shape::open)) {
+        shape[axis] = Shape::open;
+      }
+    }
+  }
+  return shapes;
 }
 
 }  // namespace
@@ -34,8 +53,7 @@ Model read_model(const ModelJob& job) {
     // Only the names of the inputs are needed, so the weights can stay on the disk.
     ModelOptions glance = options;
     glance.map_file = true;
-    options.input_shapes =
-        shapes_by_name(job.inputs.shapes, Model::from_file(job.model, glance).inputs());
+    options.input_shapes = declared_shapes(job.inputs, Model::from_file(job.model, glance));
   }
   return Model::from_file(job.model, options);
 }
@@ -55,6 +73,7 @@ FileGuard guard_inputs(const ModelJob& job, const Model& model) {
 
 Session load_session(const ModelJob& job, const Model& model) {
   SessionOptions options = job.session;
+  options.feedback = Feedback(job.inputs.feedback, model).pairs();
   options.tuning_progress = [](size_t done, size_t total) { show_progress("tuning", done, total); };
   return start_runtime(job.runtime).load(model, options);
 }

@@ -14,7 +14,7 @@ namespace ulna::cli {
 /// Its warnings go to stderr.
 Runtime start_runtime(RuntimeOptions options);
 
-/// Its inputs have the shapes that --shape gives.
+/// Its inputs have the shapes that --shape gives, but open dimensions of a fed-back one stay open.
 Model read_model(const ModelJob& job);
 
 /// A guard that knows what the job reads: the model, its external data, inputs and plug-ins.
