@@ -40,7 +40,7 @@ class Stopwatch {
 double time_run(Session& session, Inputs& inputs, Profile* profile = nullptr) {
   inputs.advance();
   const Stopwatch stopwatch;
-  session.run(inputs.list(), {.profile = profile});
+  session.run(inputs.list(), RunOptions{.profile = profile});
   return stopwatch.ms();
 }
 
