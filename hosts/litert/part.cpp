@@ -116,7 +116,7 @@ void Part::invoke(host::Context& context) {
     return;
   }
   bind_inputs(context);
-  loaded_->session.run(inputs_, [&](size_t index, const TensorType& type) {
+  loaded_->session.run_allocating(inputs_, [&](size_t index, const TensorType& type) {
     return place_output(context, index, type);
   });
 }

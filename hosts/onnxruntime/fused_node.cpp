@@ -121,7 +121,7 @@ void FusedNode::run_in_ulna(OrtKernelContext* context) {
     const OrtValue* value = host_.get(KernelContext_GetInput, context, input_positions_[i]);
     inputs.emplace_back(graph_.inputs[i].name, view_of(host_, value));
   }
-  session.run(inputs, [&](size_t index, const TensorType& type) {
+  session.run_allocating(inputs, [&](size_t index, const TensorType& type) {
     return make_output(context, index, type);
   });
 }

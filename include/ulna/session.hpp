@@ -142,7 +142,8 @@ class ULNA_API Session {
   /// The same where only the run can tell the outputs' shapes. It calls `allocate` once for each
   /// output, in order and on this thread; `allocate` must not call this session. Memory that
   /// overlaps an input is written last, by a copy. Outputs may not overlap each other.
-  void run(ListView<Input> inputs, const OutputAllocator& allocate, const RunOptions& options = {});
+  void run_allocating(ListView<Input> inputs, const OutputAllocator& allocate,
+                      const RunOptions& options = {});
 
   /// Queues a run, and waits only while the runtime's queue is full. Inputs in host memory are
   /// copied. The future holds any Error.

@@ -84,8 +84,8 @@ void Session::run(ListView<Input> inputs, ListView<Output> outputs, const RunOpt
   with_context(impl_->program().name, [&] { impl_->run(inputs, outputs, options); });
 }
 
-void Session::run(ListView<Input> inputs, const OutputAllocator& allocate,
-                  const RunOptions& options) {
+void Session::run_allocating(ListView<Input> inputs, const OutputAllocator& allocate,
+                             const RunOptions& options) {
   with_context(impl_->program().name, [&] { impl_->run(inputs, allocate, options); });
 }
 

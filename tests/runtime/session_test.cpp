@@ -139,7 +139,8 @@ class Allocators : public testing::Test {
       types.push_back(type);
       return index == 0 ? first : second;
     };
-    session.run({{"x", {x, {4}}}, {"order", {order, {4}}}}, allocate, {.profile = &profile});
+    session.run_allocating({{"x", {x, {4}}}, {"order", {order, {4}}}}, allocate,
+                           {.profile = &profile});
     return types;
   }
 
@@ -174,7 +175,9 @@ TEST_F(Allocators, HaveTheirFaultsNamed) {
   EXPECT_THAT(error_of([&] { run_into(places, nullptr); }), HasSubstr("'reversed' has a null"));
   EXPECT_THAT(error_of([&] { run_into(places, places); }), HasSubstr("overlaps output 'places'"));
   const auto message = [&](const OutputAllocator& allocate) {
-    return error_of([&] { session.run({{"x", {x, {4}}}, {"order", {order, {4}}}}, allocate); });
+    return error_of([&] {
+      session.run_allocating({{"x", {x, {4}}}, {"order", {order, {4}}}}, allocate);
+    });
   };
   EXPECT_THAT(message(nullptr), HasSubstr("is empty"));
   EXPECT_THAT(
@@ -187,9 +190,9 @@ TEST_F(Sessions, AWarmRunWithAnAllocatorAllocatesNothing) {
   Tensor output(expected.dtype(), expected.shape());
   const OutputAllocator allocate = [&](size_t, const TensorType&) { return output.data(); };
   const std::vector<Input> inputs{{"image", image}};
-  session.run(inputs, allocate);
+  session.run_allocating(inputs, allocate);
   const size_t before = allocation_count();
-  session.run(inputs, allocate);
+  session.run_allocating(inputs, allocate);
   EXPECT_EQ(allocation_count(), before);
   EXPECT_TRUE(agree(output, expected, 0));
 }
