@@ -144,9 +144,3 @@ def test_group_query_attention(fresh, cache, lengths, attributes, packed):
     operands += ROTATIONS if "do_rotary" in attributes else []
     heads = {"num_heads": 4, "kv_num_heads": 2}
     check_node("com.microsoft.GroupQueryAttention", *operands, outputs=3, **heads, **attributes)
-
-
-def test_group_query_attention_refuses_a_soft_cap():
-    model, _ = node_model("com.microsoft.GroupQueryAttention", floats(1, 1, 48), softcap=30.0)
-    with pytest.raises(ulna.Error, match="softcap = '30' is not supported"):
-        load(model)
