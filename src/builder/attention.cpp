@@ -83,8 +83,10 @@ Value spelt_out_attention(const Node& node) {
         less(along_axis(iota(given.graph(), DataType::int64, keys), 2, 4), lengths);
     in[2] = select(exists, in[2], scalar_like(in[2], 0));
   }
-  // The bias of a key out of reach may not bring it back.
-  in[3] = in[3] ? select(reach, in[3], scalar_like(in[3], -INFINITY)) : in[3];
+  // Neither a bias nor a finite fill may bring back a key that is out of reach.
+  if (in[3] || op.attention.fill != -INFINITY) {
+    in[3] = select(reach, in[3] ? in[3] : scalar_like(in[0], 0), scalar_like(in[0], -INFINITY));
+  }
   in[4] = both_of(in[4], reach);
   const Value sinks = node.input(Op::sinks_slot);
   return op.cap > 0 || sinks ? attend_by_steps(op, in, sinks) : ulna::apply(op.attention, in);
