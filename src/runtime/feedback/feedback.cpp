@@ -68,8 +68,9 @@ StagePtr Feedback::steady_stage(Context& context, const RunTypes& now) {
     search_ = {key, longest, most_steady_attempts};
   }
   for (; search_.attempts_left > 0; --search_.attempts_left) {
+    StagePtr stage;
     try {
-      const StagePtr stage = context.stage(Hash(key).add(search_.longest), [&] {
+      stage = context.stage(Hash(key).add(search_.longest), [&] {
         return lower_steady(program_, {first, growth->at(search_.longest)},
                             {shortest, search_.longest});
       });
@@ -78,6 +79,9 @@ StagePtr Feedback::steady_stage(Context& context, const RunTypes& now) {
       // If the fault is the run's too, its own plan will tell of it.
       if (error.kind() == ErrorKind::cancelled) {
         throw;
+      }
+      if (stage) {
+        return nullptr;  // It is this run's inputs that the prelude refuses.
       }
       context.log()(LogLevel::info, "{}: no one plan serves caches of {} to {} rows: {}",
                     program_.name, shortest, search_.longest, error.what());
