@@ -19,6 +19,30 @@ using SourceKind = SegmentLinks::Source::Kind;
 constexpr int64_t least_capacity = 256;
 constexpr int64_t most_least_capacity_bytes = 16 << 20;
 
+/// What a cast between float32 and 16 bits reads, or else x. Simplified graphs compute in the
+/// first.
+Value before_conversion(Value x) {
+  const Node* node = x.producer();
+  if (node == nullptr || node->op.id() != OpId::cast) {
+    return x;
+  }
+  const auto widens = [](Value from, Value to) {
+    return is_16_bit_float(from.dtype()) && to.dtype() == DataType::float32;
+  };
+  return widens(node->input(0), x) || widens(x, node->input(0)) ? node->input(0) : x;
+}
+
+/// Whether `present` is made by adding rows to `past`.
+bool extends(Value present, Value past, int axis) {
+  const Node* node = present.producer();
+  if (node == nullptr) {
+    return false;
+  }
+  const auto* append = node->op.as<op::Append>();
+  return (append != nullptr ? append->axis == axis : node->op.id() == OpId::concat) &&
+         before_conversion(node->input(0)) == past;
+}
+
 class CacheRewriter {
  public:
   CacheRewriter(Segment& segment, int64_t spare)
@@ -53,7 +77,10 @@ class CacheRewriter {
     size_t input;
     size_t output;
     Value past;
+    /// It may be wider than the cache.
     Value present;
+    /// If not, the cache was empty, and all of `present` is new.
+    bool is_extended;
     /// First as it comes, and then with the new rows.
     Value buffer{};
     Value held{};
@@ -72,23 +99,21 @@ class CacheRewriter {
       }
       const size_t output = first_state + (place - written.begin());
       const Value past = graph_.inputs[input];
-      const Value present = graph_.outputs[output];
-      const std::optional<int> axis = growing_axis(past.type(), present.type());
+      const Value next = graph_.outputs[output];
+      const std::optional<int> axis = growing_axis(past.type(), next.type());
+      const bool is_extended = axis && extends(before_conversion(next), past, *axis);
+      const Value present = is_extended ? before_conversion(next) : next;
       if (axis && present.producer() != nullptr && !is_taken[present.id()] &&
-          (past.count() == 0 || extends(*present.producer(), past))) {
+          (is_extended || past.count() == 0)) {
         is_taken[present.id()] = true;
-        caches_.push_back({state, *axis, input, output, past, present});
+        caches_.push_back({state, *axis, input, output, past, present, is_extended});
       }
     }
   }
 
-  static bool extends(const Node& node, Value past) {
-    return (node.op.id() == OpId::concat || node.op.id() == OpId::append) && node.input(0) == past;
-  }
-
   void add_inputs(Cache& cache) {
     const int index = static_cast<int>(links_.caches.size());
-    TensorType type = cache.present.type();
+    TensorType type{cache.past.dtype(), cache.present.shape()};
     type.shape[cache.axis] += spare_;
     type.shape[cache.axis] = capacity_for(type, cache.axis);
     const int64_t held = cache.past.dim(cache.axis);
@@ -124,30 +149,25 @@ class CacheRewriter {
     }
     for (const Value result : node.outputs) {
       if (Cache* cache = cache_making_[result.id()]) {
-        append(*cache, node, as_written[0] == cache->past && extends_rows(node, *cache));
+        append(*cache, node);
       }
     }
   }
 
-  static bool extends_rows(const Node& node, const Cache& cache) {
-    const auto* append = node.op.as<op::Append>();
-    return append != nullptr ? append->axis == cache.axis : node.op.id() == OpId::concat;
-  }
-
-  /// Unless the node extends the cache, that was empty, and all that the node makes is new.
-  void append(Cache& cache, const Node& node, bool extends) {
+  void append(Cache& cache, const Node& node) {
     Value rows = stand_ins_[cache.present.id()] ? stand_ins_[cache.present.id()] : cache.present;
     Value starts = cache.held;
-    if (extends && node.op.id() == OpId::append) {
+    if (cache.is_extended && node.op.id() == OpId::append) {
       rows = node.input(op::Append::rows_slot);
       starts = node.input(op::Append::starts_slot);
-    } else if (extends) {
+    } else if (cache.is_extended) {
       rows = concat({node.inputs.begin() + 1, node.inputs.end()}, cache.axis);
     }
+    rows = cast(rows, cache.buffer.dtype());
     cache.buffer = apply(op::Append{cache.axis, cache.buffer.dim(cache.axis)},
                          {cache.buffer, rows, starts, cache.held, cache.after});
-    stand_ins_[cache.present.id()] =
-        slice(cache.buffer, cache.axis, 0, cache.present.dim(cache.axis));
+    const Value used = slice(cache.buffer, cache.axis, 0, cache.present.dim(cache.axis));
+    stand_ins_[cache.present.id()] = cast(used, cache.present.dtype());
   }
 
   /// Lengths of the model's own could reach into the spare capacity, unless the Append that they
@@ -167,7 +187,7 @@ class CacheRewriter {
     for (const size_t slot : {1, 2}) {
       const Cache* cache = cache_making_[as_written[slot].id()];
       if (cache != nullptr && cache->axis == keys_axis && may_read_in_place(node, *cache)) {
-        operands[slot] = cache->buffer;
+        operands[slot] = cast(cache->buffer, cache->present.dtype());
         Value& lengths = operands[op::BoundedAttention::lengths_slot];
         lengths = lengths ? lengths : cache->after;
         reads_cache = true;
