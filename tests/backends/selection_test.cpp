@@ -64,6 +64,36 @@ TEST(CpuSuppression, ChoosesTheSameBoxes) {
   }
 }
 
+TEST(CpuSuppression, ChoosesTheSameBoxesWhenClassesAreShiftedApart) {
+  const auto build = [](Graph& graph, Random& random) {
+    const int64_t count = random.pick({256, 300, 700});
+    const op::NonMaxSuppression op{random.pick({256, 1000}), random.chance()};
+    const Tensor limit = tensor_of({DataType::float32, {}}, {random.pick({0.0, 0.1, 0.5})});
+    graph.outputs = graph.add(op, {graph.add_input({DataType::float32, {1, count, 4}}),
+                                   graph.add_input({DataType::float32, {1, 2, count}}),
+                                   graph.add_constant(Constant(limit))});
+  };
+  const auto shifted_boxes = [](const TensorType& type, Random& random) {
+    Tensor tensor = tied_values(type, random);
+    if (last(type.shape) == 4) {
+      // With the smaller shifts, boxes overlap those of the next band.
+      const int64_t shift = random.pick({1, 7, 20, -4096});
+      const int64_t classes = random.pick({3, 80, 300});
+      const double odd_share = random.pick({0.0, 0.0, 0.002});
+      int64_t offset = 0;
+      for (int i = 0; float& corner : tensor.values<float>()) {
+        offset = i++ % 4 == 0 ? shift * random.integer(0, classes) : offset;
+        corner = random.chance(odd_share) ? random.pick<float>({NAN, INFINITY})
+                                          : static_cast<float>(offset + random.integer(0, 12));
+      }
+    }
+    return tensor;
+  };
+  for (unsigned seed = 0; seed < 60; seed += seed_step()) {
+    ASSERT_TRUE(cpu_agrees(seed, build, shifted_boxes, 0));
+  }
+}
+
 TEST(CpuNonZero, ListsCoordinatesInOrder) {
   const auto build = [](Graph& graph, Random& random) {
     const DataType dtype = random.chance() ? DataType::boolean : any_number_type(random);
