@@ -132,8 +132,14 @@ def scattering(more):
 
 @pytest.mark.parametrize(
     "more",
-    ["y = Identity(cache)", "y = Identity(next)", "y = Sub(next, cache)", "y = Flatten(cache)"]
-    + ['y = ScatterND<reduction = "add">(cache, at, rows)', "y = ScatterND(next, at, rows)"],
+    [
+        "y = Identity(cache)",
+        "y = Identity(next)",
+        "y = Sub(next, cache)",
+        "y = Flatten(cache)",
+        'y = ScatterND<reduction = "add">(cache, at, rows)',
+        "y = ScatterND(next, at, rows)",
+    ],
 )
 def test_other_readers_of_a_state_that_is_updated(more):
     session, plain = load(scattering(more), feedback={"next": "cache"}), load(scattering(more))

@@ -162,7 +162,7 @@ def test_a_length_past_the_cache_is_refused(last, total, backend):
     chat = Chat(TOLD, backend)
     for length in range(8):
         chat.say(**told(length, length + 1))
-    with pytest.raises(ulna.Error, match="cannot follow|the length"):
+    with pytest.raises(ulna.Error, match=r"cannot follow|the length"):
         chat.session.run(chat.inputs() | told(last, total))
     chat.assert_same_state()
     chat.say(**told(8, 9))

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-import ulna
-from onnx_case import check_node, floats, ints, load, node_model
+from onnx_case import check_node, floats, ints
 
 ANGLES = floats(16, 8)
 ROTATIONS = np.cos(ANGLES), np.sin(ANGLES)
