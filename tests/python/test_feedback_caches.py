@@ -250,6 +250,12 @@ SPECIAL = {
     "slice that passes by": """
         start = Sub(total, eighty) begin = Unsqueeze(start, first) end = Add(begin, one)
         part = Slice(q, begin, end, last_axis) term = ReduceSum(part)""",
+    "strided slice that passes by": """
+        start = Sub(total, eighty) begin = Unsqueeze(start, first) end = Add(begin, one)
+        part = Slice(q, begin, end, last_axis, third) term = ReduceSum(part)""",
+    "square of the length": """
+        across = Transpose<perm = [0, 1, 3, 2]>(keys) pairs = MatMul(keys, across)
+        flat = Flatten(pairs) size = Size(flat) term = Cast<to = 1>(size)""",
     "branch": """
         is = Equal(total, twenty)
         term = If(is) <then_branch = a () => (float[B, L, 64] b) { b = Neg(q) },

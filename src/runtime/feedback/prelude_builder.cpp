@@ -3,7 +3,20 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.hpp"
+
 namespace ulna {
+namespace {
+
+/// No run shows the prelude such a type, so its ends must tell it. A size that rises faster than
+/// the length could be its square.
+void require_even_growth(const Ends<TensorType>& types, int64_t rows) {
+  require(std::ranges::equal(types[0].shape, types[1].shape,
+                             [rows](int64_t a, int64_t b) { return a == b || b - a == rows; }),
+          "a size that is asked for does not grow as the caches do");
+}
+
+}  // namespace
 
 Slot PreludeBuilder::add_slot(const Constant& constant) {
   prelude_.routine.slots.push_back({constant, {}});
@@ -70,8 +83,12 @@ std::shared_ptr<const Prelude> PreludeBuilder::finish(const Ends<int64_t>& lengt
     return std::ranges::none_of(instruction.outputs, needed);
   });
   for (size_t i = 0; i < routine.inputs.size(); ++i) {
-    // Its elements then need no copy.
-    prelude_.inputs[i].argument = needed(routine.inputs[i]) ? prelude_.inputs[i].argument : -1;
+    Prelude::Input& input = prelude_.inputs[i];
+    if (!needed(routine.inputs[i])) {
+      input.argument = -1;  // Its elements then need no copy.
+    } else if (input.argument < 0) {
+      require_even_growth(input.types, lengths[1] - lengths[0]);
+    }
   }
   prelude_.lengths = lengths;
   return std::make_shared<Prelude>(std::move(prelude_));
