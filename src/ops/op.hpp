@@ -103,7 +103,7 @@ class Op {
   /// Null unless this op is a T. It points into this Op.
   template <OpDefinition T>
   const T* as() const {
-    return id_ == T::id ? &definition<T>() : nullptr;
+    return id_ == T::id ? &definition_in<T>(*this) : nullptr;
   }
 
   /// Covers the name and the attributes.
@@ -127,8 +127,8 @@ class Op {
                                    alignof(T) <= alignof(OpId);
 
   template <class T>
-  const T& definition() const {
-    return *static_cast<const T*>(is_small<T> ? small_ : large_.get());
+  static const T& definition_in(const Op& op) {
+    return *static_cast<const T*>(is_small<T> ? op.small_ : op.large_.get());
   }
 
   template <class T>
@@ -136,13 +136,13 @@ class Op {
       T::name,
       [](const Op& op, Attributes& visit) {
         if constexpr (requires(const T& definition) { definition.attributes(visit); }) {
-          op.definition<T>().attributes(visit);
+          definition_in<T>(op).attributes(visit);
         }
       },
       [](const Op& op, InputTypes inputs) -> OutputTypes {
-        return op.definition<T>().infer(inputs);
+        return definition_in<T>(op).infer(inputs);
       },
-      [](const Op& op, Inputs in, Outputs out) { op.definition<T>().evaluate(in, out); }};
+      [](const Op& op, Inputs in, Outputs out) { definition_in<T>(op).evaluate(in, out); }};
 
   OpId id_;
   alignas(OpId) std::byte small_[small_bytes]{};

@@ -58,7 +58,8 @@ StagePtr Feedback::steady_stage(Context& context, const RunTypes& now) {
     return nullptr;
   }
   const int64_t length = growth->length();
-  const auto [shortest, longest] = growth->range();
+  const int64_t shortest = growth->range()[0];
+  const int64_t longest = growth->range()[1];
   if (length < shortest || shortest >= longest) {
     return nullptr;
   }
