@@ -5,7 +5,8 @@ ulna_compile_by_folder(ulna_armnn)
 target_include_directories(ulna_armnn PUBLIC
                            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ulna-armnn>)
-target_link_libraries(ulna_armnn PRIVATE ulna_support PUBLIC ulna::ulna)
+target_link_libraries(ulna_armnn PRIVATE ulna_support ${CMAKE_DL_LIBS} PUBLIC ulna::ulna)
+target_include_directories(ulna_armnn SYSTEM PRIVATE ${ULNA_INCLUDE_opencl_c_headers})
 
 # Arm NN's headers mark nothing for export, so the namespaces decide.
 set_target_properties(ulna_armnn PROPERTIES CXX_VISIBILITY_PRESET default)

@@ -2,6 +2,9 @@
 
 #include <armnnOnnxParser/IOnnxParser.hpp>
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
+#include <armnnUtils/DataLayoutIndexed.hpp>
+#include <armnnUtils/Permute.hpp>
+#include <armnnUtils/TensorUtils.hpp>
 #include <numeric>
 
 #include "one_layer.hpp"
@@ -75,6 +78,32 @@ TEST_F(Runtimes, RefuseWrongTensors) {
   EXPECT_THROW(runtime->EnqueueWorkload(id, {{8, x.tensor()}}, outputs), InvalidArgumentException);
   outputs[0].second.GetInfo() = floats({1});
   EXPECT_THROW(enqueue(), InvalidArgumentException);
+}
+
+TEST_F(Runtimes, WriteToTheFirstOfAnOutputThatIsListedTwice) {
+  load();
+  Numbers second{9, 9};
+  outputs.emplace_back(7, Tensor(y.info, second.data()));
+  enqueue();
+  EXPECT_THAT(y.numbers(), ElementsAre(-1, 2));
+  EXPECT_THAT(second, ElementsAre(9, 9));
+}
+
+TEST_F(Runtimes, WriteOverAnInput) {
+  load();
+  Numbers both{1.5, -1.5, 0};
+  runtime->EnqueueWorkload(id, {{7, {x.info, both.data()}}}, {{7, {y.info, both.data() + 1}}});
+  EXPECT_THAT(both, ElementsAre(1.5, -1, 2));
+}
+
+TEST_F(Runtimes, ProfileEveryNetworkIfTheirOptionsSaySo) {
+  IRuntime::CreationOptions options;
+  options.m_ProfilingOptions.m_TimelineEnabled = true;
+  EXPECT_THROW(IRuntime::Create(options), RuntimeException);
+  options.m_ProfilingOptions.m_EnableProfiling = true;
+  runtime = IRuntime::Create(options);
+  load();
+  EXPECT_TRUE(runtime->GetProfiler(id)->IsProfilingEnabled());
 }
 
 TEST_F(Runtimes, RefuseACycle) {
@@ -160,6 +189,38 @@ TEST_F(Runtimes, ParseOnnxAndUseTheAllocatorOfTheRuntimeThatLoads) {
   runtime->UnloadNetwork(id);
   EXPECT_EQ(allocator->held, 0);
   EXPECT_THROW(network->AddFloorLayer(), UnimplementedException);
+}
+
+TEST_F(Runtimes, GiveTheGpuTheMemoryOfItsAllocator) {
+  const auto allocator = std::make_shared<CountingAllocator>();
+  IRuntime::CreationOptions options;
+  options.m_CustomAllocatorMap = {{"GpuAcc", allocator}};
+  runtime = IRuntime::Create(options);
+  runtime->LoadNetwork(id, Optimize(*network, {"GpuAcc"}, runtime->GetDeviceSpec()));
+  enqueue();
+  EXPECT_THAT(y.numbers(), ElementsAre(-1, 2));
+  EXPECT_EQ(allocator->held, 1);
+  runtime->UnloadNetwork(id);
+  EXPECT_EQ(allocator->held, 0);
+}
+
+TEST(Utilities, IndexPermuteAndReshape) {
+  using namespace armnnUtils;
+  const TensorShape image = GetTensorShape(2, 3, 4, 5, DataLayout::NHWC);
+  EXPECT_EQ(image, (TensorShape{2, 4, 5, 3}));
+  EXPECT_EQ(DataLayoutIndexed(DataLayout::NHWC).GetIndex(image, 1, 2, 0, 1), 65);
+  EXPECT_EQ(DataLayoutIndexed(DataLayout::NDHWC).GetChannelsIndex(), 4);
+  EXPECT_EQ(DataLayoutIndexed(DataLayout::NCDHW).GetDepthIndex(), 2);
+  EXPECT_EQ(ReduceDims(ExpandDimsToRank(ExpandDims({2, 3}, -1), 5), 2), (TensorShape{2, 3, 1}));
+
+  const PermutationVector mappings{1, 2, 0};
+  const Numbers numbers{0, 1, 2, 3, 4, 5};
+  Numbers permuted(6);
+  Permute(Permuted(TensorShape{1, 2, 3}, mappings), mappings, numbers.data(), permuted.data(), 4);
+  EXPECT_THAT(permuted, ElementsAre(0, 3, 1, 4, 2, 5));
+
+  const TensorInfo by_row({2, 2}, DataType::QSymmS8, Numbers{1, 0.5}, 0);
+  EXPECT_EQ(ToFloatArray(std::vector<int8_t>{1, 2, -3, 4}, by_row)[2], -1.5);
 }
 
 TEST(Parsers, ThrowArmNnsExceptions) {

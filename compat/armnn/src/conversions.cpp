@@ -56,13 +56,21 @@ std::optional<Quantization> quantization_of(const armnn::TensorInfo& info) {
                       static_cast<int>(info.GetQuantizationDim().value())};
 }
 
+Sizes sizes_of(const armnn::TensorShape& shape) {
+  const Shape sizes = to_ulna(shape);
+  return {sizes.begin(), sizes.end()};
+}
+
+armnn::TensorShape shape_with(const Sizes& sizes) {
+  return {static_cast<unsigned int>(sizes.size()), sizes.data()};
+}
+
 bool is_complete(const armnn::TensorShape& shape) {
   return shape.GetNumDimensions() > 0 && shape.AreAllDimensionsSpecified();
 }
 
 armnn::TensorShape to_armnn(const Shape& shape) {
-  const std::vector<unsigned int> sizes(shape.begin(), shape.end());
-  return sizes.empty() ? armnn::TensorShape{1} : armnn::TensorShape(shape.rank(), sizes.data());
+  return shape_with(shape.rank() == 0 ? Sizes{1} : Sizes(shape.begin(), shape.end()));
 }
 
 armnn::TensorInfo to_armnn(const TensorType& type,

@@ -13,6 +13,10 @@ Shape to_ulna(const armnn::TensorShape& shape);
 TensorType type_of(const armnn::TensorInfo& info);
 std::optional<Quantization> quantization_of(const armnn::TensorInfo& info);
 
+using Sizes = std::vector<unsigned int>;
+Sizes sizes_of(const armnn::TensorShape& shape);
+armnn::TensorShape shape_with(const Sizes& sizes);
+
 /// Whether it has a rank and every size.
 bool is_complete(const armnn::TensorShape& shape);
 

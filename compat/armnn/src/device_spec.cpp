@@ -1,28 +1,11 @@
 #include "device_spec.hpp"
 
 #include "../backend_names.hpp"
+#include "allocators.hpp"
 #include "layer.hpp"
 
 namespace ulna::compat {
 namespace {
-
-class AdaptedAllocator final : public Allocator {
- public:
-  explicit AdaptedAllocator(std::shared_ptr<armnn::ICustomAllocator> allocator)
-      : allocator_(std::move(allocator)) {}
-
-  void* allocate(size_t bytes, size_t alignment) override {
-    return allocator_->allocate(bytes, alignment);
-  }
-  void deallocate(void* memory, size_t) noexcept override { allocator_->free(memory); }
-
- private:
-  std::shared_ptr<armnn::ICustomAllocator> allocator_;
-};
-
-bool is_on_host(const armnn::BackendId& backend) {
-  return backend == armnn::Compute::CpuRef || backend == armnn::Compute::CpuAcc;
-}
 
 void log_message(LogLevel level, std::string_view message) {
   using armnn::ScopedRecord;
@@ -35,13 +18,7 @@ RuntimeOptions runtime_options(const armnn::IRuntime::CreationOptions& given) {
     options.plugins = {given.m_DynamicBackendsPath};
   }
   for (const auto& [backend, allocator] : given.m_CustomAllocatorMap) {
-    if (allocator == nullptr) {
-      raise<armnn::InvalidArgumentException>("the allocator of {} is null", backend.Get());
-    }
-    if (!is_on_host(backend) || allocator->GetMemorySourceType() != armnn::MemorySource::Malloc) {
-      not_covered("a custom allocator that is not one of host memory for CpuAcc or CpuRef");
-    }
-    options.allocators.try_emplace("cpu", std::make_shared<AdaptedAllocator>(allocator));
+    use_allocator(backend, allocator, options);
   }
   return options;
 }
@@ -51,7 +28,12 @@ RuntimeOptions runtime_options(const armnn::IRuntime::CreationOptions& given) {
 DeviceSpec::DeviceSpec(const armnn::IRuntime::CreationOptions& options)
     : runtime(runtime_options(options)),
       backend_options(options.m_BackendOptions),
-      guid(new_guid()) {}
+      profiles_all(options.m_ProfilingOptions.m_EnableProfiling),
+      guid(new_guid()) {
+  if (options.m_ProfilingOptions.m_TimelineEnabled && !profiles_all) {
+    throw armnn::RuntimeException("a timeline needs profiling to be enabled");
+  }
+}
 
 const armnn::BackendIdSet& DeviceSpec::GetSupportedBackends() const {
   std::call_once(is_listed_, [&] {

@@ -18,6 +18,7 @@ class DeviceSpec final : public armnn::IDeviceSpec {
 
   const Runtime runtime;
   const std::vector<armnn::BackendOptions> backend_options;
+  const bool profiles_all;
   /// Unlike an address, it is not used again once this is gone.
   const armnn::LayerGuid guid;
 

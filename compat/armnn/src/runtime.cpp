@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "conversions.hpp"
 #include "errors.hpp"
@@ -39,6 +40,9 @@ class Side {
     list.reserve(ports_.size());
     for (const auto& [id, tensor] : tensors) {
       const Port& port = port_of(ports_, id);
+      if (std::ranges::count(list, port.name, &Argument::name) > 0) {
+        continue;
+      }
       if (to_ulna(tensor.GetDataType()) != port.type.dtype ||
           tensor.GetNumElements() != port.info.GetNumElements()) {
         raise<InvalidArgumentException>("binding {} is {}, not {}", id, to_string(port.type),
@@ -86,6 +90,33 @@ class Side {
   std::map<unsigned int, Argument> imported_;
 };
 
+size_t byte_size_of(const TensorView& view) { return view.shape.count() * size_of(view.dtype); }
+
+bool overlap(const TensorView& a, const TensorView& b) {
+  const auto start_a = reinterpret_cast<uintptr_t>(a.data);
+  const auto start_b = reinterpret_cast<uintptr_t>(b.data);
+  return start_a < start_b + byte_size_of(b) && start_b < start_a + byte_size_of(a);
+}
+
+/// Ulna writes results in place, and Arm NN copies them out at the end. So an output that overlaps
+/// an input, or an earlier output, is computed aside.
+void run_with_overlaps(OptimizedNetwork& network, const std::vector<Input>& inputs,
+                       std::vector<Output> outputs) {
+  std::vector<std::pair<Tensor, void*>> set_aside;
+  for (auto output = outputs.begin(); output != outputs.end(); ++output) {
+    MutableTensorView& view = output->tensor;
+    const auto overlaps = [&](const auto& other) { return overlap(view, other.tensor); };
+    if (view.data != nullptr &&
+        (std::ranges::any_of(inputs, overlaps) || std::any_of(outputs.begin(), output, overlaps))) {
+      view = set_aside.emplace_back(Tensor(view.dtype, view.shape), view.data).first;
+    }
+  }
+  network.run(inputs, outputs);
+  for (const auto& [result, destination] : set_aside) {
+    std::memcpy(destination, result.data(), result.byte_size());
+  }
+}
+
 struct LoadedNetwork {
   explicit LoadedNetwork(armnn::IOptimizedNetworkPtr given) : owner(std::move(given)) {}
 
@@ -117,7 +148,7 @@ class ArmnnRuntime final : public armnn::IRuntime {
       errorMessage = error.what();
       return Status::Failure;
     }
-    if (properties.m_ProfilingEnabled) {
+    if (properties.m_ProfilingEnabled || spec_.profiles_all) {
       loaded->network.GetProfiler()->EnableProfiling(true);
     }
     const std::lock_guard lock(mutex_);
@@ -148,8 +179,8 @@ class ArmnnRuntime final : public armnn::IRuntime {
       return Status::Failure;
     }
     translating_errors<armnn::RuntimeException>([&] {
-      loaded->network.run(loaded->inputs.arguments(inputs, importedInputs),
-                          loaded->outputs.arguments(outputs, importedOutputs));
+      run_with_overlaps(loaded->network, loaded->inputs.arguments(inputs, importedInputs),
+                        loaded->outputs.arguments(outputs, importedOutputs));
     });
     return Status::Success;
   }

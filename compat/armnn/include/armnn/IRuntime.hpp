@@ -43,6 +43,14 @@ class IRuntime {
     std::vector<BackendOptions> m_BackendOptions;
     /// A GPU's kernels are timed whenever the profiler is on.
     bool m_EnableGpuProfiling = false;
+
+    /// Nothing is sent to another program: the times go to each network's `IProfiler`.
+    struct ExternalProfilingOptions {
+      bool m_EnableProfiling = false;
+      /// It needs the former, which times each layer already.
+      bool m_TimelineEnabled = false;
+    };
+    ExternalProfilingOptions m_ProfilingOptions;
   };
 
   static IRuntime* CreateRaw(const CreationOptions& options);
@@ -61,7 +69,8 @@ class IRuntime {
   virtual TensorInfo GetInputTensorInfo(NetworkId id, LayerBindingId binding) const = 0;
   virtual TensorInfo GetOutputTensorInfo(NetworkId id, LayerBindingId binding) const = 0;
 
-  /// Runs the network, and returns when the outputs are written.
+  /// Runs the network, and returns when the outputs are written. Of a binding that is listed twice,
+  /// the first counts. An output may overlap an input.
   virtual Status EnqueueWorkload(NetworkId id, const InputTensors& inputs,
                                  const OutputTensors& outputs,
                                  const std::vector<ImportedInputId>& importedInputs = {},

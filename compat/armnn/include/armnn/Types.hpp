@@ -7,7 +7,10 @@
 #include <vector>
 
 #include <armnn/BackendId.hpp>
+#include <armnn/Deprecated.hpp>
 #include <armnn/Exceptions.hpp>
+#include <armnn/utility/Assert.hpp>
+#include <armnn/utility/IgnoreUnused.hpp>
 
 namespace armnn {
 

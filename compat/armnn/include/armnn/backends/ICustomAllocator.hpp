@@ -6,7 +6,7 @@
 
 namespace armnn {
 
-/// Supplies the working memory of the layers that run on the processor.
+/// Supplies the working memory of a backend.
 class ICustomAllocator {
  public:
   virtual ~ICustomAllocator() = default;

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace armnn {
+
+template <class... Arguments>
+void IgnoreUnused(Arguments&&...) {}
+
+}  // namespace armnn
