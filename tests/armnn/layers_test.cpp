@@ -126,11 +126,14 @@ TEST(LaterLayers, GatherAndScatter) {
 TEST(LaterLayers, ReduceAndPool) {
   const Numbers reduced[] = {{6, 15}, {3, 6}, {2, 5}, {1, 4}, {6, 120}};
   for (int operation = 0; operation < 5; ++operation) {
-    EXPECT_THAT(result_of(LAYER(AddReduceLayer({false, {1}, ReduceOperation(operation)})),
-                          {counting({2, 3})}, floats({2})),
+    ReduceDescriptor reduce;
+    reduce.m_vAxis = {1};
+    reduce.m_ReduceOperation = ReduceOperation(operation);
+    EXPECT_THAT(result_of(LAYER(AddReduceLayer(reduce)), {counting({2, 3})}, floats({2})),
                 near(reduced[operation]));
   }
-  Pooling3dDescriptor pool{.m_PoolType = PoolingAlgorithm::Average};
+  Pooling3dDescriptor pool;
+  pool.m_PoolType = PoolingAlgorithm::Average;
   pool.m_PoolDepth = pool.m_PoolWidth = 2;
   pool.m_PoolHeight = pool.m_StrideX = pool.m_StrideY = pool.m_StrideZ = 1;
   EXPECT_THAT(result_of(LAYER(AddPooling3dLayer(pool)), {counting({1, 1, 2, 2, 2})},
@@ -138,12 +141,18 @@ TEST(LaterLayers, ReduceAndPool) {
               ElementsAre(3.5, 5.5));
 }
 
+Convolution2dDescriptor biased_nhwc() {
+  Convolution2dDescriptor conv;
+  conv.m_BiasEnabled = true;
+  conv.m_DataLayout = DataLayout::NHWC;
+  return conv;
+}
+
 TEST(LaterLayers, TakeWeightsThroughSlots) {
   const Array bias(floats({2}), {100, 200});
   const Array pixel = counting({1, 1, 1, 2});
-  const Convolution2dDescriptor conv{.m_BiasEnabled = true, .m_DataLayout = DataLayout::NHWC};
-  EXPECT_THAT(result_of(LAYER(AddConvolution2dLayer(conv)), {pixel, counting({2, 1, 1, 2}), bias},
-                        pixel.info),
+  EXPECT_THAT(result_of(LAYER(AddConvolution2dLayer(biased_nhwc())),
+                        {pixel, counting({2, 1, 1, 2}), bias}, pixel.info),
               ElementsAre(105, 211));
   // Outputs 0 and 1 are of the first channel.
   EXPECT_THAT(result_of(LAYER(AddDepthwiseConvolution2dLayer({})),
@@ -153,7 +162,9 @@ TEST(LaterLayers, TakeWeightsThroughSlots) {
       result_of(LAYER(AddConvolution3dLayer({})),
                 {counting({1, 2, 1, 1, 1}), counting({2, 1, 1, 1, 2})}, floats({1, 1, 1, 1, 2})),
       ElementsAre(1 + 2 * 3, 2 + 2 * 4));
-  EXPECT_THAT(result_of(LAYER(AddFullyConnectedLayer({.m_BiasEnabled = true})),
+  FullyConnectedDescriptor dense;
+  dense.m_BiasEnabled = true;
+  EXPECT_THAT(result_of(LAYER(AddFullyConnectedLayer(dense)),
                         {counting({1, 2}), counting({2, 2}), bias}, floats({1, 2})),
               ElementsAre(107, 210));
   EXPECT_THAT(result_of(LAYER(AddBatchMatMulLayer({true, false})),
@@ -165,8 +176,7 @@ TEST(LaterLayers, HaveScalesForEachChannel) {
   const Array weights({{2, 1, 1, 2}, DataType::QSymmS8, Numbers{0.5, 0.25}, 0}, {1, 2, 4, 8});
   const Array bias(ints({2}), {4, 8});
   const auto add = [&](INetwork& network) {
-    IConnectableLayer* conv =
-        network.AddConvolution2dLayer({.m_BiasEnabled = true, .m_DataLayout = DataLayout::NHWC});
+    IConnectableLayer* conv = network.AddConvolution2dLayer(biased_nhwc());
     for (const unsigned int slot : {1, 2}) {
       const Array& constant = slot == 1 ? weights : bias;
       IOutputSlot& source = network.AddConstantLayer(constant.tensor())->GetOutputSlot(0);
@@ -182,8 +192,10 @@ TEST(LaterLayers, HaveScalesForEachChannel) {
 
 TEST(LaterLayers, TransposeToAStatedShape) {
   const Array filter = counting({1, 1, 1, 2});
-  const TransposeConvolution2dDescriptor conv{
-      .m_StrideX = 2, .m_OutputShapeEnabled = true, .m_OutputShape = {1, 1, 1, 5}};
+  TransposeConvolution2dDescriptor conv;
+  conv.m_StrideX = 2;
+  conv.m_OutputShapeEnabled = true;
+  conv.m_OutputShape = {1, 1, 1, 5};
   EXPECT_THAT(
       result_of(LAYER(AddTransposeConvolution2dLayer(conv, filter.tensor(), EmptyOptional())),
                 {filter}, floats({1, 1, 1, 5})),
@@ -222,10 +234,12 @@ TEST(LaterLayers, RunAnLstmOverASequence) {
   const Array bias(floats({1}), {0.25});
   TinyLstm lstm{weight.tensor(), bias.tensor()};
   const TensorInfo state = floats({1, 1});
+  LstmDescriptor plain;
+  plain.m_ActivationFunc = 4;
+  plain.m_CifgEnabled = false;
   const std::vector<Array> results =
       run(Compute::CpuAcc,
-          LAYER(AddUnidirectionalSequenceLstmLayer({.m_ActivationFunc = 4, .m_CifgEnabled = false},
-                                                   lstm.params<LstmInputParams>())),
+          LAYER(AddUnidirectionalSequenceLstmLayer(plain, lstm.params<LstmInputParams>())),
           {counting({1, 2, 1}), {state, {0.5}}, {state, {1}}}, {state, state, floats({1, 2, 1})});
   lstm.step(1);
   const float first = lstm.output;
@@ -249,10 +263,20 @@ TEST(LaterLayers, RunAQuantizedLstm) {
   EXPECT_THAT(results[1].numbers(), near({lstm.output * 128 + 128}, 0.51F));
 }
 
+/// Of at most two boxes, each with one class.
+DetectionPostProcessDescriptor two_detections() {
+  DetectionPostProcessDescriptor detect;
+  detect.m_MaxDetections = 2;
+  detect.m_NumClasses = 1;
+  detect.m_NmsScoreThreshold = detect.m_NmsIouThreshold = 0.5;
+  detect.m_ScaleX = detect.m_ScaleY = detect.m_ScaleW = detect.m_ScaleH = 1;
+  return detect;
+}
+
 TEST(LaterLayers, DropDetectionsUnderTheThreshold) {
   // The last two boxes are the same.
   const Array anchors(floats({3, 4}), {9, 9, 2, 2, 1, 1, 2, 2, 1, 1, 2, 2});
-  const DetectionPostProcessDescriptor detect{2, 1, 1, 0.5, 0.5, 1, false, 1, 1, 1, 1};
+  const DetectionPostProcessDescriptor detect = two_detections();
   const std::vector<Array> results =
       run(Compute::CpuAcc, LAYER(AddDetectionPostProcessLayer(detect, anchors.tensor())),
           {floats({1, 3, 4}), {floats({1, 3, 2}), {0, 0.25, 0, 0.75, 0, 1}}},
@@ -266,7 +290,11 @@ TEST(LaterLayers, GiveARowForEachClassOfADetection) {
   const Array anchors(floats({2, 4}), {1, 1, 2, 2, 9, 9, 2, 2});
   const Array scores(floats({1, 2, 3}), {0, 0.25, 0.75, 0, 1, 0.5});
   for (const bool is_regular : {false, true}) {
-    const DetectionPostProcessDescriptor detect{2, 3, 2, 0.125, 0.5, 2, is_regular, 1, 1, 1, 1};
+    DetectionPostProcessDescriptor detect = two_detections();
+    detect.m_MaxClassesPerDetection = 3;
+    detect.m_DetectionsPerClass = detect.m_NumClasses = 2;
+    detect.m_NmsScoreThreshold = 0.125;
+    detect.m_UseRegularNms = is_regular;
     const std::vector<Array> results =
         run(Compute::CpuAcc, LAYER(AddDetectionPostProcessLayer(detect, anchors.tensor())),
             {floats({1, 2, 4}), scores},
@@ -324,7 +352,7 @@ TEST(WrongLayers, AreRefusedByName) {
         result_of(LAYER(AddChannelShuffleLayer({2, 1})), {x}, x.info);
       },
       ThrowsMessage<LayerValidationException>(HasSubstr("3 channels do not make 2 equal groups")));
-  const DetectionPostProcessDescriptor detect{2, 1, 1, 0.5, 0.5, 1, false, 1, 1, 1, 1};
+  const DetectionPostProcessDescriptor detect = two_detections();
   EXPECT_THAT(
       [&] {
         result_of(LAYER(AddDetectionPostProcessLayer(detect, x.tensor())), {x, x}, x.info);

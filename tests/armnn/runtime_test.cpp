@@ -152,6 +152,59 @@ TEST_F(Runtimes, ShowEachLayersResultToTheDebugCallback) {
   EXPECT_EQ(seen[floor->GetGuid()], -2);
 }
 
+/// Writes a line for each layer: its type, name, binding, the shapes that it reads, and constants.
+struct Listing : IStrategy {
+  template <class Network>
+  explicit Listing(const Network& network) {
+    network.ExecuteStrategy(*this);
+  }
+
+  void ExecuteStrategy(const IConnectableLayer* layer, const BaseDescriptor& descriptor,
+                       const std::vector<ConstTensor>& constants, const char* name,
+                       LayerBindingId id) override {
+    EXPECT_EQ(&descriptor, &layer->GetParameters());
+    text << GetLayerTypeAsCString(layer->GetType()) << ' ' << name << id;
+    for (unsigned int slot = 0; slot < layer->GetNumInputSlots(); ++slot) {
+      text << layer->GetInputSlot(slot).GetTensorInfo().GetShape();
+    }
+    for (const ConstTensor& constant : constants) {
+      text << '=' << *static_cast<const float*>(constant.GetMemoryArea());
+    }
+    text << ", ";
+  }
+  void FinishStrategy() override { text << "end"; }
+
+  std::ostringstream text;
+};
+
+TEST_F(Runtimes, ShowTheirLayersToAStrategy) {
+  EXPECT_EQ(Listing(*network).text.str(),
+            "Input 7, Floor floor0[2], ElementwiseUnary negate0[], Output 7[], end");
+  EXPECT_EQ(Listing(*optimize()).text.str(),
+            "Input 7, Floor floor0[2], ElementwiseUnary negate0[2], Output 7[2], end");
+  const IConnectableLayer& negate =
+      floor->GetOutputSlot(0).GetConnection(0)->GetOwningIConnectableLayer();
+  EXPECT_TRUE(floor->GetParameters().IsNull());
+  EXPECT_EQ(dynamic_cast<const ElementwiseUnaryDescriptor&>(negate.GetParameters()).m_Operation,
+            UnaryOperation::Neg);
+
+  const Array weights(floats({2, 1}), {3, 4});
+  const auto add = [&](INetwork& to) { return to.AddFullyConnectedLayer({}, weights.tensor()); };
+  EXPECT_EQ(Listing(*build(add, {x}, {floats({1})})).text.str(),
+            "Input 0, Constant 0=3, FullyConnected 0[2][2,1], Output 0[1], end");
+
+  const auto parser = armnnOnnxParser::IOnnxParser::Create();
+  network = parser->CreateNetworkFromBinaryFile(ULNA_EXAMPLES "/digits/digits.onnx");
+  EXPECT_EQ(Listing(*optimize()).text.str(),
+            "Input image0, PreCompiled model0[1,1,28,28], Output probabilities0[1,10], end");
+}
+
+TEST_F(Runtimes, LetAnInputSlotHaveAShapeOfItsOwn) {
+  floor->GetInputSlot(0).SetTensorInfo(floats({2, 1}));
+  load();
+  EXPECT_EQ(runtime->GetOutputTensorInfo(id, 7), floats({2, 1}));
+}
+
 class CountingAllocator : public ICustomAllocator {
  public:
   void* allocate(size_t size, size_t alignment) override {

@@ -63,7 +63,8 @@ using namespace ulna::compat;
 IConnectableLayer* INetwork::AddDetectionPostProcessLayer(
     const DetectionPostProcessDescriptor& descriptor, const ConstTensor& anchors,
     const char* name) {
-  return network_of(this).add(name, 2, 4, std::bind_front(detect, descriptor), {&anchors});
+  return network_of(this).add({LayerType::DetectionPostProcess, descriptor}, name, 2, 4,
+                              std::bind_front(detect, descriptor), {&anchors});
 }
 
 }  // namespace armnn

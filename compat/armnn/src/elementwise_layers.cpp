@@ -73,72 +73,76 @@ using namespace ulna::compat;
 
 IConnectableLayer* INetwork::AddActivationLayer(const ActivationDescriptor& descriptor,
                                                 const char* name) {
-  return add_layer(this, name, 1, std::bind_front(activate, descriptor));
+  return add_layer(this, {LayerType::Activation, descriptor}, name, 1,
+                   std::bind_front(activate, descriptor));
 }
 
 IConnectableLayer* INetwork::AddElementwiseUnaryLayer(const ElementwiseUnaryDescriptor& descriptor,
                                                       const char* name) {
-  return add_layer(this, name, 1, std::bind_front(apply_unary, descriptor));
+  return add_layer(this, {LayerType::ElementwiseUnary, descriptor}, name, 1,
+                   std::bind_front(apply_unary, descriptor));
 }
 
 IConnectableLayer* INetwork::AddElementwiseBinaryLayer(
     const ElementwiseBinaryDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, 2, std::bind_front(apply_binary, descriptor));
+  return add_layer(this, {LayerType::ElementwiseBinary, descriptor}, name, 2,
+                   std::bind_front(apply_binary, descriptor));
 }
 
 IConnectableLayer* INetwork::AddComparisonLayer(const ComparisonDescriptor& descriptor,
                                                 const char* name) {
-  return add_layer(this, name, 2, std::bind_front(compare, descriptor));
+  return add_layer(this, {LayerType::Comparison, descriptor}, name, 2,
+                   std::bind_front(compare, descriptor));
 }
 
 IConnectableLayer* INetwork::AddLogicalBinaryLayer(const LogicalBinaryDescriptor& descriptor,
                                                    const char* name) {
   const bool is_and = descriptor.m_Operation == LogicalBinaryOperation::LogicalAnd;
-  return add_operator(this, name, 2, is_and ? "And" : "Or");
+  return add_operator(this, {LayerType::LogicalBinary, descriptor}, name, 2, is_and ? "And" : "Or");
 }
 
 IConnectableLayer* INetwork::AddAdditionLayer(const char* name) {
-  return add_operator(this, name, 2, "Add");
+  return add_operator(this, LayerType::Addition, name, 2, "Add");
 }
 
 IConnectableLayer* INetwork::AddDivisionLayer(const char* name) {
-  return add_operator(this, name, 2, "Div");
+  return add_operator(this, LayerType::Division, name, 2, "Div");
 }
 
 IConnectableLayer* INetwork::AddMaximumLayer(const char* name) {
-  return add_operator(this, name, 2, "Max");
+  return add_operator(this, LayerType::Maximum, name, 2, "Max");
 }
 
 IConnectableLayer* INetwork::AddMinimumLayer(const char* name) {
-  return add_operator(this, name, 2, "Min");
+  return add_operator(this, LayerType::Minimum, name, 2, "Min");
 }
 
 IConnectableLayer* INetwork::AddMultiplicationLayer(const char* name) {
-  return add_operator(this, name, 2, "Mul");
+  return add_operator(this, LayerType::Multiplication, name, 2, "Mul");
 }
 
 IConnectableLayer* INetwork::AddSubtractionLayer(const char* name) {
-  return add_operator(this, name, 2, "Sub");
+  return add_operator(this, LayerType::Subtraction, name, 2, "Sub");
 }
 
 IConnectableLayer* INetwork::AddPreluLayer(const char* name) {
-  return add_operator(this, name, 2, "PRelu");
+  return add_operator(this, LayerType::Prelu, name, 2, "PRelu");
 }
 
 IConnectableLayer* INetwork::AddEqualLayer(const char* name) {
-  return add_operator(this, name, 2, "Equal");
+  return AddComparisonLayer(ComparisonOperation::Equal, name);
 }
 
 IConnectableLayer* INetwork::AddGreaterLayer(const char* name) {
-  return add_operator(this, name, 2, "Greater");
+  return AddComparisonLayer(ComparisonOperation::Greater, name);
 }
 
 IConnectableLayer* INetwork::AddAbsLayer(const char* name) {
-  return add_operator(this, name, 1, "Abs");
+  return AddElementwiseUnaryLayer(UnaryOperation::Abs, name);
 }
 
 IConnectableLayer* INetwork::AddFloorLayer(const char* name) {
-  return add_operator(this, name, 1, "Floor");
+  return add_operator(this, LayerType::Floor, name, 1, "Floor");
 }
 
 IConnectableLayer* INetwork::AddRsqrtLayer(const char* name) {
@@ -147,27 +151,27 @@ IConnectableLayer* INetwork::AddRsqrtLayer(const char* name) {
 
 IConnectableLayer* INetwork::AddCastLayer(const char* name) {
   // It converts the stored numbers, whatever they stand for.
-  return add_layer(this, name, 1,
+  return add_layer(this, LayerType::Cast, name, 1,
                    [](const Site& site) { return site.as_stored(site.operands[0]); });
 }
 
 IConnectableLayer* INetwork::AddQuantizeLayer(const char* name) {
-  return add_layer(this, name, 1, pass_on);
+  return add_layer(this, LayerType::Quantize, name, 1, pass_on);
 }
 
 IConnectableLayer* INetwork::AddDequantizeLayer(const char* name) {
-  return add_layer(this, name, 1, pass_on);
+  return add_layer(this, LayerType::Dequantize, name, 1, pass_on);
 }
 
 IConnectableLayer* INetwork::AddConvertFp16ToFp32Layer(const char* name) {
-  return add_layer(this, name, 1, pass_on);
+  return add_layer(this, LayerType::ConvertFp16ToFp32, name, 1, pass_on);
 }
 
 IConnectableLayer* INetwork::AddConvertFp32ToFp16Layer(const char* name) {
   const auto write = [](const Site& site) {
     return site.cast(site.input(), ulna::DataType::float16);
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, LayerType::ConvertFp32ToFp16, name, 1, write);
 }
 
 }  // namespace armnn

@@ -114,7 +114,8 @@ namespace armnn {
 using namespace ulna::compat;
 
 IConnectableLayer* INetwork::AddConcatLayer(const ConcatDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, descriptor.GetNumViews(), std::bind_front(concatenate, descriptor));
+  return add_layer(this, {LayerType::Concat, descriptor}, name, descriptor.GetNumViews(),
+                   std::bind_front(concatenate, descriptor));
 }
 
 IConnectableLayer* INetwork::AddMergerLayer(const MergerDescriptor& descriptor, const char* name) {
@@ -122,12 +123,13 @@ IConnectableLayer* INetwork::AddMergerLayer(const MergerDescriptor& descriptor, 
 }
 
 IConnectableLayer* INetwork::AddStackLayer(const StackDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, descriptor.m_NumInputs, std::bind_front(stack, descriptor));
+  return add_layer(this, {LayerType::Stack, descriptor}, name, descriptor.m_NumInputs,
+                   std::bind_front(stack, descriptor));
 }
 
 IConnectableLayer* INetwork::AddSplitterLayer(const SplitterDescriptor& descriptor,
                                               const char* name) {
-  return network_of(this).add(name, 1, descriptor.GetNumViews(),
+  return network_of(this).add({LayerType::Splitter, descriptor}, name, 1, descriptor.GetNumViews(),
                               std::bind_front(split_into_views, descriptor));
 }
 
@@ -135,23 +137,24 @@ IConnectableLayer* INetwork::AddSliceLayer(const SliceDescriptor& descriptor, co
   const auto write = [descriptor](const Site& site) {
     return cut_out(site, descriptor.m_Begin, descriptor.m_Size);
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, {LayerType::Slice, descriptor}, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddStridedSliceLayer(const StridedSliceDescriptor& descriptor,
                                                   const char* name) {
-  return add_layer(this, name, 1, std::bind_front(slice_with_strides, descriptor));
+  return add_layer(this, {LayerType::StridedSlice, descriptor}, name, 1,
+                   std::bind_front(slice_with_strides, descriptor));
 }
 
 IConnectableLayer* INetwork::AddReverseV2Layer(const char* name) {
-  return add_layer(this, name, 2, ulna::compat::reverse);
+  return add_layer(this, LayerType::ReverseV2, name, 2, ulna::compat::reverse);
 }
 
 IConnectableLayer* INetwork::AddGatherLayer(const GatherDescriptor& descriptor, const char* name) {
   const auto write = [descriptor](const Site& site) {
     return site.op("Gather", site.inputs(), {{"axis", descriptor.m_Axis}});
   };
-  return add_layer(this, name, 2, write);
+  return add_layer(this, {LayerType::Gather, descriptor}, name, 2, write);
 }
 
 IConnectableLayer* INetwork::AddGatherLayer(const char* name) {
@@ -162,12 +165,13 @@ IConnectableLayer* INetwork::AddGatherNdLayer(const char* name) {
   const auto write = [](const Site& site) {
     return site.op("GatherND", {site.input(), site.cast(site.input(1), ulna::DataType::int64)});
   };
-  return add_layer(this, name, 2, write);
+  return add_layer(this, LayerType::GatherNd, name, 2, write);
 }
 
 IConnectableLayer* INetwork::AddScatterNdLayer(const ScatterNdDescriptor& descriptor,
                                                const char* name) {
-  return add_layer(this, name, 3, std::bind_front(scatter, descriptor));
+  return add_layer(this, {LayerType::ScatterNd, descriptor}, name, 3,
+                   std::bind_front(scatter, descriptor));
 }
 
 }  // namespace armnn

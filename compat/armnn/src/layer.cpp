@@ -1,7 +1,6 @@
 #include "layer.hpp"
 
 #include <atomic>
-#include <cstring>
 
 namespace ulna::compat {
 namespace {
@@ -14,11 +13,25 @@ auto& checked_item(List& list, unsigned int index, const char* kind, const Layer
   return list[index];
 }
 
+const armnn::TensorInfo& unset_info() {
+  static const armnn::TensorInfo unset;
+  return unset;
+}
+
 }  // namespace
 
 armnn::IOutputSlot* InputSlot::GetConnection() const { return source; }
 
 armnn::IConnectableLayer& InputSlot::GetOwningIConnectableLayer() const { return owner; }
+
+const armnn::TensorInfo& InputSlot::GetTensorInfo() const {
+  if (own_info) {
+    return *own_info;
+  }
+  return source != nullptr ? source->GetTensorInfo() : unset_info();
+}
+
+bool InputSlot::IsTensorInfoSet() const { return own_info || (source != nullptr && source->info); }
 
 int OutputSlot::Connect(armnn::IInputSlot& destination) {
   auto& reader = static_cast<InputSlot&>(destination);
@@ -42,31 +55,33 @@ armnn::IInputSlot* OutputSlot::GetConnection(unsigned int position) const {
   return checked_item(readers, position, "connection", owner);
 }
 
-const armnn::TensorInfo& OutputSlot::GetTensorInfo() const {
-  static const armnn::TensorInfo unset;
-  return info ? *info : unset;
-}
+const armnn::TensorInfo& OutputSlot::GetTensorInfo() const { return info ? *info : unset_info(); }
 
 armnn::IConnectableLayer& OutputSlot::GetOwningIConnectableLayer() const { return owner; }
 
 armnn::LayerGuid OutputSlot::GetOwningLayerGuid() const { return owner.guid; }
 
-Constant::Constant(const armnn::ConstTensor& given)
-    : tensor(to_ulna(given.GetDataType()), to_ulna(given.GetShape())),
-      quantization(quantization_of(given.GetInfo())) {
-  if (given.GetMemoryArea() == nullptr || !is_complete(given.GetShape())) {
-    throw armnn::InvalidArgumentException("a constant tensor needs a shape and memory");
-  }
-  std::memcpy(tensor.data(), given.GetMemoryArea(), tensor.byte_size());
-}
-
-Layer::Layer(std::string name, size_t input_count, size_t output_count)
-    : name(std::move(name)), guid(new_guid()) {
+Layer::Layer(LayerKind kind, std::string name, size_t input_count, size_t output_count)
+    : kind(std::move(kind)), name(std::move(name)), guid(new_guid()) {
   while (inputs.size() < input_count) {
     inputs.emplace_back(*this, inputs.size());
   }
   while (outputs.size() < output_count) {
     outputs.emplace_back(*this, outputs.size());
+  }
+}
+
+Layer::Layer(const Layer& other)
+    : Layer(other.kind, other.name, other.inputs.size(), other.outputs.size()) {
+  guid = other.guid;
+  constants = other.constants;
+  binding = other.binding;
+  definition = other.definition;
+  for (InputSlot& slot : inputs) {
+    slot.own_info = other.inputs[slot.index].own_info;
+  }
+  for (OutputSlot& slot : outputs) {
+    slot.info = other.outputs[slot.index].info;
   }
 }
 
@@ -76,6 +91,16 @@ InputSlot& Layer::GetInputSlot(unsigned int index) const {
 
 OutputSlot& Layer::GetOutputSlot(unsigned int index) const {
   return checked_item(outputs, index, "output slot", *this);
+}
+
+void Layer::ExecuteStrategy(armnn::IStrategy& strategy) const {
+  std::vector<armnn::ConstTensor> tensors;
+  for (const Constant& constant : constants) {
+    if (constant != nullptr) {
+      tensors.emplace_back(constant->GetTensorInfo(), constant->Map());
+    }
+  }
+  strategy.ExecuteStrategy(this, GetParameters(), tensors, GetName(), binding.value_or(0));
 }
 
 std::string Layer::label() const { return name.empty() ? format("layer {}", guid) : name; }

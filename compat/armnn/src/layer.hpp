@@ -17,9 +17,15 @@ struct InputSlot final : armnn::IInputSlot {
   armnn::IConnectableLayer& GetOwningIConnectableLayer() const override;
   unsigned int GetSlotIndex() const override { return index; }
 
+  const armnn::TensorInfo& GetTensorInfo() const override;
+  void SetTensorInfo(const armnn::TensorInfo& given) override { own_info = given; }
+  bool IsTensorInfoSet() const override;
+  bool IsTensorInfoOverridden() const override { return own_info.has_value(); }
+
   Layer& owner;
   unsigned int index;
   OutputSlot* source = nullptr;
+  std::optional<armnn::TensorInfo> own_info;
 };
 
 struct OutputSlot final : armnn::IOutputSlot {
@@ -44,17 +50,23 @@ struct OutputSlot final : armnn::IOutputSlot {
   std::vector<InputSlot*> readers;
 };
 
-/// A copy of a tensor that the application gave, which every model of the network shares.
-struct Constant {
-  explicit Constant(const armnn::ConstTensor& given);
+/// A layer's type, with a copy of its descriptor.
+struct LayerKind {
+  template <class Descriptor = armnn::NullDescriptor>
+  LayerKind(armnn::LayerType type, const Descriptor& descriptor = {})
+      : type(type), descriptor(std::make_shared<Descriptor>(descriptor)) {}
 
-  Tensor tensor;
-  std::optional<Quantization> quantization;
+  armnn::LayerType type;
+  std::shared_ptr<const armnn::BaseDescriptor> descriptor;
 };
 
+/// A copy of a tensor that the application gave, which every model of the network shares.
+using Constant = std::shared_ptr<armnn::ConstTensorHandle>;
+
 struct Layer final : armnn::IConnectableLayer {
-  Layer(std::string name, size_t input_count, size_t output_count);
-  Layer(const Layer&) = delete;
+  Layer(LayerKind kind, std::string name, size_t input_count, size_t output_count);
+  /// All but its connections.
+  Layer(const Layer& other);
   Layer& operator=(const Layer&) = delete;
 
   const char* GetName() const override { return name.c_str(); }
@@ -64,14 +76,26 @@ struct Layer final : armnn::IConnectableLayer {
   InputSlot& GetInputSlot(unsigned int index) const override;
   OutputSlot& GetOutputSlot(unsigned int index) const override;
 
+  armnn::LayerType GetType() const override { return kind.type; }
+  const armnn::BaseDescriptor& GetParameters() const override { return *kind.descriptor; }
+  void ExecuteStrategy(armnn::IStrategy& strategy) const override;
+  ConstantTensors GetConstantTensorsByRef() override {
+    return {constants.begin(), constants.end()};
+  }
+  ImmutableConstantTensors GetConstantTensorsByRef() const override {
+    return {constants.begin(), constants.end()};
+  }
+
   /// For messages and profiles, since a name may be empty.
   std::string label() const;
 
+  LayerKind kind;
   std::string name;
   armnn::LayerGuid guid;
   mutable std::deque<InputSlot> inputs;
   mutable std::deque<OutputSlot> outputs;
-  std::vector<std::optional<Constant>> constants;
+  /// Null for an operand that is absent.
+  std::vector<Constant> constants;
   /// An input or an output has a binding, and any other layer a definition.
   std::optional<armnn::LayerBindingId> binding;
   LayerDefinition definition;

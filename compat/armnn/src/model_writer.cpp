@@ -7,39 +7,6 @@ namespace {
 
 using armnn::LayerValidationException;
 
-/// Each comes after those that it reads.
-std::vector<const Layer*> in_order(const std::deque<Layer>& layers) {
-  std::vector<const Layer*> order;
-  std::map<const Layer*, size_t> missing;
-  for (const Layer& layer : layers) {
-    missing[&layer] = layer.inputs.size();
-    if (layer.inputs.empty()) {
-      order.push_back(&layer);
-    }
-  }
-  for (const Layer& layer : layers) {
-    for (const InputSlot& slot : layer.inputs) {
-      if (slot.source == nullptr || !missing.contains(&slot.source->owner)) {
-        raise<LayerValidationException>("input slot {} of '{}' is not connected in this network",
-                                        slot.index, layer.label());
-      }
-    }
-  }
-  for (size_t done = 0; done < order.size(); ++done) {
-    for (const OutputSlot& slot : order[done]->outputs) {
-      for (const InputSlot* reader : slot.readers) {
-        if (--missing[&reader->owner] == 0) {
-          order.push_back(&reader->owner);
-        }
-      }
-    }
-  }
-  if (order.size() < layers.size()) {
-    throw armnn::GraphValidationException("the network has a cycle");
-  }
-  return order;
-}
-
 Integers without_ones(const Shape& shape) {
   Integers sizes = integers(shape);
   std::erase(sizes, 1);
@@ -79,7 +46,8 @@ Value stored(const Site& site, const Value& result, const std::optional<armnn::T
 
 class Writer {
  public:
-  explicit Writer(bool with_probes) : with_probes_(with_probes) {}
+  explicit Writer(const WriteOptions& options)
+      : with_probes_(options.with_probes), graph_(options.model) {}
 
   void write(const Layer& layer) {
     graph_.set_layer_name(layer.label());
@@ -88,10 +56,23 @@ class Writer {
     } else if (layer.inputs.empty()) {
       write_input(layer.outputs[0], *layer.binding);
     } else {
-      write_output(*layer.inputs[0].source, *layer.binding);
+      write_output(layer.inputs[0], *layer.binding);
     }
     if (with_probes_) {
       std::ranges::for_each(layer.outputs, [&](const OutputSlot& slot) { add_probe(slot); });
+    }
+  }
+
+  void complete_info(OutputSlot& slot) const {
+    const auto found = values_.find(&slot);
+    if (found == values_.end() || !found->second.type()) {
+      return;
+    }
+    const Value& value = found->second;
+    if (!slot.info) {
+      slot.info = to_armnn(type_of(value), value.quantization());
+    } else if (!is_complete(slot.info->GetShape())) {
+      slot.info->SetShape(to_armnn(type_of(value).shape));
     }
   }
 
@@ -107,8 +88,8 @@ class Writer {
     values_[&slot] = graph_.input(inputs_.back().name, type_of(info), quantization_of(info));
   }
 
-  void write_output(const OutputSlot& source, armnn::LayerBindingId id) {
-    const Value& value = values_.at(&source);
+  void write_output(const InputSlot& source, armnn::LayerBindingId id) {
+    const Value value = operand(source);
     const bool is_declared = is_complete(source.GetTensorInfo().GetShape());
     const TensorType type = is_declared ? type_of(source.GetTensorInfo()) : type_of(value);
     const armnn::TensorInfo info =
@@ -120,33 +101,43 @@ class Writer {
   void write_computing(const Layer& layer) {
     Site site{graph_, {}, {}};
     for (const InputSlot& slot : layer.inputs) {
-      site.operands.push_back(values_.at(slot.source));
+      site.operands.push_back(operand(slot));
     }
-    for (const std::optional<Constant>& constant : layer.constants) {
-      site.operands.push_back(constant ? shared(*constant) : Value());
+    for (const Constant& constant : layer.constants) {
+      site.operands.push_back(constant ? shared(constant) : Value());
     }
     for (const OutputSlot& slot : layer.outputs) {
       site.outputs.push_back(slot.info);
     }
     const Values results = layer.definition(site);
     for (const OutputSlot& slot : layer.outputs) {
-      if (!slot.readers.empty()) {
-        values_[&slot] = stored(site, results.at(slot.index), slot.info);
-      }
+      const Value& result = results.at(slot.index);
+      values_[&slot] = slot.readers.empty() ? result : stored(site, result, slot.info);
     }
+  }
+
+  Value operand(const InputSlot& slot) {
+    const Value& value = values_.at(slot.source);
+    if (!slot.own_info || !is_complete(slot.own_info->GetShape())) {
+      return value;
+    }
+    const Value reshaped = graph_.reshape(value, integers(to_ulna(slot.own_info->GetShape())));
+    return stored({graph_, {}, {}}, reshaped, slot.own_info);
   }
 
   /// The model keeps the layer's copy alive, so it needs none of its own.
   Value shared(const Constant& constant) {
-    return graph_.constant(constant.tensor, constant.quantization,
-                           std::make_shared<Tensor>(constant.tensor));
+    const armnn::TensorInfo& info = constant->GetTensorInfo();
+    const TensorType type = type_of(info);
+    return graph_.constant({type.dtype, type.shape, constant->Map()}, quantization_of(info),
+                           constant);
   }
 
   void add_probe(const OutputSlot& slot) {
-    if (const auto found = values_.find(&slot); found != values_.end()) {
+    if (slot.owner.binding || !slot.readers.empty()) {
       const std::string name = format("probe {}:{}", slot.owner.guid, slot.index);
       graph_.set_layer_name(name);
-      graph_.op("Identity", {found->second});
+      graph_.op("Identity", {values_.at(&slot)});
       probes_[name] = {slot.owner.guid, slot.index};
     }
   }
@@ -161,9 +152,15 @@ class Writer {
 
 }  // namespace
 
-BoundModel write_model(const std::deque<Layer>& layers, bool with_probes) {
-  Writer writer(with_probes);
+BoundModel write_model(Layers& layers, const WriteOptions& options) {
+  Writer writer(options);
   for (const Layer* layer : in_order(layers)) {
+    for (const InputSlot& slot : layer->inputs) {
+      if (slot.source == nullptr) {
+        raise<LayerValidationException>("input slot {} of '{}' is not connected", slot.index,
+                                        layer->label());
+      }
+    }
     try {
       writer.write(*layer);
     } catch (const armnn::UnimplementedException&) {
@@ -171,6 +168,9 @@ BoundModel write_model(const std::deque<Layer>& layers, bool with_probes) {
     } catch (const std::exception& error) {
       raise<LayerValidationException>("'{}': {}", layer->label(), error.what());
     }
+  }
+  for (Layer& layer : layers) {
+    std::ranges::for_each(layer.outputs, [&](OutputSlot& slot) { writer.complete_info(slot); });
   }
   return writer.finish();
 }

@@ -1,55 +1,54 @@
 #include "network.hpp"
 
-#include "model_writer.hpp"
-
 namespace ulna::compat {
 
-Layer* Network::add(const char* name, size_t input_count, size_t output_count,
+Network::Network(BoundModel model) {
+  const armnn::PreCompiledDescriptor slots(model.inputs.size(), model.outputs.size());
+  Layer& whole = *add({armnn::LayerType::PreCompiled, slots}, "model", slots.m_NumInputSlots,
+                      slots.m_NumOutputSlots, nullptr);
+  for (InputSlot& slot : whole.inputs) {
+    const Port& port = model.inputs[slot.index];
+    armnn::IOutputSlot& source = AddInputLayer(port.id, port.name.c_str())->GetOutputSlot(0);
+    source.SetTensorInfo(port.info);
+    source.Connect(slot);
+  }
+  for (OutputSlot& slot : whole.outputs) {
+    const Port& port = model.outputs[slot.index];
+    slot.SetTensorInfo(port.info);
+    slot.Connect(AddOutputLayer(port.id, port.name.c_str())->GetInputSlot(0));
+  }
+  parsed = std::move(model);
+}
+
+Layer* Network::add(LayerKind kind, const char* name, size_t input_count, size_t output_count,
                     LayerDefinition definition,
                     const std::vector<const armnn::ConstTensor*>& constants) {
-  if (parsed_) {
+  if (parsed) {
     not_covered("adding a layer to a network that a parser has made");
   }
-  std::vector<std::optional<Constant>> copies(constants.size());
+  std::vector<Constant> copies(constants.size());
   for (size_t i = 0; i < constants.size(); ++i) {
     if (constants[i] != nullptr) {
-      translating_errors<armnn::InvalidArgumentException>(
-          [&] { copies[i].emplace(*constants[i]); });
+      copies[i] = std::make_shared<armnn::ScopedTensorHandle>(*constants[i]);
     }
   }
-  Layer& layer = layers_.emplace_back(name != nullptr ? name : "", input_count, output_count);
+  Layer& layer =
+      layers.emplace_back(std::move(kind), name != nullptr ? name : "", input_count, output_count);
   layer.definition = std::move(definition);
   layer.constants = std::move(copies);
   return &layer;
 }
 
-BoundModel Network::to_model(bool with_probes) const {
-  return parsed_ ? *parsed_ : write_model(layers_, with_probes);
-}
-
-std::vector<std::string> Network::layer_labels() const {
-  std::vector<std::string> labels;
-  for (const Layer& layer : layers_) {
-    labels.push_back(layer.label());
-  }
-  if (parsed_) {
-    for (const auto& [name, slot] : parsed_->probes) {
-      labels.push_back(name);
-    }
-  }
-  return labels;
-}
-
-Layer* add_layer(armnn::INetwork* network, const char* name, size_t input_count,
+Layer* add_layer(armnn::INetwork* network, LayerKind kind, const char* name, size_t input_count,
                  const std::function<Value(const Site&)>& definition,
                  const std::vector<const armnn::ConstTensor*>& constants) {
   const auto with_one_result = [definition](const Site& site) { return Values{definition(site)}; };
-  return network_of(network).add(name, input_count, 1, with_one_result, constants);
+  return network_of(network).add(std::move(kind), name, input_count, 1, with_one_result, constants);
 }
 
-Layer* add_operator(armnn::INetwork* network, const char* name, size_t input_count,
+Layer* add_operator(armnn::INetwork* network, LayerKind kind, const char* name, size_t input_count,
                     const char* op) {
-  return add_layer(network, name, input_count,
+  return add_layer(network, std::move(kind), name, input_count,
                    [op](const Site& site) { return site.op(op, site.inputs()); });
 }
 
@@ -68,26 +67,37 @@ INetworkPtr INetwork::Create(const NetworkOptions& options) {
 void INetwork::Destroy(INetwork* network) { delete static_cast<Network*>(network); }
 
 Status INetwork::PrintGraph() {
-  for (const std::string& label : network_of(this).layer_labels()) {
-    ARMNN_LOG(info) << label;
+  const Network& network = network_of(this);
+  for (const Layer& layer : network.layers) {
+    ARMNN_LOG(info) << layer.label() << ':' << GetLayerTypeAsCString(layer.GetType());
+  }
+  if (network.parsed) {
+    for (const auto& [name, slot] : network.parsed->probes) {
+      ARMNN_LOG(info) << name;
+    }
   }
   return Status::Success;
 }
 
+void INetwork::ExecuteStrategy(IStrategy& strategy) const {
+  show_layers(network_of(*this).layers, strategy);
+}
+
 IConnectableLayer* INetwork::AddInputLayer(LayerBindingId id, const char* name) {
-  Layer* layer = network_of(this).add(name, 0, 1, nullptr);
+  Layer* layer = network_of(this).add(LayerType::Input, name, 0, 1, nullptr);
   layer->binding = id;
   return layer;
 }
 
 IConnectableLayer* INetwork::AddOutputLayer(LayerBindingId id, const char* name) {
-  Layer* layer = network_of(this).add(name, 1, 0, nullptr);
+  Layer* layer = network_of(this).add(LayerType::Output, name, 1, 0, nullptr);
   layer->binding = id;
   return layer;
 }
 
 IConnectableLayer* INetwork::AddConstantLayer(const ConstTensor& tensor, const char* name) {
-  return add_layer(this, name, 0, [](const Site& site) { return site.operands[0]; }, {&tensor});
+  return add_layer(this, LayerType::Constant, name, 0,
+                   [](const Site& site) { return site.operands[0]; }, {&tensor});
 }
 
 }  // namespace armnn

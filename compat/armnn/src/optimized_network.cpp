@@ -1,10 +1,11 @@
 #include "optimized_network.hpp"
 
+#include <bit>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "../backend_names.hpp"
-#include "network.hpp"
+#include "model_writer.hpp"
 #include "support/dot.hpp"
 #include "support/json.hpp"
 #include "support/values.hpp"
@@ -20,6 +21,14 @@ void print_tensor(const SlotId& id, const LayerOutput& output) {
                            {"shape", integers(tensor.shape())},
                            {"data", support::real_values(tensor, std::nullopt)}};
   std::cout << line.dump() + '\n';
+}
+
+/// A handle shows only the size of its elements, and a parsed model may have types that Arm NN
+/// lacks.
+armnn::TensorInfo info_for_handle(const TensorView& tensor) {
+  using enum armnn::DataType;
+  constexpr armnn::DataType by_size[] = {QAsymmU8, Float16, Float32, Signed64};
+  return {to_armnn(tensor.shape), by_size[std::countr_zero(size_of(tensor.dtype))]};
 }
 
 void apply(const std::vector<armnn::BackendOptions>& groups, SessionOptions& options) {
@@ -57,9 +66,10 @@ SessionOptions session_options(const std::vector<armnn::BackendId>& preferences,
 
 }  // namespace
 
-OptimizedNetwork::OptimizedNetwork(BoundModel model, SessionOptions options, bool is_debugged,
+OptimizedNetwork::OptimizedNetwork(const Network& network, SessionOptions options, bool is_debugged,
                                    const DeviceSpec& spec)
-    : model_(std::move(model)),
+    : layers_(copy_of(network.layers)),
+      model_(network.parsed ? *network.parsed : write_model(layers_, {.with_probes = is_debugged})),
       options_(with_debugging(std::move(options), is_debugged)),
       session_(spec.runtime.load(model_.model, options_)),
       spec_guid_(spec.guid),
@@ -110,7 +120,7 @@ void OptimizedNetwork::on_layer_output(const LayerOutput& output) {
   if (!callback) {
     return print_tensor(id, output);
   }
-  armnn::ITensorHandle handle(to_armnn(output.tensor.shape), output.tensor.data);
+  armnn::ConstPassthroughTensorHandle handle(info_for_handle(output.tensor), output.tensor.data);
   callback(id.guid, id.slot, &handle);
 }
 
@@ -135,8 +145,7 @@ IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<Backend
   const auto& spec = static_cast<const DeviceSpec&>(deviceSpec);
   return translating_errors<LayerValidationException>([&] {
     auto optimized = std::make_unique<OptimizedNetwork>(
-        static_cast<const Network&>(network).to_model(options.m_Debug),
-        session_options(preferences, spec, options), options.m_Debug, spec);
+        network_of(network), session_options(preferences, spec, options), options.m_Debug, spec);
     optimized->GetProfiler()->EnableProfiling(options.m_ProfilingEnabled);
     for (const ulna::Placement& placement : optimized->placement()) {
       if (messages && !placement.reason.empty()) {

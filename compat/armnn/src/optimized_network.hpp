@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bound_model.hpp"
 #include "device_spec.hpp"
+#include "network.hpp"
 #include "profiler.hpp"
 
 namespace ulna::compat {
@@ -9,7 +9,7 @@ namespace ulna::compat {
 /// A session, with all that Arm NN keeps beside one.
 class OptimizedNetwork final : public armnn::IOptimizedNetwork {
  public:
-  OptimizedNetwork(BoundModel model, SessionOptions options, bool is_debugged,
+  OptimizedNetwork(const Network& network, SessionOptions options, bool is_debugged,
                    const DeviceSpec& spec);
 
   armnn::Status PrintGraph() override;
@@ -18,6 +18,9 @@ class OptimizedNetwork final : public armnn::IOptimizedNetwork {
   size_t GetNumInputs() const override { return model_.inputs.size(); }
   size_t GetNumOutputs() const override { return model_.outputs.size(); }
   const std::shared_ptr<armnn::IProfiler>& GetProfiler() const override { return profiler_; }
+  void ExecuteStrategy(armnn::IStrategy& strategy) const override {
+    show_layers(layers_, strategy);
+  }
 
   const BoundModel& model() const { return model_; }
   std::vector<Placement> placement() const { return session_.placement(); }
@@ -31,6 +34,7 @@ class OptimizedNetwork final : public armnn::IOptimizedNetwork {
   SessionOptions with_debugging(SessionOptions options, bool is_debugged);
   void on_layer_output(const LayerOutput& output);
 
+  Layers layers_;
   BoundModel model_;
   SessionOptions options_;
   Session session_;

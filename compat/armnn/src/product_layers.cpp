@@ -1,6 +1,7 @@
 // Convolutions and matrix products. Their operands are x, the weights and perhaps a bias.
 
 #include <algorithm>
+#include <armnnUtils/Permute.hpp>
 
 #include "network.hpp"
 
@@ -14,6 +15,41 @@ std::vector<const armnn::ConstTensor*> constants_of(
     throw armnn::InvalidArgumentException("the descriptor enables a bias, but none is given");
   }
   return {&weights, has_bias ? &bias.value() : nullptr};
+}
+
+/// Feeds a layer's slots 1 and 2 from new Constant layers.
+armnn::IConnectableLayer* with_weights(armnn::INetwork& network, armnn::IConnectableLayer* layer,
+                                       const std::vector<const armnn::ConstTensor*>& constants) {
+  for (unsigned int slot = 1; slot < layer->GetNumInputSlots(); ++slot) {
+    armnn::IOutputSlot& source = network.AddConstantLayer(*constants[slot - 1])->GetOutputSlot(0);
+    source.SetTensorInfo(constants[slot - 1]->GetInfo());
+    source.Connect(layer->GetInputSlot(slot));
+  }
+  return layer;
+}
+
+/// From [multiplier, channels, height, width] to [1, height, width, channels * multiplier].
+armnn::ScopedTensorHandle modern_depthwise_weights(const armnn::ConstTensor& old) {
+  const armnn::PermutationVector mappings{3, 2, 0, 1};
+  const armnn::TensorShape shape = armnnUtils::Permuted(old.GetShape(), mappings);
+  const unsigned int multiplier = shape[3];
+  armnn::TensorInfo info = old.GetInfo();
+  info.SetShape({1, shape[0], shape[1], shape[2] * multiplier});
+  if (info.GetQuantizationDim()) {
+    // Scales are for each output channel already, or else along one of the first two axes.
+    const std::vector<float> given = info.GetQuantizationScales();
+    const bool is_by_channel = given.size() == shape[2] && info.GetQuantizationDim().value() == 1;
+    std::vector<float> scales(info.GetShape()[3]);
+    for (size_t i = 0; i < scales.size() && !given.empty(); ++i) {
+      scales[i] = given[is_by_channel ? i / multiplier : i % given.size()];
+    }
+    info.SetQuantizationScales(scales);
+    info.SetQuantizationDim(3);
+  }
+  armnn::ScopedTensorHandle weights(armnn::ConstTensor(info, old.GetMemoryArea()));
+  armnnUtils::Permute(shape, mappings, old.GetMemoryArea(), weights.GetTensor<void>(),
+                      GetDataTypeSize(info.GetDataType()));
+  return weights;
 }
 
 Value bias_of(const Site& site) { return site.bias(2, site.operands[0], site.operands[1]); }
@@ -38,25 +74,12 @@ Value convolve_2d(const armnn::Convolution2dDescriptor& descriptor, const Site& 
   return convolve(descriptor, site, site.input(1), 1);
 }
 
-/// The filters are [outputs, height, width, 1].
-Value convolve_by_channel(const armnn::Convolution2dDescriptor& descriptor, const Site& site,
-                          const Value& filters) {
-  return is_channels_first(descriptor.m_DataLayout)
-             ? convolve(descriptor, site, to_channels_first(site, filters), site.shape()[1])
-             : convolve(descriptor, site, filters, site.shape()[3]);
-}
-
 /// The weights are [1, height, width, channels * multiplier].
 Value depthwise(const armnn::Convolution2dDescriptor& descriptor, const Site& site) {
-  return convolve_by_channel(descriptor, site, site.graph.transpose(site.input(1), {3, 1, 2, 0}));
-}
-
-/// The weights are [multiplier, channels, height, width].
-Value depthwise_of_20x(const armnn::Convolution2dDescriptor& descriptor, const Site& site) {
-  const Shape shape = site.shape(1);
-  const Value by_channel = site.graph.transpose(site.input(1), {1, 0, 2, 3});
-  return convolve_by_channel(descriptor, site,
-                             site.graph.reshape(by_channel, {-1, shape[2], shape[3], 1}));
+  const bool is_first = is_channels_first(descriptor.m_DataLayout);
+  const Integers order = is_first ? Integers{3, 0, 1, 2} : Integers{3, 1, 2, 0};
+  return convolve(descriptor, site, site.graph.transpose(site.input(1), order),
+                  site.shape()[is_first ? 1 : 3]);
 }
 
 /// The weights are [depth, height, width, inputs, outputs] in either layout.
@@ -127,7 +150,7 @@ using namespace ulna::compat;
 
 IConnectableLayer* INetwork::AddConvolution2dLayer(const Convolution2dDescriptor& descriptor,
                                                    const char* name) {
-  return add_layer(this, name, descriptor.m_BiasEnabled ? 3 : 2,
+  return add_layer(this, {LayerType::Convolution2d, descriptor}, name, descriptor.GetNumInputs(),
                    std::bind_front(convolve_2d, descriptor));
 }
 
@@ -135,8 +158,8 @@ IConnectableLayer* INetwork::AddConvolution2dLayer(const Convolution2dDescriptor
                                                    const ConstTensor& weights,
                                                    const Optional<ConstTensor>& bias,
                                                    const char* name) {
-  return add_layer(this, name, 1, std::bind_front(convolve_2d, descriptor),
-                   constants_of(descriptor.m_BiasEnabled, weights, bias));
+  const auto constants = constants_of(descriptor.m_BiasEnabled, weights, bias);
+  return with_weights(*this, AddConvolution2dLayer(descriptor, name), constants);
 }
 
 IConnectableLayer* INetwork::AddConvolution2dLayer(const Convolution2dDescriptor& descriptor,
@@ -146,21 +169,23 @@ IConnectableLayer* INetwork::AddConvolution2dLayer(const Convolution2dDescriptor
 
 IConnectableLayer* INetwork::AddConvolution3dLayer(const Convolution3dDescriptor& descriptor,
                                                    const char* name) {
-  return add_layer(this, name, descriptor.m_BiasEnabled ? 3 : 2,
+  return add_layer(this, {LayerType::Convolution3d, descriptor}, name, descriptor.GetNumInputs(),
                    std::bind_front(convolve_3d, descriptor));
 }
 
 IConnectableLayer* INetwork::AddDepthwiseConvolution2dLayer(
     const DepthwiseConvolution2dDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, descriptor.m_BiasEnabled ? 3 : 2,
-                   std::bind_front(depthwise, descriptor));
+  return add_layer(this, {LayerType::DepthwiseConvolution2d, descriptor}, name,
+                   descriptor.GetNumInputs(), std::bind_front(depthwise, descriptor));
 }
 
 IConnectableLayer* INetwork::AddDepthwiseConvolution2dLayer(
     const DepthwiseConvolution2dDescriptor& descriptor, const ConstTensor& weights,
     const Optional<ConstTensor>& bias, const char* name) {
-  return add_layer(this, name, 1, std::bind_front(depthwise_of_20x, descriptor),
-                   constants_of(descriptor.m_BiasEnabled, weights, bias));
+  const ScopedTensorHandle modern = modern_depthwise_weights(weights);
+  const ConstTensor filters(modern.GetTensorInfo(), modern.Map());
+  const auto constants = constants_of(descriptor.m_BiasEnabled, filters, bias);
+  return with_weights(*this, AddDepthwiseConvolution2dLayer(descriptor, name), constants);
 }
 
 IConnectableLayer* INetwork::AddDepthwiseConvolution2dLayer(
@@ -172,13 +197,14 @@ IConnectableLayer* INetwork::AddDepthwiseConvolution2dLayer(
 IConnectableLayer* INetwork::AddTransposeConvolution2dLayer(
     const TransposeConvolution2dDescriptor& descriptor, const ConstTensor& weights,
     const Optional<ConstTensor>& bias, const char* name) {
-  return add_layer(this, name, 1, std::bind_front(convolve_transposed, descriptor),
+  return add_layer(this, {LayerType::TransposeConvolution2d, descriptor}, name, 1,
+                   std::bind_front(convolve_transposed, descriptor),
                    constants_of(descriptor.m_BiasEnabled, weights, bias));
 }
 
 IConnectableLayer* INetwork::AddFullyConnectedLayer(const FullyConnectedDescriptor& descriptor,
                                                     const char* name) {
-  return add_layer(this, name, descriptor.m_BiasEnabled ? 3 : 2,
+  return add_layer(this, {LayerType::FullyConnected, descriptor}, name, descriptor.GetNumInputs(),
                    std::bind_front(connect_fully, descriptor));
 }
 
@@ -186,8 +212,8 @@ IConnectableLayer* INetwork::AddFullyConnectedLayer(const FullyConnectedDescript
                                                     const ConstTensor& weights,
                                                     const Optional<ConstTensor>& bias,
                                                     const char* name) {
-  return add_layer(this, name, 1, std::bind_front(connect_fully, descriptor),
-                   constants_of(descriptor.m_BiasEnabled, weights, bias));
+  const auto constants = constants_of(descriptor.m_BiasEnabled, weights, bias);
+  return with_weights(*this, AddFullyConnectedLayer(descriptor, name), constants);
 }
 
 IConnectableLayer* INetwork::AddFullyConnectedLayer(const FullyConnectedDescriptor& descriptor,
@@ -197,7 +223,8 @@ IConnectableLayer* INetwork::AddFullyConnectedLayer(const FullyConnectedDescript
 
 IConnectableLayer* INetwork::AddBatchMatMulLayer(const BatchMatMulDescriptor& descriptor,
                                                  const char* name) {
-  return add_layer(this, name, 2, std::bind_front(multiply_matrices, descriptor));
+  return add_layer(this, {LayerType::BatchMatMul, descriptor}, name, 2,
+                   std::bind_front(multiply_matrices, descriptor));
 }
 
 }  // namespace armnn

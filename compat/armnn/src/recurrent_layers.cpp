@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "lstm_weights.hpp"
 #include "network.hpp"
 
 namespace ulna::compat {
@@ -18,29 +19,54 @@ constexpr size_t norm_weights = peephole_weights + 4;
 constexpr size_t projection_weights = norm_weights + 4;
 constexpr size_t projection_bias = projection_weights + 1;
 
-template <class Params>
-std::vector<const armnn::ConstTensor*> gate_constants(const Params& p) {
-  return {p.m_InputToInputWeights,
-          p.m_InputToForgetWeights,
-          p.m_InputToCellWeights,
-          p.m_InputToOutputWeights,
-          p.m_RecurrentToInputWeights,
-          p.m_RecurrentToForgetWeights,
-          p.m_RecurrentToCellWeights,
-          p.m_RecurrentToOutputWeights,
-          p.m_InputGateBias,
-          p.m_ForgetGateBias,
-          p.m_CellBias,
-          p.m_OutputGateBias};
+/// Where each of `lstm_weights` goes among those. A QuantizedLstm's are in place already.
+constexpr size_t operand_of_weights[] = {input_weights + forget_gate,
+                                         input_weights + cell_gate,
+                                         input_weights + output_gate,
+                                         recurrent_weights + forget_gate,
+                                         recurrent_weights + cell_gate,
+                                         recurrent_weights + output_gate,
+                                         gate_biases + forget_gate,
+                                         gate_biases + cell_gate,
+                                         gate_biases + output_gate,
+                                         input_weights + input_gate,
+                                         recurrent_weights + input_gate,
+                                         gate_biases + input_gate,
+                                         peephole_weights + input_gate,
+                                         peephole_weights + forget_gate,
+                                         peephole_weights + output_gate,
+                                         projection_weights,
+                                         projection_bias,
+                                         norm_weights + input_gate,
+                                         norm_weights + forget_gate,
+                                         norm_weights + cell_gate,
+                                         norm_weights + output_gate};
+
+Site by_gate(const Site& site) {
+  Site sorted = site;
+  sorted.operands.resize(input_weights);
+  sorted.operands.resize(projection_bias + 1);
+  for (size_t i = 0; i < std::size(operand_of_weights); ++i) {
+    sorted.operands[operand_of_weights[i]] = site.operands[input_weights + i];
+  }
+  return sorted;
 }
 
-std::vector<const armnn::ConstTensor*> lstm_constants(const armnn::LstmInputParams& p) {
-  std::vector<const armnn::ConstTensor*> constants = gate_constants(p);
-  constants.insert(
-      constants.end(),
-      {p.m_CellToInputWeights, p.m_CellToForgetWeights, nullptr, p.m_CellToOutputWeights,
-       p.m_InputLayerNormWeights, p.m_ForgetLayerNormWeights, p.m_CellLayerNormWeights,
-       p.m_OutputLayerNormWeights, p.m_ProjectionWeights, p.m_ProjectionBias});
+/// Those that the descriptor has no use for are left out.
+template <class Descriptor>
+std::vector<const armnn::ConstTensor*> lstm_constants(const Descriptor& descriptor,
+                                                      const LstmParams& params) {
+  std::vector<const armnn::ConstTensor*> constants;
+  for (const size_t operand : operand_of_weights) {
+    bool is_used = !descriptor.m_CifgEnabled || (operand - input_weights) % 4 != input_gate;
+    if (operand >= projection_weights) {
+      is_used = descriptor.m_ProjectionEnabled;
+    } else if (operand >= peephole_weights) {
+      is_used &=
+          operand >= norm_weights ? descriptor.m_LayerNormEnabled : descriptor.m_PeepholeEnabled;
+    }
+    constants.push_back(is_used ? params.*lstm_weights[constants.size()] : nullptr);
+  }
   return constants;
 }
 
@@ -68,8 +94,8 @@ enum LstmResult : size_t { all_outputs, last_output, last_cell, all_cells };
 
 class Lstm {
  public:
-  Lstm(const armnn::LstmDescriptor& descriptor, const Site& site)
-      : descriptor_(descriptor), site_(site) {}
+  Lstm(armnn::LstmDescriptor descriptor, Site site)
+      : descriptor_(std::move(descriptor)), site_(std::move(site)) {}
 
   /// For x [time, batch, features].
   Values run(const Value& x, const Value& output, const Value& cell, bool gives_cells) const {
@@ -141,12 +167,12 @@ class Lstm {
   }
 
   armnn::LstmDescriptor descriptor_;
-  const Site& site_;
+  Site site_;
 };
 
 /// The first result is Arm NN's scratch memory, which is zeros here.
 Values one_step(const armnn::LstmDescriptor& descriptor, const Site& site) {
-  const Values lstm = Lstm(descriptor, site).step(site.input(1), site.input(2));
+  const Values lstm = Lstm(descriptor, by_gate(site)).step(site.input(1), site.input(2));
   const Shape cell = site.shape(2);
   const Value scratch_shape = site.list({cell[0], cell[1] * (descriptor.m_CifgEnabled ? 3 : 4)});
   return {site.op("Expand", {site.scalar(0), scratch_shape}), lstm[last_output], lstm[last_cell],
@@ -154,22 +180,25 @@ Values one_step(const armnn::LstmDescriptor& descriptor, const Site& site) {
 }
 
 Values one_q_step(const armnn::QLstmDescriptor& q, const Site& site) {
-  const Values results = one_step({.m_ActivationFunc = tanh_activation,
-                                   .m_ClippingThresCell = q.m_CellClip,
-                                   .m_ClippingThresProj = q.m_ProjectionClip,
-                                   .m_CifgEnabled = q.m_CifgEnabled,
-                                   .m_PeepholeEnabled = q.m_PeepholeEnabled,
-                                   .m_ProjectionEnabled = q.m_ProjectionEnabled,
-                                   .m_LayerNormEnabled = q.m_LayerNormEnabled,
-                                   .m_HiddenStateScale = q.m_HiddenStateScale},
-                                  site);
+  armnn::LstmDescriptor general;
+  general.m_ActivationFunc = tanh_activation;
+  general.m_ClippingThresCell = q.m_CellClip;
+  general.m_ClippingThresProj = q.m_ProjectionClip;
+  general.m_CifgEnabled = q.m_CifgEnabled;
+  general.m_PeepholeEnabled = q.m_PeepholeEnabled;
+  general.m_ProjectionEnabled = q.m_ProjectionEnabled;
+  general.m_LayerNormEnabled = q.m_LayerNormEnabled;
+  general.m_HiddenStateScale = q.m_HiddenStateScale;
+  const Values results = one_step(general, site);
   return {results.begin() + 1, results.end()};
 }
 
 /// This kind has its cell before its output, in its inputs and in its results.
 Values one_quantized_step(const Site& site) {
-  const Values lstm = Lstm({.m_ActivationFunc = tanh_activation, .m_CifgEnabled = false}, site)
-                          .step(site.input(2), site.input(1));
+  armnn::LstmDescriptor general;
+  general.m_ActivationFunc = tanh_activation;
+  general.m_CifgEnabled = false;
+  const Values lstm = Lstm(general, site).step(site.input(2), site.input(1));
   return {lstm[last_cell], lstm[last_output]};
 }
 
@@ -182,7 +211,7 @@ Values every_step(const armnn::LstmDescriptor& descriptor, const Site& site) {
     return site.outputs[slot] && site.output(slot).GetNumDimensions() == 3;
   };
   const Values lstm =
-      Lstm(descriptor, site)
+      Lstm(descriptor, by_gate(site))
           .run(swap_layout(site.input()), site.input(1), site.input(2), has_time(1));
   const Value all = swap_layout(lstm[all_outputs]);
   return {has_time(0) ? all : lstm[last_output],
@@ -198,26 +227,33 @@ using namespace ulna::compat;
 
 IConnectableLayer* INetwork::AddLstmLayer(const LstmDescriptor& descriptor,
                                           const LstmInputParams& params, const char* name) {
-  return network_of(this).add(name, 3, 4, std::bind_front(one_step, descriptor),
-                              lstm_constants(params));
+  return network_of(this).add({LayerType::Lstm, descriptor}, name, 3, 4,
+                              std::bind_front(one_step, descriptor),
+                              lstm_constants(descriptor, params));
 }
 
 IConnectableLayer* INetwork::AddQLstmLayer(const QLstmDescriptor& descriptor,
                                            const LstmInputParams& params, const char* name) {
-  return network_of(this).add(name, 3, 3, std::bind_front(one_q_step, descriptor),
-                              lstm_constants(params));
+  return network_of(this).add({LayerType::QLstm, descriptor}, name, 3, 3,
+                              std::bind_front(one_q_step, descriptor),
+                              lstm_constants(descriptor, params));
 }
 
 IConnectableLayer* INetwork::AddUnidirectionalSequenceLstmLayer(
     const UnidirectionalSequenceLstmDescriptor& descriptor, const LstmInputParams& params,
     const char* name) {
-  return network_of(this).add(name, 3, 3, std::bind_front(every_step, descriptor),
-                              lstm_constants(params));
+  return network_of(this).add({LayerType::UnidirectionalSequenceLstm, descriptor}, name, 3, 3,
+                              std::bind_front(every_step, descriptor),
+                              lstm_constants(descriptor, params));
 }
 
 IConnectableLayer* INetwork::AddQuantizedLstmLayer(const QuantizedLstmInputParams& params,
                                                    const char* name) {
-  return network_of(this).add(name, 3, 2, one_quantized_step, gate_constants(params));
+  std::vector<const ConstTensor*> constants;
+  for (const auto weights : quantized_lstm_weights) {
+    constants.push_back(params.*weights);
+  }
+  return network_of(this).add(LayerType::QuantizedLstm, name, 3, 2, one_quantized_step, constants);
 }
 
 }  // namespace armnn

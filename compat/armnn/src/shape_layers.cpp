@@ -153,7 +153,7 @@ IConnectableLayer* INetwork::AddReshapeLayer(const ReshapeDescriptor& descriptor
   const auto write = [descriptor](const Site& site) {
     return site.graph.reshape(site.input(), integers(to_ulna(descriptor.m_TargetShape)));
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, {LayerType::Reshape, descriptor}, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddTransposeLayer(const TransposeDescriptor& descriptor,
@@ -161,52 +161,59 @@ IConnectableLayer* INetwork::AddTransposeLayer(const TransposeDescriptor& descri
   const auto write = [descriptor](const Site& site) {
     return site.graph.transpose(site.input(), integers(descriptor.m_DimMappings));
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, {LayerType::Transpose, descriptor}, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddPermuteLayer(const PermuteDescriptor& descriptor,
                                              const char* name) {
-  return add_layer(this, name, 1, std::bind_front(permute, descriptor));
+  return add_layer(this, {LayerType::Permute, descriptor}, name, 1,
+                   std::bind_front(permute, descriptor));
 }
 
 IConnectableLayer* INetwork::AddPadLayer(const PadDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, 1, std::bind_front(pad, descriptor));
+  return add_layer(this, {LayerType::Pad, descriptor}, name, 1, std::bind_front(pad, descriptor));
 }
 
 IConnectableLayer* INetwork::AddSpaceToBatchNdLayer(const SpaceToBatchNdDescriptor& descriptor,
                                                     const char* name) {
-  return add_layer(this, name, 1, std::bind_front(space_to_batch, descriptor));
+  return add_layer(this, {LayerType::SpaceToBatchNd, descriptor}, name, 1,
+                   std::bind_front(space_to_batch, descriptor));
 }
 
 IConnectableLayer* INetwork::AddBatchToSpaceNdLayer(const BatchToSpaceNdDescriptor& descriptor,
                                                     const char* name) {
-  return add_layer(this, name, 1, std::bind_front(batch_to_space, descriptor));
+  return add_layer(this, {LayerType::BatchToSpaceNd, descriptor}, name, 1,
+                   std::bind_front(batch_to_space, descriptor));
 }
 
 IConnectableLayer* INetwork::AddSpaceToDepthLayer(const SpaceToDepthDescriptor& descriptor,
                                                   const char* name) {
-  return add_layer(this, name, 1, std::bind_front(move_blocks, "SpaceToDepth", descriptor));
+  return add_layer(this, {LayerType::SpaceToDepth, descriptor}, name, 1,
+                   std::bind_front(move_blocks, "SpaceToDepth", descriptor));
 }
 
 IConnectableLayer* INetwork::AddDepthToSpaceLayer(const DepthToSpaceDescriptor& descriptor,
                                                   const char* name) {
-  return add_layer(this, name, 1, std::bind_front(move_blocks, "DepthToSpace", descriptor));
+  return add_layer(this, {LayerType::DepthToSpace, descriptor}, name, 1,
+                   std::bind_front(move_blocks, "DepthToSpace", descriptor));
 }
 
 IConnectableLayer* INetwork::AddChannelShuffleLayer(const ChannelShuffleDescriptor& descriptor,
                                                     const char* name) {
-  return add_layer(this, name, 1, std::bind_front(shuffle_channels, descriptor));
+  return add_layer(this, {LayerType::ChannelShuffle, descriptor}, name, 1,
+                   std::bind_front(shuffle_channels, descriptor));
 }
 
 IConnectableLayer* INetwork::AddFillLayer(const FillDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, 1, std::bind_front(fill_output, descriptor));
+  return add_layer(this, {LayerType::Fill, descriptor}, name, 1,
+                   std::bind_front(fill_output, descriptor));
 }
 
 IConnectableLayer* INetwork::AddTileLayer(const TileDescriptor& descriptor, const char* name) {
   const auto write = [descriptor](const Site& site) {
     return site.op("Tile", {site.input(), site.list(integers(descriptor.m_Multiples))});
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, {LayerType::Tile, descriptor}, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddBroadcastToLayer(const BroadcastToDescriptor& descriptor,
@@ -215,21 +222,21 @@ IConnectableLayer* INetwork::AddBroadcastToLayer(const BroadcastToDescriptor& de
     const ulna::Shape shape = to_ulna(descriptor.m_BroadcastToShape);
     return site.op("Expand", {site.input(), site.list(integers(shape))});
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, {LayerType::BroadcastTo, descriptor}, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddShapeLayer(const char* name) {
   const auto write = [](const Site& site) {
     return site.cast(site.list(integers(site.shape())), ulna::DataType::int32);
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, LayerType::Shape, name, 1, write);
 }
 
 IConnectableLayer* INetwork::AddRankLayer(const char* name) {
   const auto write = [](const Site& site) {
     return site.cast(site.list({site.shape().rank()}), ulna::DataType::int32);
   };
-  return add_layer(this, name, 1, write);
+  return add_layer(this, LayerType::Rank, name, 1, write);
 }
 
 }  // namespace armnn

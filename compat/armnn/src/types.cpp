@@ -125,6 +125,14 @@ Status OriginsDescriptor::SetViewOriginCoord(uint32_t view, uint32_t axis, uint3
   return Status::Success;
 }
 
+const char* GetLayerTypeAsCString(LayerType type) {
+#define X(name) #name,
+  static constexpr const char* names[] = {LIST_OF_LAYER_TYPE};
+#undef X
+  const auto index = static_cast<size_t>(type);
+  return index < std::size(names) ? names[index] : "Unknown";
+}
+
 Compute ParseComputeDevice(const char* name) {
   for (const Compute compute : {Compute::CpuRef, Compute::CpuAcc, Compute::GpuAcc}) {
     if (std::string_view(name) == GetComputeDeviceAsCString(compute)) {

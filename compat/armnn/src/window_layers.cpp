@@ -96,10 +96,10 @@ Value normalize_instances(const armnn::InstanceNormalizationDescriptor& descript
   return is_first ? y : to_channels_last(site, y);
 }
 
-/// Its constants are the mean, the variance, gamma and beta.
+/// Its constants are the mean, the variance, beta and gamma.
 Value normalize_batch(const armnn::BatchNormalizationDescriptor& descriptor, const Site& site) {
   const Values in = site.inputs();
-  return site.graph.batch_normalization(in[0], in[1], in[2], in[3], in[4], descriptor.m_Eps,
+  return site.graph.batch_normalization(in[0], in[1], in[2], in[4], in[3], descriptor.m_Eps,
                                         to_ulna(descriptor.m_DataLayout));
 }
 
@@ -129,70 +129,88 @@ using namespace ulna::compat;
 
 IConnectableLayer* INetwork::AddPooling2dLayer(const Pooling2dDescriptor& descriptor,
                                                const char* name) {
-  return add_layer(this, name, 1, std::bind_front(pool_2d, descriptor));
+  return add_layer(this, {LayerType::Pooling2d, descriptor}, name, 1,
+                   std::bind_front(pool_2d, descriptor));
 }
 
 IConnectableLayer* INetwork::AddPooling3dLayer(const Pooling3dDescriptor& descriptor,
                                                const char* name) {
-  return add_layer(this, name, 1, std::bind_front(pool_3d, descriptor));
+  return add_layer(this, {LayerType::Pooling3d, descriptor}, name, 1,
+                   std::bind_front(pool_3d, descriptor));
 }
 
 IConnectableLayer* INetwork::AddResizeLayer(const ResizeDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, 1, std::bind_front(resize, descriptor));
+  return add_layer(this, {LayerType::Resize, descriptor}, name, 1,
+                   std::bind_front(resize, descriptor));
 }
 
 IConnectableLayer* INetwork::AddResizeBilinearLayer(const ResizeBilinearDescriptor& descriptor,
                                                     const char* name) {
-  return AddResizeLayer(
-      {descriptor.m_TargetWidth, descriptor.m_TargetHeight, ResizeMethod::Bilinear,
-       descriptor.m_DataLayout, descriptor.m_AlignCorners, descriptor.m_HalfPixelCenters},
-      name);
+  ResizeDescriptor general;
+  general.m_TargetWidth = descriptor.m_TargetWidth;
+  general.m_TargetHeight = descriptor.m_TargetHeight;
+  general.m_Method = ResizeMethod::Bilinear;
+  general.m_DataLayout = descriptor.m_DataLayout;
+  general.m_AlignCorners = descriptor.m_AlignCorners;
+  general.m_HalfPixelCenters = descriptor.m_HalfPixelCenters;
+  return AddResizeLayer(general, name);
 }
 
 IConnectableLayer* INetwork::AddNormalizationLayer(const NormalizationDescriptor& descriptor,
                                                    const char* name) {
-  return add_layer(this, name, 1, std::bind_front(normalize_locally, descriptor));
+  return add_layer(this, {LayerType::Normalization, descriptor}, name, 1,
+                   std::bind_front(normalize_locally, descriptor));
 }
 
 IConnectableLayer* INetwork::AddL2NormalizationLayer(const L2NormalizationDescriptor& descriptor,
                                                      const char* name) {
-  return add_layer(this, name, 1, std::bind_front(normalize_l2, descriptor));
+  return add_layer(this, {LayerType::L2Normalization, descriptor}, name, 1,
+                   std::bind_front(normalize_l2, descriptor));
 }
 
 IConnectableLayer* INetwork::AddInstanceNormalizationLayer(
     const InstanceNormalizationDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, 1, std::bind_front(normalize_instances, descriptor));
+  return add_layer(this, {LayerType::InstanceNormalization, descriptor}, name, 1,
+                   std::bind_front(normalize_instances, descriptor));
 }
 
 IConnectableLayer* INetwork::AddBatchNormalizationLayer(
     const BatchNormalizationDescriptor& descriptor, const ConstTensor& mean,
     const ConstTensor& variance, const ConstTensor& beta, const ConstTensor& gamma,
     const char* name) {
-  return add_layer(this, name, 1, std::bind_front(normalize_batch, descriptor),
-                   {&mean, &variance, &gamma, &beta});
+  return add_layer(this, {LayerType::BatchNormalization, descriptor}, name, 1,
+                   std::bind_front(normalize_batch, descriptor), {&mean, &variance, &beta, &gamma});
 }
 
 IConnectableLayer* INetwork::AddSoftmaxLayer(const SoftmaxDescriptor& descriptor,
                                              const char* name) {
-  return add_layer(this, name, 1, std::bind_front(softmax, "Softmax", descriptor));
+  return add_layer(this, {LayerType::Softmax, descriptor}, name, 1,
+                   std::bind_front(softmax, "Softmax", descriptor));
 }
 
 IConnectableLayer* INetwork::AddLogSoftmaxLayer(const LogSoftmaxDescriptor& descriptor,
                                                 const char* name) {
-  return add_layer(this, name, 1, std::bind_front(softmax, "LogSoftmax", descriptor));
+  return add_layer(this, {LayerType::LogSoftmax, descriptor}, name, 1,
+                   std::bind_front(softmax, "LogSoftmax", descriptor));
 }
 
 IConnectableLayer* INetwork::AddReduceLayer(const ReduceDescriptor& descriptor, const char* name) {
-  return add_layer(this, name, 1, std::bind_front(reduce, descriptor));
+  return add_layer(this, {LayerType::Reduce, descriptor}, name, 1,
+                   std::bind_front(reduce, descriptor));
 }
 
 IConnectableLayer* INetwork::AddMeanLayer(const MeanDescriptor& descriptor, const char* name) {
-  return AddReduceLayer({descriptor.m_KeepDims, descriptor.m_Axis, ReduceOperation::Mean}, name);
+  ReduceDescriptor general;
+  general.m_KeepDims = descriptor.m_KeepDims;
+  general.m_vAxis = descriptor.m_Axis;
+  general.m_ReduceOperation = ReduceOperation::Mean;
+  return add_layer(this, {LayerType::Mean, descriptor}, name, 1, std::bind_front(reduce, general));
 }
 
 IConnectableLayer* INetwork::AddArgMinMaxLayer(const ArgMinMaxDescriptor& descriptor,
                                                const char* name) {
-  return add_layer(this, name, 1, std::bind_front(find_extreme, descriptor));
+  return add_layer(this, {LayerType::ArgMinMax, descriptor}, name, 1,
+                   std::bind_front(find_extreme, descriptor));
 }
 
 }  // namespace armnn

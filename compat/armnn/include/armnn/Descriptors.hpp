@@ -12,7 +12,17 @@ namespace armnn {
 /// The amounts before and after, for each axis.
 using PadList = std::vector<std::pair<unsigned int, unsigned int>>;
 
-struct ActivationDescriptor {
+struct BaseDescriptor {
+  virtual ~BaseDescriptor() = default;
+  virtual bool IsNull() const { return false; }
+};
+
+/// That of a layer which has no parameters.
+struct NullDescriptor : BaseDescriptor {
+  bool IsNull() const override { return true; }
+};
+
+struct ActivationDescriptor : BaseDescriptor {
   ActivationDescriptor() = default;
   ActivationDescriptor(ActivationFunction function, float a = 0, float b = 0)
       : m_Function(function), m_A(a), m_B(b) {}
@@ -22,13 +32,13 @@ struct ActivationDescriptor {
   float m_B = 0;
 };
 
-struct ArgMinMaxDescriptor {
+struct ArgMinMaxDescriptor : BaseDescriptor {
   ArgMinMaxFunction m_Function = ArgMinMaxFunction::Min;
   int m_Axis = -1;
   DataType m_Output_Type = DataType::Signed32;
 };
 
-struct BatchMatMulDescriptor {
+struct BatchMatMulDescriptor : BaseDescriptor {
   BatchMatMulDescriptor(bool transposeX = false, bool transposeY = false, bool adjointX = false,
                         bool adjointY = false, DataLayout dataLayoutX = DataLayout::NCHW,
                         DataLayout dataLayoutY = DataLayout::NCHW)
@@ -47,12 +57,12 @@ struct BatchMatMulDescriptor {
   DataLayout m_DataLayoutY = DataLayout::NCHW;
 };
 
-struct BatchNormalizationDescriptor {
+struct BatchNormalizationDescriptor : BaseDescriptor {
   float m_Eps = 1e-4F;
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct BatchToSpaceNdDescriptor {
+struct BatchToSpaceNdDescriptor : BaseDescriptor {
   BatchToSpaceNdDescriptor() = default;
   BatchToSpaceNdDescriptor(std::vector<unsigned int> blockShape, PadList crops)
       : m_BlockShape(std::move(blockShape)), m_Crops(std::move(crops)) {}
@@ -62,7 +72,7 @@ struct BatchToSpaceNdDescriptor {
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct BroadcastToDescriptor {
+struct BroadcastToDescriptor : BaseDescriptor {
   BroadcastToDescriptor() = default;
   BroadcastToDescriptor(const TensorShape& broadcastToShape)
       : m_BroadcastToShape(broadcastToShape) {}
@@ -70,7 +80,7 @@ struct BroadcastToDescriptor {
   TensorShape m_BroadcastToShape;
 };
 
-struct ChannelShuffleDescriptor {
+struct ChannelShuffleDescriptor : BaseDescriptor {
   ChannelShuffleDescriptor() = default;
   ChannelShuffleDescriptor(uint32_t numGroups, uint32_t axis)
       : m_NumGroups(numGroups), m_Axis(axis) {}
@@ -79,14 +89,16 @@ struct ChannelShuffleDescriptor {
   uint32_t m_Axis = 0;
 };
 
-struct ComparisonDescriptor {
+struct ComparisonDescriptor : BaseDescriptor {
   ComparisonDescriptor() = default;
   ComparisonDescriptor(ComparisonOperation operation) : m_Operation(operation) {}
 
   ComparisonOperation m_Operation = ComparisonOperation::Equal;
 };
 
-struct Convolution2dDescriptor {
+struct Convolution2dDescriptor : BaseDescriptor {
+  uint32_t GetNumInputs() const { return m_BiasEnabled ? 3 : 2; }
+
   uint32_t m_PadLeft = 0;
   uint32_t m_PadRight = 0;
   uint32_t m_PadTop = 0;
@@ -99,7 +111,9 @@ struct Convolution2dDescriptor {
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct Convolution3dDescriptor {
+struct Convolution3dDescriptor : BaseDescriptor {
+  uint32_t GetNumInputs() const { return m_BiasEnabled ? 3 : 2; }
+
   uint32_t m_PadLeft = 0;
   uint32_t m_PadRight = 0;
   uint32_t m_PadTop = 0;
@@ -118,7 +132,7 @@ struct Convolution3dDescriptor {
 
 struct DepthwiseConvolution2dDescriptor : Convolution2dDescriptor {};
 
-struct DetectionPostProcessDescriptor {
+struct DetectionPostProcessDescriptor : BaseDescriptor {
   uint32_t m_MaxDetections = 0;
   uint32_t m_MaxClassesPerDetection = 1;
   uint32_t m_DetectionsPerClass = 1;
@@ -132,21 +146,21 @@ struct DetectionPostProcessDescriptor {
   float m_ScaleH = 0;
 };
 
-struct ElementwiseBinaryDescriptor {
+struct ElementwiseBinaryDescriptor : BaseDescriptor {
   ElementwiseBinaryDescriptor() = default;
   ElementwiseBinaryDescriptor(BinaryOperation operation) : m_Operation(operation) {}
 
   BinaryOperation m_Operation = BinaryOperation::Add;
 };
 
-struct ElementwiseUnaryDescriptor {
+struct ElementwiseUnaryDescriptor : BaseDescriptor {
   ElementwiseUnaryDescriptor() = default;
   ElementwiseUnaryDescriptor(UnaryOperation operation) : m_Operation(operation) {}
 
   UnaryOperation m_Operation = UnaryOperation::Abs;
 };
 
-struct FillDescriptor {
+struct FillDescriptor : BaseDescriptor {
   FillDescriptor() = default;
   FillDescriptor(float value) : m_Value(value) {}
 
@@ -154,32 +168,34 @@ struct FillDescriptor {
 };
 
 /// The weights are [inputs, outputs], unless they are transposed.
-struct FullyConnectedDescriptor {
+struct FullyConnectedDescriptor : BaseDescriptor {
+  uint32_t GetNumInputs() const { return m_BiasEnabled ? 3 : 2; }
+
   bool m_BiasEnabled = false;
   bool m_TransposeWeightMatrix = false;
   bool m_ConstantWeights = true;
 };
 
-struct GatherDescriptor {
+struct GatherDescriptor : BaseDescriptor {
   GatherDescriptor() = default;
   GatherDescriptor(int32_t axis) : m_Axis(axis) {}
 
   int32_t m_Axis = 0;
 };
 
-struct InstanceNormalizationDescriptor {
+struct InstanceNormalizationDescriptor : BaseDescriptor {
   float m_Gamma = 1;
   float m_Beta = 0;
   float m_Eps = 1e-12F;
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct L2NormalizationDescriptor {
+struct L2NormalizationDescriptor : BaseDescriptor {
   float m_Eps = 1e-12F;
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct LogicalBinaryDescriptor {
+struct LogicalBinaryDescriptor : BaseDescriptor {
   LogicalBinaryDescriptor() = default;
   LogicalBinaryDescriptor(LogicalBinaryOperation operation) : m_Operation(operation) {}
 
@@ -187,7 +203,7 @@ struct LogicalBinaryDescriptor {
 };
 
 /// The activation is 0 for none, 1 for ReLU, 3 for ReLU6, 4 for tanh or 6 for the sigmoid.
-struct LstmDescriptor {
+struct LstmDescriptor : BaseDescriptor {
   uint32_t m_ActivationFunc = 1;
   float m_ClippingThresCell = 0;
   float m_ClippingThresProj = 0;
@@ -205,7 +221,7 @@ struct LstmDescriptor {
 };
 
 /// No axis means all of them.
-struct MeanDescriptor {
+struct MeanDescriptor : BaseDescriptor {
   MeanDescriptor() = default;
   MeanDescriptor(std::vector<unsigned int> axis, bool keepDims)
       : m_Axis(std::move(axis)), m_KeepDims(keepDims) {}
@@ -214,7 +230,7 @@ struct MeanDescriptor {
   bool m_KeepDims = false;
 };
 
-struct NormalizationDescriptor {
+struct NormalizationDescriptor : BaseDescriptor {
   NormalizationAlgorithmChannel m_NormChannelType = NormalizationAlgorithmChannel::Across;
   NormalizationAlgorithmMethod m_NormMethodType = NormalizationAlgorithmMethod::LocalBrightness;
   uint32_t m_NormSize = 0;
@@ -225,7 +241,7 @@ struct NormalizationDescriptor {
 };
 
 /// For a quantised tensor, the value is a stored one.
-struct PadDescriptor {
+struct PadDescriptor : BaseDescriptor {
   PadDescriptor() = default;
   PadDescriptor(PadList padList, float padValue = 0,
                 PaddingMode paddingMode = PaddingMode::Constant)
@@ -237,7 +253,7 @@ struct PadDescriptor {
 };
 
 /// Axis i of the input becomes axis m_DimMappings[i].
-struct PermuteDescriptor {
+struct PermuteDescriptor : BaseDescriptor {
   PermuteDescriptor() = default;
   PermuteDescriptor(PermutationVector dimMappings) : m_DimMappings(std::move(dimMappings)) {}
 
@@ -245,7 +261,7 @@ struct PermuteDescriptor {
 };
 
 /// With strides of 0 it takes the whole image.
-struct Pooling2dDescriptor {
+struct Pooling2dDescriptor : BaseDescriptor {
   PoolingAlgorithm m_PoolType = PoolingAlgorithm::Max;
   uint32_t m_PadLeft = 0;
   uint32_t m_PadRight = 0;
@@ -260,7 +276,7 @@ struct Pooling2dDescriptor {
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct Pooling3dDescriptor {
+struct Pooling3dDescriptor : BaseDescriptor {
   PoolingAlgorithm m_PoolType = PoolingAlgorithm::Max;
   uint32_t m_PadLeft = 0;
   uint32_t m_PadRight = 0;
@@ -279,7 +295,15 @@ struct Pooling3dDescriptor {
   DataLayout m_DataLayout = DataLayout::NCDHW;
 };
 
-struct QLstmDescriptor {
+struct PreCompiledDescriptor : BaseDescriptor {
+  PreCompiledDescriptor(unsigned int numInputSlots = 1, unsigned int numOutputSlots = 1)
+      : m_NumInputSlots(numInputSlots), m_NumOutputSlots(numOutputSlots) {}
+
+  unsigned int m_NumInputSlots;
+  unsigned int m_NumOutputSlots;
+};
+
+struct QLstmDescriptor : BaseDescriptor {
   float m_CellClip = 0;
   float m_ProjectionClip = 0;
   bool m_CifgEnabled = true;
@@ -294,20 +318,20 @@ struct QLstmDescriptor {
   float m_HiddenStateScale = 0;
 };
 
-struct ReduceDescriptor {
+struct ReduceDescriptor : BaseDescriptor {
   bool m_KeepDims = false;
   std::vector<uint32_t> m_vAxis;
   ReduceOperation m_ReduceOperation = ReduceOperation::Sum;
 };
 
-struct ReshapeDescriptor {
+struct ReshapeDescriptor : BaseDescriptor {
   ReshapeDescriptor() = default;
   ReshapeDescriptor(const TensorShape& targetShape) : m_TargetShape(targetShape) {}
 
   TensorShape m_TargetShape;
 };
 
-struct ResizeDescriptor {
+struct ResizeDescriptor : BaseDescriptor {
   uint32_t m_TargetWidth = 0;
   uint32_t m_TargetHeight = 0;
   ResizeMethod m_Method = ResizeMethod::NearestNeighbor;
@@ -316,7 +340,7 @@ struct ResizeDescriptor {
   bool m_HalfPixelCenters = false;
 };
 
-struct ResizeBilinearDescriptor {
+struct ResizeBilinearDescriptor : BaseDescriptor {
   uint32_t m_TargetWidth = 0;
   uint32_t m_TargetHeight = 0;
   DataLayout m_DataLayout = DataLayout::NCHW;
@@ -325,7 +349,7 @@ struct ResizeBilinearDescriptor {
 };
 
 /// Without an input, the first operand is the shape of a tensor of zeros.
-struct ScatterNdDescriptor {
+struct ScatterNdDescriptor : BaseDescriptor {
   ScatterNdDescriptor() = default;
   ScatterNdDescriptor(ScatterNdFunction function, bool inputEnabled = true)
       : m_Function(function), m_InputEnabled(inputEnabled) {}
@@ -334,7 +358,7 @@ struct ScatterNdDescriptor {
   bool m_InputEnabled = true;
 };
 
-struct SliceDescriptor {
+struct SliceDescriptor : BaseDescriptor {
   SliceDescriptor() = default;
   SliceDescriptor(std::vector<unsigned int> begin, std::vector<unsigned int> size)
       : m_Begin(std::move(begin)), m_Size(std::move(size)) {}
@@ -343,12 +367,12 @@ struct SliceDescriptor {
   std::vector<unsigned int> m_Size;
 };
 
-struct SoftmaxDescriptor {
+struct SoftmaxDescriptor : BaseDescriptor {
   float m_Beta = 1;
   int m_Axis = -1;
 };
 
-struct SpaceToBatchNdDescriptor {
+struct SpaceToBatchNdDescriptor : BaseDescriptor {
   SpaceToBatchNdDescriptor() = default;
   SpaceToBatchNdDescriptor(std::vector<unsigned int> blockShape, PadList padList)
       : m_BlockShape(std::move(blockShape)), m_PadList(std::move(padList)) {}
@@ -358,7 +382,7 @@ struct SpaceToBatchNdDescriptor {
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct SpaceToDepthDescriptor {
+struct SpaceToDepthDescriptor : BaseDescriptor {
   SpaceToDepthDescriptor() = default;
   SpaceToDepthDescriptor(unsigned int blockSize, DataLayout dataLayout)
       : m_BlockSize(blockSize), m_DataLayout(dataLayout) {}
@@ -367,7 +391,7 @@ struct SpaceToDepthDescriptor {
   DataLayout m_DataLayout = DataLayout::NHWC;
 };
 
-struct StackDescriptor {
+struct StackDescriptor : BaseDescriptor {
   StackDescriptor() = default;
   StackDescriptor(uint32_t axis, uint32_t numInputs, const TensorShape& inputShape)
       : m_Axis(axis), m_NumInputs(numInputs), m_InputShape(inputShape) {}
@@ -377,7 +401,7 @@ struct StackDescriptor {
   TensorShape m_InputShape;
 };
 
-struct StridedSliceDescriptor {
+struct StridedSliceDescriptor : BaseDescriptor {
   StridedSliceDescriptor() = default;
   StridedSliceDescriptor(std::vector<int> begin, std::vector<int> end, std::vector<int> stride)
       : m_Begin(std::move(begin)), m_End(std::move(end)), m_Stride(std::move(stride)) {}
@@ -393,7 +417,7 @@ struct StridedSliceDescriptor {
   DataLayout m_DataLayout = DataLayout::NCHW;
 };
 
-struct TileDescriptor {
+struct TileDescriptor : BaseDescriptor {
   TileDescriptor() = default;
   TileDescriptor(std::vector<uint32_t> multiples) : m_Multiples(std::move(multiples)) {}
 
@@ -401,14 +425,14 @@ struct TileDescriptor {
 };
 
 /// Axis i of the result is axis m_DimMappings[i] of the input.
-struct TransposeDescriptor {
+struct TransposeDescriptor : BaseDescriptor {
   TransposeDescriptor() = default;
   TransposeDescriptor(PermutationVector dimMappings) : m_DimMappings(std::move(dimMappings)) {}
 
   PermutationVector m_DimMappings{};
 };
 
-struct TransposeConvolution2dDescriptor {
+struct TransposeConvolution2dDescriptor : BaseDescriptor {
   uint32_t m_PadLeft = 0;
   uint32_t m_PadRight = 0;
   uint32_t m_PadTop = 0;
@@ -422,7 +446,7 @@ struct TransposeConvolution2dDescriptor {
 };
 
 /// Where each input of a concatenation starts in its result.
-class OriginsDescriptor {
+class OriginsDescriptor : public BaseDescriptor {
  public:
   OriginsDescriptor(uint32_t views = 0, uint32_t rank = 4)
       : rank_(rank), origins_(views, std::vector<uint32_t>(rank)) {}
@@ -441,7 +465,7 @@ class OriginsDescriptor {
 };
 
 /// Where each output of a splitter starts in its input, and its size.
-class ViewsDescriptor {
+class ViewsDescriptor : public BaseDescriptor {
  public:
   ViewsDescriptor(uint32_t views = 0, uint32_t rank = 4)
       : origins_(views, rank), sizes_(views, rank) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <ostream>
 #include <string>
@@ -9,11 +10,13 @@
 #include <armnn/BackendOptions.hpp>
 #include <armnn/Descriptors.hpp>
 #include <armnn/IProfiler.hpp>
+#include <armnn/IStrategy.hpp>
 #include <armnn/Logging.hpp>
 #include <armnn/LstmParams.hpp>
 #include <armnn/Optional.hpp>
 #include <armnn/QuantizedLstmParams.hpp>
 #include <armnn/Tensor.hpp>
+#include <armnn/backends/TensorHandle.hpp>
 
 namespace armnn {
 
@@ -25,6 +28,12 @@ class IInputSlot {
   virtual IOutputSlot* GetConnection() const = 0;
   virtual IConnectableLayer& GetOwningIConnectableLayer() const = 0;
   virtual unsigned int GetSlotIndex() const = 0;
+
+  /// That of its connection, unless it has been given one of its own, with another shape.
+  virtual const TensorInfo& GetTensorInfo() const = 0;
+  virtual void SetTensorInfo(const TensorInfo& info) = 0;
+  virtual bool IsTensorInfoSet() const = 0;
+  virtual bool IsTensorInfoOverridden() const = 0;
 
  protected:
   ~IInputSlot() = default;
@@ -60,6 +69,18 @@ class IConnectableLayer {
   virtual IInputSlot& GetInputSlot(unsigned int index) const = 0;
   virtual IOutputSlot& GetOutputSlot(unsigned int index) const = 0;
 
+  virtual LayerType GetType() const = 0;
+  /// The descriptor of its type, or a NullDescriptor.
+  virtual const BaseDescriptor& GetParameters() const = 0;
+  virtual void ExecuteStrategy(IStrategy& strategy) const = 0;
+
+  /// The tensors that it was given. Those that it does without are null.
+  using ConstantTensors = std::vector<std::reference_wrapper<std::shared_ptr<ConstTensorHandle>>>;
+  using ImmutableConstantTensors =
+      std::vector<std::reference_wrapper<const std::shared_ptr<ConstTensorHandle>>>;
+  virtual ConstantTensors GetConstantTensorsByRef() = 0;
+  virtual ImmutableConstantTensors GetConstantTensorsByRef() const = 0;
+
  protected:
   ~IConnectableLayer() = default;
 };
@@ -76,6 +97,7 @@ class INetwork {
 
   /// To the log, as `info`.
   Status PrintGraph();
+  void ExecuteStrategy(IStrategy& strategy) const;
 
   IConnectableLayer* AddInputLayer(LayerBindingId id, const char* name = nullptr);
   IConnectableLayer* AddOutputLayer(LayerBindingId id, const char* name = nullptr);
@@ -198,7 +220,8 @@ class INetwork {
   IConnectableLayer* AddQuantizedLstmLayer(const QuantizedLstmInputParams& params,
                                            const char* name = nullptr);
 
-  // From the 20.x releases. Depthwise weights are [multiplier, channels, height, width] here.
+  // From the 20.x releases. Weights become Constant layers, and those of a depthwise layer are
+  // [multiplier, channels, height, width] here.
   IConnectableLayer* AddConvolution2dLayer(const Convolution2dDescriptor& descriptor,
                                            const ConstTensor& weights,
                                            const Optional<ConstTensor>& bias,
@@ -241,6 +264,8 @@ class IOptimizedNetwork {
   virtual size_t GetNumInputs() const = 0;
   virtual size_t GetNumOutputs() const = 0;
   virtual const std::shared_ptr<IProfiler>& GetProfiler() const = 0;
+  /// Shows the layers with every shape known, as they are before Ulna fuses them.
+  virtual void ExecuteStrategy(IStrategy& strategy) const = 0;
 
  protected:
   virtual ~IOptimizedNetwork() = default;

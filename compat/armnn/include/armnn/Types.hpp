@@ -9,6 +9,7 @@
 #include <armnn/BackendId.hpp>
 #include <armnn/Deprecated.hpp>
 #include <armnn/Exceptions.hpp>
+#include <armnn/LayerType.hpp>
 #include <armnn/utility/Assert.hpp>
 #include <armnn/utility/IgnoreUnused.hpp>
 
@@ -45,6 +46,8 @@ enum class MemorySource : uint32_t {
   DmaBufProtected = 4,
   Gralloc = 8,
 };
+
+using MemorySourceFlags = unsigned int;
 
 enum class ActivationFunction {
   Sigmoid,

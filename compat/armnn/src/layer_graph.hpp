@@ -1,0 +1,21 @@
+#pragma once
+
+#include <list>
+
+#include "layer.hpp"
+
+namespace ulna::compat {
+
+/// A layer keeps its address, even if it moves to another list.
+using Layers = std::list<Layer>;
+
+/// The inputs, then each layer after those that it reads, and then the outputs. Throws for a cycle,
+/// or a connection to another network.
+std::vector<const Layer*> in_order(const Layers& layers);
+
+/// The copies have the same guids, and share the constants.
+Layers copy_of(const Layers& layers);
+
+void show_layers(const Layers& layers, armnn::IStrategy& strategy);
+
+}  // namespace ulna::compat
