@@ -1,7 +1,7 @@
 #!/bin/bash
 # Fuzzes the readers under AddressSanitizer and UndefinedBehaviorSanitizer.
 #
-#   scripts/fuzz.sh [SECONDS [TARGET...]]    by default 1200, and tflite onnx saved npy
+#   scripts/fuzz.sh [SECONDS [TARGET...]]    by default 1200, and tflite onnx saved npy armnn
 #
 # Logs and findings go to build/fuzz. Once a finding is fixed, it belongs in tests/fuzz/findings.
 set -euo pipefail
@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 seconds=${1:-1200}
 targets=("${@:2}")
 if ((${#targets[@]} == 0)); then
-  targets=(tflite onnx saved npy)
+  targets=(tflite onnx saved npy armnn)
 fi
 
 if grep -q avx512 /proc/cpuinfo; then
@@ -26,6 +26,8 @@ cmake --build --preset dev
 env -u ULNA_TEST_DATA ULNA_FUZZ_CORPUS="$PWD/build/fuzz/corpus" PYTHONPATH=build/dev/python:tests/fuzz \
   .venv/bin/python -m pytest -q -p collect_seeds --ignore tests/python/test_onnx_nodes.py \
   tests/python/test_{onnx,tflite}_*.py
+mkdir -p build/fuzz/corpus/armnn
+build/dev/tests/armnn/portable_on_ulna CpuAcc --write build/fuzz/corpus/armnn > /dev/null
 
 cd build/fuzz
 printf '%s\n' "${targets[@]}" | xargs -I TARGET --max-procs="$(nproc)" sh -c \

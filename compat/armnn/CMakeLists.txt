@@ -6,7 +6,8 @@ target_include_directories(ulna_armnn PUBLIC
                            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ulna-armnn>)
 target_link_libraries(ulna_armnn PRIVATE ulna_support ${CMAKE_DL_LIBS} PUBLIC ulna::ulna)
-target_include_directories(ulna_armnn SYSTEM PRIVATE ${ULNA_INCLUDE_opencl_c_headers})
+target_include_directories(ulna_armnn SYSTEM PRIVATE ${ULNA_INCLUDE_opencl_c_headers}
+                           ${ULNA_INCLUDE_libflatbuffers_dev})
 
 # Arm NN's headers mark nothing for export, so the namespaces decide.
 set_target_properties(ulna_armnn PROPERTIES CXX_VISIBILITY_PRESET default)
@@ -18,6 +19,6 @@ if(ULNA_BUILD_CLI)
   add_executable(ExecuteNetwork execute_network/main.cpp execute_network/execute.cpp)
   set_target_properties(ExecuteNetwork PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   ulna_require_header(ExecuteNetwork CLI/CLI.hpp libcli11-dev)
-  target_link_libraries(ExecuteNetwork PRIVATE ulna_support ulna::ulna)
+  target_link_libraries(ExecuteNetwork PRIVATE ulna_support ulna::armnn)
   set_source_files_properties(execute_network/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

@@ -1,14 +1,17 @@
-# `portable` uses only what Arm NN 20.08 has, so that tests/python/test_armnn.py can hold the two
-# against each other.
+# `portable` builds against Arm NN 20.08 and 23.08 too, so that tests/python/test_armnn.py can hold
+# Ulna against the one that is installed.
 add_executable(portable_on_ulna portable.cpp)
 target_link_libraries(portable_on_ulna PRIVATE ulna::armnn)
 target_compile_options(portable_on_ulna PRIVATE -O0)
 
 find_library(ULNA_ARMNN armnn)
 find_library(ULNA_ARMNN_PARSER armnnTfLiteParser)
-if(ULNA_ARMNN AND ULNA_ARMNN_PARSER)
+find_library(ULNA_ARMNN_SERIALIZER armnnSerializer)
+if(ULNA_ARMNN AND ULNA_ARMNN_PARSER AND ULNA_ARMNN_SERIALIZER)
   add_executable(portable_on_armnn portable.cpp)
-  target_link_libraries(portable_on_armnn PRIVATE ${ULNA_ARMNN} ${ULNA_ARMNN_PARSER})
+  target_link_libraries(portable_on_armnn PRIVATE ${ULNA_ARMNN} ${ULNA_ARMNN_PARSER}
+                        ${ULNA_ARMNN_SERIALIZER})
+  target_compile_definitions(portable_on_armnn PRIVATE ON_ARMNN)
   target_compile_options(portable_on_armnn PRIVATE -O0 -Wno-deprecated-declarations)
   set_target_properties(portable_on_armnn PROPERTIES CXX_STANDARD 14 EXPORT_COMPILE_COMMANDS OFF)
 endif()

@@ -49,7 +49,13 @@ struct Array {
     return result;
   }
 
-  ConstTensor tensor() const { return {info, bytes.data()}; }
+  ConstTensor tensor() const {
+    TensorInfo described = info;
+#if ARMNN_MAJOR_VERSION >= 33
+    described.SetConstant();
+#endif
+    return {described, bytes.data()};
+  }
 
   TensorInfo info;
   std::vector<uint8_t> bytes;
@@ -76,14 +82,13 @@ inline INetworkPtr build(const AddLayer& add, const std::vector<Array>& inputs,
   return network;
 }
 
-inline std::vector<Array> run(const BackendId& backend, const AddLayer& add,
+inline std::vector<Array> run(const BackendId& backend, const INetwork& network,
                               const std::vector<Array>& inputs,
                               const std::vector<TensorInfo>& outputs) {
   const IRuntimePtr runtime = IRuntime::Create(IRuntime::CreationOptions());
   NetworkId id = 0;
   std::string message;
-  IOptimizedNetworkPtr optimized =
-      Optimize(*build(add, inputs, outputs), {backend}, runtime->GetDeviceSpec());
+  IOptimizedNetworkPtr optimized = Optimize(network, {backend}, runtime->GetDeviceSpec());
   if (runtime->LoadNetwork(id, std::move(optimized), message) != Status::Success) {
     throw Exception(message);
   }
@@ -100,6 +105,12 @@ inline std::vector<Array> run(const BackendId& backend, const AddLayer& add,
     throw Exception("the run failed");
   }
   return results;
+}
+
+inline std::vector<Array> run(const BackendId& backend, const AddLayer& add,
+                              const std::vector<Array>& inputs,
+                              const std::vector<TensorInfo>& outputs) {
+  return run(backend, *build(add, inputs, outputs), inputs, outputs);
 }
 
 }  // namespace one_layer

@@ -1,20 +1,34 @@
-// Builds against Arm NN 20.08 and against Ulna, and prints a line for each result.
+// Builds against Arm NN 20.08, 23.08 and Ulna, and prints a line for each result.
 //
-//   portable BACKEND          networks of one layer, of each type
-//   portable BACKEND MODEL    a .tflite model
+//   portable BACKEND                  networks of one layer, of each type
+//   portable BACKEND --write FOLDER   the same, and writes each to a .armnn file
+//   portable BACKEND --read FOLDER    the same, from those of the files that are there
+//   portable BACKEND MODEL            a .tflite model
 
+#include <armnnDeserializer/IDeserializer.hpp>
+#include <armnnSerializer/ISerializer.hpp>
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
+#include <armnnUtils/Permute.hpp>
 #include <deque>
+#include <fstream>
 #include <iostream>
 #include <random>
 
 #include "one_layer.hpp"
+
+// 23.08 has dropped some forms of 20.08, and Ulna has those of both.
+#define HAS_23_08 (ARMNN_MAJOR_VERSION >= 33)
+#if !HAS_23_08 || !defined(ON_ARMNN)
+#define HAS_20_08
+#endif
 
 namespace {
 
 using namespace one_layer;
 
 BackendId backend;
+std::string mode;
+std::string folder;
 std::mt19937 generator;
 
 Array noise(const TensorInfo& info, float low = -1) {
@@ -40,7 +54,22 @@ void print(const std::string& name, const Array& result) {
 void show(const std::string& name, const AddLayer& add, const std::vector<Array>& inputs,
           const std::vector<TensorInfo>& outputs, size_t first_shown = 0) {
   try {
-    const std::vector<Array> results = run(backend, add, inputs, outputs);
+    INetworkPtr network = build(add, inputs, outputs);
+    const std::string path = folder + "/" + name + ".armnn";
+    // 20.08 crashes on writing an LSTM that has an input gate but no peepholes.
+    if (mode == "--write" && (HAS_23_08 || name != "Lstm 0")) {
+      const auto serializer = armnnSerializer::ISerializer::Create();
+      serializer->Serialize(*network);
+      std::ofstream file(path, std::ios::binary);
+      serializer->SaveSerializedToStream(file);
+    } else if (mode == "--read") {
+      std::ifstream file(path, std::ios::binary);
+      if (!file) {
+        return;
+      }
+      network = armnnDeserializer::IDeserializer::Create()->CreateNetworkFromBinary(file);
+    }
+    const std::vector<Array> results = run(backend, *network, inputs, outputs);
     for (size_t i = first_shown; i < results.size(); ++i) {
       print(name + " " + std::to_string(i), results[i]);
     }
@@ -127,6 +156,24 @@ class Cases {
 
 #define LAYER(call) [&](INetwork& network) { return network.call; }
 
+#ifdef HAS_20_08
+#define PRODUCT(method, ...) LAYER(method(__VA_ARGS__))
+#else
+#define PRODUCT(method, descriptor, ...) \
+  [&](INetwork& network) { return with_weights(network, network.method(descriptor), __VA_ARGS__); }
+
+IConnectableLayer* with_weights(INetwork& network, IConnectableLayer* layer,
+                                const ConstTensor& weights, const Optional<ConstTensor>& bias) {
+  for (unsigned int slot = 1; slot < layer->GetNumInputSlots(); ++slot) {
+    const ConstTensor& tensor = slot == 1 ? weights : bias.value();
+    IOutputSlot& source = network.AddConstantLayer(tensor)->GetOutputSlot(0);
+    source.SetTensorInfo(tensor.GetInfo());
+    source.Connect(layer->GetInputSlot(slot));
+  }
+  return layer;
+}
+#endif
+
 void Cases::show_products() const {
   const TensorShape x = image(2, 5, 6, 3);
   const Array filter = noise(info(image(4, 2, 3, 3)));
@@ -136,13 +183,19 @@ void Cases::show_products() const {
   auto conv = window<Convolution2dDescriptor>();
   conv.m_BiasEnabled = true;
   conv.m_DilationY = 2;
-  one("Convolution2d", LAYER(AddConvolution2dLayer(conv, filter.tensor(), four)), {x},
+  one("Convolution2d", PRODUCT(AddConvolution2dLayer, conv, filter.tensor(), four), {x},
       image(2, 4, 3, 4), 0.05F);
 
-  const Array by_channel = noise(info({2, 3, 2, 3}));
+  Array by_channel = noise(info({2, 3, 2, 3}));
+#ifndef HAS_20_08
+  const Array old = by_channel;
+  armnnUtils::Permute({2, 3, 3, 2}, {3, 2, 0, 1}, old.bytes.data(), by_channel.bytes.data(),
+                      GetDataTypeSize(type_));
+  by_channel.info.SetShape({1, 2, 3, 6});
+#endif
   one("DepthwiseConvolution2d",
-      LAYER(AddDepthwiseConvolution2dLayer(window<DepthwiseConvolution2dDescriptor>(),
-                                           by_channel.tensor(), EmptyOptional())),
+      PRODUCT(AddDepthwiseConvolution2dLayer, window<DepthwiseConvolution2dDescriptor>(),
+              by_channel.tensor(), EmptyOptional()),
       {x}, image(2, 5, 3, 6), 0.05F);
 
   auto transposed = window<TransposeConvolution2dDescriptor>();
@@ -159,7 +212,7 @@ void Cases::show_products() const {
     dense.m_TransposeWeightMatrix = is_transposed;
     const Array matrix = noise(info(is_transposed ? TensorShape{4, 90} : TensorShape{90, 4}));
     one(is_transposed ? "FullyConnected transposed" : "FullyConnected",
-        LAYER(AddFullyConnectedLayer(dense, matrix.tensor(), four)), {x}, {2, 4}, 0.1F);
+        PRODUCT(AddFullyConnectedLayer, dense, matrix.tensor(), four), {x}, {2, 4}, 0.1F);
   }
 }
 
@@ -184,9 +237,13 @@ void Cases::show_windows() const {
     resize.m_HalfPixelCenters = choice / 2 == 2;
     one("Resize " + std::to_string(choice), LAYER(AddResizeLayer(resize)), {x}, image(2, 8, 4, 3));
   }
+#ifdef HAS_20_08
   auto bilinear = laid_out<ResizeBilinearDescriptor>();
   bilinear.m_TargetHeight = bilinear.m_TargetWidth = 9;
   one("ResizeBilinear", LAYER(AddResizeBilinearLayer(bilinear)), {x}, image(2, 9, 9, 3));
+#else
+  noise(info(x));  // Later cases must get the same numbers.
+#endif
 }
 
 void Cases::show_normalizations() const {
@@ -262,7 +319,11 @@ void Cases::show_elementwise() const {
   one("Maximum", LAYER(AddMaximumLayer()), {x, y}, x);
   one("Minimum", LAYER(AddMinimumLayer()), {x, y}, x);
   one("Prelu", LAYER(AddPreluLayer()), {x, y}, x);
+#ifdef HAS_20_08
   one("Abs", LAYER(AddAbsLayer()), {x}, x);
+#else
+  noise(info(x));
+#endif
   show(label("Division"), LAYER(AddDivisionLayer()), {noise(info(x)), positive}, {info(x, 0.3F)});
   if (is_real()) {
     one("Floor", LAYER(AddFloorLayer()), {x}, x);
@@ -443,6 +504,83 @@ void show_detections() {
   }
 }
 
+#if HAS_23_08
+void show_later_elementwise() {
+  const TensorInfo x = floats({2, 3, 4});
+  for (int operation = 0; operation < 8; ++operation) {
+    show("later ElementwiseBinary " + std::to_string(operation),
+         LAYER(AddElementwiseBinaryLayer(static_cast<BinaryOperation>(operation))),
+         {noise(x, 0.5F), noise(floats({1, 3, 1}), 0.5F)}, {x});
+  }
+  for (const auto operation : {UnaryOperation::Log, UnaryOperation::Sin, UnaryOperation::Ceil}) {
+    show("later ElementwiseUnary " + std::to_string(static_cast<int>(operation)),
+         LAYER(AddElementwiseUnaryLayer(operation)), {noise(x, 0.5F)}, {x});
+  }
+  const TensorInfo flags({4}, DataType::Boolean);
+  show("later Comparison, as LogicalBinary",
+       LAYER(AddLogicalBinaryLayer(LogicalBinaryOperation::LogicalOr)),
+       {{flags, {0, 0, 1, 1}}, {flags, {0, 1, 0, 1}}}, {flags});
+  show("later Cast", LAYER(AddCastLayer()), {{ints({2}), {3, -4}}}, {floats({2})});
+}
+
+void show_later_movement() {
+  const Array x = noise(floats({2, 3, 4}));
+  for (int operation = 0; operation < 5; ++operation) {
+    ReduceDescriptor reduce;
+    reduce.m_KeepDims = true;
+    reduce.m_vAxis = {1};
+    reduce.m_ReduceOperation = static_cast<ReduceOperation>(operation);
+    show("later Reduce " + std::to_string(operation), LAYER(AddReduceLayer(reduce)), {x},
+         {floats({2, 1, 4})});
+  }
+  for (const auto mode : {PaddingMode::Reflect, PaddingMode::Symmetric}) {
+    show("later Pad " + std::to_string(static_cast<int>(mode)),
+         LAYER(AddPadLayer({{{0, 1}, {2, 0}, {1, 1}}, 0, mode})), {x}, {floats({3, 5, 6})});
+  }
+  show("later Shape", LAYER(AddShapeLayer()), {x}, {ints({3})});
+  show("later ChannelShuffle", LAYER(AddChannelShuffleLayer({3, 1})), {noise(floats({1, 6, 2, 1}))},
+       {floats({1, 6, 2, 1})});
+  show("later GatherNd", LAYER(AddGatherNdLayer()), {x, {ints({2, 2}), {1, 2, 0, 1}}},
+       {floats({2, 4})});
+  show("later ReverseV2", LAYER(AddReverseV2Layer()), {x, {ints({1}), {1}}}, {x.info});
+  show("later Tile", LAYER(AddTileLayer(TileDescriptor({1, 2, 1}))), {x}, {floats({2, 6, 4})});
+  const auto add_with_own_shape = [](INetwork& network) {
+    IConnectableLayer* layer = network.AddElementwiseBinaryLayer(BinaryOperation::Add);
+    layer->GetInputSlot(1).SetTensorInfo(floats({1, 1, 4}));
+    return layer;
+  };
+  show("later input slot", add_with_own_shape, {x, noise(floats({4}))}, {x.info});
+}
+
+void show_later_products() {
+  show("later BatchMatMul", LAYER(AddBatchMatMulLayer({true, false})),
+       {noise(floats({2, 3, 4})), noise(floats({2, 3, 5}))}, {floats({2, 4, 5})});
+  const Array volume = noise(floats({1, 3, 4, 5, 2}));
+  Convolution3dDescriptor conv;
+  conv.m_PadFront = 1;
+  conv.m_StrideX = conv.m_DilationY = 2;
+  show("later Convolution3d", LAYER(AddConvolution3dLayer(conv)),
+       {volume, noise(floats({2, 2, 3, 2, 3}))}, {floats({1, 3, 2, 2, 3})});
+  Pooling3dDescriptor pool;
+  pool.m_DataLayout = DataLayout::NDHWC;
+  pool.m_PoolDepth = pool.m_StrideX = 2;
+  pool.m_PoolWidth = 3;
+  pool.m_PoolHeight = pool.m_StrideY = pool.m_StrideZ = 1;
+  show("later Pooling3d", LAYER(AddPooling3dLayer(pool)), {volume}, {floats({1, 2, 4, 2, 2})});
+
+  LstmDescriptor lstm;
+  lstm.m_ActivationFunc = 4;
+  lstm.m_CifgEnabled = false;
+  const LstmWeights weights(true, false, false);
+  const TensorInfo state = floats({2, 4});
+  const TensorInfo steps = floats({2, 3, 4});
+  show("later UnidirectionalSequenceLstm",
+       LAYER(AddUnidirectionalSequenceLstmLayer(lstm, weights.params)),
+       {noise(floats({2, 3, 5})), noise(state), noise(state)}, {steps, steps, steps}, 2);
+}
+
+#endif
+
 void show_model(const char* path) {
   const auto parser = armnnTfLiteParser::ITfLiteParser::Create();
   const INetworkPtr network = parser->CreateNetworkFromBinaryFile(path);
@@ -474,7 +612,10 @@ void show_model(const char* path) {
 
 int main(int argc, char** argv) try {
   backend = BackendId(argc > 1 ? argv[1] : "CpuRef");
-  if (argc > 2) {
+  if (argc > 3) {
+    mode = argv[2];
+    folder = argv[3];
+  } else if (argc > 2) {
     show_model(argv[2]);
     return 0;
   }
@@ -484,6 +625,11 @@ int main(int argc, char** argv) try {
   }
   show_lstms();
   show_detections();
+#if HAS_23_08
+  show_later_elementwise();
+  show_later_movement();
+  show_later_products();
+#endif
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

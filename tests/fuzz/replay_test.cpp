@@ -18,6 +18,9 @@ TEST(Findings, GiveAResultOrAreRefused) {
     for (const auto target : {fuzz::tflite, fuzz::onnx, fuzz::saved, fuzz::npy}) {
       EXPECT_NO_THROW(target(file.text()));
     }
+#ifdef ULNA_HAS_ARMNN
+    EXPECT_NO_THROW(fuzz::armnn(file.text()));
+#endif
     ++count;
   }
   EXPECT_GT(count, 0);

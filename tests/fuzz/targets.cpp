@@ -66,16 +66,10 @@ void run(const Model& model, const char* backend, int64_t open_size) {
   session.outline();
 }
 
-void exercise(std::string_view file) {
-  allow_refusal([&] {
-    const Model model = Model::from_bytes(std::as_bytes(std::span(file)), {.limits = limits});
-    allow_refusal([&] { model.metadata(); });
-    const size_t choice = file.size() / 4;
-    if (choice % 8 == 0) {
-      model.outline();
-    }
-    run(model, choice % 4 == 1 ? "reference" : "cpu", 1 + static_cast<int64_t>(choice % 3));
-  });
+void exercise_file(std::string_view file) {
+  const auto bytes = std::as_bytes(std::span(file));
+  exercise([&](const ModelOptions& options) { return Model::from_bytes(bytes, options); },
+           file.size());
 }
 
 uint64_t word_at(const std::string& file, size_t position) {
@@ -115,22 +109,34 @@ std::string resealed(std::string file) {
 
 }  // namespace
 
+void exercise(const std::function<Model(const ModelOptions&)>& read, size_t file_size) {
+  allow_refusal([&] {
+    const Model model = read({.limits = limits});
+    allow_refusal([&] { model.metadata(); });
+    const size_t choice = file_size / 4;
+    if (choice % 8 == 0) {
+      model.outline();
+    }
+    run(model, choice % 4 == 1 ? "reference" : "cpu", 1 + static_cast<int64_t>(choice % 3));
+  });
+}
+
 void tflite(std::string_view file) {
   if (file.size() >= 8 && file.substr(4, 4) == "TFL3") {
-    exercise(file);
+    exercise_file(file);
   }
 }
 
 void onnx(std::string_view file) {
   if (file.starts_with('\x08')) {
-    exercise(file);
+    exercise_file(file);
   }
 }
 
 void saved(std::string_view file) {
   if (file.starts_with("\x89ULNA")) {
-    exercise(file);
-    exercise(resealed(std::string(file)));
+    exercise_file(file);
+    exercise_file(resealed(std::string(file)));
   }
 }
 

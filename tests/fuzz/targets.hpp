@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
+
+#include <ulna/model.hpp>
 
 // What the fuzzers do with a file. Each returns if the file gives a result or is refused properly.
 
@@ -13,5 +16,11 @@ void onnx(std::string_view file);
 void saved(std::string_view file);
 
 void npy(std::string_view file);
+
+/// It is apart from the others, in armnn.cpp, since not every build has `ulna::armnn`.
+void armnn(std::string_view file);
+
+/// What those do with the model that `read` gives. The file's size picks among the ways of running.
+void exercise(const std::function<Model(const ModelOptions& options)>& read, size_t file_size);
 
 }  // namespace ulna::fuzz

@@ -1,6 +1,7 @@
-"""One program on Arm NN 20.08 and on Ulna, and `ExecuteNetwork`."""
+"""One program on Arm NN, 20.08 or 23.08, and on Ulna, and `ExecuteNetwork`."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -27,19 +28,81 @@ def results_of(*command):
     return {name: (int(size), shape, np.float32(text.split())) for name, size, shape, text in rows}
 
 
+def differing(ours, theirs):
+    """The names of the results that both have, and that do not agree."""
+    assert len(ours.keys() & theirs.keys()) > 300
+    names = []
+    for name in ours.keys() & theirs.keys():
+        size, shape, numbers = ours[name]
+        # Arm NN rounds halves away from zero, and its QLstm rounds every gate too.
+        tolerance = 2e-5 if size == 4 else 0 if "Comparison" in name else 1
+        if shape != theirs[name][1] or not np.allclose(numbers, theirs[name][2], 1e-5, tolerance):
+            names.append(name)
+    return names
+
+
+def is_23_08(results):
+    return any(name.startswith("later") for name in results)
+
+
 @needs_armnn
 @pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
 def test_layers_agree_with_arm_nn(backend):
     ours, theirs = results_of(ON_ULNA, backend), results_of(ON_ARMNN, "CpuRef")
-    assert ours.keys() == theirs.keys()
-    assert len(ours) > 300
-    differing = []
-    for name, (size, shape, numbers) in ours.items():
-        # Arm NN rounds halves away from zero, and its QLstm rounds every gate too.
-        tolerance = 2e-5 if size == 4 else 0 if "Comparison" in name else 1
-        if shape != theirs[name][1] or not np.allclose(numbers, theirs[name][2], 1e-5, tolerance):
-            differing.append((name, abs(numbers - theirs[name][2]).max()))
-    assert not differing
+    assert theirs.keys() <= ours.keys()
+    assert not differing(ours, theirs)
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """A folder with Ulna's file of each network, and their results."""
+    folder = tmp_path_factory.mktemp("armnn")
+    return folder, results_of(ON_ULNA, "CpuAcc", "--write", folder)
+
+
+def test_files_give_the_results_of_their_networks(written):
+    folder, direct = written
+    again = results_of(ON_ULNA, "CpuAcc", "--read", folder)
+    np.testing.assert_equal(again, direct)
+
+
+@needs_armnn
+def test_arm_nns_files_load(tmp_path):
+    theirs = results_of(ON_ARMNN, "CpuRef", "--write", tmp_path)
+    ours = results_of(ON_ULNA, "CpuAcc", "--read", tmp_path)
+    # Arm NN writes a SoftReLu as a Sigmoid, and 20.08 writes no axis for a Softmax.
+    lost = ("Activation 5 ",) if is_23_08(theirs) else ("Activation 5 ", "Softmax ")
+    assert all(name.startswith("Lstm 0") for name in theirs.keys() - ours.keys())
+    assert all(name.startswith(lost) for name in differing(ours, theirs))
+
+
+@needs_armnn
+def test_ulnas_files_load_in_arm_nn(written, tmp_path):
+    if not is_23_08(results_of(ON_ARMNN, "CpuRef")):
+        pytest.skip("needs Arm NN 23.08: scripts/check_release.sh armnn")
+    folder, ours = written
+    # It cannot read these two from its own files either.
+    ignored = shutil.ignore_patterns("Activation 5 *", "Lstm 0.*")
+    shutil.copytree(folder, tmp_path / "files", ignore=ignored)
+    assert not differing(ours, results_of(ON_ARMNN, "CpuRef", "--read", tmp_path / "files"))
+
+
+def test_damaged_files_are_refused_or_run(written, tmp_path):
+    sound = (written[0] / "Convolution2d NHWC QAsymmU8.armnn").read_bytes()
+    path = tmp_path / "net.armnn"
+    command = [BUILD / "ExecuteNetwork", "-m", path, "-c", "CpuAcc"]
+    statuses = set()
+    for place in range(0, len(sound), 29):
+        path.write_bytes(sound[:place] + b"\x7f" + sound[place + 1 :] if place else sound[:-9])
+        statuses.add(subprocess.run(command, capture_output=True).returncode)
+    assert statuses == {0, 1}
+
+
+def test_a_file_of_arm_nns_format_is_executed(written, tmp_path):
+    (tmp_path / "x.txt").write_text("3 -4")
+    path = written[0] / "later Cast.armnn"
+    command = [BUILD / "ExecuteNetwork", "-m", path, "-c", "CpuAcc", "-d", tmp_path / "x.txt"]
+    assert subprocess.check_output(command, text=True).endswith("output 0: 3 -4\n")
 
 
 @needs_armnn

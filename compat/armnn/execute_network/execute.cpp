@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "../armnn_model.hpp"
 #include "../backend_names.hpp"
 #include "support/dot.hpp"
 #include "support/file_guard.hpp"
@@ -79,6 +80,12 @@ std::vector<Exact> read_numbers(const std::string& path, const TensorInfo& info,
 
 /// Its inputs have the shapes that `-s` gives.
 Model read_model(const Job& job) {
+  if (extension_of(job.model) == ".armnn") {
+    if (!job.input_shapes.empty()) {
+      refuse("a .armnn file has its shapes in every layer, so -s cannot change them");
+    }
+    return read_armnn_model(read_file(job.model));
+  }
   ModelOptions options;
   if (!job.input_shapes.empty()) {
     // Only the names of the inputs are needed, so the weights can stay on the disk.
@@ -99,6 +106,7 @@ std::string drawing_path(const Job& job) {
 
 void guard_files(const Job& job, const Model& model) {
   FileGuard guard;
+  guard.reads(std::vector{job.model});
   guard.reads(model.files());
   guard.reads(job.input_files);
   guard.reads(job.expected_files);

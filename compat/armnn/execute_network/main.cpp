@@ -28,7 +28,8 @@ void add_data_flags(CLI::App& app, Job& job) {
 }
 
 void add_run_flags(CLI::App& app, Job& job) {
-  app.add_option("-m,--model-path", job.model, "A .tflite, .onnx or .ulna model")->required();
+  app.add_option("-m,--model-path", job.model, "A .tflite, .onnx, .armnn or .ulna model")
+      ->required();
   add_list(app, "-c,--compute", job.compute, "CpuAcc, GpuAcc or CpuRef, in order of preference");
   app.get_option("-c")->required();
   app.add_option("-b,--dynamic-backends-path", job.plugin_folder, "A folder of Ulna's plug-ins");

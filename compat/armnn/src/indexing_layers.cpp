@@ -85,6 +85,9 @@ Value slice_with_strides(const armnn::StridedSliceDescriptor& descriptor, const 
 
 Value reverse(const Site& site) {
   const int64_t count = site.shape(1).count();
+  if (count > site.shape().rank()) {
+    throw armnn::LayerValidationException("it reverses more axes than there are");
+  }
   const Value backwards = site.list(Integers(count, -1));
   const Value ends = site.list(Integers(count, std::numeric_limits<int32_t>::min()));
   const Value axes = site.cast(site.input(1), DataType::int64);

@@ -1,6 +1,7 @@
 #include "model_writer.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace ulna::compat {
 namespace {
@@ -47,7 +48,9 @@ Value stored(const Site& site, const Value& result, const std::optional<armnn::T
 class Writer {
  public:
   explicit Writer(const WriteOptions& options)
-      : with_probes_(options.with_probes), graph_(options.model) {}
+      : with_probes_(options.with_probes),
+        names_ports_(options.names_ports),
+        graph_(options.model) {}
 
   void write(const Layer& layer) {
     graph_.set_layer_name(layer.label());
@@ -79,12 +82,18 @@ class Writer {
   BoundModel finish() const { return {graph_.build(), inputs_, outputs_, probes_}; }
 
  private:
+  std::string port_name(const Layer& layer, const char* side, armnn::LayerBindingId id) {
+    const bool is_named =
+        names_ports_ && !layer.name.empty() && port_names_.insert(layer.name).second;
+    return is_named ? layer.name : format("{} {}", side, id);
+  }
+
   void write_input(const OutputSlot& slot, armnn::LayerBindingId id) {
     const armnn::TensorInfo& info = slot.GetTensorInfo();
     if (!is_complete(info.GetShape())) {
       throw LayerValidationException("an input needs a TensorInfo with a whole shape");
     }
-    inputs_.push_back({id, info, format("input {}", id), type_of(info)});
+    inputs_.push_back({id, info, port_name(slot.owner, "input", id), type_of(info)});
     values_[&slot] = graph_.input(inputs_.back().name, type_of(info), quantization_of(info));
   }
 
@@ -94,7 +103,7 @@ class Writer {
     const TensorType type = is_declared ? type_of(source.GetTensorInfo()) : type_of(value);
     const armnn::TensorInfo info =
         is_declared ? source.GetTensorInfo() : to_armnn(type, value.quantization());
-    outputs_.push_back({id, info, format("output {}", id), type});
+    outputs_.push_back({id, info, port_name(source.owner, "output", id), type});
     graph_.output(outputs_.back().name, value);
   }
 
@@ -143,6 +152,8 @@ class Writer {
   }
 
   bool with_probes_;
+  bool names_ports_;
+  std::set<std::string> port_names_;
   GraphBuilder graph_;
   std::map<const OutputSlot*, Value> values_;
   std::vector<Port> inputs_;

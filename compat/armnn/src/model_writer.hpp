@@ -9,6 +9,9 @@ struct WriteOptions {
   ModelOptions model{};
   /// Gives each layer's results a node of their own, for the debug callback.
   bool with_probes = false;
+  /// Gives inputs and outputs their layers' names where those are distinct, and not their
+  /// bindings'.
+  bool names_ports = false;
 };
 
 /// Writes the layers through a GraphBuilder, and checks each result against its output slot. A slot

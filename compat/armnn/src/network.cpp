@@ -39,6 +39,13 @@ Layer* Network::add(LayerKind kind, const char* name, size_t input_count, size_t
   return &layer;
 }
 
+void feed_constant(armnn::INetwork& network, const armnn::ConstTensor& tensor,
+                   armnn::IInputSlot& slot) {
+  armnn::IOutputSlot& source = network.AddConstantLayer(tensor)->GetOutputSlot(0);
+  source.SetTensorInfo(tensor.GetInfo());
+  source.Connect(slot);
+}
+
 Layer* add_layer(armnn::INetwork* network, LayerKind kind, const char* name, size_t input_count,
                  const std::function<Value(const Site&)>& definition,
                  const std::vector<const armnn::ConstTensor*>& constants) {

@@ -27,6 +27,10 @@ inline const Network& network_of(const armnn::INetwork& network) {
   return static_cast<const Network&>(network);
 }
 
+/// Connects a new Constant layer to the slot.
+void feed_constant(armnn::INetwork& network, const armnn::ConstTensor& tensor,
+                   armnn::IInputSlot& slot);
+
 /// Adds a layer with one result.
 Layer* add_layer(armnn::INetwork* network, LayerKind kind, const char* name, size_t input_count,
                  const std::function<Value(const Site& site)>& definition,

@@ -21,9 +21,7 @@ std::vector<const armnn::ConstTensor*> constants_of(
 armnn::IConnectableLayer* with_weights(armnn::INetwork& network, armnn::IConnectableLayer* layer,
                                        const std::vector<const armnn::ConstTensor*>& constants) {
   for (unsigned int slot = 1; slot < layer->GetNumInputSlots(); ++slot) {
-    armnn::IOutputSlot& source = network.AddConstantLayer(*constants[slot - 1])->GetOutputSlot(0);
-    source.SetTensorInfo(constants[slot - 1]->GetInfo());
-    source.Connect(layer->GetInputSlot(slot));
+    feed_constant(network, *constants[slot - 1], layer->GetInputSlot(slot));
   }
   return layer;
 }

@@ -33,11 +33,19 @@ Value pad_symmetrically(const armnn::PadList& pads, const Site& site) {
     if (std::max(before, after) > size) {
       raise<armnn::LayerValidationException>("axis {} is shorter than its padding", axis);
     }
-    Integers indices;
-    for (int64_t i = -int64_t{before}; i < size + after; ++i) {
-      indices.push_back(i < 0 ? -1 - i : std::min(i, 2 * size - 1 - i));
+    // Backwards, from `last` down to and without `stop`. Both count from the end.
+    const auto mirrored = [&](int64_t last, int64_t stop) {
+      return site.op("Slice",
+                     {x, site.list({last}), site.list({stop}), site.list({axis}), site.list({-1})});
+    };
+    Values parts{x};
+    if (before > 0) {
+      parts.insert(parts.begin(), mirrored(before - size - 1, -size - 1));
     }
-    x = before + after == 0 ? x : site.op("Gather", {x, site.list(indices)}, {{"axis", axis}});
+    if (after > 0) {
+      parts.push_back(mirrored(-1, -int64_t{after} - 1));
+    }
+    x = site.graph.concat(parts, axis);
   }
   return x;
 }
