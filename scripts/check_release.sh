@@ -9,6 +9,7 @@
 #   rust      the example in Rust, which the tests skip where there is no compiler
 #   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
 #   opencl    the long tests of the opencl backend
+#   armnn     ulna::armnn against Debian 13's Arm NN 23.08 (needs root)
 #   litert    the delegate from C, in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
 #   onnxruntime  the provider's long tests, C, older hosts and fastembed (needs micromamba)
 #   language  the chat and the transcript on the real models (needs ULNA_TEST_DATA and Hugging Face)
@@ -46,6 +47,8 @@ check_clang() {
     CXX=clang++ cmake --preset release -B build/clang && cmake --build build/clang -- -k 0 &&
     build/clang/ulna run examples/digits/digits.onnx examples/digits/seven.png"
 }
+
+check_armnn() { in_debian trixie scripts/check_armnn.sh; }
 
 check_alone() {
   scripts/lint.sh
@@ -130,7 +133,7 @@ check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 
 if (($# == 0)); then
-  set -- debian clang packages alone install rust stand_ins opencl litert onnxruntime language large fuzz
+  set -- debian clang packages alone install rust stand_ins opencl armnn litert onnxruntime language large fuzz
 fi
 for part; do
   if ! declare -F "check_$part" >/dev/null; then

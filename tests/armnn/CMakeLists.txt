@@ -16,7 +16,11 @@ if(ULNA_ARMNN AND ULNA_ARMNN_PARSER AND ULNA_ARMNN_SERIALIZER)
   set_target_properties(portable_on_armnn PROPERTIES CXX_STANDARD 14 EXPORT_COMPILE_COMMANDS OFF)
 endif()
 
-add_executable(armnn_test layers_test.cpp runtime_test.cpp cl_tensor_test.cpp)
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/armnn_backend example)
+target_compile_options(Ulna_Example_backend PRIVATE -O0)
+target_compile_options(use_backend PRIVATE -O0)
+
+add_executable(armnn_test layers_test.cpp runtime_test.cpp backend_test.cpp cl_tensor_test.cpp)
 ulna_compile_by_folder(armnn_test)
 ulna_require_header(armnn_test CL/opencl.hpp opencl-clhpp-headers)
 target_compile_options(armnn_test PRIVATE -O0)

@@ -4,6 +4,7 @@
 //   portable BACKEND --write FOLDER   the same, and writes each to a .armnn file
 //   portable BACKEND --read FOLDER    the same, from those of the files that are there
 //   portable BACKEND MODEL            a .tflite model
+//   portable BACKEND --convert MODEL  the same, by way of the .armnn format
 
 #include <armnnDeserializer/IDeserializer.hpp>
 #include <armnnSerializer/ISerializer.hpp>
@@ -13,6 +14,7 @@
 #include <fstream>
 #include <iostream>
 #include <random>
+#include <sstream>
 
 #include "one_layer.hpp"
 
@@ -583,7 +585,14 @@ void show_later_products() {
 
 void show_model(const char* path) {
   const auto parser = armnnTfLiteParser::ITfLiteParser::Create();
-  const INetworkPtr network = parser->CreateNetworkFromBinaryFile(path);
+  INetworkPtr network = parser->CreateNetworkFromBinaryFile(path);
+  if (mode == "--convert") {
+    const auto serializer = armnnSerializer::ISerializer::Create();
+    serializer->Serialize(*network);
+    std::stringstream file;
+    serializer->SaveSerializedToStream(file);
+    network = armnnDeserializer::IDeserializer::Create()->CreateNetworkFromBinary(file);
+  }
   const IRuntimePtr runtime = IRuntime::Create(IRuntime::CreationOptions());
   NetworkId id = 0;
   runtime->LoadNetwork(id, Optimize(*network, {backend}, runtime->GetDeviceSpec()));
@@ -615,8 +624,9 @@ int main(int argc, char** argv) try {
   if (argc > 3) {
     mode = argv[2];
     folder = argv[3];
-  } else if (argc > 2) {
-    show_model(argv[2]);
+  }
+  if (argc == 3 || mode == "--convert") {
+    show_model(argv[argc - 1]);
     return 0;
   }
   for (const DataType type : {DataType::Float32, DataType::QAsymmU8, DataType::QAsymmS8}) {

@@ -9,34 +9,41 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from tflite_cases import all_cases
 from tiny_models import identity, sum_and_difference
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build/dev"
 ON_ARMNN = BUILD / "tests/armnn/portable_on_armnn"
 ON_ULNA = BUILD / "tests/armnn/portable_on_ulna"
+EXAMPLE = BUILD / "tests/armnn/example"
 needs_armnn = pytest.mark.skipif(
     not ON_ARMNN.exists(), reason="needs Arm NN: scripts/setup.sh extras"
 )
 
 
 def results_of(*command):
+    return parse(subprocess.run(command, capture_output=True, text=True))
+
+
+def parse(done):
     """Each result's element size, shape and numbers, by name."""
-    done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     rows = [line.split("\t") for line in done.stdout.splitlines()]
     return {name: (int(size), shape, np.float32(text.split())) for name, size, shape, text in rows}
 
 
-def differing(ours, theirs):
+def differing(ours, theirs, at_least=300):
     """The names of the results that both have, and that do not agree."""
-    assert len(ours.keys() & theirs.keys()) > 300
+    assert len(ours.keys() & theirs.keys()) >= at_least
     names = []
     for name in ours.keys() & theirs.keys():
         size, shape, numbers = ours[name]
         # Arm NN rounds halves away from zero, and its QLstm rounds every gate too.
         tolerance = 2e-5 if size == 4 else 0 if "Comparison" in name else 1
-        if shape != theirs[name][1] or not np.allclose(numbers, theirs[name][2], 1e-5, tolerance):
+        if shape != theirs[name][1] or not np.allclose(
+            numbers, theirs[name][2], 1e-5, tolerance, True
+        ):
             names.append(name)
     return names
 
@@ -129,6 +136,47 @@ def test_real_models_agree_with_arm_nn(test_data, name):
             # The two round halves differently, so any layer may be a step apart. Later layers can
             # make more of that, but on these seeded inputs they do not.
             assert_allclose(numbers, theirs[output][2], rtol=0, atol=1)
+
+
+def converted_and_direct(path):
+    """A model's results by way of Arm NN's layers and a file, and straight from its reader."""
+    return results_of(ON_ULNA, "CpuAcc", "--convert", path), results_of(ON_ULNA, "CpuAcc", path)
+
+
+def test_tflite_operators_become_layers_or_are_refused(tmp_path):
+    listed = set(re.findall(r"`([A-Z\d_]+)`", (ROOT / "docs/from-arm-nn.md").read_text()))
+    path = tmp_path / "net.tflite"
+    converted = set()
+    cases = [case for case in all_cases() if case.op in listed]
+    for case, form in ((each, form) for each in cases for form in each.forms):
+        path.write_bytes(bytes(case.build(form)[0]))
+        commands = [ON_ULNA, "CpuAcc", path], [ON_ULNA, "CpuAcc", "--convert", path]
+        direct, again = (subprocess.run(c, capture_output=True, text=True) for c in commands)
+        if direct.returncode == 0 and "is not covered" not in again.stderr:
+            assert not differing(parse(again), parse(direct), 1), (case.label, form)
+            converted.add(case.op)
+    assert converted == {case.op for case in cases}
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v2_100_224_int8", "ssd_mobilenet_v1_coco_uint8"])
+def test_real_models_become_layers(test_data, name):
+    np.testing.assert_equal(*converted_and_direct(test_data / f"models/{name}.tflite"))
+
+
+def on_example_backend(*model):
+    return subprocess.check_output([EXAMPLE / "use_backend", EXAMPLE, *model], text=True)
+
+
+def test_the_example_backend_prints_what_it_does_on_arm_nn():
+    run = "execute dense and relu\nexecute sum\nresult {}\n"
+    runs = run.format("-14 -1") + run.format("-18 -2")
+    assert on_example_backend() == f"loaded\nacquire\n{runs}release\nunloaded\n"
+
+
+def test_the_example_backend_takes_a_parsed_model(test_data):
+    shown = on_example_backend(test_data / "models/mlperf_tiny_anomaly_toycar_float.tflite")
+    assert shown.count("execute dense and relu\n") == 18
+    assert "result -35.15 -42.49\n" in shown
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ SharedLibrary loaded_opencl() {
   for (const char* name : {"libOpenCL.so.1", "libOpenCL.so", "libmali.so.1", "libmali.so",
                            "libMali.so", "libGLES_mali.so"}) {
     if (SharedLibrary::is_loaded(name)) {
-      return SharedLibrary(name);
+      return SharedLibrary(name, RTLD_LAZY);
     }
   }
   not_covered("a custom allocator for an OpenCL library of an unusual name");

@@ -12,11 +12,9 @@ void log_message(LogLevel level, std::string_view message) {
   ScopedRecord(level == LogLevel::info ? ScopedRecord::info : ScopedRecord::warning) << message;
 }
 
-RuntimeOptions runtime_options(const armnn::IRuntime::CreationOptions& given) {
-  RuntimeOptions options{.log = log_message};
-  if (!given.m_DynamicBackendsPath.empty()) {
-    options.plugins = {given.m_DynamicBackendsPath};
-  }
+RuntimeOptions runtime_options(const armnn::IRuntime::CreationOptions& given,
+                               const HostedBackends& hosted) {
+  RuntimeOptions options{.plugins = hosted.plugins, .log = log_message};
   for (const auto& [backend, allocator] : given.m_CustomAllocatorMap) {
     use_allocator(backend, allocator, options);
   }
@@ -26,7 +24,8 @@ RuntimeOptions runtime_options(const armnn::IRuntime::CreationOptions& given) {
 }  // namespace
 
 DeviceSpec::DeviceSpec(const armnn::IRuntime::CreationOptions& options)
-    : runtime(runtime_options(options)),
+    : hosted(options),
+      runtime(runtime_options(options, hosted)),
       backend_options(options.m_BackendOptions),
       profiles_all(options.m_ProfilingOptions.m_EnableProfiling),
       guid(new_guid()) {
@@ -40,12 +39,16 @@ const armnn::BackendIdSet& DeviceSpec::GetSupportedBackends() const {
     for (const BackendInfo& backend : runtime.device_spec().supported_backends()) {
       backends_.insert(armnn_backend(backend.name));
     }
+    for (const auto& [id, factory] : hosted.factories) {
+      backends_.insert(id);
+    }
   });
   return backends_;
 }
 
-bool DeviceSpec::has(const armnn::BackendId& backend) const {
-  return is_on_host(backend) || GetSupportedBackends().contains(backend);
+bool DeviceSpec::is_ulnas(const armnn::BackendId& backend) const {
+  return is_on_host(backend) ||
+         (!hosted.factories.contains(backend) && GetSupportedBackends().contains(backend));
 }
 
 }  // namespace ulna::compat

@@ -5,6 +5,8 @@
 
 #include <ulna/runtime.hpp>
 
+#include "hosted_backends.hpp"
+
 namespace ulna::compat {
 
 /// A runtime of Ulna's. `Optimize` is given nothing else, and plans with it.
@@ -14,8 +16,9 @@ class DeviceSpec final : public armnn::IDeviceSpec {
 
   /// Only this, or a preference for another backend than the processor's, loads a GPU's driver.
   const armnn::BackendIdSet& GetSupportedBackends() const override;
-  bool has(const armnn::BackendId& backend) const;
+  bool is_ulnas(const armnn::BackendId& backend) const;
 
+  const HostedBackends hosted;
   const Runtime runtime;
   const std::vector<armnn::BackendOptions> backend_options;
   const bool profiles_all;

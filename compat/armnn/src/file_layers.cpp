@@ -152,8 +152,9 @@ std::unique_ptr<armnn::BaseDescriptor> transfer_log(Fields& fields,
   LayerType::Name, tag, number, add_plain<&INetwork::Add##Name##Layer>
 #define ULNA_ADDED_BY(add, Name, tag, number) \
   LayerType::Name, tag, number, add, transfer_copy<armnn::Name##Descriptor>
-#define ULNA_GENERIC(add, Name, tag, number) \
-  ULNA_ADDED_BY((add<armnn::Name##Descriptor, &INetwork::Add##Name##Layer>), Name, tag, number)
+#define ULNA_GENERIC(add, Name, tag, number)                                                  \
+  ULNA_ADDED_BY((file::add<armnn::Name##Descriptor, &INetwork::Add##Name##Layer>), Name, tag, \
+                number)
 #define ULNA_DESCRIBED(Name, tag, number) ULNA_GENERIC(add_described, Name, tag, number)
 
 constexpr LayerFormat layer_formats[] = {

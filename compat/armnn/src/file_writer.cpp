@@ -182,10 +182,12 @@ class Serializer final : public armnnSerializer::ISerializer {
   /// Writing the model checks the layers, and works out the shapes that they lack.
   void Serialize(const armnn::INetwork& network) override {
     file_ = {};
-    if (network_of(network).parsed) {
-      not_covered("serialising a network that a parser has made");
+    std::string reason;
+    const Layers* detailed = network_of(network).detailed_layers(reason);
+    if (detailed == nullptr) {
+      not_covered(format("serialising this parsed model ({})", reason));
     }
-    Layers layers = copy_of(network_of(network).layers);
+    Layers layers = copy_of(*detailed);
     translating_errors<armnn::LayerValidationException>([&] { write_model(layers, {}); });
     file_ = NetworkWriter().write(layers);
   }

@@ -77,6 +77,8 @@ Layer::Layer(const Layer& other)
   constants = other.constants;
   binding = other.binding;
   definition = other.definition;
+  backend = other.backend;
+  compiled_object = other.compiled_object;
   for (InputSlot& slot : inputs) {
     slot.own_info = other.inputs[slot.index].own_info;
   }

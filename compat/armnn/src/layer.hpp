@@ -99,6 +99,9 @@ struct Layer final : armnn::IConnectableLayer {
   /// An input or an output has a binding, and any other layer a definition.
   std::optional<armnn::LayerBindingId> binding;
   LayerDefinition definition;
+  /// The hosted backend that has taken it, if any, and what that has made of a PreCompiled layer.
+  std::string backend;
+  std::shared_ptr<void> compiled_object;
 };
 
 /// One that nothing else in the process has.

@@ -42,6 +42,17 @@ std::vector<const Layer*> in_order(const Layers& layers) {
   return order;
 }
 
+void check_connected(const Layers& layers) {
+  for (const Layer& layer : layers) {
+    for (const InputSlot& slot : layer.inputs) {
+      if (slot.source == nullptr) {
+        raise<armnn::LayerValidationException>("input slot {} of '{}' is not connected", slot.index,
+                                               layer.label());
+      }
+    }
+  }
+}
+
 Layers copy_of(const Layers& layers) {
   Layers copies;
   std::map<const Layer*, Layer*> copy_for;

@@ -13,6 +13,9 @@ using Layers = std::list<Layer>;
 /// or a connection to another network.
 std::vector<const Layer*> in_order(const Layers& layers);
 
+/// Throws if an input slot has no source.
+void check_connected(const Layers& layers);
+
 /// The copies have the same guids, and share the constants.
 Layers copy_of(const Layers& layers);
 

@@ -164,14 +164,9 @@ class Writer {
 }  // namespace
 
 BoundModel write_model(Layers& layers, const WriteOptions& options) {
+  check_connected(layers);
   Writer writer(options);
   for (const Layer* layer : in_order(layers)) {
-    for (const InputSlot& slot : layer->inputs) {
-      if (slot.source == nullptr) {
-        raise<LayerValidationException>("input slot {} of '{}' is not connected", slot.index,
-                                        layer->label());
-      }
-    }
     try {
       writer.write(*layer);
     } catch (const armnn::UnimplementedException&) {

@@ -1,8 +1,12 @@
 #include "network.hpp"
 
+#include "model_writer.hpp"
+#include "tflite_layers.hpp"
+
 namespace ulna::compat {
 
-Network::Network(BoundModel model) {
+Network::Network(BoundModel model, std::function<std::string()> read_again)
+    : read_again_(std::move(read_again)) {
   const armnn::PreCompiledDescriptor slots(model.inputs.size(), model.outputs.size());
   Layer& whole = *add({armnn::LayerType::PreCompiled, slots}, "model", slots.m_NumInputSlots,
                       slots.m_NumOutputSlots, nullptr);
@@ -37,6 +41,24 @@ Layer* Network::add(LayerKind kind, const char* name, size_t input_count, size_t
   layer.definition = std::move(definition);
   layer.constants = std::move(copies);
   return &layer;
+}
+
+const Layers* Network::detailed_layers(std::string& reason) const {
+  if (!parsed) {
+    return &layers;
+  }
+  std::call_once(is_detailed_, [&] {
+    try {
+      Network network;
+      add_tflite_layers(read_again_(), *parsed, network);
+      write_model(network.layers, {});
+      detailed_.emplace(std::move(network.layers));
+    } catch (const std::exception& error) {
+      obstacle_ = error.what();
+    }
+  });
+  reason = obstacle_;
+  return detailed_ ? &*detailed_ : nullptr;
 }
 
 void feed_constant(armnn::INetwork& network, const armnn::ConstTensor& tensor,
@@ -87,7 +109,9 @@ Status INetwork::PrintGraph() {
 }
 
 void INetwork::ExecuteStrategy(IStrategy& strategy) const {
-  show_layers(network_of(*this).layers, strategy);
+  std::string reason;
+  const Layers* detailed = network_of(*this).detailed_layers(reason);
+  show_layers(detailed != nullptr ? *detailed : network_of(*this).layers, strategy);
 }
 
 IConnectableLayer* INetwork::AddInputLayer(LayerBindingId id, const char* name) {

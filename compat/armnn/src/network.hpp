@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "bound_model.hpp"
 #include "layer_graph.hpp"
 
@@ -9,16 +11,27 @@ namespace ulna::compat {
 class Network final : public armnn::INetwork {
  public:
   Network() = default;
-  /// Its layers are its inputs, one PreCompiled layer, and its outputs.
-  explicit Network(BoundModel model);
+  /// Its `layers` are its inputs, one PreCompiled layer, and its outputs. `read_again` gives its
+  /// file.
+  Network(BoundModel model, std::function<std::string()> read_again);
 
   /// Null constants are absent operands.
   Layer* add(LayerKind kind, const char* name, size_t input_count, size_t output_count,
              LayerDefinition definition,
              const std::vector<const armnn::ConstTensor*>& constants = {});
 
+  /// A parsed model's operators as layers, which are made when first wanted. Null if that cannot be
+  /// done, and `reason` then says why. For any other network, its `layers`.
+  const Layers* detailed_layers(std::string& reason) const;
+
   Layers layers;
   std::optional<BoundModel> parsed;
+
+ private:
+  std::function<std::string()> read_again_;
+  mutable std::once_flag is_detailed_;
+  mutable std::optional<Layers> detailed_;
+  mutable std::string obstacle_;
 };
 
 inline Network& network_of(armnn::INetwork* network) { return *static_cast<Network*>(network); }

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "../backend_names.hpp"
-#include "model_writer.hpp"
 #include "support/dot.hpp"
 #include "support/json.hpp"
 #include "support/values.hpp"
@@ -51,9 +50,15 @@ SessionOptions session_options(const std::vector<armnn::BackendId>& preferences,
                          .precision = given.m_ReduceFp32ToFp16 ? Precision::fp16 : Precision::fp32};
   for (const armnn::BackendId& backend : preferences) {
     const std::string name = ulna_backend(backend.Get());
-    if (spec.has(backend) && std::ranges::count(options.backends, name) == 0) {
+    if (spec.is_ulnas(backend) && std::ranges::count(options.backends, name) == 0) {
       options.backends.push_back(name);
     }
+  }
+  const auto is_hosted = [&](const auto& backend) {
+    return spec.hosted.factories.contains(backend);
+  };
+  if (options.backends.empty() && std::ranges::any_of(preferences, is_hosted)) {
+    options.backends = {"cpu"};
   }
   if (options.backends.empty()) {
     raise<armnn::InvalidArgumentException>("none of the preferred backends [{}] is here",
@@ -66,14 +71,42 @@ SessionOptions session_options(const std::vector<armnn::BackendId>& preferences,
 
 }  // namespace
 
-OptimizedNetwork::OptimizedNetwork(const Network& network, SessionOptions options, bool is_debugged,
-                                   const DeviceSpec& spec)
-    : layers_(copy_of(network.layers)),
-      model_(network.parsed ? *network.parsed : write_model(layers_, {.with_probes = is_debugged})),
-      options_(with_debugging(std::move(options), is_debugged)),
+OptimizedNetwork::OptimizedNetwork(const Network& network,
+                                   const std::vector<armnn::BackendId>& preferences,
+                                   const DeviceSpec& spec, const armnn::OptimizerOptions& options,
+                                   std::vector<std::string>& messages)
+    : hosted_(preferences, spec.hosted, std::bind_front(&DeviceSpec::is_ulnas, &spec),
+              options.m_ModelOptions),
+      layers_(copy_of(network.layers)),
+      model_(make_model(network, options.m_Debug, messages)),
+      options_(with_debugging(session_options(preferences, spec, options), options.m_Debug)),
       session_(spec.runtime.load(model_.model, options_)),
       spec_guid_(spec.guid),
-      guid_(new_guid()) {}
+      guid_(new_guid()) {
+  profiler_->EnableProfiling(options.m_ProfilingEnabled);
+  for (const Placement& placement : session_.placement()) {
+    if (!placement.reason.empty() && !hosted_.is_part(placement.layer)) {
+      messages.push_back(format("WARNING: '{}' runs on {}; {}", placement.layer,
+                                armnn_backend(placement.backend), placement.reason));
+    }
+  }
+}
+
+BoundModel OptimizedNetwork::make_model(const Network& network, bool is_debugged,
+                                        std::vector<std::string>& messages) {
+  if (network.parsed) {
+    std::string reason;
+    const Layers* detailed = hosted_.has_backends() ? network.detailed_layers(reason) : nullptr;
+    if (!reason.empty()) {
+      messages.push_back("WARNING: the model is offered only to Ulna's own backends; " + reason);
+    }
+    if (detailed == nullptr) {
+      return *network.parsed;
+    }
+    layers_ = copy_of(*detailed);
+  }
+  return hosted_.optimize(layers_, is_debugged, messages);
+}
 
 SessionOptions OptimizedNetwork::with_debugging(SessionOptions options, bool is_debugged) {
   if (is_debugged) {
@@ -96,8 +129,8 @@ armnn::Status OptimizedNetwork::SerializeToDot(std::ostream& out) const {
   return out ? armnn::Status::Success : armnn::Status::Failure;
 }
 
-void OptimizedNetwork::move_to(const DeviceSpec& spec) {
-  if (spec.guid != spec_guid_) {
+void OptimizedNetwork::load(const DeviceSpec& spec) {
+  if (hosted_.load() || spec.guid != spec_guid_) {
     session_ = spec.runtime.load(model_.model, options_);
     spec_guid_ = spec.guid;
   }
@@ -125,6 +158,7 @@ void OptimizedNetwork::on_layer_output(const LayerOutput& output) {
 }
 
 void OptimizedNetwork::run(ListView<Input> inputs, ListView<Output> outputs) {
+  const std::unique_lock turn = hosted_.take_turn();
   if (!profiler_->IsProfilingEnabled()) {
     return session_.run(inputs, outputs);
   }
@@ -144,16 +178,11 @@ IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<Backend
                               Optional<std::vector<std::string>&> messages) {
   const auto& spec = static_cast<const DeviceSpec&>(deviceSpec);
   return translating_errors<LayerValidationException>([&] {
-    auto optimized = std::make_unique<OptimizedNetwork>(
-        network_of(network), session_options(preferences, spec, options), options.m_Debug, spec);
-    optimized->GetProfiler()->EnableProfiling(options.m_ProfilingEnabled);
-    for (const ulna::Placement& placement : optimized->placement()) {
-      if (messages && !placement.reason.empty()) {
-        messages.value().push_back(format("WARNING: '{}' runs on {}; {}", placement.layer,
-                                          armnn_backend(placement.backend), placement.reason));
-      }
-    }
-    return IOptimizedNetworkPtr(optimized.release(), IOptimizedNetwork::Destroy);
+    std::vector<std::string> unwanted;
+    return IOptimizedNetworkPtr(
+        new OptimizedNetwork(network_of(network), preferences, spec, options,
+                             messages ? messages.value() : unwanted),
+        IOptimizedNetwork::Destroy);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device_spec.hpp"
+#include "hosted_network.hpp"
 #include "network.hpp"
 #include "profiler.hpp"
 
@@ -9,8 +10,10 @@ namespace ulna::compat {
 /// A session, with all that Arm NN keeps beside one.
 class OptimizedNetwork final : public armnn::IOptimizedNetwork {
  public:
-  OptimizedNetwork(const Network& network, SessionOptions options, bool is_debugged,
-                   const DeviceSpec& spec);
+  /// `messages` gets the layers that fall back to another backend.
+  OptimizedNetwork(const Network& network, const std::vector<armnn::BackendId>& preferences,
+                   const DeviceSpec& spec, const armnn::OptimizerOptions& options,
+                   std::vector<std::string>& messages);
 
   armnn::Status PrintGraph() override;
   armnn::Status SerializeToDot(std::ostream& out) const override;
@@ -23,17 +26,20 @@ class OptimizedNetwork final : public armnn::IOptimizedNetwork {
   }
 
   const BoundModel& model() const { return model_; }
-  std::vector<Placement> placement() const { return session_.placement(); }
 
-  /// Plans again, if it was optimised for another runtime.
-  void move_to(const DeviceSpec& spec);
+  /// Has the hosted backends make their workloads. It plans again for their memory, or if it was
+  /// optimised for another runtime.
+  void load(const DeviceSpec& spec);
   void set_debug_callback(armnn::DebugCallbackFunction callback);
   void run(ListView<Input> inputs, ListView<Output> outputs);
 
  private:
   SessionOptions with_debugging(SessionOptions options, bool is_debugged);
+  BoundModel make_model(const Network& network, bool is_debugged,
+                        std::vector<std::string>& messages);
   void on_layer_output(const LayerOutput& output);
 
+  HostedNetwork hosted_;
   Layers layers_;
   BoundModel model_;
   SessionOptions options_;

@@ -1,7 +1,9 @@
 #include <armnnOnnxParser/IOnnxParser.hpp>
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
+#include <filesystem>
 
 #include "network.hpp"
+#include "support/files.hpp"
 
 namespace ulna::compat {
 namespace {
@@ -28,6 +30,20 @@ std::vector<Port> ports_of(const std::vector<TensorInfo>& declared, const Outlin
   return ports;
 }
 
+/// The function reads the file, and throws if it has changed since now.
+std::function<std::string()> file_reader(const std::string& path) {
+  const auto time_of = [path] {
+    std::error_code ignored;
+    return std::filesystem::last_write_time(path, ignored);
+  };
+  return [path, time_of, then = time_of()] {
+    if (!std::filesystem::is_regular_file(path) || time_of() != then) {
+      throw ParseException("its file has changed since it was parsed");
+    }
+    return support::read_file(path);
+  };
+}
+
 /// What both parsers do.
 class Reader {
  public:
@@ -35,19 +51,26 @@ class Reader {
     if (path == nullptr) {
       throw armnn::InvalidArgumentException("the model's path is null");
     }
-    return translating_errors<ParseException>([&] { return bind(Model::from_file(path), shapes); });
+    return translating_errors<ParseException>([&] {
+      const Model model = Model::from_file(path);
+      return bind(model, shapes, file_reader(model.files().empty() ? path : model.files()[0]));
+    });
   }
 
   armnn::INetworkPtr read(const std::vector<uint8_t>& contents, const GivenShapes& shapes = {}) {
-    return translating_errors<ParseException>(
-        [&] { return bind(Model::from_bytes(std::as_bytes(std::span(contents))), shapes); });
+    const auto copy = std::make_shared<const std::string>(contents.begin(), contents.end());
+    return translating_errors<ParseException>([&] {
+      const Model model = Model::from_bytes(std::as_bytes(std::span(*copy)), {}, copy);
+      return bind(model, shapes, [copy] { return *copy; });
+    });
   }
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;
 
  private:
-  armnn::INetworkPtr bind(const Model& model, const GivenShapes& given) {
+  armnn::INetworkPtr bind(const Model& model, const GivenShapes& given,
+                          std::function<std::string()> read_again) {
     std::map<std::string, Shape> shapes;
     for (const auto& [name, shape] : given) {
       shapes[name] = to_ulna(shape);
@@ -60,7 +83,7 @@ class Reader {
     }
     inputs = bound.inputs;
     outputs = bound.outputs;
-    return {new Network(std::move(bound)), armnn::INetwork::Destroy};
+    return {new Network(std::move(bound), std::move(read_again)), armnn::INetwork::Destroy};
   }
 };
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "conversions.hpp"
@@ -8,6 +9,7 @@
 namespace ulna::compat {
 namespace {
 
+using armnn::IBackendContext;
 using armnn::InvalidArgumentException;
 using armnn::NetworkId;
 using armnn::Status;
@@ -129,6 +131,13 @@ struct LoadedNetwork {
 class ArmnnRuntime final : public armnn::IRuntime {
  public:
   explicit ArmnnRuntime(const CreationOptions& options) : spec_(options) {}
+  ~ArmnnRuntime() override {
+    while (!networks_.empty()) {
+      const NetworkId id = networks_.begin()->first;
+      spec_.hosted.notify(&IBackendContext::BeforeUnloadNetwork, id);
+      drop(id);
+    }
+  }
 
  private:
   const armnn::IDeviceSpec& GetDeviceSpec() const override { return spec_; }
@@ -142,24 +151,42 @@ class ArmnnRuntime final : public armnn::IRuntime {
       return Status::Failure;
     }
     const auto loaded = std::make_shared<LoadedNetwork>(std::move(network));
+    id = next_id_++;
+    spec_.hosted.notify(&IBackendContext::BeforeLoadNetwork, id);
     try {
-      loaded->network.move_to(spec_);
-    } catch (const Error& error) {
+      loaded->network.load(spec_);
+    } catch (const std::runtime_error& error) {
       errorMessage = error.what();
       return Status::Failure;
     }
     if (properties.m_ProfilingEnabled || spec_.profiles_all) {
       loaded->network.GetProfiler()->EnableProfiling(true);
     }
-    const std::lock_guard lock(mutex_);
-    id = next_id_++;
-    networks_[id] = loaded;
+    {
+      const std::lock_guard lock(mutex_);
+      networks_[id] = loaded;
+    }
+    spec_.hosted.notify(&IBackendContext::AfterLoadNetwork, id);
     return Status::Success;
   }
 
   Status UnloadNetwork(NetworkId id) override {
-    const std::lock_guard lock(mutex_);
-    return networks_.erase(id) > 0 ? Status::Success : Status::Failure;
+    const bool may =
+        find(id) != nullptr && spec_.hosted.notify(&IBackendContext::BeforeUnloadNetwork, id);
+    return may && drop(id) ? Status::Success : Status::Failure;
+  }
+
+  /// Gives whether it was there.
+  bool drop(NetworkId id) {
+    std::unique_lock lock(mutex_);
+    auto entry = networks_.extract(id);
+    lock.unlock();
+    if (!entry) {
+      return false;
+    }
+    entry = {};
+    spec_.hosted.notify(&IBackendContext::AfterUnloadNetwork, id);
+    return true;
   }
 
   armnn::TensorInfo GetInputTensorInfo(NetworkId id, armnn::LayerBindingId binding) const override {
@@ -182,6 +209,7 @@ class ArmnnRuntime final : public armnn::IRuntime {
       run_with_overlaps(loaded->network, loaded->inputs.arguments(inputs, importedInputs),
                         loaded->outputs.arguments(outputs, importedOutputs));
     });
+    spec_.hosted.notify(&IBackendContext::AfterEnqueueWorkload, id);
     return Status::Success;
   }
 
@@ -223,7 +251,7 @@ class ArmnnRuntime final : public armnn::IRuntime {
   DeviceSpec spec_;
   mutable std::mutex mutex_;
   std::map<NetworkId, std::shared_ptr<LoadedNetwork>> networks_;
-  NetworkId next_id_ = 0;
+  std::atomic<NetworkId> next_id_ = 0;
 };
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace ulna::compat {
 /// It stays loaded until the process ends, since objects that it has made may be anywhere.
 class SharedLibrary {
  public:
-  explicit SharedLibrary(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_LAZY)) {
+  explicit SharedLibrary(const std::string& path, int mode = RTLD_NOW)
+      : handle_(dlopen(path.c_str(), mode)) {
     if (handle_ == nullptr) {
       throw armnn::RuntimeException(dlerror());
     }
@@ -19,6 +20,9 @@ class SharedLibrary {
   static bool is_loaded(const char* name) {
     return dlopen(name, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
   }
+
+  /// It or one of its dependencies.
+  bool has(const char* name) const { return dlsym(handle_, name) != nullptr; }
 
   template <class Function>
   Function* function(const std::string& name) const {

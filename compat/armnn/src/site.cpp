@@ -35,7 +35,7 @@ Value Site::bias(size_t index, const Value& x, const Value& weights) const {
 Value Site::bias(size_t index, float factor, const Value& weights) const {
   Value given = input(index);
   const std::optional<Quantization>& quantization = weights.quantization();
-  if (!given || !quantization || type_of(given).dtype != DataType::int32) {
+  if (!given || !quantization || type_of(given).dtype == DataType::float32) {
     return given;
   }
   std::vector<float> scales = quantization->scales;
@@ -43,7 +43,11 @@ Value Site::bias(size_t index, float factor, const Value& weights) const {
     scale *= factor;
   }
   const Shape shape = scales.size() == 1 ? Shape() : Shape{std::ssize(scales)};
-  return op("DequantizeLinear", {given, graph.constant({scales.data(), shape})}, {{"axis", 0}});
+  const Value steps = graph.constant({scales.data(), shape});
+  if (type_of(given).dtype == DataType::int64) {
+    return op("Mul", {cast(given, DataType::float32), steps});
+  }
+  return op("DequantizeLinear", {given, steps}, {{"axis", 0}});
 }
 
 Value Site::as_stored(const Value& numbers) const {

@@ -85,6 +85,9 @@ class IConnectableLayer {
   ~IConnectableLayer() = default;
 };
 
+using CompiledBlobDeleter = std::function<void(const void*)>;
+using CompiledBlobPtr = std::unique_ptr<void, CompiledBlobDeleter>;
+
 class INetwork;
 using INetworkPtr = std::unique_ptr<INetwork, void (*)(INetwork*)>;
 
@@ -102,6 +105,12 @@ class INetwork {
   IConnectableLayer* AddInputLayer(LayerBindingId id, const char* name = nullptr);
   IConnectableLayer* AddOutputLayer(LayerBindingId id, const char* name = nullptr);
   IConnectableLayer* AddConstantLayer(const ConstTensor& tensor, const char* name = nullptr);
+
+  /// For a backend's `OptimizationViews`. The layer runs on that backend, which gets the object
+  /// back.
+  IConnectableLayer* AddPrecompiledLayer(const PreCompiledDescriptor& descriptor,
+                                         CompiledBlobPtr object, const Optional<BackendId>& backend,
+                                         const char* name = nullptr);
 
   // Element by element
   IConnectableLayer* AddActivationLayer(const ActivationDescriptor& descriptor,

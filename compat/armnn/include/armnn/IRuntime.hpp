@@ -37,7 +37,7 @@ using IRuntimePtr = std::unique_ptr<IRuntime, void (*)(IRuntime*)>;
 class IRuntime {
  public:
   struct CreationOptions {
-    /// A folder of Ulna's plug-ins.
+    /// A folder of dynamic backends, and of Ulna's plug-ins.
     std::string m_DynamicBackendsPath;
     std::map<BackendId, std::shared_ptr<ICustomAllocator>> m_CustomAllocatorMap;
     std::vector<BackendOptions> m_BackendOptions;

@@ -2,6 +2,7 @@
 
 // Dense tensors in host memory.
 
+#include <cstring>  // Backends use memcpy without including it.
 #include <memory>
 #include <utility>
 

@@ -1,0 +1,28 @@
+#!/bin/bash
+# Holds ulna::armnn against Arm NN 23.08. It runs as root on Debian 13, and
+# `scripts/check_release.sh armnn` runs it in a fresh root of that.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scratch=$PWD/build/armnn-23.08
+mkdir -p "$scratch/backends"
+
+scripts/setup.sh
+sed 's/^deb /deb-src /' /etc/apt/sources.list > /etc/apt/sources.list.d/sources.list
+apt-get update -qq
+apt-get install -qq --no-install-recommends xz-utils libarmnn{,tfliteparser}-dev libarmnn-cpuref-backend33
+
+# Its backend headers include some that only its source has.
+cd "$scratch"
+apt-get source -qq --download-only armnn
+tar --extract --file armnn_23.08.orig.tar.xz --strip-components=1 --one-top-level=source
+flags=(-std=c++14 -w -Isource -Isource/{src/armnn,src/backends,src/profiling,profiling,third-party})
+c++ "${flags[@]}" -shared -fPIC ../../examples/armnn_backend/backend.cpp -larmnn -o backends/Ulna_Example_backend.so
+c++ "${flags[@]}" ../../examples/armnn_backend/use_backend.cpp -larmnn -larmnnTfLiteParser -o use_backend
+ln -sf /usr/lib/*/armnn33/Arm_CpuRef_backend.so backends/
+cd ../..
+
+cmake --preset dev --log-level=WARNING
+cmake --build --preset dev
+PYTHONPATH=build/dev/python .venv/bin/python -m pytest -q tests/python/test_armnn.py
+example=build/dev/tests/armnn/example
+diff <("$example/use_backend" "$example") <("$scratch/use_backend" "$scratch/backends")
