@@ -136,9 +136,11 @@ def test_a_batch_whose_rows_have_different_lengths():
     chat.assert_same_state()
 
 
-def test_a_buffer_of_a_fixed_size():
-    chat = started(KINDS["grouped"], room=16)
-    chat.go_on(12)
+@pytest.mark.parametrize("room", [16, 256])
+def test_a_buffer_of_a_fixed_size(room):
+    chat = started(KINDS["grouped"], room=room)
+    plans = chat.go_on(12)
+    assert room < 256 or plans == 0
     chat.assert_same_state()
 
 

@@ -28,18 +28,39 @@ void shift(const Numbers& before, int64_t rows, Numbers& now) {
 
 }  // namespace
 
-std::optional<Growth> Growth::between(const RunTypes& before, const RunTypes& now) {
-  std::optional<Growth> growth;
-  for (size_t state = 0; !growth && state < before.states.size(); ++state) {
-    const auto axis = before.states[state] && now.states[state]
-                          ? growing_axis(*before.states[state], *now.states[state])
-                          : std::nullopt;
-    growth = axis ? std::optional(Growth(before, now, state, *axis)) : std::nullopt;
+std::optional<Growth::Measure> Growth::find_measure(const RunTypes& before, const RunTypes& now) {
+  const auto growth_of = [](const TensorType& a, const TensorType& b) -> std::optional<Measure> {
+    const std::optional<int> axis = growing_axis(a, b);
+    return axis ? std::optional(Measure{b, *axis, b.shape[*axis] - a.shape[*axis]}) : std::nullopt;
+  };
+  for (size_t i = 0; i < before.states.size(); ++i) {
+    const auto measure = before.states[i] && now.states[i]
+                             ? growth_of(*before.states[i], *now.states[i])
+                             : std::nullopt;
+    if (measure) {
+      return measure;
+    }
   }
-  if (!growth) {
+  // A total stands for a mask of that length.
+  const auto as_mask = [](const Argument& input) {
+    const int64_t total = input.constant ? input.constant.integers()[0] : 0;
+    return total > 0 && total <= INT32_MAX ? TensorType{DataType::boolean, {total}} : input.type;
+  };
+  for (size_t i = 0; i < before.arguments.size(); ++i) {
+    const auto measure = growth_of(as_mask(before.arguments[i]), as_mask(now.arguments[i]));
+    if (measure && measure->step == 1 && !is_float(measure->type.dtype)) {
+      return measure;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Growth> Growth::between(const RunTypes& before, const RunTypes& now) {
+  const std::optional<Measure> measure = find_measure(before, now);
+  if (!measure) {
     return std::nullopt;
   }
-  const int64_t step = growth->step();
+  const int64_t step = measure->step;
   const auto follows = [step](const std::optional<TensorType>& a,
                               const std::optional<TensorType>& b) {
     return a && b ? a->dtype == b->dtype && stay_or_grow_by(step, a->shape, b->shape) : a == b;
@@ -52,17 +73,16 @@ std::optional<Growth> Growth::between(const RunTypes& before, const RunTypes& no
   };
   const bool is_even = std::ranges::equal(before.states, now.states, follows) &&
                        std::ranges::equal(before.arguments, now.arguments, argument_follows);
-  return is_even ? growth : std::nullopt;
+  return is_even ? std::optional(Growth(before, now, *measure)) : std::nullopt;
 }
 
 Ends<int64_t> Growth::range() const {
-  TensorType next = *now_->states[state_];
-  next.shape[axis_] += step();
-  const int64_t capacity = capacity_for(next, axis_);
-  next.shape[axis_] = 1;
-  const bool is_first = capacity == capacity_for(next, axis_);
-  return {std::max(shortest_steady_length, is_first ? 0 : capacity / 2 - step()),
-          capacity - step()};
+  auto [next, axis, step] = measure_;
+  next.shape[axis] += step;
+  const int64_t capacity = capacity_for(next, axis);
+  next.shape[axis] = 1;
+  const bool is_first = capacity == capacity_for(next, axis);
+  return {std::max(shortest_steady_length, is_first ? 0 : capacity / 2 - step), capacity - step};
 }
 
 RunTypes Growth::at(int64_t length) const {

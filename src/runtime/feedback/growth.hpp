@@ -11,25 +11,31 @@ class Growth {
   /// Nothing unless that is so. Both must outlive it.
   static std::optional<Growth> between(const RunTypes& before, const RunTypes& now);
 
-  /// Of the first cache, now.
-  int64_t length() const { return now_->states[state_]->shape[axis_]; }
+  /// Of the first cache, now. If their sizes are fixed, it is the count of tokens that inputs give.
+  int64_t length() const { return measure_.type.shape[measure_.axis]; }
 
   /// The range of lengths that this one is in: those that one capacity serves.
   Ends<int64_t> range() const;
 
-  /// The types when the first cache has this length.
+  /// The types at another length.
   RunTypes at(int64_t length) const;
 
  private:
-  Growth(const RunTypes& before, const RunTypes& now, size_t state, int axis)
-      : before_(&before), now_(&now), state_(state), axis_(axis) {}
+  /// What the length is read from.
+  struct Measure {
+    TensorType type;
+    int axis;
+    /// By how much it has grown.
+    int64_t step;
+  };
+  static std::optional<Measure> find_measure(const RunTypes& before, const RunTypes& now);
 
-  int64_t step() const { return length() - before_->states[state_]->shape[axis_]; }
+  Growth(const RunTypes& before, const RunTypes& now, const Measure& measure)
+      : before_(&before), now_(&now), measure_(measure) {}
 
   const RunTypes* before_;
   const RunTypes* now_;
-  size_t state_;
-  int axis_;
+  Measure measure_;
 };
 
 Hash key_of(const RunTypes& types);
