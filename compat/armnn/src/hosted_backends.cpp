@@ -63,6 +63,13 @@ void HostedBackends::search(const std::string& folder) {
 }
 
 void HostedBackends::load(const std::string& path) try {
+  // Merely loading Arm NN's library would run its initialisers on this one's objects of the same
+  // names.
+  if (translating_errors<armnn::RuntimeException>([&] {
+        return support::read_file(path);
+      }).find("libarmnn.so") != std::string::npos) {
+    throw armnn::RuntimeException("it is linked with Arm NN itself, and must be compiled again");
+  }
   const SharedLibrary library(path);
   if (library.has("ulna_plugin")) {
     return plugins.push_back(path);
@@ -84,7 +91,7 @@ void HostedBackends::load(const std::string& path) try {
   factories[id] = [make = library.function<void*()>("BackendFactory")] {
     return armnn::IBackendInternalUniquePtr(static_cast<armnn::IBackendInternal*>(make()));
   };
-} catch (const armnn::RuntimeException& error) {
+} catch (const armnn::Exception& error) {
   ARMNN_LOG(warning) << path << " is not loaded: " << error.what();
 }
 
