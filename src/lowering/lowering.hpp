@@ -49,6 +49,10 @@ class Lowering {
   /// instruction. For a costly result whose length is then asked for.
   virtual Value keep(Value value) = 0;
 
+  /// What `build` gives, perhaps from an earlier call with the same key, which may cover the ids of
+  /// values. For the nodes that every layer of a model would build alike.
+  virtual Values shared(const Hash& /*key*/, FunctionRef<Values()> build) { return build(); }
+
   /// Lowers a routine in place once this instruction returns. Its outputs become the instruction's.
   virtual void call(const Routine& routine, Values arguments) = 0;
 

@@ -73,6 +73,11 @@ class SegmentBuilder final : public Lowering {
     return next_answer()[0];
   }
 
+  Values shared(const Hash& key, FunctionRef<Values()> build) override {
+    const Values* earlier = built_.find(key);
+    return earlier != nullptr ? *earlier : built_[key] = build();
+  }
+
   Values run_loop(const Loop& loop) override {
     if (!has_answer()) {
       require(loop.body->outputs.size() > loop.carried.size(),
@@ -204,7 +209,7 @@ class SegmentBuilder final : public Lowering {
 
   void lower_instruction() {
     const std::optional<Hash> key = key_if_constant();
-    if (const Values* earlier = key ? folded_.find(*key) : nullptr) {
+    if (const Values* earlier = key ? built_.find(*key) : nullptr) {
       return store_outputs(*earlier);
     }
     graph().layer = instruction().layer;
@@ -220,7 +225,7 @@ class SegmentBuilder final : public Lowering {
     if (!callee_) {
       store_outputs(outputs_);
       if (key) {
-        folded_[*key] = outputs_;
+        built_[*key] = outputs_;
       }
     }
   }
@@ -295,8 +300,8 @@ class SegmentBuilder final : public Lowering {
   /// The values of `segment_.links.probes`.
   Values probed_;
   StateValues states_;
-  /// The outputs of instructions, by `key_if_constant`.
-  HashTable<Values> folded_;
+  /// The outputs of instructions, by `key_if_constant`, and what `shared` has built.
+  HashTable<Values> built_;
 
   // The current instruction.
   Values inputs_;

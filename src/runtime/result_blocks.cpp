@@ -1,13 +1,31 @@
 #include "runtime/result_blocks.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <list>
 #include <mutex>
 
 #include "base/allocation.hpp"
+#include "base/arithmetic.hpp"
 #include "base/meter.hpp"
 
 namespace ulna {
+namespace {
+
+/// The heap reuses smaller blocks without giving their pages back.
+constexpr size_t least_kept_bytes = 64 << 10;
+
+/// Zero for a result that is not kept. The rest are rounded up a little, so that one that grows by
+/// a row in each run, as a decoder's cache does, finds the blocks of the runs before.
+size_t block_bytes_for(size_t bytes) {
+  constexpr size_t sizes_per_doubling = 8;
+  constexpr size_t largest_step = 256 << 10;
+  return bytes < least_kept_bytes
+             ? 0
+             : round_up(bytes, std::min(std::bit_floor(bytes) / sizes_per_doubling, largest_step));
+}
+
+}  // namespace
 
 struct ResultBlocks::Shelf {
   struct Block {
@@ -78,8 +96,8 @@ class ResultBlocks::Lease {
 ResultBlocks::ResultBlocks() : shelf_(std::make_shared<Shelf>()) {}
 
 Tensor ResultBlocks::make(const TensorType& type) {
-  const size_t bytes = type.byte_size();
-  if (bytes < huge_page_bytes) {
+  const size_t bytes = block_bytes_for(type.byte_size());
+  if (bytes == 0) {
     return {type.dtype, type.shape};
   }
   const auto lease = std::make_shared<Lease>(shelf_, bytes);
@@ -93,8 +111,7 @@ Tensor ResultBlocks::make(const TensorType& type) {
 void ResultBlocks::end_run(std::span<const Tensor> results) {
   size_t needed = 0;
   for (const Tensor& result : results) {
-    const size_t bytes = result.byte_size();
-    needed += bytes < huge_page_bytes ? 0 : bytes;
+    needed += block_bytes_for(result.byte_size());
   }
   const std::lock_guard lock(shelf_->mutex);
   shelf_->clear();

@@ -44,14 +44,20 @@ class AppendRows final : public Workload {
         call.journal->save({row_of(call, line, start), end_of_changes(call, line, held)});
       }
     }
-    const int64_t line_bytes = (is_in_place ? added_ : end) * row_bytes_;
-    parallel_for(call.threads, lines_,
-                 static_cast<double>(line_bytes) / cost::staged_bytes_per_cycle,
-                 [&](Range lines, int) {
-                   for (int64_t line = lines.begin; line < lines.end; ++line) {
-                     write_line(call, line, held, end, is_in_place);
-                   }
-                 });
+    const auto cycles = static_cast<double>(row_bytes_) / cost::memory_bytes_per_cycle;
+    if (const int64_t copied = is_in_place ? 0 : std::min(held, end); copied > 0) {
+      parallel_for(call.threads, lines_ * copied, cycles, [&](Range rows, int) {
+        for_each_row(rows, copied, [&](int64_t line, Range kept) {
+          std::copy_n(call.input(Op::cache_slot) + (line * capacity_ + kept.begin) * row_bytes_,
+                      kept.size() * row_bytes_, row_of(call, line, kept.begin));
+        });
+      });
+    }
+    parallel_for(call.threads, lines_, cycles * static_cast<double>(added_), [&](Range lines, int) {
+      for (int64_t line = lines.begin; line < lines.end; ++line) {
+        write_rows(call, line, end, held >= end);
+      }
+    });
   }
 
  private:
@@ -63,7 +69,7 @@ class AppendRows final : public Workload {
     return call.output() + (line * op_.size + row) * row_bytes_;
   }
 
-  /// In place, and up to a row: a cache of fixed size is mostly zeros already, which need no
+  /// Up to a row: a cache of fixed size is mostly zeros already, which need no
   /// writing.
   std::byte* end_of_changes(const Invocation& call, int64_t line, int64_t end) const {
     std::byte* after = row_of(call, line, std::min(start_of(call, line) + added_, end));
@@ -73,20 +79,11 @@ class AppendRows final : public Workload {
     return is_clear ? after : last;
   }
 
-  void write_line(const Invocation& call, int64_t line, int64_t held, int64_t end,
-                  bool is_in_place) const {
-    const int64_t start = start_of(call, line);
-    if (!is_in_place) {
-      std::copy_n(call.input(Op::cache_slot) + line * capacity_ * row_bytes_, start * row_bytes_,
-                  row_of(call, line, 0));
-    }
+  void write_rows(const Invocation& call, int64_t line, int64_t end, bool is_all_held) const {
     std::byte* after = std::copy_n(call.input(Op::rows_slot) + line * added_ * row_bytes_,
-                                   added_ * row_bytes_, row_of(call, line, start));
-    const bool is_all_held = is_in_place && held >= end;
-    std::fill(
-        after,
-        is_all_held ? std::max(after, end_of_changes(call, line, end)) : row_of(call, line, end),
-        std::byte{});
+                                   added_ * row_bytes_, row_of(call, line, start_of(call, line)));
+    std::fill(after, is_all_held ? end_of_changes(call, line, end) : row_of(call, line, end),
+              std::byte{});
   }
 
   Op op_;

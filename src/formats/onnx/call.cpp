@@ -88,7 +88,9 @@ std::span<const std::string_view> BoundNode::texts(std::string_view name) const 
 }
 
 int64_t BoundNode::integer(std::string_view name, std::optional<int64_t> fallback) const {
-  return fallback && !has(name) ? *fallback : only(integers(attribute(name).name), name);
+  const Attribute* found = fallback ? find(name) : &attribute(name);
+  return found == nullptr ? *fallback
+                          : only(list_of(found, &AttributeProto::integers, "int"), name);
 }
 
 bool BoundNode::flag(std::string_view name, bool fallback) const {

@@ -122,7 +122,7 @@ Value lower_rotary_embedding(const Call& call) {
     return unsqueeze(call.input(3) ? gather(cache, call.input(3), 0) : cache, {1});
   };
   const Value y =
-      rotate(x, angles(call.input(1)), angles(call.input(2)), half, call.node.flag("interleaved"));
+      Rotation::by(angles(call.input(1)), angles(call.input(2)), call.node.flag("interleaved"))(x);
   return given.rank() == 3 ? join_heads(y) : y;
 }
 
@@ -218,24 +218,25 @@ Value length_mask(Value lengths, int64_t keys) {
   return less(iota(lengths.graph(), lengths.dtype(), keys), along_axis(lengths, 0, 4));
 }
 
-Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved) {
-  // Each pair (a, b) becomes (a, b) * cos + (b, a) * (-sin, sin). All layers share the factors.
+Rotation Rotation::by(Value cos, Value sin, bool interleaved) {
   const int pair_axis = interleaved ? -1 : -2;
-  const auto for_pairs = [&](Value first, Value second) {
-    const Value both = stack({first, second}, pair_axis);
-    return reshape(both, concatenate(subrange(first.shape(), 0, first.rank() - 1), {2 * half}));
-  };
-  const Value turning = slice(x, 3, 0, 2 * half);
-  const Value pairs = reshape(
-      turning, concatenate(subrange(x.shape(), 0, 3), interleaved ? Dims{half, 2} : Dims{2, half}));
-  const Value swapped = reshape(reverse(pairs, pair_axis), turning.shape());
-  const Value rotated = turning * for_pairs(cos, cos) + swapped * for_pairs(-sin, sin);
-  return concat({rotated, slice(x, 3, 2 * half, x.dim(3) - 2 * half)}, 3);
+  const Value sines = unsqueeze(sin, {pair_axis});
+  return {unsqueeze(cos, {pair_axis}), concat({-sines, sines}, pair_axis), interleaved};
 }
 
-Value rotate_at(Value x, Value positions, Value cos, Value sin, bool interleaved) {
-  const auto angles = [&](Value cache) { return unsqueeze(gather(cache, positions, 0), {1}); };
-  return rotate(x, angles(cos), angles(sin), cos.dim(1), interleaved);
+Rotation Rotation::at(Value positions, Value cos, Value sin, bool interleaved) {
+  const auto angles = [&](Value table) { return unsqueeze(gather(table, positions, 0), {1}); };
+  return by(angles(cos), angles(sin), interleaved);
+}
+
+Value Rotation::operator()(Value x) const {
+  const Dims members = subrange(signed_sines.shape(), signed_sines.rank() - 2, signed_sines.rank());
+  const int64_t size = members.count();
+  const Value turning = slice(x, 3, 0, size);
+  const Value pairs = reshape(turning, concatenate(subrange(x.shape(), 0, 3), members));
+  const Value rotated = pairs * cosines + reverse(pairs, interleaved ? -1 : -2) * signed_sines;
+  const Value front = reshape(rotated, turning.shape());
+  return size == x.dim(3) ? front : concat({front, slice(x, 3, size, x.dim(3) - size)}, 3);
 }
 
 Operators attention_operators() { return attention_table; }

@@ -30,10 +30,20 @@ Value causal_mask(int64_t queries, int64_t keys, Value past);
 /// [B, 1, 1, keys] of bool: whether a key is among the first lengths[b].
 Value length_mask(Value lengths, int64_t keys);
 
-/// Rotates the first `2 * half` elements of each head of x [B, H, L, D] in pairs.
-Value rotate(Value x, Value cos, Value sin, int64_t half, bool interleaved);
+/// Rotates the first elements of each head in pairs: (a, b) becomes (a, b) * cos + (b, a) * (-sin,
+/// sin).
+struct Rotation {
+  /// The angles are [B or 1, 1, L, pairs]. A pair is two neighbours, or lies in the two halves.
+  static Rotation by(Value cos, Value sin, bool interleaved);
+  /// `positions` is [B or 1, L], and each table has a row of angles for each position.
+  static Rotation at(Value positions, Value cos, Value sin, bool interleaved);
 
-/// `positions` is [B or 1, L], and each cache has a row of angles for each position.
-Value rotate_at(Value x, Value positions, Value cos, Value sin, bool interleaved);
+  /// x is [B, H, L, D].
+  Value operator()(Value x) const;
+
+  Value cosines;
+  Value signed_sines;
+  bool interleaved;
+};
 
 }  // namespace ulna::onnx

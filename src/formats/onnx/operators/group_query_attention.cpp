@@ -1,6 +1,8 @@
 // The attention of ONNX Runtime's language model builder, with its cache and rotary embedding.
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "base/error.hpp"
 #include "formats/onnx/operators/attention.hpp"
@@ -16,18 +18,56 @@ namespace grouped_input {
 enum : size_t { past_key = 3, last_keys = 5, total, cos, sin, positions, bias, sinks, count };
 }  // namespace grouped_input
 
-Values grouped_heads(const Call& call) {
-  const int64_t heads = call.node.integer("num_heads");
+/// The heads of the queries and then those of the keys, which are rotated as one, and the values.
+std::pair<Value, Value> grouped_heads(const Call& call, int64_t heads) {
   const int64_t groups = call.node.integer("kv_num_heads");
   require(groups > 0 && groups <= heads && heads <= call.input(0).dim(-1),
           "num_heads = {} and kv_num_heads = {} do not fit {}", heads, groups,
           call.input(0).type());
   if (!call.input(1)) {
-    return split(split_heads(call.input(0), heads + 2 * groups), 1,
-                 std::vector{heads, groups, groups});
+    const Value all = split_heads(call.input(0), heads + 2 * groups);
+    return {slice(all, 1, 0, heads + groups), slice(all, 1, heads + groups, groups)};
   }
-  return {split_heads(call.input(0), heads), split_heads(call.input(1), groups),
-          split_heads(call.input(2), groups)};
+  const Value q = split_heads(call.input(0), heads);
+  return {concat({q, split_heads(call.input(1), groups)}, 1), split_heads(call.input(2), groups)};
+}
+
+/// Where the new tokens lie in each row of the batch, which is the same for all layers.
+struct Places {
+  Value starts;
+  /// With the new tokens.
+  Value lengths;
+  std::optional<Rotation> rotation{};
+};
+
+Places places_of(const Call& call, int64_t batch, int64_t fresh, bool is_prompt) {
+  namespace slot = grouped_input;
+  const Value last_keys = call.input(slot::last_keys);
+  require(last_keys.count() == batch, "seqlens_k has {} entries for a batch of {}",
+          last_keys.count(), batch);
+  const bool rotates = call.node.flag("do_rotary");
+  const bool interleaved = call.node.flag("rotary_interleaved");
+  Hash key = Hash().add("places").add(Dims{fresh, is_prompt, rotates, interleaved});
+  for (const size_t input : {slot::last_keys, slot::cos, slot::sin, slot::positions}) {
+    key.add(call.input(input) ? call.input(input).id() : -1);
+  }
+  const Values built = call.lowering.shared(key, [&]() -> Values {
+    const Value lengths = cast(reshape(last_keys, {batch}), DataType::int64) + 1;
+    // A prompt starts from an empty cache, and its shorter rows are padded at their ends.
+    const Value starts =
+        is_prompt ? scalar(call.graph(), DataType::int64, 0) : lengths - static_cast<double>(fresh);
+    if (!rotates) {
+      return {starts, lengths};
+    }
+    const Value given = call.input(slot::positions);
+    const Value positions =
+        given ? given : reshape(starts, {-1, 1}) + iota(call.graph(), DataType::int64, fresh);
+    const Rotation rotation =
+        Rotation::at(positions, call.input(slot::cos), call.input(slot::sin), interleaved);
+    return {starts, lengths, rotation.cosines, rotation.signed_sines};
+  });
+  return {built[0], built[1],
+          rotates ? std::optional(Rotation{built[2], built[3], interleaved}) : std::nullopt};
 }
 
 /// A smooth softmax is one whose sinks are 0.
@@ -43,33 +83,20 @@ Value sinks_of(const Call& call, Value q) {
 /// No length is asked for but the total, so one plan serves whatever the rows of a batch hold.
 Value lower_group_query_attention(const Call& call) {
   refuse_inputs_from(call, grouped_input::count, "after head_sink");
-  Graph& graph = call.graph();
-  Values qkv = grouped_heads(call);
-  const int64_t batch = qkv[0].dim(0);
-  const int64_t fresh = qkv[0].dim(2);
+  const int64_t heads = call.node.integer("num_heads");
+  auto [qk, v] = grouped_heads(call, heads);
+  const int64_t batch = qk.dim(0);
+  const int64_t fresh = qk.dim(2);
   const int64_t total = call.known_integer(call.input(grouped_input::total));
-  const Value last_keys = call.input(grouped_input::last_keys);
-  require(last_keys.count() == batch, "seqlens_k has {} entries for a batch of {}",
-          last_keys.count(), batch);
   require(total >= fresh, "total_sequence_length is {}, but there are {} new tokens", total, fresh);
-  const Value lengths = cast(reshape(last_keys, {batch}), DataType::int64) + 1;
-  // A prompt starts from an empty cache, and its shorter rows are padded at their ends.
-  const Value starts =
-      fresh == total ? scalar(graph, DataType::int64, 0) : lengths - static_cast<double>(fresh);
-
-  if (call.node.flag("do_rotary")) {
-    const Value given = call.input(grouped_input::positions);
-    const Value positions =
-        given ? given : reshape(starts, {-1, 1}) + iota(graph, DataType::int64, fresh);
-    for (const size_t part : {0, 1}) {
-      qkv[part] = rotate_at(qkv[part], positions, call.input(grouped_input::cos),
-                            call.input(grouped_input::sin), call.node.flag("rotary_interleaved"));
-    }
-  }
+  const Places places = places_of(call, batch, fresh, fresh == total);
+  qk = places.rotation ? (*places.rotation)(qk) : qk;
+  Values qkv{slice(qk, 1, 0, heads), slice(qk, 1, heads, v.dim(1)), v};
   for (const size_t part : {1, 2}) {
     const Value given = call.input(grouped_input::past_key + part - 1);
     const Value past = given ? given : slice(qkv[part], 2, 0, 0);
-    qkv[part] = apply(op::Append{2, std::max(total, past.dim(2))}, {past, qkv[part], starts});
+    qkv[part] =
+        apply(op::Append{2, std::max(total, past.dim(2))}, {past, qkv[part], places.starts});
     call.set_output(part, qkv[part]);
   }
 
@@ -85,7 +112,7 @@ Value lower_group_query_attention(const Call& call) {
                                       qkv[2],
                                       call.input(grouped_input::bias),
                                       {},
-                                      lengths,
+                                      places.lengths,
                                       sinks_of(call, qkv[0])}));
 }
 

@@ -136,8 +136,8 @@ Value lower_rotary_by_position(const Call& call) {
   if (positions.count() == 1) {
     positions = reshape(positions, {1, 1}) + iota(call.graph(), positions.dtype(), x.dim(2));
   }
-  const Value y = rotate_at(x, positions, slice(call.input(2), 1, 0, half),
-                            slice(call.input(3), 1, 0, half), call.node.flag("interleaved"));
+  const Value y = Rotation::at(positions, slice(call.input(2), 1, 0, half),
+                               slice(call.input(3), 1, 0, half), call.node.flag("interleaved"))(x);
   return given.rank() == 3 ? join_heads(y) : y;
 }
 
