@@ -481,5 +481,29 @@ TEST(CpuAttention, AgreesWithMasksAndSharedHeads) {
   }
 }
 
+/// Four weights of 32 are the most that may be added in 16 bits. Here and there one is larger.
+TEST(CpuIntegerProducts, SmallWeightsAreJoinedOnlyWhereNothingOverflows) {
+  using enum DataType;
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    const auto build = [&](Graph& graph, Random& random) {
+      const Shape shape{random.integer(1, 40), 3, 3, random.pick({4, 12, 32})};
+      const double sign = seed % 2 == 0 ? 1 : -1;
+      std::vector<double> levels(shape.count());
+      for (double& level : levels) {
+        level = sign * (random.chance(0.005) ? random.integer(33, 64) : 32);
+      }
+      const Value x = graph.add_input({uint8, {1, 5, random.integer(3, 7), shape[3]}});
+      const Value stored = real_constant(graph, {int8, shape}, levels);
+      graph.outputs = {
+          apply(op::IntegerConv{{op::Window::of_size({3, 3})}},
+                {x, stored, scalar(graph, int32, 0), full(graph, {int32, {shape[0]}}, 0)})};
+    };
+    const auto largest = [](const TensorType& type, Random&) {
+      return tensor_of(type, std::vector<double>(type.shape.count(), UINT8_MAX));
+    };
+    EXPECT_TRUE(cpu_agrees(seed, build, largest, 0));
+  }
+}
+
 }  // namespace
 }  // namespace ulna::test
