@@ -222,9 +222,9 @@ TEST(Traffic, TheArenaOfABurstGoesWhenNoCallWantsIt) {
     }
   };
   Session session = Runtime().load(model_with_hooks(ignore_rows, meet));
-  auto other = std::async(std::launch::async, [&] { run_rows(session, many_rows); });
-  run_rows(session, many_rows);
-  other.get();
+  auto other = std::async(std::launch::async, [&] { return run_rows(session, many_rows); });
+  // The session would keep the block of a result that had been freed.
+  const Tensor results[] = {run_rows(session, many_rows), other.get()};
   EXPECT_EQ(arena_held(session), 2 * session.memory().arena_bytes);
   for (int i = 0; i < 100; ++i) {
     run_rows(session, 1);
