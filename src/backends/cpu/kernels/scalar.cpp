@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/blocks.hpp"
 #include "backends/cpu/kernels/dense.hpp"
+#include "backends/cpu/kernels/simd_typed.hpp"
 
 // Plain loops over elements of many types, which the compiler vectorises. Where the sign makes no
 // difference they work on unsigned integers, which wrap round, and two types share one kernel.
@@ -98,6 +99,16 @@ void cast_int64_to_float(Stretch stretch) {
   });
 }
 
+/// Sound is stored so. Both bounds are exact as floats, so a clamp saturates.
+void cast_to_int16(Stretch stretch) {
+  const auto* x = static_cast<const float*>(stretch.inputs[0]);
+  auto* y = static_cast<int16_t*>(stretch.output);
+  for_each_vector(stretch.size, [&](int64_t i, auto count) ULNA_LAMBDA {
+    const F32 bounded = clamp(load(x + i, count), splat(float{INT16_MIN}), splat(float{INT16_MAX}));
+    store(y + i, __builtin_convertvector(is_number(bounded) ? bounded : F32{}, I32), count);
+  });
+}
+
 template <class To, class From>
 ULNA_INLINE To convert(From x) {
   if constexpr (std::is_same_v<From, Flag> && std::is_same_v<To, float>) {
@@ -181,7 +192,7 @@ DenseKernel float_cast_kernel(DataType other, bool to_float) {
     case DataType::float64:
       return to_float ? cast_between<double, float>() : cast_between<float, double>();
     case DataType::int16:
-      return to_float ? cast_between<int16_t, float>() : cast_between<float, int16_t>();
+      return to_float ? cast_between<int16_t, float>() : cast_to_int16;
     default:
       return nullptr;
   }
