@@ -162,6 +162,8 @@ constexpr Call<OrtSession*, const OrtRunOptions*, const char* const*, const OrtV
 constexpr Function<void(OrtSession*)> ReleaseSession{95};
 
 constexpr Call<const OrtGraph*, const char**> Graph_GetModelPath{334};
+constexpr Call<const OrtGraph*, size_t*> Graph_GetNumOperatorSets{336};
+constexpr Call<const OrtGraph*, const char**, int64_t*, size_t> Graph_GetOperatorSets{337};
 constexpr Call<const OrtGraph*, size_t*> Graph_GetNumNodes{344};
 constexpr Call<const OrtGraph*, const OrtNode**, size_t> Graph_GetNodes{345};
 constexpr Call<const OrtGraph*, const OrtNode**> Graph_GetParentNode{346};

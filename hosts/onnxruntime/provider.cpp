@@ -48,6 +48,25 @@ bool file_contains(const char* path, std::string_view word) {
   return false;
 }
 
+/// Whether the model has no file to look in, and an opset that has SequenceMap.
+bool may_hide_sequence_map(const Host& host, const OrtGraph* graph) {
+  constexpr int64_t first_opset_with_it = 17;
+  if (std::ifstream(host.get(Graph_GetModelPath, graph))) {
+    return false;
+  }
+  const size_t count = host.get(Graph_GetNumOperatorSets, graph);
+  std::vector<const char*> domains(count);
+  std::vector<int64_t> versions(count);
+  host.call(Graph_GetOperatorSets, graph, domains.data(), versions.data(), count);
+  for (size_t i = 0; i < count; ++i) {
+    const std::string_view domain = domains[i];
+    if ((domain.empty() || domain == "ai.onnx") && versions[i] >= first_opset_with_it) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Provider::Provider(const Host& host, const OrtLogger* logger, Runtime runtime,
@@ -67,7 +86,7 @@ Provider::Provider(const Host& host, const OrtLogger* logger, Runtime runtime,
 
 /// The host offers the innermost graphs first, and tells only of the node right round each. Later
 /// it expands each SequenceMap, which a fused node at any depth inside does not survive. So only
-/// the model's file can tell that a body is safe.
+/// the model's file, or its opset, can tell that a body is safe.
 bool Provider::file_has_sequence_map(const OrtGraph* graph) {
   if (!file_has_sequence_map_) {
     file_has_sequence_map_ = file_contains(host_.get(Graph_GetModelPath, graph), "SequenceMap");
@@ -87,7 +106,8 @@ bool Provider::may_claim_in(const OrtGraph* graph) {
     return true;
   }
   const std::string op = op_of(host_, parent);
-  return (op == "If" || op == "Loop" || op == "Scan") && !file_has_sequence_map(graph);
+  return (op == "If" || op == "Loop" || op == "Scan") && !file_has_sequence_map(graph) &&
+         !may_hide_sequence_map(host_, graph);
 }
 
 OrtStatus* Provider::claim(OrtEp* ep, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {

@@ -224,7 +224,8 @@ def test_a_model_in_the_hosts_own_format(tmp_path):
 
 
 @needs_bodies
-def test_ulna_runs_the_branches_and_the_bodies_of_loops():
+@pytest.mark.parametrize("source", ["file", "bytes of opset 16"])
+def test_ulna_runs_the_branches_and_the_bodies_of_loops(tmp_path, source):
     model = parse("""g (float[3] x, bool c, int64 n) => (float[3] y) <float[3] w = {1, 2, 3}> {
         d = Add(x, w)
         y = If(c) <
@@ -237,6 +238,11 @@ def test_ulna_runs_the_branches_and_the_bodies_of_loops():
             },
             else_branch = e () => (float[3] r) { r = Mul(d, w) }>
     }""")
+    if source == "file":
+        onnx.save(model, tmp_path / "net.onnx")
+        model = tmp_path / "net.onnx"
+    else:
+        next(opset for opset in model.opset_import if not opset.domain).version = 16
     assert sorted(who_runs(model, x=floats(3), c=True, n=2)) == ["If", "Loop", *["Ulna"] * 3]
     assert sorted(who_runs(model, x=floats(3), c=False, n=2)) == ["If", "Ulna", "Ulna"]
 
@@ -342,6 +348,8 @@ def test_control_flow_inside_a_sequence_map(tmp_path, offset):
     onnx.save(model, tmp_path / "net.onnx")
     nodes = who_runs(tmp_path / "net.onnx", x=floats(3), c=True)
     assert "Ulna" in nodes or HOST_VERSION < (1, 24)
+    if HOST_VERSION >= (1, 24):
+        assert "Ulna" in who_runs(model, x=floats(3), c=True)
 
 
 @pytest.mark.parametrize(
