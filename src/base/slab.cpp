@@ -35,7 +35,7 @@ std::shared_ptr<void> Slab::start_chunk(size_t huge_bytes, size_t small_bytes) {
 }
 
 std::shared_ptr<void> Slab::take(size_t bytes) {
-  if (bytes > later_chunk_bytes / 4) {
+  if (bytes > later_chunk_bytes / 4 || *has_lost_block_) {
     return allocate(bytes);
   }
   Meter::take(bytes);
@@ -51,7 +51,10 @@ std::shared_ptr<void> Slab::take(size_t bytes) {
     advise(block, bytes, Advice::about_to_write);
   }
   used_ += round_up(bytes, default_alignment);
-  return {chunk, block};
+  return {block, [chunk, has_lost_block = has_lost_block_](void*) mutable {
+            *has_lost_block = true;
+            chunk.reset();
+          }};
 }
 
 }  // namespace ulna

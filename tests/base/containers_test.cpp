@@ -1,6 +1,7 @@
 #include <random>
 
 #include "base/hash_table.hpp"
+#include "base/slab.hpp"
 #include "base/small_vector.hpp"
 #include "helpers/testing.hpp"
 
@@ -39,6 +40,16 @@ TEST(SmallVector, DoesWhatAVectorDoesOnBothSidesOfItsRoom) {
     }
     ASSERT_EQ(std::vector(own.begin(), own.end()), expected);
   }
+}
+
+TEST(Slab, KeepsNoChunkForBlocksThatComeAndGo) {
+  constexpr size_t bytes = 4096;
+  Slab slab;
+  const std::shared_ptr<void> kept = slab.take(bytes);
+  const auto* start = static_cast<const std::byte*>(kept.get());
+  EXPECT_EQ(slab.take(bytes).get(), start + bytes);
+  // That one has gone, so the next would leave a hole that `kept` holds on to.
+  EXPECT_NE(slab.take(bytes).get(), start + 2 * bytes);
 }
 
 TEST(HashTable, FindsWhatItWasGivenAtTheSameAddress) {
