@@ -52,15 +52,26 @@ class OnnxRuntime(Engine):
 
         self.ort = onnxruntime
         self.version = onnxruntime.__version__
+        self.settings: dict[str, str] = {}
 
     def load(self, model: Path, threads: int) -> Run:
         options = self.ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        for setting in self.settings.items():
+            options.add_session_config_entry(*setting)
         session = self.ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         names = [info.name for info in session.get_inputs()]
         outputs = [info.name for info in session.get_outputs()]
         return lambda inputs: session.run(outputs, dict(zip(names, inputs, strict=True)))
+
+
+class PreciseOnnxRuntime(OnnxRuntime):
+    """For uint8 inputs with int8 weights, on which its usual kernels saturate without VNNI."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.settings["session.x64quantprecision"] = "1"
 
 
 class OpenVino(Engine):

@@ -4,10 +4,12 @@ import functools
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import NDArray
 
 from engines import Arrays, Engine, PlainLiteRt, Run
 
@@ -20,10 +22,14 @@ def outputs_of(run: Run, samples: Sequence[Arrays]) -> Arrays:
     return [np.stack(outputs) for outputs in zip(*results, strict=True)]
 
 
-def relative_error(outputs: Arrays, expected: Arrays) -> float:
-    """The worst relative L2 error of any output."""
+def rms(array: NDArray[Any]) -> Any:
+    return np.linalg.norm(array) / np.sqrt(array.size)
+
+
+def relative_error(outputs: Arrays, expected: Arrays, least_rms: float = 0) -> float:
+    """The worst relative L2 error of any output. One under `least_rms` counts as that large."""
     pairs = zip(outputs, expected, strict=True)
-    return float(np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs]))
+    return float(np.max([rms(a - b) / max(rms(b), least_rms) for a, b in pairs]))
 
 
 def probe_model(dtype: np.dtype) -> bytes:

@@ -57,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if min(arguments.threads) < 1:
         parser.error("--threads must be at least 1")
-    names = [benchmark.name for benchmark in catalog.BENCHMARKS]
+    names = [benchmark.name for benchmark in catalog.benchmarks()]
     for pattern in arguments.model:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"no model matches '{pattern}'; the models are {', '.join(names)}")
@@ -92,13 +92,17 @@ def show(paragraphs: Iterable[str]) -> None:
 def find_models(arguments: argparse.Namespace) -> Models:
     chosen = [
         benchmark
-        for benchmark in catalog.BENCHMARKS
+        for benchmark in catalog.benchmarks()
         if benchmark.suite in arguments.suite
         and any(fnmatch(benchmark.name, pattern) for pattern in arguments.model)
     ]
     models = catalog.locate(chosen, arguments.exports)
     if missing := [benchmark.file for benchmark in chosen if benchmark not in models]:
         show([f"Left out, as they are not in $ULNA_TEST_DATA/models: {', '.join(missing)}."])
+    for benchmark, path in list(models.items()):
+        if not benchmark.is_exported and (refusal := speed.refusal_by_own_runtime(path)):
+            show([f"Left out, as its own runtime refuses it: {benchmark.file} ({refusal})."])
+            del models[benchmark]
     if not models:
         sys.exit("There is no model to measure.")
     return models

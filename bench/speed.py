@@ -5,12 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from catalog import Benchmark, make_inputs
-from engines import OWN_RUNTIME, Arrays, Engine, PlainLiteRt, Run, Ulna
+import numpy as np
+
+from catalog import Benchmark, byte_types, make_inputs
+from engines import ENGINES, OWN_RUNTIME, Arrays, Engine, PlainLiteRt, PreciseOnnxRuntime, Run, Ulna
 from exactness import outputs_of, relative_error, sums_exactly
 from timing import Effort, interleave
 
 FLOAT_TOLERANCE = 1e-4
+# For results in float16, which engines round to at different points.
+HALF_TOLERANCE = 1e-2
+# On noise a detector's scores are all near zero, where ONNX Runtime's sigmoid is off by 1e-7.
+LEAST_RMS = 1e-2
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,15 @@ class Race:
         return min(peer.ms for peer in self.peers.values() if peer.is_exact) / self.ulna.ms
 
 
+def refusal_by_own_runtime(model: Path) -> str | None:
+    """Without that runtime, nothing says what the results should be."""
+    try:
+        ENGINES[OWN_RUNTIME[model.suffix]]().load(model, threads=1)
+    except (RuntimeError, ValueError) as error:
+        return str(error).split(".")[0]
+    return None
+
+
 def load_all(
     engines: Mapping[str, Engine], model: Path, threads: int
 ) -> tuple[dict[str, Run], dict[str, str]]:
@@ -53,23 +68,35 @@ def load_all(
     return runs, refusals
 
 
+def oracle_for(model: Path) -> Engine:
+    types = byte_types(model)
+    if model.suffix == ".tflite" and types:
+        return PlainLiteRt()
+    if model.suffix == ".onnx" and types == {"int8", "uint8"}:
+        return PreciseOnnxRuntime()
+    return ENGINES[OWN_RUNTIME[model.suffix]]()
+
+
 def judge(
-    benchmark: Benchmark, engines: Mapping[str, Engine], errors: Mapping[str, float]
+    model: Path,
+    samples: Sequence[Arrays],
+    engines: Mapping[str, Engine],
+    errors: Mapping[str, float],
 ) -> dict[str, bool]:
     """Which engines count as exact."""
-    if benchmark.weights is None:
-        return {name: error < FLOAT_TOLERANCE for name, error in errors.items()}
-    verdicts = {name: sums_exactly(engines[name], benchmark.weights) for name in errors}
-    # Ulna must also be about as near to the reference as LiteRT's optimised kernels are.
-    verdicts[Ulna.name] &= errors[Ulna.name] <= 2 * errors[OWN_RUNTIME[".tflite"]] + 0.02
-    return verdicts
-
-
-def expected_outputs(
-    benchmark: Benchmark, model: Path, engines: Mapping[str, Engine], samples: Sequence[Arrays]
-) -> Arrays:
-    oracle = PlainLiteRt() if benchmark.weights else engines[OWN_RUNTIME[model.suffix]]
-    return outputs_of(oracle.load(model, threads=1), samples)
+    types = byte_types(model)
+    if not types:
+        in_halves = samples[0][0].dtype == np.float16
+        tolerance = HALF_TOLERANCE if in_halves else FLOAT_TOLERANCE
+        return {name: error < tolerance for name, error in errors.items()}
+    weights = "int8" if "int8" in types else "uint8"
+    # The others must be about as near to the oracle as the own runtime's optimised kernels are.
+    own = OWN_RUNTIME[model.suffix]
+    return {
+        name: name == own
+        or (error <= 2 * errors[own] + 0.02 and sums_exactly(engines[name], weights))
+        for name, error in errors.items()
+    }
 
 
 def race(
@@ -80,14 +107,15 @@ def race(
     effort: Effort,
 ) -> Iterator[Race]:
     # The drift of a quantised network varies so much that it takes several inputs to measure.
-    samples = make_inputs(model, count=4 if benchmark.weights else 1)
-    expected = expected_outputs(benchmark, model, engines, samples)
+    samples = make_inputs(model, count=4 if byte_types(model) else 1)
+    expected = outputs_of(oracle_for(model).load(model, threads=1), samples)
     for threads in thread_counts:
         runs, refusals = load_all(engines, model, threads)
         errors = {
-            name: relative_error(outputs_of(run, samples), expected) for name, run in runs.items()
+            name: relative_error(outputs_of(run, samples), expected, LEAST_RMS)
+            for name, run in runs.items()
         }
-        verdicts = judge(benchmark, engines, errors)
+        verdicts = judge(model, samples, engines, errors)
         times = interleave({name: partial(run, samples[0]) for name, run in runs.items()}, effort)
         entries = {name: Entry(times[name], errors[name], verdicts[name]) for name in runs}
         ours = entries.pop(Ulna.name)
