@@ -3,11 +3,13 @@
 #include "interrupt.hpp"
 
 #include <nanobind/nanobind.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+#include <utility>
 
 namespace ulna::python {
 namespace {
@@ -27,7 +29,7 @@ bool raises_keyboard_interrupt() {
   return signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"));
 }
 
-/// `signal.signal` puts Python's handler back, so this is checked for each run.
+/// `signal.signal` puts Python's handler back, so this is checked again and again.
 void install_handler() {
   struct sigaction action {};
   sigaction(SIGINT, nullptr, &action);
@@ -45,11 +47,19 @@ void install_handler() {
   sigaction(SIGINT, &action, nullptr);
 }
 
+/// Asking the system would take a fifth of a small model's run.
+bool is_main_thread() {
+  // glibc has a gettid() only from 2.30.
+  thread_local bool is_main = syscall(SYS_gettid) == getpid();
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { is_main = true; });
+  return is_main;
+}
+
 }  // namespace
 
-std::stop_token interrupt_token() {
-  // glibc has a gettid() only from 2.30.
-  if (syscall(SYS_gettid) != getpid()) {
+std::stop_token interrupt_token(bool is_brief) {
+  if (!is_main_thread()) {
     return {};
   }
   if (interrupt_source == nullptr || interrupt_source.load()->stop_requested()) {
@@ -58,8 +68,22 @@ std::stop_token interrupt_token() {
       throw nanobind::python_error();
     }
   }
-  install_handler();
+  if (!is_brief) {
+    install_handler();
+  }
   return interrupt_source.load()->get_token();
+}
+
+bool Pace::is_brief(ListView<Input> inputs) {
+  // Beside a longer run, the system call is under 1%.
+  constexpr std::chrono::microseconds moment(50);
+  int64_t elements = 0;
+  for (const Input& input : inputs) {
+    elements += input.tensor.shape.count();
+  }
+  const auto now = std::chrono::steady_clock::now();
+  const bool is_alike = std::exchange(last_elements_, elements) == elements;
+  return now - std::exchange(last_start_, now) < moment && is_alike;
 }
 
 }  // namespace ulna::python

@@ -15,25 +15,35 @@ namespace {
 /// Python threads run.
 template <class Argument>
 struct Arguments {
-  Arguments(const Names& known, const nb::dict& values, auto make_dense) {
-    for (auto [key, value] : values) {
-      const nb::bytes& bytes = names.emplace_back(known.bytes_of(key));
+  Arguments(const Names& known, nb::handle values, auto make_dense) {
+    const auto add = [&](nb::bytes bytes, nb::handle value) {
       const std::string_view name(bytes.c_str(), bytes.size());
-      list.push_back({name, arrays.emplace_back(make_dense(name, value)).view()});
+      held.push_back({std::move(bytes), make_dense(name, value)});
+      list.push_back({name, held.back().array.view()});
+    };
+    if (is_array(values) && known.lone().is_valid()) {
+      add(known.lone(), values);
+      return;
+    }
+    for (auto [key, value] : known.by_name(values)) {
+      add(known.bytes_of(key), value);
     }
   }
 
   void note_copies(Profile& profile) const {
     for (size_t i = 0; i < list.size(); ++i) {
-      if (arrays[i].is_copy()) {
+      if (held[i].array.is_copy()) {
         profile.copies.push_back({std::string(list[i].name),
                                   "it is not a C-contiguous, aligned array in native byte order"});
       }
     }
   }
 
-  std::vector<nb::bytes> names;
-  std::vector<DenseArray> arrays;
+  struct Held {
+    nb::bytes name;
+    DenseArray array;
+  };
+  std::vector<Held> held;
   std::vector<Argument> list;
 };
 
@@ -54,13 +64,14 @@ std::set<std::string> fed_back_inputs(const Model& model,
 Names::Names(const char* role, const std::vector<TensorInfo>& infos,
              const std::set<std::string>& fed_back)
     : role_(role) {
-  std::vector<size_t> needed;
+  std::vector<nb::bytes> needed;
   for (const TensorInfo& info : infos) {
-    if (infos.size() == 1 || !fed_back.contains(info.name)) {
-      needed.push_back(texts_.size());
-    }
+    const nb::bytes bytes(info.name.data(), info.name.size());
     texts_.push_back(to_text(info.name));
-    bytes_[texts_.back()] = nb::bytes(info.name.data(), info.name.size());
+    bytes_[texts_.back()] = bytes;
+    if (infos.size() == 1 || !fed_back.contains(info.name)) {
+      needed.push_back(bytes);
+    }
   }
   if (needed.size() == 1) {
     lone_ = needed[0];
@@ -85,8 +96,8 @@ nb::dict Names::by_name(nb::handle arrays) const {
   nb::dict named;
   if (nb::hasattr(arrays, "keys")) {
     named.update(arrays);
-  } else if (lone_) {
-    named[texts_[*lone_]] = arrays;
+  } else if (lone_.is_valid()) {
+    named[to_text({lone_.c_str(), lone_.size()})] = arrays;
   } else {
     throw Error(ErrorKind::invalid_input, "the model has " + std::to_string(size()) + " " + role_ +
                                               "s, so give a dict with the keys " +
@@ -102,10 +113,11 @@ Runner::Runner(Session session, std::map<std::string, std::string> feedback)
       output_names_("output", session_.outputs()) {}
 
 nb::dict Runner::run(nb::handle inputs, nb::handle outputs, Profile* profile) {
-  const Arguments<Input> given(input_names_, input_names_.by_name(inputs), DenseArray::for_input);
+  const Arguments<Input> given(input_names_, inputs, DenseArray::for_input);
   // Other Python threads may use the caller's meanwhile.
   Profile own;
-  const RunOptions options{interrupt_token(), profile != nullptr ? &own : nullptr};
+  const RunOptions options{interrupt_token(pace_.is_brief(given.list)),
+                           profile != nullptr ? &own : nullptr};
   nb::dict arrays = outputs.is_none()
                         ? to_arrays(without_gil([&] { return session_.run(given.list, options); }))
                         : run_into(given.list, output_names_.by_name(outputs), options);
@@ -118,7 +130,7 @@ nb::dict Runner::run(nb::handle inputs, nb::handle outputs, Profile* profile) {
 }
 
 QueuedRun Runner::run_async(nb::handle inputs, int priority) {
-  const Arguments<Input> given(input_names_, input_names_.by_name(inputs), DenseArray::for_input);
+  const Arguments<Input> given(input_names_, inputs, DenseArray::for_input);
   QueuedRun run;
   const RunOptions options{run.stop.get_token(), nullptr, static_cast<Priority>(priority)};
   run.results = without_gil([&] { return session_.run_async(given.list, options); });
@@ -144,7 +156,7 @@ nb::dict Runner::run_into(ListView<Input> inputs, const nb::dict& outputs,
   if (options.profile != nullptr) {
     given.note_copies(*options.profile);
   }
-  for (const DenseArray& array : given.arrays) {
+  for (const auto& [name, array] : given.held) {
     array.write_back();
   }
   nb::dict ordered;

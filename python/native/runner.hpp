@@ -3,12 +3,13 @@
 #include <nanobind/nanobind.h>
 
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include <ulna/session.hpp>
+
+#include "interrupt.hpp"
 
 namespace ulna::python {
 
@@ -31,12 +32,14 @@ class Names {
   /// Takes a mapping of names to arrays, or a lone array where only one name is needed.
   nb::dict by_name(nb::handle arrays) const;
 
+  /// The name that a lone array gets. It is not valid if several are needed.
+  const nb::bytes& lone() const { return lone_; }
+
  private:
   const char* role_;
   std::vector<nb::str> texts_;
   nb::dict bytes_;
-  /// Which name a lone array gets.
-  std::optional<size_t> lone_;
+  nb::bytes lone_;
 };
 
 /// A run in the runtime's queue.
@@ -70,6 +73,7 @@ class Runner {
   std::map<std::string, std::string> feedback_;
   Names input_names_;
   Names output_names_;
+  Pace pace_;
 };
 
 }  // namespace ulna::python
