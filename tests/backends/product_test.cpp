@@ -412,6 +412,29 @@ TEST(CpuIntegerMatMul, TakesAZeroPointAtRunTime) {
   }
 }
 
+TEST(CpuIntegerConv, DepthwiseLayersTakeAZeroPointAndScalesAtRunTime) {
+  for (unsigned seed = 0; seed < 30; seed += seed_step()) {
+    const auto build = [](Graph& graph, Random& random) {
+      const Dims size{random.integer(1, 12), random.integer(1, 20)};
+      const int64_t channels = random.integer(2, 40);
+      const Value x = graph.add_input(
+          {random.pick({DataType::int8, DataType::uint8}), {1, size[0], size[1], channels}});
+      const op::Conv conv{any_window(random, size), channels};
+      const Value sums =
+          apply(op::IntegerConv{conv},
+                {x, weights(graph, random, {DataType::uint8, weight_shape(x, conv, channels)}),
+                 graph.add_input({i32, {}}), weights(graph, random, {i32, {channels}}, 100, 150)});
+      const Value scaled = cast(sums, f32) * graph.add_input({f32, {channels}});
+      const Value shift = weights(graph, random, {f32, {channels}}, -1e4, 1e4);
+      graph.outputs = {random.pick({sums, scaled + shift, clamp(scaled, 0, 1e3F) + shift})};
+    };
+    const auto input = [](const TensorType& type, Random& random) {
+      return type.dtype == i32 ? random.tensor(type, 0, 127) : random.tensor(type);
+    };
+    ASSERT_TRUE(cpu_agrees(seed, build, input));
+  }
+}
+
 TEST(CpuIntegerMatMul, RefusesSumsThatInt32MightNotHold) {
   const auto build = [](Graph& graph, Random&) {
     const Value x = graph.add_input({DataType::int16, {1, 600}});

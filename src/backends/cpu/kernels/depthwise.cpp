@@ -88,24 +88,29 @@ struct GroupedRow {
 
 /// Loads an input for each tap and pixel.
 struct AnyRow {
-  template <int Pixels>
-  ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
-                              const Columns& columns, const float* line, const float* weights,
+  template <int Pixels, class Sum, class Input, class Weight>
+  ULNA_INLINE static void add(Sum (&sums)[Pixels][1], const DepthwiseArgs& args,
+                              const Columns& columns, const Input* line, const Weight* weights,
                               int count) {
     add(sums, args, columns, line, weights, count, 0, args.window_width);
   }
 
-  template <int Pixels>
-  ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
-                              const Columns& columns, const float* line, const float* weights,
+  template <int Pixels, class Sum, class Input, class Weight>
+  ULNA_INLINE static void add(Sum (&sums)[Pixels][1], const DepthwiseArgs& args,
+                              const Columns& columns, const Input* line, const Weight* weights,
                               int count, int64_t first_tap, int64_t end_tap) {
     for (int64_t k = first_tap; k < end_tap; ++k) {
-      const F32 tap = load(weights + k * lanes);
+      const Sum tap = load(weights + k * lanes);
       int64_t x = columns.first + k * args.dilation_x;
       ULNA_UNROLL
       for (int p = 0; p < Pixels; ++p) {
         if (x >= 0 && x < args.input_width) [[likely]] {
-          sums[p][0] = fma(load(line + x * args.pixel_stride, count), tap, sums[p][0]);
+          const Sum input = load(line + x * args.pixel_stride, count);
+          if constexpr (std::is_same_v<Sum, F32>) {
+            sums[p][0] = fma(input, tap, sums[p][0]);
+          } else {
+            sums[p][0] += (input - args.input_zero) * tap;
+          }
         }
         x += args.stride_x;
       }
@@ -131,41 +136,28 @@ struct LongRow {
   }
 };
 
-template <class Row, class Sums>
-ULNA_INLINE void add_window(Sums& sums, const DepthwiseArgs& args, const float* const* lines,
+template <class Input>
+using WeightFor = std::conditional_t<std::is_same_v<Input, float>, float, int32_t>;
+
+template <class Row, class Input, class Sums>
+ULNA_INLINE void add_window(Sums& sums, const DepthwiseArgs& args, const void* const* lines,
                             const Columns& columns, const TilePlace& place) {
   const int64_t row_taps = args.window_width * args.group_size;
-  const float* weights = args.weights + place.column * args.window_height * row_taps;
+  const auto* weights = static_cast<const WeightFor<Input>*>(args.weights) +
+                        place.column * args.window_height * row_taps;
   for (int64_t k = args.window_height; k > 0; --k) {
-    if (*lines != nullptr) [[likely]] {
-      Row::add(sums, args, columns, *lines + place.column, weights, place.last_lanes);
+    if (const auto* line = static_cast<const Input*>(*lines)) [[likely]] {
+      Row::add(sums, args, columns, line + place.column, weights, place.last_lanes);
     }
     lines += args.dilation_y;
     weights += row_taps * lanes;
   }
 }
 
-template <class Row, int Pixels>
-ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const float* const* lines,
-                               const Columns& columns, const TilePlace& place) {
-  const TileEpilogue& epilogue = args.epilogue;
-  F32 sums[Pixels][1];
-  const F32 bias = load(static_cast<const float*>(epilogue.bias) + place.column);
-  ULNA_UNROLL
-  for (int p = 0; p < Pixels; ++p) {
-    sums[p][0] = bias;
-  }
-  if constexpr (std::is_same_v<Row, LongRow>) {
-    LongSum totals[Pixels];
-    add_window<Row>(totals, args, lines, columns, place);
-    for (int p = 0; p < Pixels; ++p) {
-      sums[p][0] += rounded(totals[p]);
-    }
-  } else {
-    add_window<Row>(sums, args, lines, columns, place);
-  }
-  if (epilogue.form == OutputForm::real) {
-    return finish_real(sums, epilogue, place);
+template <int Pixels>
+ULNA_INLINE void finish(F32 (&sums)[Pixels][1], const DepthwiseArgs& args, const TilePlace& place) {
+  if (args.epilogue.form == OutputForm::real) {
+    return finish_real(sums, args.epilogue, place);
   }
   if (args.late_bias != nullptr) {
     ULNA_UNROLL
@@ -173,7 +165,51 @@ ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const float* const* li
       sums[p][0] += load(args.late_bias + place.column);
     }
   }
-  finish_integer(sums, epilogue, place);
+  finish_integer(sums, args.epilogue, place);
+}
+
+template <int Pixels>
+ULNA_INLINE void finish(I32 (&sums)[Pixels][1], const DepthwiseArgs& args, const TilePlace& place) {
+  finish_sums(sums, args.epilogue, place);
+}
+
+/// Storing part of a vector takes much code, so all kinds of row share one copy of it.
+template <int Pixels, class Sum>
+[[gnu::noinline]] void finish_partial(Sum (&sums)[Pixels][1], const DepthwiseArgs& args,
+                                      const TilePlace& place) {
+  finish(sums, args, place);
+}
+
+template <class Row, int Pixels, class Input, bool IsWhole>
+ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const void* const* lines,
+                               const Columns& columns, const TilePlace& place) {
+  using Sum = VectorOf<Input>;
+  Sum sums[Pixels][1];
+  const Sum bias = load(static_cast<const WeightFor<Input>*>(args.epilogue.bias) + place.column);
+  ULNA_UNROLL
+  for (int p = 0; p < Pixels; ++p) {
+    sums[p][0] = bias;
+  }
+  if constexpr (std::is_same_v<Row, LongRow>) {
+    LongSum totals[Pixels];
+    add_window<Row, Input>(totals, args, lines, columns, place);
+    for (int p = 0; p < Pixels; ++p) {
+      sums[p][0] += rounded(totals[p]);
+    }
+  } else {
+    add_window<Row, Input>(sums, args, lines, columns, place);
+  }
+  if constexpr (IsWhole) {
+    finish(sums, args, place);
+  } else {
+    // A copy, or the sums would be kept in memory throughout.
+    Sum results[Pixels][1];
+    ULNA_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      results[p][0] = sums[p][0];
+    }
+    finish_partial(results, args, place);
+  }
 }
 
 Columns columns_from(int64_t first, int64_t input_width) {
@@ -183,17 +219,19 @@ Columns columns_from(int64_t first, int64_t input_width) {
 
 /// Goes down a strip of columns before it moves right, so that the lines that neighbouring
 /// outputs share are still in the first-level cache.
-template <class Row, int Pixels>
+template <class Row, int Pixels, class Input = float>
 void convolve_in_tiles(const DepthwiseArgs& args) {
   for (int64_t x = 0; x < args.output_width; x += Pixels) {
     const Columns columns = columns_from(x * args.stride_x - args.pad_left, args.input_width);
     const int64_t left = args.output_width - x;
     const int pixels = left < Pixels ? static_cast<int>(left) : Pixels;
     for (int64_t y = 0; y < args.output_lines; ++y) {
-      const float* const* lines = args.input_lines + y * args.stride_y;
+      const void* const* lines = args.input_lines + y * args.stride_y;
       const int64_t row = y * args.output_width + x;
       for_each_vector(args.channels, [&](int64_t channel, auto count) ULNA_LAMBDA {
-        convolve_tile<Row, Pixels>(args, lines, columns, {row, channel, pixels, count});
+        constexpr bool is_whole = !std::is_same_v<decltype(count), int>;
+        convolve_tile<Row, Pixels, Input, is_whole>(args, lines, columns,
+                                                    {row, channel, pixels, count});
       });
     }
   }
@@ -242,7 +280,8 @@ void convolve(const DepthwiseArgs& args) {
 
 template <Isa>
 const DepthwiseKernels& DepthwiseKernels::of() {
-  static constexpr DepthwiseKernels kernels{cpu::lanes, cpu::convolve};
+  static constexpr DepthwiseKernels kernels{cpu::lanes, cpu::convolve,
+                                            convolve_in_tiles<AnyRow, 8, int16_t>};
   return kernels;
 }
 

@@ -8,12 +8,11 @@
 
 namespace ulna::cpu {
 
-/// Some lines of a depthwise convolution, in float32. Integer layers use it too: a float holds
-/// their sums exactly, and one multiply-add is cheaper than widening multiplies on every processor.
-/// So do convolutions whose groups are too narrow to fill a GEMM's vectors.
+/// Some lines of a depthwise convolution, or of one whose groups are too narrow to fill a GEMM's
+/// vectors.
 struct DepthwiseArgs {
   /// Each input line from the first output line's window on. Null where it is padding.
-  const float* const* input_lines;
+  const void* const* input_lines;
   int64_t input_width;
   /// Elements from pixel to pixel.
   int64_t pixel_stride;
@@ -34,16 +33,22 @@ struct DepthwiseArgs {
   int64_t group_size;
   /// [vector of channels][window_height][j][window_width][lanes], where channel c meets channel
   /// c ^ j of its group.
-  const float* weights;
+  const void* weights;
   /// Optional: added after the sum, for the part of an integer bias that would make it inexact.
   const float* late_bias;
+  /// For words: what to take off each input.
+  int32_t input_zero;
   /// Its rows are the output's pixels.
   TileEpilogue epilogue;
 };
 
 struct DepthwiseKernels {
   int lanes;
+  /// In float32. Most 8-bit layers use it too: a float holds their sums exactly, and one
+  /// multiply-add is cheaper than widening multiplies on every processor.
   void (*convolve)(const DepthwiseArgs& args);
+  /// For the other integer layers: int16 inputs, and int32 weights and sums. Groups have size 1.
+  void (*convolve_words)(const DepthwiseArgs& args);
 
   template <Isa>
   static const DepthwiseKernels& of();

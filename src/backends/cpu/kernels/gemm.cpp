@@ -9,7 +9,7 @@
 //       for each run of the depth, and each k-group in it  add_depth
 //         load the k-group of NR columns                   Dot::add
 //         for each row: sums[row] += its k-group * those
-//       store epilogue(sums)                               finish
+//       store epilogue(sums)                               finish_sums
 //
 // A tile makes MR * NR / lanes multiply-adds of MR + NR / lanes loads, so the largest that fits the
 // registers keeps the multipliers busy: 6 x 64 on AVX-512, 6 x 16 on AVX2 and NEON. The panel is
@@ -165,26 +165,6 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
   cursor.prefetch = prefetch;
 }
 
-template <int MR, int Vectors>
-ULNA_INLINE void finish(const F32 (&sums)[MR][Vectors], const TileEpilogue& epilogue,
-                        const TilePlace& place) {
-  finish_real(sums, epilogue, place);
-}
-
-template <int MR, int Vectors>
-ULNA_INLINE void finish(const I32 (&sums)[MR][Vectors], const TileEpilogue& epilogue,
-                        const TilePlace& place) {
-  if (epilogue.form == OutputForm::real) {
-    store_tile<float>(sums, epilogue, place,
-                      [](I32 sum, int, int, int) ULNA_LAMBDA { return to_float(sum); });
-  } else if (epilogue.form == OutputForm::int32) {
-    store_tile<int32_t>(sums, epilogue, place,
-                        [](I32 sum, int, int, int) ULNA_LAMBDA { return sum; });
-  } else {
-    finish_integer(sums, epilogue, place);
-  }
-}
-
 /// Computes `tiles` tiles down a panel. Rows past `place.rows` repeat the first and are dropped.
 template <class Dot, int MR, int Vectors>
 [[gnu::noinline]] void multiply_tiles(const GemmArgs& args, PanelCursor& cursor, int64_t tiles) {
@@ -209,7 +189,7 @@ template <class Dot, int MR, int Vectors>
       take_starts(sums, args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
       add_depth<Dot>(sums, rows, args.rows, cursor);
     }
-    finish(sums, args.epilogue, place);
+    finish_sums(sums, args.epilogue, place);
     cursor.place.row += MR;
   }
 }
@@ -261,7 +241,7 @@ template <class Dot, int Vectors, bool Narrow>
     const Sum others = add_sums(sums[1][0][v], add_sums(sums[2][0][v], sums[3][0][v]));
     sums[0][0][v] = add_sums(sums[0][0][v], others);
   }
-  finish(sums[0], args.epilogue, place);
+  finish_sums(sums[0], args.epilogue, place);
 }
 
 template <class Dot, int Vectors>

@@ -89,5 +89,25 @@ ULNA_INLINE void finish_integer(const Sum (&sums)[Rows][Vectors], const TileEpil
   }
 }
 
+template <int Rows, int Vectors>
+ULNA_INLINE void finish_sums(const F32 (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
+                             const TilePlace& place) {
+  finish_real(sums, epilogue, place);
+}
+
+template <int Rows, int Vectors>
+ULNA_INLINE void finish_sums(const I32 (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
+                             const TilePlace& place) {
+  if (epilogue.form == OutputForm::real) {
+    store_tile<float>(sums, epilogue, place,
+                      [](I32 sum, int, int, int) ULNA_LAMBDA { return to_float(sum); });
+  } else if (epilogue.form == OutputForm::int32) {
+    store_tile<int32_t>(sums, epilogue, place,
+                        [](I32 sum, int, int, int) ULNA_LAMBDA { return sum; });
+  } else {
+    finish_integer(sums, epilogue, place);
+  }
+}
+
 }  // namespace ULNA_ISA
 }  // namespace ulna::cpu

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 
 #include "backends/cpu/cost_model.hpp"
@@ -16,30 +17,35 @@ constexpr int64_t most_integer_taps = 256;
 
 /// The arrays by channel are padded to whole vectors.
 struct DepthwiseWeights {
+  /// These two are float32, or int32 for words.
   Tensor taps;
-  std::vector<float> bias;
+  Tensor bias;
   std::vector<float> late_bias{};
   std::vector<float> multipliers{};
 
   size_t byte_size() const {
-    return taps.byte_size() + (bias.size() + late_bias.size() + multipliers.size()) * sizeof(float);
+    return taps.byte_size() + bias.byte_size() +
+           (late_bias.size() + multipliers.size()) * sizeof(float);
   }
 };
 
 /// A bias too large to start an exact sum with is split: its nearest float is added last, which
 /// rounds once, as converting the integer sum would.
-void split_integer_bias(const std::vector<double>& bias, int64_t taps, DepthwiseWeights& packed) {
+void split_integer_bias(std::vector<double>& bias, int64_t taps, DepthwiseWeights& packed) {
   const auto room = static_cast<double>(exact_limit - taps * largest_product);
   for (size_t channel = 0; channel < bias.size(); ++channel) {
     if (std::abs(bias[channel]) > room) {
-      packed.late_bias.resize(packed.bias.size());
+      packed.late_bias.resize(bias.size());
       packed.late_bias[channel] = static_cast<float>(bias[channel]);
-      packed.bias[channel] = static_cast<float>(bias[channel] - packed.late_bias[channel]);
+      bias[channel] -= packed.late_bias[channel];
     }
   }
 }
 
+template <class T>
 DepthwiseWeights pack(const Product& product, int lanes) {
+  constexpr bool in_floats = std::is_same_v<T, float>;
+  constexpr DataType dtype = in_floats ? DataType::float32 : DataType::int32;
   const int64_t channels = product.geometry.output_channels;
   const int64_t padded = round_up(channels, lanes);
   const int64_t group = product.geometry.group_size();
@@ -52,10 +58,10 @@ DepthwiseWeights pack(const Product& product, int lanes) {
   };
   const std::vector<double> weights = product.weights.reals();
   const std::vector<double> zeros = by_channel(product.weight_zeros);
-  const std::vector<double> bias = by_channel(product.bias);
+  std::vector<double> bias = by_channel(product.bias);
 
-  DepthwiseWeights packed{Tensor(DataType::float32, {padded, taps}), {bias.begin(), bias.end()}};
-  auto* next = static_cast<float*>(packed.taps.data());
+  DepthwiseWeights packed{Tensor(dtype, {padded, taps}), Tensor(dtype, {padded})};
+  auto* next = static_cast<T*>(packed.taps.data());
   for (int64_t first = 0; first < padded; first += lanes) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t position = tap / (width * group) * width + tap % width;
@@ -64,32 +70,53 @@ DepthwiseWeights pack(const Product& product, int lanes) {
         const int64_t partner = (channel ^ j) & (group - 1);
         const double weight =
             channel < channels ? weights[channel * taps + position * group + partner] : 0;
-        *next++ = static_cast<float>(weight - zeros[channel]);
+        *next++ = static_cast<T>(weight - zeros[channel]);
       }
     }
   }
-  if (product.is_integer()) {
+  if (product.multipliers) {
     const std::vector<double> multipliers = by_channel(product.multipliers);
     packed.multipliers.assign(multipliers.begin(), multipliers.end());
+  }
+  if (product.is_integer() && in_floats) {
     split_integer_bias(bias, taps, packed);
   }
+  std::ranges::transform(bias, static_cast<T*>(packed.bias.data()),
+                         [](double value) { return static_cast<T>(value); });
   return packed;
+}
+
+bool is_within(DataType dtype, int64_t zero) {
+  return is_8_bit(dtype) && zero >= lowest(dtype) && zero <= highest(dtype);
+}
+
+bool has_byte_weights(const Product& product) {
+  const auto [low, high] = std::ranges::minmax(product.weight_zeros.integers());
+  const DataType dtype = product.weights.type().dtype;
+  return is_within(dtype, low) && is_within(dtype, high);
 }
 
 bool is_exact_in_floats(const LayerSpec& spec) {
   const Product& product = spec.product;
-  const auto within = [](DataType dtype, int64_t zero) {
-    return is_8_bit(dtype) && zero >= lowest(dtype) && zero <= highest(dtype);
-  };
-  if (!product.multipliers || !product.input_zero.constant() ||
-      product.geometry.depth() > most_integer_taps ||
-      (product.bias && product.bias.type().dtype != DataType::int32)) {
+  return product.multipliers && product.input_zero.constant() &&
+         product.geometry.depth() <= most_integer_taps &&
+         (!product.bias || product.bias.type().dtype == DataType::int32) &&
+         is_within(product.input.dtype(), spec.natural_input().zero_point) &&
+         has_byte_weights(product);
+}
+
+/// Whether the centred inputs fit words, and every sum fits int32.
+bool is_exact_in_words(const LayerSpec& spec) {
+  const Product& product = spec.product;
+  const ElementFormat input = spec.natural_input();
+  const bool is_word = input == ElementFormat{DataType::int16} && product.input_zero.constant();
+  if (!(is_word || is_within(input.dtype, input.zero_point)) || !has_byte_weights(product)) {
     return false;
   }
-  const std::vector<int64_t> zeros = product.weight_zeros.integers();
-  const auto [low, high] = std::minmax_element(zeros.begin(), zeros.end());
-  return within(product.input.dtype(), spec.natural_input().zero_point) &&
-         within(product.weights.type().dtype, *low) && within(product.weights.type().dtype, *high);
+  const double largest_term = is_word ? 32768.0 * 255 : largest_product;
+  const double room = INT32_MAX - static_cast<double>(product.geometry.depth()) * largest_term;
+  const std::vector<double> bias = product.bias ? product.bias.reals() : std::vector<double>{0};
+  return std::ranges::all_of(bias, [&](double value) { return std::abs(value) <= room; });
 }
 
 bool has_narrow_groups(const Product& product, const Target& target) {
@@ -107,12 +134,16 @@ bool has_narrow_groups(const Product& product, const Target& target) {
 /// padding with no staged copy.
 class DepthwiseLayer final : public StripLayer {
  public:
-  DepthwiseLayer(const LayerSpec& spec, const Target& target)
+  DepthwiseLayer(const LayerSpec& spec, bool in_words, const Target& target)
       : kernels_(target.kernels<DepthwiseKernels>()),
         weights_(target.weights.get<DepthwiseWeights>(
             spec.product.key().add("depthwise"), spec.product.weights,
-            [&] { return pack(spec.product, kernels_.lanes); })),
-        output_(spec) {
+            [&] {
+              return (in_words ? pack<int32_t> : pack<float>)(spec.product, kernels_.lanes);
+            })),
+        output_(spec),
+        convolve_(in_words ? kernels_.convolve_words : kernels_.convolve),
+        zero_slot_(spec.input_zero_slot) {
     const Geometry& shape = spec.product.geometry;
     const int64_t vectors = shape.output_pixels() * ceil_div(shape.output_channels, kernels_.lanes);
     const int64_t line_bytes = shape.x.input * shape.input_channels * int64_t{sizeof(float)};
@@ -120,7 +151,7 @@ class DepthwiseLayer final : public StripLayer {
         static_cast<double>(shape.depth()) * cost::cycles_per_depthwise_tap +
         cost::cycles_per_result;
     facts_ = {.geometry = shape,
-              .input = {},
+              .input = {in_words ? DataType::int16 : DataType::float32},
               .output = output_.format(),
               .channelwise = true,
               .channel_granule = kernels_.lanes,
@@ -131,18 +162,17 @@ class DepthwiseLayer final : public StripLayer {
   }
 
   int64_t scratch_bytes(int64_t lines) const override {
-    return checked_multiply(facts_.geometry.y.reach({0, lines}).size(), sizeof(float*));
+    return checked_multiply(facts_.geometry.y.reach({0, lines}).size(), sizeof(void*));
   }
 
   void compute(const Strip& strip) const override {
     const WindowAxis& y = facts_.geometry.y;
     const WindowAxis& x = facts_.geometry.x;
     const Range reach = y.reach(strip.lines);
-    auto* lines = reinterpret_cast<const float**>(strip.scratch);
+    auto* lines = reinterpret_cast<const void**>(strip.scratch);
     for (int64_t line = reach.begin; line < reach.end; ++line) {
       const bool real = line >= 0 && line < y.input;
-      lines[line - reach.begin] =
-          real ? reinterpret_cast<const float*>(strip.input[line]) : nullptr;
+      lines[line - reach.begin] = real ? strip.input[line] : nullptr;
     }
     const int64_t first = strip.output.columns.begin;
     const auto from_first = [first](const std::vector<float>& values) {
@@ -150,7 +180,7 @@ class DepthwiseLayer final : public StripLayer {
     };
     DepthwiseArgs args{.input_lines = lines,
                        .input_width = x.input,
-                       .pixel_stride = strip.input.pixel_stride / int64_t{sizeof(float)},
+                       .pixel_stride = strip.input.pixel_stride / facts_.input.element_bytes(),
                        .channels = strip.output.columns.size(),
                        .output_lines = strip.lines.size(),
                        .output_width = x.output,
@@ -162,20 +192,27 @@ class DepthwiseLayer final : public StripLayer {
                        .dilation_x = x.dilation,
                        .pad_left = x.pad,
                        .group_size = facts_.geometry.group_size(),
-                       .weights = static_cast<const float*>(weights_->taps.data()) +
-                                  first * facts_.geometry.depth(),
+                       .weights = from_element(weights_->taps, first * facts_.geometry.depth()),
                        .late_bias = from_first(weights_->late_bias),
+                       .input_zero = zero_slot_ < 0 ? 0 : *strip.call.input<int32_t>(zero_slot_),
                        .epilogue = output_.tile_epilogue(strip.output, strip.call)};
-    args.epilogue.bias = from_first(weights_->bias);
+    args.epilogue.bias = from_element(weights_->bias, first);
     args.epilogue.multipliers = from_first(weights_->multipliers);
-    kernels_.convolve(args);
+    convolve_(args);
     output_.epilogue().apply(strip.output, strip.call);
   }
 
  private:
+  static const void* from_element(const Tensor& tensor, int64_t index) {
+    static_assert(sizeof(float) == sizeof(int32_t));
+    return static_cast<const int32_t*>(tensor.data()) + index;
+  }
+
   const DepthwiseKernels& kernels_;
   std::shared_ptr<const DepthwiseWeights> weights_;
   LayerOutput output_;
+  void (*convolve_)(const DepthwiseArgs&);
+  int zero_slot_;
 };
 
 }  // namespace
@@ -183,10 +220,14 @@ class DepthwiseLayer final : public StripLayer {
 LayerPtr make_depthwise_layer(const LayerSpec& spec, const Target& target) {
   const Product& product = spec.product;
   const bool suits = product.geometry.is_depthwise() || has_narrow_groups(product, target);
-  if (!suits || (product.is_integer() && !is_exact_in_floats(spec))) {
+  if (!suits) {
     return nullptr;
   }
-  return std::make_unique<DepthwiseLayer>(spec, target);
+  const bool in_words = product.is_integer() && !is_exact_in_floats(spec);
+  if (in_words && !(product.geometry.is_depthwise() && is_exact_in_words(spec))) {
+    return nullptr;
+  }
+  return std::make_unique<DepthwiseLayer>(spec, in_words, target);
 }
 
 }  // namespace ulna::cpu

@@ -51,6 +51,7 @@ bool Epilogue::absorb_unary(const Node& node, const Target& target) {
   if (unary == nullptr || dtype_ != DataType::float32) {
     return false;
   }
+  scale_slot_ = -1;
   if (unary->kind == op::UnaryKind::clamp && std::exchange(in_registers_, false)) {
     low_ = unary->alpha;
     high_ = unary->beta;
@@ -91,6 +92,12 @@ bool Epilogue::absorb_binary(const Node& node, const Target& target, Values& inp
     return true;
   }
   in_registers_ = false;
+  const bool is_by_column = !repeats && other.count() == columns_;
+  if (is_by_column && binary->kind == op::BinaryKind::add && scale_slot_ >= 0) {
+    join_shift(slot, target);
+    return true;
+  }
+  scale_slot_ = is_by_column && binary->kind == op::BinaryKind::multiply ? slot : -1;
   const int64_t row_stride = has_rows ? other_columns : 0;
   block_ops_.emplace_back([=](const ResultBlock& block, const Invocation& call) {
     auto* data = reinterpret_cast<float*>(block.data);
@@ -101,6 +108,25 @@ bool Epilogue::absorb_binary(const Node& node, const Target& target, Values& inp
            block.rows.size(), block.columns.size());
   });
   return true;
+}
+
+/// The scale and bias of a layer whose input is quantised at run time take one pass.
+void Epilogue::join_shift(int shift_slot, const Target& target) {
+  block_ops_.back() = [kernel = target.kernels<ElementwiseKernels>().affine, shift_slot,
+                       scale_slot = std::exchange(scale_slot_, -1)](const ResultBlock& block,
+                                                                    const Invocation& call) {
+    auto* data = reinterpret_cast<float*>(block.data);
+    const int64_t stride = block.stride / int64_t{sizeof(float)};
+    kernel({.x = {data, stride},
+            .scale = call.input<float>(scale_slot) + block.columns.begin,
+            .shift = call.input<float>(shift_slot) + block.columns.begin,
+            .low = TileEpilogue().low,
+            .high = TileEpilogue().high,
+            .y = data,
+            .y_row_stride = stride,
+            .rows = block.rows.size(),
+            .columns = block.columns.size()});
+  };
 }
 
 bool Epilogue::absorb_table(const Node& node, const Target& target, Values& inputs) {

@@ -47,6 +47,7 @@ class Epilogue {
 
   bool absorb_unary(const Node& node, const Target& target);
   bool absorb_binary(const Node& node, const Target& target, Values& inputs);
+  void join_shift(int shift_slot, const Target& target);
   bool absorb_table(const Node& node, const Target& target, Values& inputs);
   bool absorb_integer_add(const Node& node, const Target& target, Values& inputs);
 
@@ -59,6 +60,8 @@ class Epilogue {
   float low_ = TileEpilogue().low;
   float high_ = TileEpilogue().high;
   std::vector<BlockOp> block_ops_;
+  /// If the last of those multiplies by a value for each column, where those are.
+  int scale_slot_ = -1;
 };
 
 }  // namespace ulna::cpu
