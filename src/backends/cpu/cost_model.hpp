@@ -69,7 +69,7 @@ constexpr CacheShare panel_part{6};
 /// the depth reads again.
 constexpr CacheShare result_block{4};
 /// Smaller 8-bit weights are kept as words: the memory saved is not worth widening them each run.
-constexpr int64_t least_narrowed_bytes = 32 << 10;
+constexpr int64_t least_narrowed_bytes = 64 << 10;
 
 // Compact weights
 

@@ -32,9 +32,13 @@ struct Columns {
 };
 
 /// A window row whose width and stride are known, so that each input is loaded once and used for
-/// all the outputs that it reaches.
-template <int Width, int Stride>
+/// all the outputs that it reaches. With `IsSnug`, a tile is never ragged, and only the columns of
+/// half a window at each of its ends can be padding. Testing the others would take a third of the
+/// instructions.
+template <int Width, int Stride, bool IsSnug = false>
 struct FixedRow {
+  static constexpr bool is_snug = IsSnug;
+
   template <int Pixels>
   ULNA_INLINE static void add(F32 (&sums)[Pixels][1], const DepthwiseArgs& args,
                               const Columns& columns, const float* line, const float* weights,
@@ -53,9 +57,11 @@ struct FixedRow {
     }
     const int64_t stride = args.pixel_stride;
     const float* pixel = line + columns.first * stride;
+    constexpr int span = (Pixels - 1) * Stride + Width;
     ULNA_UNROLL
-    for (int j = 0; j < (Pixels - 1) * Stride + Width; ++j) {
-      if ((columns.inside >> j & 1) != 0) [[likely]] {
+    for (int j = 0; j < span; ++j) {
+      const bool is_inner = IsSnug && j >= Width / 2 && j < span - Width / 2;
+      if (is_inner || (columns.inside >> j & 1) != 0) [[likely]] {
         const F32 input = arrange(load(pixel, count));
         ULNA_UNROLL
         for (int k = 0; k < Width; ++k) {
@@ -136,6 +142,11 @@ struct LongRow {
   }
 };
 
+template <class Row>
+constexpr bool is_snug = requires {
+  requires Row::is_snug;
+};
+
 template <class Input>
 using WeightFor = std::conditional_t<std::is_same_v<Input, float>, float, int32_t>;
 
@@ -176,7 +187,7 @@ ULNA_INLINE void finish(I32 (&sums)[Pixels][1], const DepthwiseArgs& args, const
 /// Storing part of a vector takes much code, so all kinds of row share one copy of it.
 template <int Pixels, class Sum>
 [[gnu::noinline]] void finish_partial(Sum (&sums)[Pixels][1], const DepthwiseArgs& args,
-                                      const TilePlace& place) {
+                                      TilePlace place) {
   finish(sums, args, place);
 }
 
@@ -219,36 +230,58 @@ Columns columns_from(int64_t first, int64_t input_width) {
 
 /// Goes down a strip of columns before it moves right, so that the lines that neighbouring
 /// outputs share are still in the first-level cache.
-template <class Row, int Pixels, class Input = float>
-void convolve_in_tiles(const DepthwiseArgs& args) {
-  for (int64_t x = 0; x < args.output_width; x += Pixels) {
+template <class Row, int Pixels, class Input, bool IsWhole>
+[[gnu::noinline]] void convolve_in_tiles(const DepthwiseArgs& given, int64_t begin, int64_t end) {
+  // No store can alias a copy, so what follows from its fields is worked out once.
+  const DepthwiseArgs args = given;
+  const int count = IsWhole ? lanes : static_cast<int>(end - begin);
+  for (int64_t next = 0; next < args.output_width; next += Pixels) {
+    const int64_t left = args.output_width - next;
+    // A last snug tile overlaps the one before it.
+    const int64_t x = is_snug<Row> && left < Pixels ? args.output_width - Pixels : next;
+    const int pixels = !is_snug<Row> && left < Pixels ? static_cast<int>(left) : Pixels;
     const Columns columns = columns_from(x * args.stride_x - args.pad_left, args.input_width);
-    const int64_t left = args.output_width - x;
-    const int pixels = left < Pixels ? static_cast<int>(left) : Pixels;
     for (int64_t y = 0; y < args.output_lines; ++y) {
       const void* const* lines = args.input_lines + y * args.stride_y;
-      const int64_t row = y * args.output_width + x;
-      for_each_vector(args.channels, [&](int64_t channel, auto count) ULNA_LAMBDA {
-        constexpr bool is_whole = !std::is_same_v<decltype(count), int>;
-        convolve_tile<Row, Pixels, Input, is_whole>(args, lines, columns,
-                                                    {row, channel, pixels, count});
-      });
+      for (int64_t channel = begin; channel < end; channel += lanes) {
+        convolve_tile<Row, Pixels, Input, IsWhole>(
+            IsWhole ? args : given, lines, columns,
+            {y * args.output_width + x, channel, pixels, count});
+      }
     }
+  }
+}
+
+template <class Row, int Pixels, class Input = float>
+void convolve_channels(const DepthwiseArgs& args) {
+  const int64_t whole = args.channels - args.channels % lanes;
+  if (whole > 0) {
+    convolve_in_tiles<Row, Pixels, Input, true>(args, 0, whole);
+  }
+  if (whole < args.channels) {
+    convolve_in_tiles<Row, Pixels, Input, false>(args, whole, args.channels);
   }
 }
 
 /// Eight sums cover the latency of two multiply-add units. Seven fit the widths 7, 14 and 28 that
 /// images of 224 pixels shrink to.
-template <class Row>
-void convolve_with(const DepthwiseArgs& args) {
+template <int Width, int Stride>
+void convolve_fixed(const DepthwiseArgs& args) {
   const int64_t width = args.output_width;
-  if (width <= 4) {
-    convolve_in_tiles<Row, 4>(args);
-  } else if ((width + 6) / 7 == (width + 7) / 8) {
-    convolve_in_tiles<Row, 7>(args);
-  } else {
-    convolve_in_tiles<Row, 8>(args);
+  const int64_t pad_right = (width - 1) * Stride + Width - args.pad_left - args.input_width;
+  // A residual may be the output, and would be added twice where tiles overlap.
+  const bool is_snug =
+      args.pad_left <= Width / 2 && pad_right <= Width / 2 && args.epilogue.residual == nullptr;
+  // Few processors take the portable kernels, which are the largest.
+  if constexpr (this_isa != Isa::portable) {
+    if (is_snug && width >= 7) {
+      return (width + 6) / 7 == (width + 7) / 8
+                 ? convolve_channels<FixedRow<Width, Stride, true>, 7>(args)
+                 : convolve_channels<FixedRow<Width, Stride, true>, 8>(args);
+    }
   }
+  return width <= 4 ? convolve_channels<FixedRow<Width, Stride>, 4>(args)
+                    : convolve_channels<FixedRow<Width, Stride>, 7>(args);
 }
 
 void convolve(const DepthwiseArgs& args) {
@@ -256,23 +289,23 @@ void convolve(const DepthwiseArgs& args) {
     return args.window_width == width && args.stride_x == stride && args.dilation_x == 1;
   };
   if (args.window_height * args.window_width > most_float_products) {
-    convolve_in_tiles<LongRow, 8>(args);
+    convolve_channels<LongRow, 8>(args);
   } else if (args.group_size > 1 && args.stride_x == 1) {
-    convolve_in_tiles<GroupedRow<1>, 7>(args);
+    convolve_channels<GroupedRow<1>, 7>(args);
   } else if (args.group_size > 1) {
-    convolve_in_tiles<GroupedRow<2>, 7>(args);
+    convolve_channels<GroupedRow<2>, 7>(args);
   } else if (is(3, 1)) {
-    convolve_with<FixedRow<3, 1>>(args);
+    convolve_fixed<3, 1>(args);
   } else if (is(3, 2)) {
-    convolve_with<FixedRow<3, 2>>(args);
+    convolve_fixed<3, 2>(args);
   } else if (is(5, 1)) {
-    convolve_with<FixedRow<5, 1>>(args);
+    convolve_fixed<5, 1>(args);
   } else if (is(5, 2)) {
-    convolve_with<FixedRow<5, 2>>(args);
+    convolve_fixed<5, 2>(args);
   } else if (is(7, 1)) {
-    convolve_in_tiles<FixedRow<7, 1>, 7>(args);
+    convolve_channels<FixedRow<7, 1>, 7>(args);
   } else {
-    convolve_in_tiles<AnyRow, 8>(args);
+    convolve_channels<AnyRow, 8>(args);
   }
 }
 
@@ -281,7 +314,7 @@ void convolve(const DepthwiseArgs& args) {
 template <Isa>
 const DepthwiseKernels& DepthwiseKernels::of() {
   static constexpr DepthwiseKernels kernels{cpu::lanes, cpu::convolve,
-                                            convolve_in_tiles<AnyRow, 8, int16_t>};
+                                            convolve_channels<AnyRow, 8, int16_t>};
   return kernels;
 }
 

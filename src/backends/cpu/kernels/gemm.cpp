@@ -213,8 +213,7 @@ template <class Dot, int Vectors, bool Narrow>
       I16 words[Vectors];
       ULNA_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        words[v] =
-            widen_to_words(bytes + (k * Vectors + v) * 2 * lanes) + args.panels.narrowing_offset;
+        words[v] = widen_to_words(bytes + (k * Vectors + v) * 2 * lanes);
       }
       Dot::template add<1>(set, row, k * k_group_bytes, reinterpret_cast<const std::byte*>(words));
     } else {

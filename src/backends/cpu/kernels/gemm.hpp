@@ -73,9 +73,8 @@ struct GemmPanels {
   /// Optional: the panel that is needed after the last of these. While one panel is in use the next
   /// is prefetched, which hides most of the time that weights take to come from memory.
   const std::byte* next = nullptr;
-  /// Whether words are stored as int8, less an offset. Only for a lone run.
+  /// Whether words are stored as int8. Only for a lone run.
   bool is_narrow = false;
-  int16_t narrowing_offset = 0;
   /// For `small_bytes`: what `GemmKernels::find_joins` gave for each panel in turn, and one byte
   /// more.
   const uint8_t* joins = nullptr;

@@ -13,6 +13,7 @@
 // not packed at all, so nothing is done twice, and a strip's results are whole for the next layer.
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
@@ -175,6 +176,14 @@ class GemmLayer final : public StripLayer {
     output_.epilogue().apply(block, strip.call);
   }
 
+  /// What a lone row's sums lack, if the offset is not put back on each weight.
+  int32_t narrowing_term(const GemmRows& row) const {
+    const auto offset = static_cast<uint32_t>(*weights_->narrowing_offset);
+    const auto* words = reinterpret_cast<const int16_t*>(row.data);
+    const int64_t count = offset == 0 ? 0 : row.run_k_groups * k_group_bytes / 2;
+    return static_cast<int32_t>(offset * std::accumulate(words, words + count, uint32_t{0}));
+  }
+
   /// Several rows share the cost of widening a panel into scratch. One row widens as it goes.
   void multiply_widening(GemmArgs args, int64_t group, Range columns, std::byte* words) const {
     const PanelLayout& layout = weights_->layout;
@@ -183,8 +192,9 @@ class GemmLayer final : public StripLayer {
                      .columns = columns.size(),
                      .panel_columns = layout.panel_columns(),
                      .k_groups = layout.k_groups(),
-                     .is_narrow = true,
-                     .narrowing_offset = static_cast<int16_t>(*weights_->narrowing_offset)};
+                     .is_narrow = true};
+      const int32_t term = narrowing_term(args.rows);
+      args.row_terms = &term;
       return kernels_[Dot::words](args);
     }
     for (int64_t first = columns.begin; first < columns.end; first += layout.panel_columns()) {
