@@ -3,11 +3,13 @@
 It only parses. A header that some source includes first is checked by that source.
 
 Most of the time goes into the standard library's headers and GoogleTest's. With --quick those are
-parsed once and given to every file, so only a missing include of Ulna's own is found.
+parsed once and given to every file, so only a missing include of Ulna's own is found. That is done
+with the Clang that clang-tidy comes with, which takes half the time of g++.
 """
 
 import argparse
 import re
+import shutil
 import sys
 import tempfile
 import threading
@@ -21,22 +23,26 @@ HEADER_OF_AN_ISA = re.compile(r"simd_(?:\w+_)?(portable|avx2|avx512|neon)\.hpp")
 COMMON_HEADERS = "#include <bits/stdc++.h>\n#include <gmock/gmock.h>\n"
 
 
-class Precompiled:
-    """The common headers, compiled when first wanted for each set of flags that they depend on."""
+class QuickParser:
+    """Compiles the common headers when first wanted, for each instruction set."""
 
     def __init__(self, folder: Path) -> None:
+        self._clang = str(Path(shutil.which("clang-tidy") or "").resolve().with_name("clang++"))
         self._folder = folder
         self._headers: dict[tuple[str, ...], Path] = {}
         self._lock = threading.Lock()
 
-    def header_for(self, unit: Unit) -> Path:
-        flags = tuple(flag for flag in unit.flags if flag.startswith(("-f", "-m", "-O", "-std")))
+    def command_for(self, unit: Unit) -> list[str]:
+        flags = [flag for flag in unit.clang_flags if not flag.startswith(("-O", "-W"))]
+        shared = tuple(flag for flag in flags if flag.startswith(("-m", "-std")))
         with self._lock:
-            if flags not in self._headers:
-                header = self._headers[flags] = self._folder / f"common{len(self._headers)}.hpp"
+            if shared not in self._headers:
+                header = self._folder / f"common{len(self._headers)}.hpp"
                 header.write_text(COMMON_HEADERS)
-                output_of(unit.compiler, *flags, "-DNDEBUG", header, "-o", f"{header}.gch")
-            return self._headers[flags]
+                made = self._headers[shared] = header.with_suffix(".pch")
+                options = ["-w", "-DNDEBUG", "-fpch-instantiate-templates"]
+                output_of(self._clang, *shared, *options, header, "-o", made)
+        return [self._clang, *flags, "-w", "-include-pch", str(self._headers[shared])]
 
 
 def sources_in(unit: Unit, build: Path) -> list[Unit]:
@@ -93,13 +99,12 @@ def main() -> None:
     ]
 
     def command_for(unit: Unit) -> list[str]:
-        common = ["-include", str(precompiled.header_for(unit))] if arguments.quick else []
-        parse = ["-fsyntax-only", "-xc++", "/dev/null", *common, "-include", str(unit.path)]
-        return [unit.compiler, *unit.flags, *parse]
+        start = quick.command_for(unit) if arguments.quick else [unit.compiler, *unit.flags]
+        return [*start, "-fsyntax-only", "-xc++", "/dev/null", "-include", str(unit.path)]
 
     settings = output_of(units[0].compiler, "--version") + ("quick" if arguments.quick else "")
     with tempfile.TemporaryDirectory() as folder:
-        precompiled = Precompiled(Path(folder))
+        quick = QuickParser(Path(folder))
         sys.exit(0 if check_all("files by themselves", alone, command_for, settings) else 1)
 
 

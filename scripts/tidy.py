@@ -8,11 +8,7 @@ from units import ROOT, Unit, check_all, output_of, read_units
 
 
 def command_for(unit: Unit) -> list[str]:
-    # Flags that only g++ knows tune the generated code, which does not matter here.
-    flags = [
-        flag for flag in unit.flags if not flag.startswith(("-f", "-mtls", "--param", "-Wno-"))
-    ]
-    return ["clang-tidy", "--quiet", str(unit.path), "--", *flags]
+    return ["clang-tidy", "--quiet", str(unit.path), "--", *unit.clang_flags]
 
 
 def main() -> None:

@@ -26,6 +26,12 @@ class Unit:
     compiler: str
     flags: list[str]
 
+    @property
+    def clang_flags(self) -> list[str]:
+        """Those that only g++ knows tune the generated code, which does not matter to a check."""
+        tuning = ("-f", "-mtls", "--param", "-Wno-")
+        return [flag for flag in self.flags if not flag.startswith(tuning)]
+
 
 def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
