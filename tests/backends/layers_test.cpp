@@ -383,6 +383,19 @@ Value any_resize(Random& random, Value x, int axis) {
   return resize(x, axis, positions, {random.pick({Interpolation::linear, Interpolation::cubic})});
 }
 
+TEST(CpuImage, ResizesTheLastAxis) {
+  check_seeds(60, [](Graph& graph, Random& random) {
+    const Value x = graph.add_input({float32, {random.integer(1, 70), random.integer(1, 50)}});
+    // Enlarging has a path of its own.
+    std::vector<double> positions(random.integer(1, 150));
+    const double step = static_cast<double>(x.dim(1)) / static_cast<double>(positions.size());
+    for (double position = step / 2 - 0.5; double& entry : positions) {
+      entry = std::exchange(position, position + step);
+    }
+    graph.outputs = {resize(x, 1, positions, {Interpolation::linear}), any_resize(random, x, 1)};
+  });
+}
+
 TEST(CpuImage, Resizes) {
   check_seeds(100, [](Graph& graph, Random& random) {
     const Shape shape{random.integer(1, 2), random.integer(1, 9), random.integer(1, 9),

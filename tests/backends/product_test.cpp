@@ -189,6 +189,14 @@ TEST_P(CpuProducts, ConvolutionsOfAnyForm) {
   });
 }
 
+TEST_P(CpuProducts, FewOutputChannels) {
+  check(40, [](Layers& layers, Random& random) {
+    const Dims size{random.integer(1, 9), random.integer(1, 14)};
+    const Value x = layers.input({random.integer(1, 2), size[0], size[1], random.integer(8, 70)});
+    return layers.epilogue(layers.conv(x, {any_window(random, size, 3)}, random.integer(1, 7)));
+  });
+}
+
 TEST_P(CpuProducts, DepthwiseConvolutions) {
   check(150, [](Layers& layers, Random& random) {
     const Dims size{random.integer(1, 20), random.integer(1, 30)};

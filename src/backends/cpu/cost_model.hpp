@@ -17,6 +17,10 @@ struct CacheShare {
   constexpr int64_t of(int64_t cache_bytes) const { return cache_bytes / one_in; }
 };
 
+/// An algorithm whose weights cost more memory and load time must take under this part of the
+/// plain one's cycles.
+constexpr double clear_win = 0.85;
+
 // The core
 
 /// Vector multiply-adds, which is one k-group of one vector of sums.
@@ -68,6 +72,8 @@ constexpr CacheShare panel_part{6};
 /// The results of the columns that are done at once (NC), which the epilogue or the next part of
 /// the depth reads again.
 constexpr CacheShare result_block{4};
+/// Adding up the lanes of one result of a thin GEMM, and storing it by itself.
+constexpr double cycles_per_thin_result = 6;
 /// Smaller 8-bit weights are kept as words: the memory saved is not worth widening them each run.
 constexpr int64_t least_narrowed_bytes = 64 << 10;
 
@@ -123,8 +129,6 @@ constexpr int64_t least_depthwise_lines = 4;
 constexpr double cycles_per_point = 5;
 /// Prefetching overlaps arithmetic with the fetching of weights, but for this part of the shorter.
 constexpr double unhidden_part = 0.25;
-/// A larger tile's weights cost memory and load time too, so its cycles must be under this part.
-constexpr double clear_win = 0.85;
 /// The points of one batch of tiles, which are read once for each panel.
 constexpr CacheShare tile_batch{3};
 /// The tiles of a batch are the rows of its GEMMs: four times MR at least.

@@ -39,6 +39,27 @@ class AxisResize {
     });
   }
 
+  /// Whether it is a linear one along the last axis.
+  bool suits_lines() const { return lanes_.inner == 1 && taps_ == 2; }
+
+  void run_by_lines(const Invocation& call, const ImageKernels& kernels) const {
+    // Enough to pay for arranging the tables.
+    constexpr int64_t lines_at_once = 32;
+    const double cycles = static_cast<double>(rows_) / 2;
+    parallel_for_grains(call.threads, lanes_.outer, lines_at_once, cycles, [&](Range lines) {
+      for (int64_t line = lines.begin; line < lines.end; line += lines_at_once) {
+        kernels.blend_lines({.x = call.input<float>(0) + line * lanes_.size,
+                             .y = call.output<float>(0) + line * rows_,
+                             .rows = rows_,
+                             .width = 1,
+                             .taps = taps_,
+                             .indices = call.input<int32_t>(table_slot_),
+                             .weights = call.input<float>(table_slot_ + 1)},
+                            std::min(lines_at_once, lines.end - line), lanes_.size);
+      }
+    });
+  }
+
  private:
   Lanes lanes_;
   size_t table_slot_;
@@ -57,9 +78,13 @@ WorkloadPtr make_resize(const Node& node, const Target& target) {
     return nullptr;
   }
   const AxisResize resize(node, 1, x.type(), axis, DataType::float32);
-  const auto kernel = target.kernels<ImageKernels>().blend;
-  return workload_of(
-      [=](const Invocation& call) { resize.run(call, call.input(0), call.output(), kernel); });
+  const ImageKernels* kernels = &target.kernels<ImageKernels>();
+  if (resize.suits_lines()) {
+    return workload_of([=](const Invocation& call) { resize.run_by_lines(call, *kernels); });
+  }
+  return workload_of([=](const Invocation& call) {
+    resize.run(call, call.input(0), call.output(), kernels->blend);
+  });
 }
 
 WorkloadPtr make_integer_resize(const Node& node, const Target& target) {

@@ -21,6 +21,7 @@
 #include "backends/cpu/kernels/simd_deep_gemm.hpp"
 #include "backends/cpu/kernels/simd_dots.hpp"
 #include "backends/cpu/kernels/simd_epilogue.hpp"
+#include "backends/cpu/kernels/simd_rows.hpp"
 
 namespace ulna::cpu {
 namespace {
@@ -57,27 +58,6 @@ constexpr bool needs_settling = requires(typename Dot::Sum (&sums)[2][1]) {
 template <class Dot>
 constexpr bool can_join = requires {
   &Dot::find_joins;
-};
-
-/// Yields the rows' addresses in turn.
-class RowWalker {
- public:
-  explicit RowWalker(const GemmRows& rows) : rows_(&rows), left_in_line_(rows.width) {}
-
-  ULNA_INLINE const std::byte* next() {
-    const std::byte* row = rows_->data + offset_;
-    offset_ += rows_->pixel_stride;
-    if (--left_in_line_ == 0) [[unlikely]] {
-      left_in_line_ = rows_->width;
-      offset_ += rows_->line_stride - rows_->width * rows_->pixel_stride;
-    }
-    return row;
-  }
-
- private:
-  const GemmRows* rows_;
-  int64_t left_in_line_;
-  int64_t offset_ = 0;
 };
 
 /// The progress through one panel.

@@ -213,6 +213,43 @@ void blend_floats(Blend blend) {
   }
 }
 
+/// In enlarging, a vector of results reads from within one vector of the line, by a permutation.
+/// That is worked out once for all the lines.
+void blend_lines(Blend blend, int64_t lines, int64_t size) {
+  const auto* x = static_cast<const float*>(blend.x);
+  auto* y = static_cast<float*>(blend.y);
+  for (int64_t first = 0; first < blend.rows; first += lanes) {
+    const int count = blend.rows - first < lanes ? static_cast<int>(blend.rows - first) : lanes;
+    const int32_t* indices = blend.indices + 2 * first;
+    const float* weights = blend.weights + 2 * first;
+    int32_t from[2][lanes];
+    float factors[2][lanes];
+    for (int i = 0; i < 2 * lanes; ++i) {
+      const int entry = i < 2 * count ? i : 0;
+      from[i % 2][i / 2] = indices[entry];
+      factors[i % 2][i / 2] = weights[entry];
+    }
+    const I32 left = load(from[0]);
+    const I32 right = load(from[1]);
+    const int32_t lowest = -max_of_lanes(-min(left, right));
+    const int32_t start = lowest + lanes <= size ? lowest : static_cast<int32_t>(size - lanes);
+    if (start < 0 || max_of_lanes(max(left, right)) >= start + lanes) {
+      for (int64_t line = 0; line < lines; ++line) {
+        blend_floats(
+            {x + line * size, y + line * blend.rows + first, count, 1, 2, indices, weights});
+      }
+      continue;
+    }
+    for (int64_t line = 0; line < lines; ++line) {
+      const F32 window = load(x + line * size + start);
+      store(y + line * blend.rows + first,
+            load(factors[0]) * permute(window, left - start) +
+                load(factors[1]) * permute(window, right - start),
+            count);
+    }
+  }
+}
+
 void blend_from_integers(Blend blend, DataType input_type, int32_t zero_point) {
   const auto run = [&](DataType dtype) ULNA_LAMBDA {
     const auto input = [&](int64_t at, int count) ULNA_LAMBDA {
@@ -238,9 +275,9 @@ void blend_to_integers(Blend blend, const op::IntegerResize& op) {
 
 template <Isa>
 const ImageKernels& ImageKernels::of() {
-  static constexpr ImageKernels kernels{max_pool_kernel,          average_pool_kernel,
-                                        cpu::integer_pool,        blend_floats,
-                                        cpu::blend_from_integers, cpu::blend_to_integers};
+  static constexpr ImageKernels kernels{
+      max_pool_kernel,  average_pool_kernel,      cpu::integer_pool,     blend_floats,
+      cpu::blend_lines, cpu::blend_from_integers, cpu::blend_to_integers};
   return kernels;
 }
 

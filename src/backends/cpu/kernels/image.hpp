@@ -56,6 +56,9 @@ struct ImageKernels {
   void (*integer_pool)(PoolRow row, DataType dtype, const op::IntegerPool& op);
 
   void (*blend)(Blend blend);
+  /// For a width of one, as along the last axis: the same for `lines` lines that lie end to end,
+  /// each of `size` elements in x. It takes two taps.
+  void (*blend_lines)(Blend blend, int64_t lines, int64_t size);
   /// The two halves of an IntegerResize, with float32 between them.
   void (*blend_from_integers)(Blend blend, DataType dtype, int32_t zero_point);
   void (*blend_to_integers)(Blend blend, const op::IntegerResize& op);

@@ -17,6 +17,7 @@
 
 #include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
+#include "backends/cpu/kernels/thin_gemm.hpp"
 #include "backends/cpu/products/gemm_input.hpp"
 #include "backends/cpu/products/gemm_weights.hpp"
 #include "base/arithmetic.hpp"
@@ -35,6 +36,7 @@ class GemmLayer final : public StripLayer {
  public:
   GemmLayer(const LayerSpec& spec, std::shared_ptr<const GemmWeights> weights, const Target& target)
       : kernels_(target.kernels<GemmKernels>()),
+        thin_kernels_(target.kernels<ThinGemmKernels>()),
         weights_(std::move(weights)),
         input_(spec, *weights_, target),
         output_(spec),
@@ -166,6 +168,9 @@ class GemmLayer final : public StripLayer {
     }
     if (widen_ != nullptr) {
       multiply_widening(args, group, {first, first + channels.size()}, strip.scratch);
+    } else if (!weights_->thin_columns.empty()) {
+      thin_kernels_.multiply(args.rows, weights_->thin_columns.data(), layout.columns(),
+                             args.epilogue);
     } else {
       args.panels = layout.view(weights_->panel(group, 0), {first, first + channels.size()});
       if (!weights_->joins.empty()) {
@@ -238,6 +243,7 @@ class GemmLayer final : public StripLayer {
   }
 
   const GemmKernels& kernels_;
+  const ThinGemmKernels& thin_kernels_;
   std::shared_ptr<const GemmWeights> weights_;
   GemmInput input_;
   LayerOutput output_;

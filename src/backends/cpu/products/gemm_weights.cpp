@@ -1,5 +1,7 @@
 #include "backends/cpu/products/gemm_weights.hpp"
 
+#include "backends/cpu/cost_model.hpp"
+#include "backends/cpu/kernels/long_sums.hpp"
 #include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
@@ -36,6 +38,17 @@ void pack_halves(const Product& product, const GemmWeights& packed, const Target
   packed.pack_runs(runs.count, target, panels, write_run);
 }
 
+/// From the one panel, so that a saved model's own weights need not be read.
+std::vector<float> columns_of(const GemmWeights& packed, int lanes) {
+  const int64_t depth = packed.layout.k_groups();
+  const auto* panel = reinterpret_cast<const float*>(packed.panel(0, 0));
+  std::vector<float> columns(packed.layout.columns() * depth);
+  for (int64_t i = 0; i < std::ssize(columns); ++i) {
+    columns[i] = panel[i % depth * lanes + i / depth];
+  }
+  return columns;
+}
+
 GemmWeights pack_real_weights(const Product& product, const Hash& key, const Target& target) {
   // An odd run of halves would end in a zero weight, and take in a NaN from the next pixel.
   const bool in_halves = target.in_halves && WindowRuns(product.geometry).elements % 2 == 0;
@@ -47,6 +60,10 @@ GemmWeights pack_real_weights(const Product& product, const Hash& key, const Tar
       pack_floats(product, packed, panels);
     }
   });
+  if (const int lanes = target.kernels<GemmKernels>().lanes;
+      packed.dot == Dot::floats && thin_cycles(product.geometry, lanes)) {
+    packed.thin_columns = columns_of(packed, lanes);
+  }
   const ConstantData bias = product.bias ? product.bias.read() : ConstantData();
   packed.bias = packed.by_padded_column(bias.as<int32_t>());
   return packed;
@@ -68,6 +85,22 @@ WindowRuns::WindowRuns(const Geometry& geometry) {
   taps_per_run = geometry.groups == 1 && geometry.x.dilation == 1 ? geometry.x.window : 1;
   count = geometry.taps() / taps_per_run;
   elements = taps_per_run * geometry.input_channels / geometry.groups;
+}
+
+std::optional<double> thin_cycles(const Geometry& geometry, int lanes) {
+  if (geometry.groups != 1 || geometry.output_channels >= lanes ||
+      geometry.depth() > most_float_products) {
+    return std::nullopt;
+  }
+  const auto cycles = [](int64_t multiply_adds, double finish) {
+    return static_cast<double>(multiply_adds) / cost::multiply_adds_per_cycle + finish;
+  };
+  const WindowRuns runs(geometry);
+  const double thin =
+      static_cast<double>(geometry.output_channels) *
+      cycles(runs.count * ceil_div(runs.elements, lanes), cost::cycles_per_thin_result);
+  const double plain = cycles(geometry.depth(), cost::cycles_per_result);
+  return thin < cost::clear_win * plain ? std::optional(thin) : std::nullopt;
 }
 
 GemmWeights::GemmWeights(Dot dot, const Geometry& geometry, const Target& target)
@@ -102,7 +135,8 @@ void GemmWeights::pack_runs(int64_t runs, const Target& target, std::byte* place
 }
 
 size_t GemmWeights::byte_size() const {
-  const size_t by_column = bias.size() + multipliers.size() + column_sums.size();
+  const size_t by_column =
+      bias.size() + multipliers.size() + column_sums.size() + thin_columns.size();
   return panels_bytes() + joins.size() + by_column * sizeof(int32_t);
 }
 

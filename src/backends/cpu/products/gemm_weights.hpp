@@ -20,6 +20,9 @@ struct WindowRuns {
   int64_t elements;
 };
 
+/// What an output pixel costs in `ThinGemmKernels`, if that is clearly less than in a plain GEMM.
+std::optional<double> thin_cycles(const Geometry& geometry, int lanes);
+
 /// A product's weights, packed for GEMM. The arrays by column have `layout.padded_columns()`
 /// entries for each group.
 struct GemmWeights {
@@ -75,6 +78,8 @@ struct GemmWeights {
   std::vector<float> multipliers;
   /// For bytes: the sum of each column's weights, with their zero point taken off.
   std::vector<int32_t> column_sums;
+  /// The weights again as [column][depth], if they suit `ThinGemmKernels`.
+  std::vector<float> thin_columns;
   /// For `small_bytes`; see `GemmPanels`.
   std::vector<uint8_t> joins;
   /// For bytes whose stored weights are not centred: what to add for each unit of a row's sum.

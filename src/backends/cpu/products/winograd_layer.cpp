@@ -21,6 +21,7 @@
 
 #include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
+#include "backends/cpu/products/gemm_weights.hpp"
 #include "backends/cpu/products/layer.hpp"
 #include "backends/cpu/products/winograd_weights.hpp"
 #include "base/arithmetic.hpp"
@@ -277,6 +278,9 @@ LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target) {
   const int lanes = target.kernels<GemmKernels>().lanes;
   int64_t best_tile = 1;
   double best_cycles = estimate_cycles(shape, 1, lanes);
+  if (const std::optional<double> thin = thin_cycles(shape, lanes)) {
+    best_cycles = *thin * static_cast<double>(shape.output_pixels());
+  }
   for (const int64_t tile : {2, 4}) {
     if (const double cycles = estimate_cycles(shape, tile, lanes);
         cycles < cost::clear_win * best_cycles) {

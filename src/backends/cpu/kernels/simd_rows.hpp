@@ -1,0 +1,31 @@
+#pragma once
+
+#include "backends/cpu/kernels/gemm.hpp"
+#include "backends/cpu/kernels/simd.hpp"
+
+namespace ulna::cpu {
+inline namespace ULNA_ISA {
+
+/// Yields the rows' addresses in turn.
+class RowWalker {
+ public:
+  explicit RowWalker(const GemmRows& rows) : rows_(&rows), left_in_line_(rows.width) {}
+
+  ULNA_INLINE const std::byte* next() {
+    const std::byte* row = rows_->data + offset_;
+    offset_ += rows_->pixel_stride;
+    if (--left_in_line_ == 0) [[unlikely]] {
+      left_in_line_ = rows_->width;
+      offset_ += rows_->line_stride - rows_->width * rows_->pixel_stride;
+    }
+    return row;
+  }
+
+ private:
+  const GemmRows* rows_;
+  int64_t left_in_line_;
+  int64_t offset_ = 0;
+};
+
+}  // namespace ULNA_ISA
+}  // namespace ulna::cpu
