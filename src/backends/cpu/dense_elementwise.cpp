@@ -156,10 +156,23 @@ WorkloadPtr make_quantize(const Node& node, const Target& target) {
   if (!op::is_quantized(dtype)) {
     return nullptr;
   }
-  const auto kernel = target.kernels<QuantizedKernels>().quantize;
   const auto low = static_cast<int32_t>(lowest(dtype));
   const auto high = static_cast<int32_t>(highest(dtype));
-  return dense_workload(node, [=](const Stretch& stretch) { kernel(stretch, dtype, low, high); });
+  const QuantizedKernels* kernels = &target.kernels<QuantizedKernels>();
+  if (node.input(1).count() > 1 || node.input(2).count() > 1) {
+    return dense_workload(
+        node, [=](const Stretch& stretch) { kernels->quantize(stretch, dtype, low, high); });
+  }
+  return workload_of([=, count = node.output().count()](const Invocation& call) {
+    parallel_for_grains(call.threads, count, default_alignment, cycles_per_element,
+                        [&](Range range) {
+                          kernels->quantize_evenly(
+                              {{call.input<float>(0) + range.begin, call.input(1), call.input(2)},
+                               call.output() + range.begin * size_of(dtype),
+                               range.size()},
+                              dtype, low, high);
+                        });
+  });
 }
 
 WorkloadPtr make_dequantize(const Node& node, const Target& target) {

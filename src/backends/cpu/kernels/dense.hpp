@@ -34,6 +34,10 @@ struct ScalarKernels {
 /// On int8, uint8 and int16.
 struct QuantizedKernels {
   void (*quantize)(Stretch stretch, DataType dtype, int32_t lowest, int32_t highest);
+  /// The same with one scale and one zero point for all.
+  void (*quantize_evenly)(Stretch stretch, DataType dtype, int32_t lowest, int32_t highest);
+  /// The least and the greatest of zero and the elements, or NaN for both if there is one.
+  void (*find_range)(const float* x, int64_t size, float* ends);
   void (*dequantize)(Stretch stretch, DataType dtype);
   void (*add)(Stretch stretch, DataType a, DataType b, const op::IntegerAdd& op);
   void (*multiply)(Stretch stretch, DataType a, DataType b, const op::IntegerMultiply& op);

@@ -4,19 +4,43 @@
 namespace ulna::cpu {
 namespace {
 
+template <bool IsEven>
 void quantize(Stretch stretch, DataType output_type, int32_t lowest, int32_t highest) {
   const auto* x = static_cast<const float*>(stretch.inputs[0]);
   const auto* scales = static_cast<const float*>(stretch.inputs[1]);
+  const F32 first_scale = splat(*scales);
+  const I32 first_zero = splat(load_integers(stretch.inputs[2], output_type, 0, 1)[0]);
   const auto run = [&](DataType dtype) ULNA_LAMBDA {
     for_each_vector(stretch.size, [&](int64_t i, auto count) ULNA_LAMBDA {
-      const F32 steps = load(x + i, count) / load(scales + i, count);
-      const I32 zero = load_integers(stretch.inputs[2], dtype, i, count);
+      const F32 steps = load(x + i, count) / (IsEven ? first_scale : load(scales + i, count));
+      const I32 zero = IsEven ? first_zero : load_integers(stretch.inputs[2], dtype, i, count);
       const F32 clamped = clamp(steps, to_float(lowest - zero), to_float(highest - zero));
       const I32 rounded = round_to_int(is_number(steps) ? clamped : F32{});
       store_integers(stretch.output, dtype, i, rounded + zero, count);
     });
   };
   favouring_bytes(run, output_type);
+}
+
+void find_range(const float* x, int64_t size, float* ends) {
+  F32 least{};
+  F32 greatest{};
+  I32 are_numbers = splat(-1);
+  // Two vectors at a time, since each result waits for the one before.
+  const auto take = [&](F32 a, F32 b) ULNA_LAMBDA {
+    least = min(least, min(a, b));
+    greatest = max(greatest, max(a, b));
+    are_numbers &= is_number(a) & is_number(b);
+  };
+  const int64_t paired = size - size % (2 * lanes);
+  for (int64_t i = 0; i < paired; i += 2 * lanes) {
+    take(load(x + i), load(x + i + lanes));
+  }
+  for_each_vector(size - paired, [&](int64_t i, auto count)
+                                     ULNA_LAMBDA { take(load(x + paired + i, count), F32{}); });
+  const bool has_nan = sum_of_lanes(are_numbers) != -lanes;
+  ends[0] = has_nan ? __builtin_nanf("") : -max_of_lanes(-least);
+  ends[1] = has_nan ? __builtin_nanf("") : max_of_lanes(greatest);
 }
 
 void dequantize(Stretch stretch, DataType input_type) {
@@ -151,8 +175,9 @@ DenseKernel table_kernel(size_t entry_size) {
 
 template <Isa>
 const QuantizedKernels& QuantizedKernels::of() {
-  static constexpr QuantizedKernels kernels{cpu::quantize, cpu::dequantize, cpu::add, cpu::multiply,
-                                            table_kernel};
+  static constexpr QuantizedKernels kernels{
+      cpu::quantize<false>, cpu::quantize<true>, cpu::find_range, cpu::dequantize, cpu::add,
+      cpu::multiply,        table_kernel};
   return kernels;
 }
 
