@@ -33,6 +33,8 @@ class FaultyDriver {
     api.clEnqueueMapBuffer = map;
     api.clGetEventInfo = event_info;
     api.clFinish = finish;
+    // A phone would replay the kernels, whose failures replay_test.cpp has.
+    api.clGetExtensionFunctionAddressForPlatform = [](auto...) -> void* { return nullptr; };
   }
   FaultyDriver(const FaultyDriver&) = delete;
   ~FaultyDriver() {

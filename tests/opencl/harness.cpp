@@ -164,9 +164,13 @@ void check_seed(unsigned seed, const KernelCheck& check,
   static Traits traits = device_of(test_context())->traits();
   while (true) {
     try {
-      return check_graph(graph, all_inputs, expected,
-                         for_phone ? phone_traits(traits, check.byte_dots || seed % 4 == 3)
-                                   : desktop_traits(traits),
+      Traits phone = phone_traits(traits, check.byte_dots || seed % 4 == 3);
+      if (check.change_phone) {
+        check.change_phone(phone);
+      } else if (seed / 4 % 2 == 1) {
+        phone.images = {};
+      }
+      return check_graph(graph, all_inputs, expected, for_phone ? phone : desktop_traits(traits),
                          in_halves, check, random);
     } catch (const opencl::GroupTooLarge&) {
       traits.group_size /= 2;
@@ -188,6 +192,16 @@ const opencl::Context& test_context() {
   return *context;
 }
 
+const opencl::Context& phone_context() {
+  static const opencl::Context* const context = [] {
+    const auto* made = new opencl::Context(test_context().handle(), test_context().queue());
+    auto& traits = const_cast<Traits&>(device_of(*made)->traits());
+    traits = phone_traits(traits, true);
+    return made;
+  }();
+  return *context;
+}
+
 bool runs_all() {
   const char* amount = std::getenv("ULNA_TEST_OPENCL");
   return amount != nullptr && std::string_view(amount) == "all";
@@ -198,6 +212,13 @@ bool has_tensor_cores() { return device_of(test_context())->traits().has_inline_
 bool has_half_arithmetic() { return device_of(test_context())->traits().has_half_arithmetic; }
 
 bool has_warpgroups() { return device_of(test_context())->traits().has_warpgroups; }
+
+bool has_extension(std::string_view name) {
+  std::string all(size_t{1} << 16, '\0');
+  opencl::api().clGetDeviceInfo(test_context().device(), CL_DEVICE_EXTENSIONS, all.size(),
+                                all.data(), nullptr);
+  return all.find(name) != std::string::npos;
+}
 
 void check_kernels(const KernelCheck& check, FunctionRef<Value(Graph&, Random&)> build) {
   const unsigned seeds = runs_all() ? check.all : check.quick;

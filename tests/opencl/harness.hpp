@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+
 #include <ulna/opencl.hpp>
 
+#include "backends/opencl/device.hpp"
 #include "helpers/testing.hpp"
 
 // ULNA_TEST_OPENCL says how much runs: unset for a few cases of each kind, "all" for many cases and
@@ -11,12 +14,18 @@ namespace ulna::test {
 
 const opencl::Context& test_context();
 
+/// The same device, which plans as for a phone.
+const opencl::Context& phone_context();
+
 bool runs_all();
 
 /// Whether the device can run the kernels that are inline PTX.
 bool has_tensor_cores();
 bool has_warpgroups();
 bool has_half_arithmetic();
+
+/// As the driver itself says.
+bool has_extension(std::string_view name);
 
 struct KernelCheck {
   /// The number of seeds, as a rule and with "all".
@@ -35,6 +44,8 @@ struct KernelCheck {
   std::optional<bool> in_halves{};
   /// Whether every phone has dot products of bytes. Otherwise every second one has.
   bool byte_dots = false;
+  /// Changes what a phone has.
+  std::function<void(opencl::Traits&)> change_phone{};
   double tolerance = 1e-5;
   /// Elements that float inputs have here and there.
   std::vector<double> rare{};

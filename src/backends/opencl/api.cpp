@@ -1,9 +1,11 @@
 #include "backends/opencl/api.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 #include <vector>
 
+#include "backends/opencl/buffer_users.hpp"
 #include "base/error.hpp"
 #include "base/error_context.hpp"
 #include "base/function_ref.hpp"
@@ -49,37 +51,59 @@ Api open_library(const std::string& name, bool prefers_program) {
   });
 }
 
-bool has_platforms(const Api& functions) {
+/// Mesa's drivers are platforms even on a machine where they have no device.
+bool has_devices(const Api& functions) {
   cl_uint count = 0;
-  return functions.clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0;
+  if (functions.clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
+    return false;
+  }
+  std::vector<cl_platform_id> platforms(count);
+  return functions.clGetPlatformIDs(count, platforms.data(), nullptr) == CL_SUCCESS &&
+         std::ranges::any_of(platforms, [&](cl_platform_id platform) {
+           return functions.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) ==
+                      CL_SUCCESS &&
+                  count > 0;
+         });
 }
 
-/// The first library that has a platform, or else the first that opens.
-Api load() {
+struct Library {
+  Api functions;
+  std::string failures{};
+};
+
+/// The first library that has a device, or else the first that opens.
+Library load() {
   if (const char* named = secure_getenv("ULNA_OPENCL_LIBRARY"); named != nullptr && *named != 0) {
-    return with_context("ULNA_OPENCL_LIBRARY", [&] { return open_library(named, false); });
+    return {with_context("ULNA_OPENCL_LIBRARY", [&] { return open_library(named, false); })};
   }
   std::optional<Api> first;
   std::vector<std::string> failures;
   for (const char* name : usual_libraries) {
     try {
       const Api functions = open_library(name, /*prefers_program=*/!first);
-      if (has_platforms(functions)) {
-        return functions;
+      if (has_devices(functions)) {
+        return {functions};
       }
       first = first.value_or(functions);
     } catch (const Error& error) {
-      // That a library is simply not there is worth saying only once.
+      // That a library is simply not there is worth saying only of the usual loader.
       const std::string_view failure = error.what();
-      if (failures.empty() || !failure.starts_with(format("{}: cannot open", name))) {
-        failures.emplace_back(failure);
+      if (name == usual_libraries[0] || !failure.starts_with(format("{}: cannot open", name))) {
+        // The message may name only another library that this one needs.
+        const bool has_name = failure.find(name) != std::string_view::npos;
+        failures.push_back(has_name ? std::string(failure) : format("{}: {}", name, failure));
       }
     }
   }
   if (!first) {
     fail(ErrorKind::device, "no OpenCL library opens: {}", join(failures));
   }
-  return *first;
+  return {*first, join(failures)};
+}
+
+const Library& loaded_library() {
+  static Library library = load();  // Not const, so that tests can put a failing driver in.
+  return library;
 }
 
 std::string_view meaning_of(cl_int status) {
@@ -102,10 +126,9 @@ std::string_view meaning_of(cl_int status) {
 
 }  // namespace
 
-const Api& api() {
-  static Api functions = load();  // Not const, so that tests can put a failing driver in.
-  return functions;
-}
+const Api& api() { return loaded_library().functions; }
+
+const std::string& library_failures() { return loaded_library().failures; }
 
 void refuse_forked_child() {
   if (api().process != process_id()) {
@@ -129,7 +152,7 @@ Handle<cl_context> own(cl_context context) { return {context, api().clReleaseCon
 Handle<cl_command_queue> own(cl_command_queue queue) {
   return {queue, api().clReleaseCommandQueue};
 }
-Handle<cl_mem> own(cl_mem memory) { return {memory, api().clReleaseMemObject}; }
+Handle<cl_mem> own(cl_mem memory) { return tracking_users({memory, api().clReleaseMemObject}); }
 Handle<cl_program> own(cl_program program) { return {program, api().clReleaseProgram}; }
 Handle<cl_kernel> own(cl_kernel kernel) { return {kernel, api().clReleaseKernel}; }
 Handle<cl_event> own(cl_event event) { return {event, api().clReleaseEvent}; }

@@ -25,7 +25,7 @@ namespace ulna::opencl {
   X(clGetPlatformIDs) X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) \
   X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) \
   X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) X(clRetainMemObject) \
-  X(clSetKernelArg) X(clWaitForEvents)
+  X(clSetKernelArg) X(clWaitForEvents) X(clCreateImage) X(clGetExtensionFunctionAddressForPlatform)
 // clang-format on
 
 struct Api {
@@ -38,6 +38,9 @@ struct Api {
 
 /// Throws if no library opens. $ULNA_OPENCL_LIBRARY can name one.
 const Api& api();
+
+/// If the library of `api` has no device: why the others that are installed did not open.
+const std::string& library_failures();
 
 /// Throws in a process that was forked after OpenCL started, where a driver would hang.
 void refuse_forked_child();

@@ -54,6 +54,14 @@ cl_event Commands::launch(cl_kernel kernel, size_t items, size_t group_size, boo
   return event != nullptr ? *event : nullptr;
 }
 
+bool Commands::replay(const CommandBuffer& launches) {
+  const bool is_enqueued = launches.enqueue(watch("run a kernel"));
+  if (!is_enqueued) {
+    watched_.pop_back();
+  }
+  return is_enqueued;
+}
+
 void Commands::fill_with_zeros(const Buffer& buffer) {
   const cl_uchar zero = 0;
   ULNA_CL(clEnqueueFillBuffer, queue_, buffer.get(), &zero, 1, 0, buffer.size, 0, nullptr,

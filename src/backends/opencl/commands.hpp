@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backends/opencl/device.hpp"
+#include "backends/opencl/command_buffer.hpp"
 
 namespace ulna::opencl {
 
@@ -28,6 +28,8 @@ class Commands {
   /// Gives the kernel's event, which lives as long as this does. Only if the kernel `is_timed` is
   /// there sure to be one.
   cl_event launch(cl_kernel kernel, size_t items, size_t group_size, bool is_timed);
+  /// False if nothing is enqueued; see `CommandBuffer::enqueue`.
+  bool replay(const CommandBuffer& launches);
   void fill_with_zeros(const Buffer& buffer);
 
   /// The host's memory is in use until `finish`, or for a read that waits, until it returns.

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "backends/opencl/command_buffer.hpp"
 #include "base/allocation.hpp"
 #include "base/error.hpp"
 
@@ -17,6 +18,7 @@ namespace {
 constexpr cl_int platform_not_found = -1001;
 constexpr cl_device_info nvidia_compute_capability = 0x4000;
 constexpr cl_device_info half_fp_config = 0x1033;
+constexpr cl_device_info image_pitch_alignment = 0x104a;
 
 /// Compute capabilities.
 constexpr cl_uint ampere = 8;
@@ -35,6 +37,13 @@ constexpr size_t largest_group = 256;
 template <class T>
 T info(cl_device_id device, cl_device_info what) {
   return ULNA_CL_INFO(T, clGetDeviceInfo, device, what);
+}
+
+/// For a query that the driver may refuse.
+template <class T>
+T info_or_zero(cl_device_id device, cl_device_info what) {
+  T value{};
+  return api().clGetDeviceInfo(device, what, sizeof(T), &value, nullptr) == CL_SUCCESS ? value : 0;
 }
 
 template <class T>
@@ -84,8 +93,8 @@ std::vector<cl_device_id> all_devices() {
     }
   }
   std::erase_if(devices, [](cl_device_id device) {
-    return info<cl_bool>(device, CL_DEVICE_AVAILABLE) == CL_FALSE ||
-           info<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE;
+    return info_or_zero<cl_bool>(device, CL_DEVICE_AVAILABLE) == CL_FALSE ||
+           info_or_zero<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE;
   });
   return devices;
 }
@@ -125,7 +134,7 @@ bool has_fast_local(cl_device_id device) {
 
 bool halves_have(cl_device_id device, cl_device_fp_config needed) {
   return has_extension(device, "cl_khr_fp16") &&
-         (info<cl_device_fp_config>(device, half_fp_config) & needed) == needed;
+         (info_or_zero<cl_device_fp_config>(device, half_fp_config) & needed) == needed;
 }
 
 ByteDots byte_dots_of(cl_device_id device) {
@@ -139,15 +148,36 @@ ByteDots byte_dots_of(cl_device_id device) {
              : ByteDots::none;
 }
 
+ImageLimits image_limits_of(cl_device_id device) {
+  ImageLimits limits;
+  if (info_or_zero<cl_bool>(device, CL_DEVICE_IMAGE_SUPPORT) == CL_FALSE) {
+    return limits;
+  }
+  limits.longest_line = info_or_zero<size_t>(device, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE);
+  // Only a device that makes images of two dimensions from buffers has this alignment.
+  if (const auto alignment = info_or_zero<cl_uint>(device, image_pitch_alignment); alignment > 0) {
+    limits.widest = info_or_zero<size_t>(device, CL_DEVICE_IMAGE2D_MAX_WIDTH);
+    limits.tallest = info_or_zero<size_t>(device, CL_DEVICE_IMAGE2D_MAX_HEIGHT);
+    limits.row_alignment = alignment;
+  }
+  return limits;
+}
+
+/// Of several, a usable one, and of those a GPU.
+cl_device_id best_of(const std::vector<cl_device_id>& devices) {
+  return *std::ranges::min_element(devices, {}, [](cl_device_id device) {
+    return std::pair(shortcoming_of(device).has_value(), !is_gpu(device));
+  });
+}
+
 cl_device_id choose_device(std::string_view choice) {
   const std::vector<cl_device_id> devices = all_devices();
   if (devices.empty()) {
-    fail(ErrorKind::device, "no OpenCL driver offers a device");
+    fail(ErrorKind::device, "no OpenCL driver offers a device{}{}",
+         library_failures().empty() ? "" : "; ", library_failures());
   }
   if (choice.empty()) {
-    return *std::ranges::min_element(devices, {}, [](cl_device_id device) {
-      return std::pair(shortcoming_of(device).has_value(), !is_gpu(device));
-    });
+    return best_of(devices);
   }
   size_t index = 0;
   const auto [end, error] = std::from_chars(choice.begin(), choice.end(), index);
@@ -156,13 +186,18 @@ cl_device_id choose_device(std::string_view choice) {
     return devices[index];
   }
   std::vector<std::string> listed;
+  // Two drivers may offer one GPU, as Mesa's Clover and Rusticl do.
+  std::vector<cl_device_id> named;
   for (cl_device_id device : devices) {
     const std::string name = text_info(device, CL_DEVICE_NAME);
     // A long number may be a part of a name, as in "4090".
     if ((!is_number || choice.size() > 2) && contains_ignoring_case(name, choice)) {
-      return device;
+      named.push_back(device);
     }
     listed.push_back(format("{} ({})", listed.size(), name));
+  }
+  if (!named.empty()) {
+    return best_of(named);
   }
   fail(ErrorKind::invalid_option, "there is no OpenCL device '{}'; there are: {}", choice,
        join(listed));
@@ -174,6 +209,7 @@ Traits traits_of(cl_device_id device) {
   if (const std::optional<std::string> shortcoming = shortcoming_of(device)) {
     fail(ErrorKind::device, "{} {}", name, *shortcoming);
   }
+  const std::string driver = text_info(device, CL_DRIVER_VERSION);
   const size_t group_size =
       std::min({largest_group, info<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
                 list_info<size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)[0]});
@@ -182,8 +218,9 @@ Traits traits_of(cl_device_id device) {
   const cl_uint generation = is_nvidia ? info<cl_uint>(device, nvidia_compute_capability) : 0;
   return {
       .name = name,
-      .version = version.substr(0, version.find(' ', sizeof("OpenCL"))),
-      .identity = format("{}; {}; {}", name, version, text_info(device, CL_DRIVER_VERSION)),
+      .version =
+          format("{}, driver {}", version.substr(0, version.find_last_not_of(' ') + 1), driver),
+      .identity = format("{}; {}; {}", name, version, driver),
       .memory_bytes = info<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .largest_buffer = info<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .alignment = std::max<size_t>(info<cl_uint>(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8,
@@ -198,6 +235,8 @@ Traits traits_of(cl_device_id device) {
       .has_half_arithmetic = halves_have(device, CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST),
       .keeps_half_subnormals = halves_have(device, CL_FP_DENORM),
       .byte_dots = byte_dots_of(device),
+      .images = image_limits_of(device),
+      .has_command_buffers = has_command_buffers(device),
       .has_inline_ptx = generation >= ampere,
       .is_hopper = generation == hopper,
       .has_warpgroups = generation == hopper,

@@ -11,9 +11,20 @@ namespace ulna::opencl {
 /// Whose extension gives the dot product of four bytes. Tests have it `spelled_out` on any device.
 enum class ByteDots { none, arm, khronos, spelled_out };
 
+/// Of images that lie in a buffer, in pixels. They are 0 where the device has no such images.
+struct ImageLimits {
+  /// With one dimension.
+  size_t longest_line = 0;
+  /// With two.
+  size_t widest = 0;
+  size_t tallest = 0;
+  size_t row_alignment = 1;
+};
+
 /// All that kernels and plans are chosen by.
 struct Traits {
   std::string name;
+  /// Of OpenCL and of the driver.
   std::string version;
   /// Changes whenever a compiled program might no longer fit.
   std::string identity;
@@ -34,6 +45,8 @@ struct Traits {
   /// Otherwise a product of halves that is below 6e-5 counts as zero.
   bool keeps_half_subnormals;
   ByteDots byte_dots;
+  ImageLimits images;
+  bool has_command_buffers;
   /// NVIDIA from Ampere on: tensor cores and asynchronous copies.
   bool has_inline_ptx;
   /// NVIDIA's Hopper, to which the finer cost rules are fitted.
@@ -45,12 +58,14 @@ struct Traits {
   /// Whether clFinish fails if a kernel has, as on NVIDIA, where an event slows each launch.
   bool finish_reports_failures;
 
-  /// Such as Mali and Adreno. Only their GEMM has the arithmetic below, which processors emulate.
+  /// Such as Mali and Adreno. Only they use the features below, which processors emulate.
   bool is_mobile_gpu() const { return is_gpu && !has_fast_local; }
   bool sums_in_halves() const {
     return is_mobile_gpu() && has_half_arithmetic && keeps_half_subnormals;
   }
   bool uses_byte_dots() const { return is_mobile_gpu() && byte_dots != ByteDots::none; }
+  bool uses_images() const { return is_mobile_gpu() && images.longest_line > 0; }
+  bool uses_command_buffers() const { return is_mobile_gpu() && has_command_buffers; }
 
   /// For kernels that any size suits: a few warps, so that a compute unit holds several groups.
   int usual_group_size() const { return std::min(128, group_size); }

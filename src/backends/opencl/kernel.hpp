@@ -27,6 +27,7 @@ class Kernel {
 
   /// See `Commands::launch`.
   cl_event enqueue(Commands& commands, bool is_timed = false) const;
+  void add_to(CommandBuffer& to) const { to.add(kernel_.get(), global_size_, group_size_); }
 
  private:
   struct BufferArgument {

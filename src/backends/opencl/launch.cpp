@@ -62,6 +62,13 @@ Parameters& Parameters::writes(std::string_view name, const Operand& operand) {
   return tensor("", name, operand);
 }
 
+Parameters& Parameters::image(std::string_view name, std::string_view type,
+                              std::shared_ptr<const Buffer> image) {
+  buffers_.push_back({format("read_only {}", type), std::string(name)});
+  tensors_.push_back({.buffer = std::move(image)});
+  return *this;
+}
+
 Parameters& Parameters::size(std::string_view name, int64_t value) {
   numbers_.push_back({"int", std::string(name)});
   words_.push_back(as_int(value));
@@ -156,7 +163,7 @@ std::vector<Parameters::Macro> Parameters::all_macros() const {
     declarations.push_back(format("{} {}", type, name));
     names.push_back(name);
     // Only the kernel's own are restricted: Oclgrind cannot run what inlining makes of the others.
-    buffers.push_back(format("{} restrict {}", type, name));
+    buffers.push_back(format("{} {}{}", type, type.ends_with('*') ? "restrict " : "", name));
   }
   std::string numbers;
   std::string unpacking;

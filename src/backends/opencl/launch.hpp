@@ -45,6 +45,8 @@ class Parameters {
 
   Parameters& reads(std::string_view name, const Operand& tensor);
   Parameters& writes(std::string_view name, const Operand& tensor);
+  Parameters& image(std::string_view name, std::string_view type,
+                    std::shared_ptr<const Buffer> image);
   Parameters& size(std::string_view name, int64_t value);
   Parameters& sizes(std::string_view name, const Dims& values);
   Parameters& divisor(std::string_view name, int64_t value);

@@ -1,5 +1,6 @@
 #include "backends/opencl/opencl_backend.hpp"
 
+#include "backends/opencl/buffer_users.hpp"
 #include "backends/opencl/hopper.hpp"
 #include "backends/opencl/layers/layers.hpp"
 #include "backends/opencl/part.hpp"
@@ -24,7 +25,7 @@ class DeviceMemoryManager final : public MemoryManager {
 
   std::shared_ptr<void> adopt(std::shared_ptr<void> memory, size_t bytes,
                               size_t /*alignment*/) override {
-    const Buffer buffer{std::static_pointer_cast<_cl_mem>(memory), bytes};
+    const Buffer buffer{tracking_users(std::static_pointer_cast<_cl_mem>(memory)), bytes};
     const auto context = ULNA_CL_INFO(cl_context, clGetMemObjectInfo, buffer.get(), CL_MEM_CONTEXT);
     const auto size = ULNA_CL_INFO(size_t, clGetMemObjectInfo, buffer.get(), CL_MEM_SIZE);
     if (context != device_->context() || size < bytes) {
@@ -38,11 +39,13 @@ class DeviceMemoryManager final : public MemoryManager {
   std::shared_ptr<Device> device_;
 };
 
-/// With the optional instructions that kernels use.
+/// With the optional features that are in use.
 std::string instruction_set_of(const Traits& traits) {
-  return format("{}{}{}{}", traits.version, traits.has_inline_ptx ? ", tensor cores" : "",
+  return format("{}{}{}{}{}{}", traits.version, traits.has_inline_ptx ? ", tensor cores" : "",
                 traits.sums_in_halves() ? ", half arithmetic" : "",
-                traits.uses_byte_dots() ? ", byte dot products" : "");
+                traits.uses_byte_dots() ? ", byte dot products" : "",
+                traits.uses_images() ? ", images" : "",
+                traits.uses_command_buffers() ? ", command buffers" : "");
 }
 
 class OpenclBackend final : public Backend {

@@ -19,7 +19,8 @@ Part::Part(JobBuilder& builder, std::span<const size_t> choices, const Boundary&
       programs_(builder.target().programs),
       input_count_(boundary.inputs.size()),
       status_(builder.status),
-      checked_layers_(builder.checked_layers) {
+      checked_layers_(builder.checked_layers),
+      replayer_(device_, builder.traits()) {
   for (const Values* values : {&boundary.inputs, &boundary.outputs}) {
     for (const Value value : *values) {
       edges_.push_back({builder.operand(value).tensor, value.type().byte_size()});
@@ -110,6 +111,7 @@ void Part::run(const Invocation& call) const {
   }
   enqueue(call, commands);
   commands.finish();
+  replayer_.confirm();
   for (const DeviceMemory* input : call.device->operands.first(input_count_)) {
     if (input != nullptr) {
       static_cast<const Storage*>(input)->check_last_unmap();
@@ -135,7 +137,8 @@ void Part::enqueue(const Invocation& call, Commands& commands) const {
     }
   }
   Profile* profile = call.device->profile;
-  for (size_t i = 0; i < kernels_.size(); ++i) {
+  const bool is_replayed = profile == nullptr && replayer_.replay(kernels_, places_, commands);
+  for (size_t i = 0; i < kernels_.size() && !is_replayed; ++i) {
     kernels_[i].bind(places_);
     if (profile == nullptr) {
       kernels_[i].enqueue(commands);

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "backends/opencl/job_builder.hpp"
-#include "backends/opencl/kernel.hpp"
+#include "backends/opencl/replayer.hpp"
 
 namespace ulna::opencl {
 
@@ -50,6 +50,7 @@ class Part final : public Workload {
   /// Kernels hold their arguments, so runs take turns, as they would on the queue anyway.
   mutable std::mutex mutex_;
   mutable std::vector<Kernel> kernels_;
+  mutable Replayer replayer_;
   mutable std::vector<Place> places_;
   mutable std::optional<Stopwatch> stopwatch_;
   /// See kernels/indices.cl.

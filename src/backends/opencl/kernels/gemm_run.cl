@@ -15,7 +15,7 @@ INLINE void add_run(Sum4 sums[ITEM_M][ITEM_N / 4], const int* offsets, const boo
     }
     UNROLL for (int lane = 0; lane < 4; ++lane) {
       UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-        const Sum4 right = AS_SUM4(READ4(w, w_start + (c + lane) * w_stride + 4 * j));
+        const Sum4 right = AS_SUM4(WEIGHTS(w_start + (c + lane) * w_stride + 4 * j));
         UNROLL for (int i = 0; i < ITEM_M; ++i) {
           sums[i][j] = MULTIPLY_ADD((Sum4)left[i][lane], right, sums[i][j]);
         }

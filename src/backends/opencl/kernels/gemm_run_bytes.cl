@@ -48,7 +48,7 @@ INLINE void add_run(int4 sums[ITEM_M][ITEM_N / 4], const int* offsets, const boo
       x_sums[i] += dot_bytes(left[i], (Bytes)1);
     }
     UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-      const uint4 right = *(const global uint4*)ADDRESS(w, w_start + c * w_stride + 16 * j);
+      const uint4 right = BYTE_WEIGHTS(w_start + c * w_stride + 16 * j);
       w_sums[j] += dot_columns(zeros, right);
       UNROLL for (int i = 0; i < ITEM_M; ++i) { sums[i][j] += dot_columns(left[i], right); }
     }

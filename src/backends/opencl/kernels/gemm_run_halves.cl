@@ -6,7 +6,6 @@
 
 // So many terms lose about twice as much as storing the result in a half does.
 #define HALF_TERMS 16
-#define HALVES(t, index) (*(const global half4*)ADDRESS(t, index))
 
 INLINE void add_run(float4 sums[ITEM_M][ITEM_N / 4], const int* offsets, const bool* inside, int k,
                     int run, int batch, int column, PARAMETERS) {
@@ -19,12 +18,12 @@ INLINE void add_run(float4 sums[ITEM_M][ITEM_N / 4], const int* offsets, const b
     for (const int end = min(c + HALF_TERMS, run); c < end; c += 4) {
       half left[ITEM_M][4];
       UNROLL for (int i = 0; i < ITEM_M; ++i) {
-        const half4 values = HALVES(x, offsets[i] + c);
+        const half4 values = *(const global half4*)ADDRESS(x, offsets[i] + c);
         SPREAD(half, inside[i] ? values : (half4)0, left[i]);
       }
       UNROLL for (int lane = 0; lane < 4; ++lane) {
         UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-          const half4 right = HALVES(w, w_start + (c + lane) * w_stride + 4 * j);
+          const half4 right = HALF_WEIGHTS(w_start + (c + lane) * w_stride + 4 * j);
           UNROLL for (int i = 0; i < ITEM_M; ++i) {
             short_sums[i][j] = mad((half4)left[i][lane], right, short_sums[i][j]);
           }

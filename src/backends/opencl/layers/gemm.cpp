@@ -2,6 +2,7 @@
 
 #include "backends/opencl/hopper.hpp"
 #include "backends/opencl/layers/schemes.hpp"
+#include "backends/opencl/weight_image.hpp"
 #include "base/arithmetic.hpp"
 
 // From a GEMM's schemes to their launches. kernels/gemm.cl has the overview.
@@ -17,6 +18,7 @@ constexpr size_t most_argument_bytes = 1024;
 struct GemmProblem : Gemm {
   Parameters product;
   JobBuilder* builder;
+  Parameters w_image = weight_image(w, builder->target().device, builder->traits());
 };
 
 /// What both the product and the joining of its splits take.
@@ -39,7 +41,7 @@ std::vector<std::string_view> files_of(Family family, Arithmetic arithmetic) {
   const auto add_stages = [&] { add({"async_copy", "gemm_feed", "gemm_stages", "gemm_tickets"}); };
   if (family == direct) {
     constexpr std::string_view inner_loops[] = {"gemm_run", "gemm_run_halves", "gemm_run_bytes"};
-    add({inner_loops[static_cast<size_t>(arithmetic)], "gemm_direct"});
+    add({"gemm_weights", inner_loops[static_cast<size_t>(arithmetic)], "gemm_direct"});
   } else if (family == tiled) {
     add({"gemm_tiled_layout"});
     add_stages();
@@ -85,6 +87,7 @@ Launch product_launch(const GemmProblem& gemm, const Scheme& scheme) {
   }
   launch.append(result_parameters(gemm))
       .append(gemm.window)
+      .append(gemm.w_image)
       .define("TILE_M", tiling.tile_m)
       .define("TILE_N", tiling.tile_n)
       .define("TILE_K", tiling.tile_k)
