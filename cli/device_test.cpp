@@ -12,7 +12,6 @@
 
 #include "commands.hpp"
 #include "measurements.hpp"
-#include "session.hpp"
 #include "support/json.hpp"
 #include "support/values.hpp"
 #include "using_support.hpp"
@@ -39,6 +38,7 @@ class TestNetwork : public GraphBuilder {
   }
 
   const Tensor& sample() const { return input_; }
+  Tensor other_sample() { return noise(input_.shape(), 1); }
 
  private:
   static double spread_of(const Shape& shape) {
@@ -165,6 +165,13 @@ TestOutcome outcome_of(const DeviceTest& test, const Runtime& runtime) {
       outcome.error = relative_error(session->run({{"x", net.sample()}})[0], expected[0]);
     });
     outcome.ms = median_ms(*session, net.sample());
+    if (outcome.error <= test.tolerance) {
+      // Later runs may come from a command buffer. One that did nothing would give the old result.
+      const Tensor other = net.other_sample();
+      const double error =
+          relative_error(session->run({{"x", other}})[0], on_cpu.run({{"x", other}})[0]);
+      outcome.error = error <= outcome.error ? outcome.error : error;
+    }
     if (!(outcome.error <= test.tolerance)) {
       outcome.failure = format("the error may be {} at most", test.tolerance);
     }
@@ -183,10 +190,20 @@ void print_now(std::string_view line) {
 }  // namespace
 
 void test_device(const RuntimeOptions& options, bool json) {
-  const Runtime runtime = start_runtime(options);
+  std::vector<std::string> logged;
+  RuntimeOptions logging = options;
+  logging.log = [&](LogLevel level, std::string_view message) {
+    if (level == LogLevel::warning) {
+      note(format("warning: {}", message));
+    } else {
+      logged.emplace_back(message);
+    }
+  };
+  const Runtime runtime(logging);
   const BackendInfo* device = runtime.device_spec().find("opencl");
   if (device == nullptr) {
-    throw Error(ErrorKind::device, "the opencl backend does not start; `ulna devices` says why");
+    // All that it has said so far is why backends are missing.
+    throw Error(ErrorKind::device, join(logged));
   }
   const BackendInfo& cpu = *runtime.device_spec().find("cpu");
   if (!json) {

@@ -221,7 +221,7 @@ def test_without_a_driver_it_falls_back_and_says_why(tmp_path):
     assert "the backend 'opencl' does not start: no OpenCL driver" in result.stderr
 
 
-def build_driver(path):
+def build_driver(path, *more_flags, devices=2):
     """It can only describe its two GPUs, and refers to a function that no library has."""
     header = (Path(__file__).parents[2] / "src/backends/opencl/api.hpp").read_text()
     others = set(re.findall(r"X\((cl\w+)\)", header))
@@ -239,7 +239,7 @@ def build_driver(path):
         cl_int clGetDeviceIDs(cl_platform_id, cl_device_type, cl_uint, cl_device_id* ids,
                               cl_uint* count) {
           if (ids) ids[0] = (cl_device_id)1, ids[1] = (cl_device_id)2;
-          if (count) *count = 2;
+          if (count) *count = DEVICES;
           return CL_SUCCESS;
         }
         cl_int clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t room, void* to,
@@ -262,6 +262,7 @@ def build_driver(path):
     """
     aliases = [f"-Wl,--defsym={name}=never_called" for name in others]
     flags = ["-shared", "-fPIC", "-w", "-DCL_TARGET_OPENCL_VERSION=120", "-Wl,-z,lazy", *aliases]
+    flags += [f"-DDEVICES={devices}", *more_flags]
     subprocess.run(["cc", "-xc", "-", "-o", path, *flags], input=source, text=True, check=True)
 
 
@@ -272,11 +273,16 @@ def test_a_boards_own_library_is_found_and_devices_says_why_it_does_not_start(
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     monkeypatch.setenv("OCL_ICD_FILENAMES", "")
     assert "no OpenCL driver offers a device" in command("devices").stderr
-    assert "does not start" in command("devices", "--test", status=1).stderr
+    assert "no OpenCL driver offers a device" in command("devices", "--test", status=1).stderr
 
     # The first device, which is too old, would be refused sooner than that.
     reason = "the backend 'opencl' does not start: clCreateContext failed with error -2"
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert reason in command("devices").stderr
+    assert reason in command("devices", "--test", "--device", "GPU", status=1).stderr
+
+    # A loader whose platform has no device, as Mesa's are on such a board.
+    build_driver(tmp_path / "libOpenCL.so.1", devices=0)
     assert reason in command("devices").stderr
 
     (tmp_path / "libmali.so").rename(tmp_path / "other.so")
@@ -284,6 +290,16 @@ def test_a_boards_own_library_is_found_and_devices_says_why_it_does_not_start(
     assert reason in command("devices").stderr
     monkeypatch.setenv("ULNA_OPENCL_LIBRARY", str(tmp_path / "missing.so"))
     assert "missing.so: cannot open shared object file" in command("devices").stderr
+
+
+def test_devices_says_what_a_boards_library_lacks(command, tmp_path, monkeypatch):
+    build_driver(tmp_path / "libwindows.so")
+    build_driver(tmp_path / "libmali.so", f"-L{tmp_path}", "-Wl,--no-as-needed", "-lwindows")
+    (tmp_path / "libwindows.so").unlink()
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert "a device; libmali.so: libwindows.so: cannot open" in command("devices").stderr
 
 
 def test_programs_and_tuning_are_cached(command, tmp_path):
