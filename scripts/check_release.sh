@@ -8,7 +8,7 @@
 #   install   every way of installing
 #   rust      the example in Rust, which the tests skip where there is no compiler
 #   stand_ins packages from PyPI on ulna.compat (needs ULNA_TEST_DATA and Hugging Face)
-#   opencl    the long tests of the opencl backend
+#   opencl    the long tests of the opencl backend, on Rusticl and Intel's runtime too (needs micromamba)
 #   armnn     ulna::armnn against Debian 13's Arm NN 23.08 (needs root)
 #   litert    the delegate from C, in TensorFlow Lite 2.14, and in 2.13, which is too old (needs micromamba)
 #   onnxruntime  the provider's long tests, C, older hosts and fastembed (needs micromamba)
@@ -126,9 +126,14 @@ check_language() {
   scripts/test.sh tests/python/test_language_examples.py
 }
 
+check_opencl() {
+  scripts/test_opencl.sh
+  scripts/test_opencl.sh rusticl
+  scripts/test_opencl.sh intel
+}
+
 check_install() { scripts/check_install.sh all; }
 check_rust() { scripts/setup.sh release && scripts/test.sh -k rust_example; }
-check_opencl() { scripts/test_opencl.sh; }
 check_large() { scripts/test.sh -m large; }
 check_fuzz() { scripts/fuzz.sh; }
 

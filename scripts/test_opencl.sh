@@ -4,11 +4,16 @@
 #   scripts/test_opencl.sh            on the default device; with ULNA_TEST_DATA, real models too
 #   scripts/test_opencl.sh oclgrind   the C++ tests in Oclgrind, which finds races and bad accesses
 #   scripts/test_opencl.sh rusticl    as the first, on the processor through Mesa's Rusticl
+#   scripts/test_opencl.sh intel      the same through Intel's runtime (needs x86-64 and micromamba)
 set -euo pipefail
 if [[ -n ${ULNA_TEST_DATA:-} ]]; then
   ULNA_TEST_DATA=$(realpath "$ULNA_TEST_DATA")
 fi
 cd "$(dirname "$0")/.."
+if [[ ! ${1:-} =~ ^(|oclgrind|rusticl|intel)$ ]]; then
+  echo "test_opencl: there is no driver '$1'; there are oclgrind, rusticl and intel" >&2
+  exit 2
+fi
 
 scripts/setup.sh test
 cmake --preset dev --log-level=WARNING
@@ -39,6 +44,12 @@ else
     export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe LP_CL=1
     # Its groups are too small for the staged kernels, and its loops too short for the long sums.
     filter='-*Feeds*:*.EveryTileIsFed:*/gemm_tiled:*.TiledAttention:OpenclTuner.*:OpenclLongSums.*'
+  elif [[ ${1:-} == intel ]]; then
+    # Of the drivers for processors, only this one has all that mobile GPUs use.
+    prefix=$PWD/build/intel-opencl
+    [[ -f $prefix/etc/OpenCL/vendors/intel-ocl-cpu.icd ]] ||
+      micromamba create --yes --prefix "$prefix" --channel conda-forge intel-opencl-rt=2026.2.0
+    export OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors LD_LIBRARY_PATH=$prefix/lib
   fi
   in_shares build/dev/tests/opencl_test --gtest_filter="$filter"
   PYTHONPATH=$PWD/build/dev/python .venv/bin/python -m pytest tests/python/test_opencl.py
