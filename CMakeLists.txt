@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ulna VERSION 0.1.0 LANGUAGES CXX
+project(ulna VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "A small, fast inference engine for TFLite and ONNX models")
 
 option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
