@@ -63,6 +63,7 @@ Plan::Plan(Graph& graph, std::span<const Backend* const> backends, const Compile
     }
   }
   find_edges();
+  find_device_updates();
   for (const Update& update : layout.updates) {
     steps_[update.step].updates = true;
     edges_[input_count_ + update.output].updated_input = update.input;
@@ -96,7 +97,6 @@ DeviceNeed Plan::whole_need() const {
 
 void Plan::find_edges() {
   edges_.resize(input_count_ + output_types_.size());
-  std::vector<bool> is_used(edges_.size());
   const auto note = [&](const Location& location, const Backend* backend) {
     if (location.space != Space::input && location.space != Space::output) {
       return;
@@ -104,9 +104,8 @@ void Plan::find_edges() {
     const size_t index = location.position + (location.space == Space::input ? 0 : input_count_);
     const void* device = backend != nullptr ? backend->device() : nullptr;
     Edge& edge = edges_[index];
-    edge.device = !is_used[index] || edge.device == device ? device : nullptr;
+    edge.device = edge.uses++ == 0 || edge.device == device ? device : nullptr;
     edge.crosses_to_device |= backend != nullptr && backend->copies_operands();
-    is_used[index] = true;
   };
   for (const Step& step : steps_) {
     for (size_t i = 0; i < step.input_count + step.output_count; ++i) {
@@ -117,6 +116,28 @@ void Plan::find_edges() {
     note(copy.from, nullptr);
     edges_[input_count_ + copy.output].is_copied = true;
   }
+}
+
+void Plan::find_device_updates() {
+  for (const Step& step : steps_) {
+    for (const auto [input, output] : step.workload->device_updates()) {
+      const Location& from = operands_[step.first_operand + input];
+      const Location& to = operands_[step.first_operand + step.input_count + output];
+      if (from.space == Space::input && to.space == Space::output &&
+          input_edge(from.position).uses == 1 && output_edge(to.position).device != nullptr) {
+        edges_[input_count_ + to.position].updated_input = from.position;
+      }
+    }
+  }
+}
+
+const Backend* Plan::keeper_of(const Edge& edge) const {
+  for (const DeviceArena& arena : device_arenas_) {
+    if (arena.backend->device() == edge.device && arena.backend->keeps_state()) {
+      return arena.backend;
+    }
+  }
+  return nullptr;
 }
 
 DeviceInvocation Plan::device_invocation(const Step& step, PlanDevices& devices,

@@ -70,6 +70,8 @@ class Plan {
     /// The device whose workloads are the only ones to touch it, so that it need not be in host
     /// memory. Null if there is none.
     const void* device = nullptr;
+    /// How many operands and final copies it is.
+    int uses = 0;
     /// Whether a workload copies it, if it is in host memory.
     bool crosses_to_device = false;
     /// For an output: whether it cannot be written in place.
@@ -79,6 +81,9 @@ class Plan {
   };
   const Edge& input_edge(size_t index) const { return edges_[index]; }
   const Edge& output_edge(size_t index) const { return edges_[input_count_ + index]; }
+
+  /// The backend on whose device a state at this edge can stay. Null if there is none.
+  const Backend* keeper_of(const Edge& edge) const;
 
  private:
   struct Step {
@@ -104,6 +109,7 @@ class Plan {
 
   int reserve_on_device(const Backend& backend, const DeviceNeed& need);
   void find_edges();
+  void find_device_updates();
   void keep_tensors(const Graph& graph);
   /// For each step, its own layer first.
   std::vector<std::vector<Layer>> layers_by_step() const;

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "memory/resident_memory.hpp"
 
 namespace ulna {
 namespace {
@@ -174,25 +175,35 @@ void Context::run_stage(const StagePtr& stage, Registers& registers, ResultSink 
   place_outputs(*stage, sink);
   operands_.resize(std::max(operands_.size(), plan.most_operands()));
   try {
-    {
-      const auto turn = memory_->take_turn();
-      std::byte* arena = memory_->acquire(plan, devices_.memory()->arenas);
-      plan.run({inputs_, outputs_, arena, operands_.data(), devices_.memory(), &journal_},
-               engine_.threads(), options_);
-    }
-    devices_.deliver();
-    if (!probes_.empty()) {
-      report_probes(stage->links);
-    }
-  } catch (...) {
-    journal_.undo();
-    throw;
+    run_plan(*stage);
+  } catch (const WouldOverwrite&) {
+    state_.note_overwrite();
+    place_states(*stage, false);
+    run_plan(*stage);
   }
   if (!state_writes_.empty()) {
     journal_.forget();
     for (const auto& [index, type, is_in_place] : state_writes_) {
       state_.commit(index, type, is_in_place);
     }
+  }
+}
+
+void Context::run_plan(const Stage& stage) {
+  try {
+    {
+      const auto turn = memory_->take_turn();
+      std::byte* arena = memory_->acquire(stage.plan, devices_.memory()->arenas);
+      stage.plan.run({inputs_, outputs_, arena, operands_.data(), devices_.memory(), &journal_},
+                     engine_.threads(), options_);
+    }
+    devices_.deliver();
+    if (!probes_.empty()) {
+      report_probes(stage.links);
+    }
+  } catch (...) {
+    journal_.undo();
+    throw;
   }
 }
 
@@ -209,13 +220,11 @@ void Context::gather_inputs(const Stage& stage, Registers& registers) {
         gather_register(stage, registers[index], index);
         break;
       case state:
-        inputs_.push_back(state_.data(index));
+      case cache:
+        gather_state(stage, {kind, index});
         break;
       case generator:
         add_number(state_.next_key(index));
-        break;
-      case cache:
-        inputs_.push_back(state_.data(stage.links.caches[index]));
         break;
       case rows_held:
       case rows_after: {
@@ -241,31 +250,15 @@ void Context::gather_register(const Stage& stage, Register& item, int index) {
 void Context::place_outputs(const Stage& stage, ResultSink sink) {
   const std::vector<TensorType>& types = stage.plan.output_types();
   const size_t first_probe = types.size() - stage.links.probes.size();
-  const size_t first_state = first_probe - stage.links.written_states.size();
-  outputs_.clear();
+  outputs_.resize(types.size());
   probes_.clear();
-  state_writes_.clear();
-  for (size_t i = 0; i < types.size(); ++i) {
-    if (i < first_state) {
-      outputs_.push_back(place_result(stage, i, sink(i, types[i])));
-    } else if (i < first_probe) {
-      outputs_.push_back(place_state(stage, i, stage.links.written_states[i - first_state]));
-    } else {
-      outputs_.push_back(probes_.emplace_back(types[i].dtype, types[i].shape).data());
-    }
+  for (size_t i = 0; i < first_probe - stage.links.written_states.size(); ++i) {
+    outputs_[i] = place_result(stage, i, sink(i, types[i]));
   }
-}
-
-void* Context::place_state(const Stage& stage, size_t output, int index) {
-  const TensorType& room = stage.plan.output_types()[output];
-  StateWrite& write = state_writes_.emplace_back(StateWrite{index, room, false});
-  const auto cache = std::ranges::find(stage.links.caches, index, &SegmentLinks::Cache::state);
-  if (cache != stage.links.caches.end()) {
-    write.type.shape[cache->axis] = state_.types()[index]->shape[cache->axis] + cache->added_rows;
+  place_states(stage, !stage.links.caches.empty() && state_.tries_device_updates());
+  for (size_t i = first_probe; i < types.size(); ++i) {
+    outputs_[i] = probes_.emplace_back(types[i].dtype, types[i].shape).data();
   }
-  const std::optional<size_t> input = stage.plan.output_edge(output).updated_input;
-  write.is_in_place = input && state_.is_at(index, inputs_[*input]);
-  return write.is_in_place ? const_cast<void*>(inputs_[*input]) : state_.prepare(index, room);
 }
 
 void* Context::place_result(const Stage& stage, size_t index, const Destination& to) {

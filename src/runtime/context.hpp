@@ -58,10 +58,12 @@ class Context final : public LoopHost {
  private:
   void count_against_limits(const Stage& stage, const Registers& registers);
   void run_stage(const StagePtr& stage, Registers& registers, ResultSink sink);
+  void run_plan(const Stage& stage);
   void gather_inputs(const Stage& stage, Registers& registers);
+  void gather_state(const Stage& stage, SegmentLinks::Source source);
   void gather_register(const Stage& stage, Register& item, int index);
   void place_outputs(const Stage& stage, ResultSink sink);
-  void* place_state(const Stage& stage, size_t output, int index);
+  void place_states(const Stage& stage, bool updates_on_device);
   void* place_result(const Stage& stage, size_t index, const Destination& to);
   void report_probes(const SegmentLinks& links);
   void note_copy(const std::vector<TensorInfo>& infos, size_t index, std::string_view reason) const;

@@ -27,8 +27,7 @@ class Engine {
   const SessionOptions& options() const { return options_; }
   ThreadPool& threads() const { return *threads_; }
   Devices& devices() const { return *devices_; }
-  /// Only the cpu has the kernels for that.
-  bool grows_caches_in_place() const { return backends_[0]->info().name == "cpu"; }
+  bool grows_caches_in_place() const { return backends_[0]->grows_caches_in_place(); }
   WeightCache& weights() { return weights_; }
 
   /// What a run asks a stage by.

@@ -3,26 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/strided_copy.hpp"
-
 namespace ulna {
-namespace {
-
-int64_t bytes_in(const Tensor& tensor) {
-  return tensor.data() != nullptr ? static_cast<int64_t>(tensor.byte_size()) : 0;
-}
-
-/// A tensor of the shape `room`, of which only the part that is `used` is set.
-Tensor copy_into(const Shape& room, const Tensor& source, const Shape& used) {
-  Tensor copy(source.dtype(), room);
-  if (used.count() > 0) {
-    StridedCopier(used, size_of(source.dtype()), strides_of(source.shape()), strides_of(room))(
-        source.data(), copy.data());
-  }
-  return copy;
-}
-
-}  // namespace
 
 State::State(const Program& program) : program_(program), keys_(program.generators.size()) {}
 
@@ -33,61 +14,73 @@ void State::reset() {
   }
   // The new values are made aside, in the room of the spare buffers, so that running out of memory
   // leaves the state as it was.
-  for (Tensor& next : next_) {
-    bytes_ -= bytes_in(std::exchange(next, {}));
+  for (StateBuffer& next : next_) {
+    replace(next, {});
   }
-  std::vector<Tensor> fresh;
+  std::vector<StateBuffer> fresh;
   int64_t bytes = 0;
   for (const Constant& initial : program_.states) {
-    bytes += bytes_in(fresh.emplace_back(initial ? copy_of(initial.read()) : Tensor()));
+    bytes += fresh.emplace_back(initial ? copy_of(initial.read()) : Tensor()).bytes();
   }
   next_.resize(fresh.size());
   types_ = initial_state_types(program_);
   current_ = std::move(fresh);
   bytes_ = bytes;
+  copying_runs_left_ = 0;
 }
 
-void* State::prepare(int index, const TensorType& type) {
-  Tensor& next = next_[index];
-  if (next.data() == nullptr || type_of(next) != type) {
-    bytes_ -= bytes_in(std::exchange(next, Tensor(type.dtype, type.shape)));
-    bytes_ += bytes_in(next);
+void State::replace(StateBuffer& buffer, StateBuffer other) {
+  bytes_ += other.bytes() - buffer.bytes();
+  buffer = std::move(other);
+}
+
+Destination State::prepare(int index, const TensorType& type, const Backend* keeper) {
+  if (!next_[index].is(type, keeper)) {
+    replace(next_[index], {type, keeper});
   }
-  return next.data();
+  return next_[index].place();
 }
 
 void State::commit(int index, const TensorType& type, bool is_in_place) {
   if (!is_in_place) {
     std::swap(current_[index], next_[index]);
   }
-  if (types_[index] != type) {
+  if (types_[index] != type && copying_runs_left_ == 0) {
     // The spare buffer is unlikely to fit again.
-    bytes_ -= bytes_in(std::exchange(next_[index], {}));
+    replace(next_[index], {});
   }
   types_[index] = type;
 }
 
-void* State::laid_out(int index, const Shape& room) {
-  Tensor& current = current_[index];
-  if (current.shape() != room) {
-    const Tensor moved = copy_into(room, current, types_[index]->shape);
-    bytes_ += bytes_in(moved) - bytes_in(std::exchange(current, moved));
+bool State::tries_device_updates() {
+  const bool tries = copying_runs_left_ == 0;
+  copying_runs_left_ -= tries ? 0 : 1;
+  return tries;
+}
+
+void State::note_overwrite() {
+  // A batch of unequal lengths overwrites in every run, and then wastes only one in so many.
+  constexpr int copying_runs = 32;
+  copying_runs_left_ = copying_runs;
+}
+
+Destination State::laid_out(int index, const TensorType& room, const Backend* keeper) {
+  StateBuffer& current = current_[index];
+  if (!current.is(room, keeper)) {
+    replace(current, current.moved(room.shape, types_[index]->shape, keeper));
   }
-  return current.data();
+  return current.place();
 }
 
-void* State::data(const SegmentLinks::Cache& cache) {
-  Shape room = types_[cache.state]->shape;
-  room[cache.axis] = cache.capacity;
-  return laid_out(cache.state, room);
-}
-
-Tensor State::copy(int index) const {
-  return copy_into(types_[index]->shape, current_[index], types_[index]->shape);
+Destination State::data(const SegmentLinks::Cache& cache, const Backend* keeper) {
+  TensorType room = *types_[cache.state];
+  room.shape[cache.axis] = cache.capacity;
+  return laid_out(cache.state, room, keeper);
 }
 
 void State::give(int index, const Tensor& value) {
-  exchange(index, replaced_.emplace_back(index, Buffers{type_of(value), value, {}}).second);
+  const Buffers given{type_of(value), StateBuffer(value), {}};
+  exchange(index, replaced_.emplace_back(index, given).second);
 }
 
 void State::keep_given() noexcept { replaced_.clear(); }
@@ -98,8 +91,6 @@ void State::take_back_given() noexcept {
   }
   replaced_.clear();
 }
-
-int64_t State::Buffers::bytes() const { return bytes_in(current) + bytes_in(next); }
 
 int64_t State::exchange(int index, Buffers& other) {
   const int64_t before = other.bytes();

@@ -7,11 +7,13 @@
 
 #include "base/hash.hpp"
 #include "lowering/segment.hpp"
+#include "runtime/state_buffer.hpp"
 
 namespace ulna {
 
 /// A session's recurrent state, and how far its random generators have come. Each tensor has two
-/// buffers, so that a segment can read the old value while it writes the new one.
+/// buffers, so that a segment can read the old value while it writes the new one. They lie where
+/// they were last used: in host memory, or on the device of a `keeper`.
 class State {
  public:
   explicit State(const Program& program);
@@ -26,10 +28,13 @@ class State {
 
   /// The elements, dense, or with the spare capacity of a cache. They are moved if they lie
   /// otherwise.
-  void* data(int index) { return laid_out(index, types_[index]->shape); }
-  void* data(const SegmentLinks::Cache& cache);
-  bool is_at(int index, const void* address) const { return current_[index].data() == address; }
-  Tensor copy(int index) const;
+  Destination data(int index, const Backend* keeper) {
+    return laid_out(index, *types_[index], keeper);
+  }
+  Destination data(const SegmentLinks::Cache& cache, const Backend* keeper);
+  /// Wherever and however they lie.
+  Destination place(int index) const { return current_[index].place(); }
+  Tensor copy(int index) const { return current_[index].copy(types_[index]->shape); }
 
   /// Sets a value ahead of a run. One of the other two must follow when the run has ended.
   void give(int index, const Tensor& value);
@@ -41,17 +46,22 @@ class State {
 
   /// Where to write the next value, unless it is written over the current one. `commit` then makes
   /// it the current one, and says how much of it is used.
-  void* prepare(int index, const TensorType& type);
+  Destination prepare(int index, const TensorType& type, const Backend* keeper);
   void commit(int index, const TensorType& type, bool is_in_place);
+
+  /// Whether a run is to try updating a device's tensors in place. Some do not after one that has
+  /// tried in vain; see `WouldOverwrite`.
+  bool tries_device_updates();
+  void note_overwrite();
 
   /// All that there is of one tensor.
   struct Buffers {
     std::optional<TensorType> type;
     /// It may be larger than the type.
-    Tensor current;
-    Tensor next;
+    StateBuffer current;
+    StateBuffer next;
 
-    int64_t bytes() const;
+    int64_t bytes() const { return current.bytes() + next.bytes(); }
   };
   /// Swaps, and returns by how many bytes `other` has grown.
   int64_t exchange(int index, Buffers& other);
@@ -60,14 +70,16 @@ class State {
   void add_types_to(Hash& key) const;
 
  private:
-  void* laid_out(int index, const Shape& room);
+  Destination laid_out(int index, const TensorType& room, const Backend* keeper);
+  void replace(StateBuffer& buffer, StateBuffer other);
 
   const Program& program_;
   std::vector<std::atomic<int64_t>> keys_;
   std::atomic<int64_t> bytes_ = 0;
   std::vector<std::optional<TensorType>> types_;
-  std::vector<Tensor> current_;
-  std::vector<Tensor> next_;
+  std::vector<StateBuffer> current_;
+  std::vector<StateBuffer> next_;
+  int copying_runs_left_ = 0;
   /// What `give` has replaced, by index.
   std::vector<std::pair<int, Buffers>> replaced_;
 };

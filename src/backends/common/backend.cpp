@@ -3,7 +3,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/error.hpp"
 #include "memory/memory_manager.hpp"
+#include "memory/resident_memory.hpp"
 #include "platform/host.hpp"
 
 namespace ulna {
@@ -37,6 +39,10 @@ SubgraphAnswer Backend::optimize(const Subgraph& subgraph, const CompileContext&
 std::unique_ptr<MemoryManager> Backend::create_memory_manager(
     std::shared_ptr<Allocator> allocator) const {
   return std::make_unique<HostMemoryManager>(std::move(allocator));
+}
+
+std::unique_ptr<ResidentMemory> Backend::allocate(const TensorType&) const {
+  fail(ErrorKind::internal, "the backend {} keeps no state", info().name);
 }
 
 DeviceSpec::DeviceSpec(std::vector<BackendInfo> backends) : backends_(std::move(backends)) {}

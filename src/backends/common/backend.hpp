@@ -17,6 +17,7 @@ namespace ulna {
 class Allocator;
 class MemoryManager;
 class PackingStrategy;
+class ResidentMemory;
 
 /// Whether to time the ways of running a layer that the cache has no result for.
 struct Tuning {
@@ -104,6 +105,13 @@ class Backend {
   /// A manager of that memory. Each run that is in flight has one.
   virtual std::unique_ptr<MemoryManager> create_memory_manager(
       std::shared_ptr<Allocator> allocator) const;
+
+  /// Whether a session's state can stay in that memory. Only then is it asked to `allocate` room.
+  virtual bool keeps_state() const { return false; }
+  virtual std::unique_ptr<ResidentMemory> allocate(const TensorType& type) const;
+
+  /// Whether it has the kernels for caches with spare capacity; see runtime/feedback/caches.hpp.
+  virtual bool grows_caches_in_place() const { return false; }
 };
 
 BackendInfo with_processor_name(BackendInfo info);

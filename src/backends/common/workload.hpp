@@ -25,6 +25,12 @@ struct DeviceInvocation {
   Profile* profile = nullptr;
 };
 
+/// An output that a workload on a device can write over an input; see `WouldOverwrite`.
+struct DeviceUpdate {
+  size_t input;
+  size_t output;
+};
+
 /// The memory and threads that a workload has for one run. A tensor may be the caller's, so it is
 /// aligned only for its type and nothing past its end may be touched.
 struct Invocation {
@@ -58,6 +64,7 @@ class Workload {
 
   /// What it needs of its backend's own memory.
   virtual DeviceNeed device_memory() const { return {}; }
+  virtual std::span<const DeviceUpdate> device_updates() const { return {}; }
 
   virtual void run(const Invocation& call) const = 0;
 };

@@ -26,6 +26,7 @@ class CpuBackend final : public Backend {
 
   const BackendInfo& info() const override { return info_; }
   BackendInfo full_info() const override { return with_processor_name(info_); }
+  bool grows_caches_in_place() const override { return true; }
 
   std::optional<std::string> objection(const Node& node) const override {
     const bool starts_cache = node.op.id() == OpId::append && node.output().count() > 0;

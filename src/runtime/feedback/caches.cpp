@@ -123,14 +123,28 @@ class CacheRewriter {
     cache.buffer = graph_.inputs[cache.input] = graph_.add_input(type);
     graph_.inputs.pop_back();
     links_.sources[cache.input] = {SourceKind::cache, index};
-    cache.held = graph_.add_input({DataType::int64, {}});
-    links_.sources.push_back({SourceKind::rows_held, index});
-    cache.after = graph_.add_input({DataType::int64, {}});
-    links_.sources.push_back({SourceKind::rows_after, index});
+    add_counts(cache, index);
 
     graph_.layer = cache.present.producer()->layer;
     stand_ins_[cache.past.id()] = slice(cache.buffer, cache.axis, 0, held);
     cache_making_[cache.present.id()] = &cache;
+  }
+
+  /// Caches of one length share them, so that a backend can tell that they grow alike.
+  void add_counts(Cache& cache, int index) {
+    const auto rows_of = [](const Cache& some) {
+      return std::pair(some.past.dim(some.axis), some.present.dim(some.axis));
+    };
+    const Cache& first = *std::ranges::find(caches_, rows_of(cache), rows_of);
+    if (&first != &cache) {
+      cache.held = first.held;
+      cache.after = first.after;
+      return;
+    }
+    cache.held = graph_.add_input({DataType::int64, {}});
+    links_.sources.push_back({SourceKind::rows_held, index});
+    cache.after = graph_.add_input({DataType::int64, {}});
+    links_.sources.push_back({SourceKind::rows_after, index});
   }
 
   void substitute(Values& values) const {
