@@ -52,5 +52,5 @@ else
     export OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors LD_LIBRARY_PATH=$prefix/lib
   fi
   in_shares build/dev/tests/opencl_test --gtest_filter="$filter"
-  PYTHONPATH=$PWD/build/dev/python .venv/bin/python -m pytest tests/python/test_opencl.py
+  PYTHONPATH=$PWD/build/dev/python .venv/bin/python -m pytest tests/python/test_opencl*.py
 fi

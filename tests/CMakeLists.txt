@@ -52,7 +52,7 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   find_file(ULNA_RUSTICL rusticl.icd PATHS /etc/OpenCL/vendors)
   if(ULNA_RUSTICL)
     add_test(NAME opencl_rusticl COMMAND opencl_test
-      --gtest_filter=*.Pools:*.Gathers:*.Softmaxes:*.Attention:*/gemm_direct:OpenclImages.Hold*:OpenclTensors.*:*.TensorsMayBeOnEitherSide)
+      --gtest_filter=*.Pools:*.Gathers:*.Softmaxes:*.Attention:*.BoundedAttention:*.AGatedLayer*:*/gemm_direct:OpenclImages.Hold*:OpenclTensors.*:*.TensorsMayBeOnEitherSide)
     set_tests_properties(opencl_rusticl PROPERTIES
       ENVIRONMENT "OCL_ICD_VENDORS=${ULNA_RUSTICL};RUSTICL_ENABLE=llvmpipe;LP_CL=1")
   endif()

@@ -97,8 +97,9 @@ void check_graph(const Graph& graph, const std::vector<Tensor>& all_inputs, cons
   const opencl::Device& device = *device_of(test_context());
   static opencl::Programs& programs = *new opencl::Programs(device);
   WeightCache weights;
-  const opencl::Target target{device, traits,  programs,
-                              {},     weights, in_halves ? Precision::fp16 : Precision::fp32};
+  opencl::Target target{device, traits,  programs,
+                        {},     weights, in_halves ? Precision::fp16 : Precision::fp32};
+  target.has_relays |= check.launches.has_value();
   const std::vector<const Node*> nodes(graph.nodes.begin(), graph.nodes.end());
   for (const Node* node : nodes) {
     ASSERT_EQ(find_objection(*node, target.traits), std::nullopt);
@@ -133,6 +134,7 @@ void check_graph(const Graph& graph, const std::vector<Tensor>& all_inputs, cons
       names.push_back(job.variants[choices.back()].name);
     }
     const opencl::Part part(builder, choices, boundary);
+    ASSERT_EQ(part.launch_count(), check.launches.value_or(part.launch_count()));
     ASSERT_TRUE(agree(run_part(part, inputs, type_of(expected)), expected,
                       in_halves ? half_tolerance : check.tolerance))
         << "with " << join(names);

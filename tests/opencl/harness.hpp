@@ -37,6 +37,8 @@ struct KernelCheck {
   std::optional<int> fed_jobs{};
   /// If set, the number of jobs.
   std::optional<size_t> jobs{};
+  /// If set, the number of launches, with relays on any device.
+  std::optional<size_t> launches{};
   /// If set, the last job runs only in variants that launch this kernel, and must have one.
   std::string_view kernel{};
   /// If set, they hold for all seeds.

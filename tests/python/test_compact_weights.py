@@ -180,10 +180,7 @@ def test_a_tied_embedding_is_held_once(tmp_path):
     )
 
 
-@pytest.mark.parametrize("code", ["INT4", "UINT4", "INT8", "UINT8"])
-@pytest.mark.parametrize("block", [0, 32])
-@pytest.mark.parametrize("product", ["MatMul", "Gemm"])
-def test_dequantized_weights_stay_as_they_are_stored(product, block, code):
+def dequantizing_model(product, block, code):
     dtype = helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, code))
     low = 0 if code.startswith("U") else -8
     shape, along = ((K, N), 0) if product == "MatMul" else ((N, K), 1)
@@ -198,6 +195,14 @@ def test_dequantized_weights_stay_as_they_are_stored(product, block, code):
     for name, size in (("w", shape), ("z", blocks)):
         values = integers(low, low + 16, *size, dtype=dtype)
         model.graph.initializer.append(numpy_helper.from_array(values, name))
+    return model, inputs
+
+
+@pytest.mark.parametrize("code", ["INT4", "UINT4", "INT8", "UINT8"])
+@pytest.mark.parametrize("block", [0, 32])
+@pytest.mark.parametrize("product", ["MatMul", "Gemm"])
+def test_dequantized_weights_stay_as_they_are_stored(product, block, code):
+    model, inputs = dequantizing_model(product, block, code)
     assert_same(load(model).run(inputs), onnx_runtime(model, inputs))
     assert held_bytes(model) < FLOAT_BYTES * (int(code[-1]) + 2) / 32
 

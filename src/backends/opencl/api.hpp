@@ -18,6 +18,7 @@ namespace ulna::opencl {
 #define ULNA_OPENCL_FUNCTIONS(X) \
   X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) \
   X(clCreateKernel) X(clCreateProgramWithBinary) X(clCreateProgramWithSource) \
+  X(clEnqueueCopyBufferRect) \
   X(clCreateSubBuffer) X(clEnqueueFillBuffer) X(clEnqueueMapBuffer) X(clEnqueueNDRangeKernel) \
   X(clEnqueueReadBuffer) X(clEnqueueUnmapMemObject) X(clEnqueueWriteBuffer) X(clFinish) \
   X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "backends/common/neighbours.hpp"
+#include "backends/opencl/absorbing.hpp"
 #include "backends/opencl/elementwise.hpp"
 #include "ops/attention.hpp"
 #include "ops/movement.hpp"
@@ -46,9 +47,10 @@ bool reads_through_strides(const Node& reader, Value value) {
 
 bool can_have_siblings(const Chain& chain, const Values& outputs) {
   const Node& anchor = *chain.anchor;
-  return anchor.op.as<op::MatMul>() && anchor.input(1).constant() && anchor.input(1).rank() == 2 &&
-         (!anchor.input(2) || anchor.input(2).constant()) && anchor.output().count() % 8 == 0 &&
-         anchor.output().count() <= largest_sibling && chain.only_reshapes() &&
+  return !chain.is_compact && anchor.op.as<op::MatMul>() && anchor.input(1).constant() &&
+         anchor.input(1).rank() == 2 && (!anchor.input(2) || anchor.input(2).constant()) &&
+         anchor.output().count() % 8 == 0 && anchor.output().count() <= largest_sibling &&
+         chain.only_reshapes() &&
          std::find(outputs.begin(), outputs.end(), chain.output()) == outputs.end();
 }
 
@@ -102,6 +104,9 @@ Chain take_chain(const Node& anchor, Neighbours& neighbours) {
   if (anchor.op.as<op::Reshape>()) {
     return chain;  // Alone, it needs no kernel.
   }
+  if (anchor.op.id() == OpId::append) {
+    return chain;  // It writes only some of its result.
+  }
   if (anchor.outputs.size() > 1) {
     return chain;  // An epilogue has one result.
   }
@@ -127,6 +132,8 @@ Chain take_chain(const Node& anchor, Neighbours& neighbours) {
 
 }  // namespace
 
+bool Chain::has_absorbed(const Node* node) const { return std::ranges::count(absorbed, node) > 0; }
+
 bool Chain::only_reshapes() const {
   return std::ranges::all_of(
       followers, [](const Node* node) { return node->op.as<op::Reshape>() != nullptr; });
@@ -134,18 +141,27 @@ bool Chain::only_reshapes() const {
 
 std::vector<Chain> find_chains(const Subgraph& subgraph, const Values& outputs) {
   Neighbours neighbours(subgraph);
+  // These come first, or earlier chains would take their nodes as followers.
+  std::unordered_map<const Node*, std::vector<const Node*>> absorbed;
+  for (const Node* node : subgraph.nodes) {
+    if (node->op.as<op::BoundedAttention>()) {
+      neighbours.take(absorbed[node] = absorbed_by_attention(*node, subgraph, outputs, neighbours));
+    }
+  }
   // A chain runs where its last node stood, by when all its operands are there.
   std::unordered_map<const Node*, Chain> by_last_node;
   std::vector<Chain> chains;
   for (const Node* node : subgraph.nodes) {
     if (neighbours.is_free(node) && !is_done_by_its_reader(*node, neighbours)) {
-      const Chain chain = take_chain(*node, neighbours);
+      Chain chain = take_chain(*node, neighbours);
+      chain.absorbed = absorbed[node];
       by_last_node.emplace(chain.output().producer(), chain);
     }
     if (const auto found = by_last_node.find(node); found != by_last_node.end()) {
       chains.push_back(found->second);
     }
   }
+  fuse_compact_chains(chains, subgraph);
   return join_siblings(chains, outputs);
 }
 

@@ -17,6 +17,16 @@ struct Chain {
   /// chain, they have only reshapes for followers.
   std::vector<Chain> siblings{};
 
+  /// Nodes before the anchor that its kernel does too; see absorbing.hpp.
+  std::vector<const Node*> absorbed{};
+  /// Whether the anchor reads its weights as compact_matrix.hpp has them.
+  bool is_compact = false;
+  /// At most one such product of the same input, whose result only a follower reads, as in a gated
+  /// feed-forward layer. The same work-item computes both.
+  std::vector<Chain> partner{};
+
+  bool has_absorbed(const Node* node) const;
+
   /// Whether the followers leave the anchor's elements as they are.
   bool only_reshapes() const;
 

@@ -82,6 +82,13 @@ void Commands::write(const Buffer& buffer, size_t offset, size_t bytes, const vo
   }
 }
 
+void Commands::copy_lines(const Buffer& from, const Buffer& to, size_t lines, size_t bytes) {
+  const size_t origin[] = {0, 0, 0};
+  const size_t region[] = {bytes, lines, 1};
+  ULNA_CL(clEnqueueCopyBufferRect, queue_, from.get(), to.get(), origin, origin, region,
+          from.size / lines, 0, to.size / lines, 0, 0, nullptr, watch("copy a tensor"));
+}
+
 void Commands::flush() const { ULNA_CL(clFlush, queue_); }
 
 void Commands::finish() {

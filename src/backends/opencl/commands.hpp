@@ -36,6 +36,9 @@ class Commands {
   void read(const Buffer& buffer, size_t offset, size_t bytes, void* to, bool waits = false);
   void write(const Buffer& buffer, size_t offset, size_t bytes, const void* from);
 
+  /// Takes both buffers as so many lines of equal length, and copies the first bytes of each.
+  void copy_lines(const Buffer& from, const Buffer& to, size_t lines, size_t bytes);
+
   void flush() const;
 
   /// Waits for the commands so far, and throws if any has failed.

@@ -166,6 +166,9 @@ Formula formula_for(const Node& node, std::span<const std::string> in, Epilogue&
 /// A constant scalar goes in as an argument, which spares it a buffer.
 std::string expression_for(Value input, const Shape& result, Epilogue& epilogue,
                            FunctionRef<Operand(Value)> operand_of) {
+  if (std::string held = epilogue.held(input.id()); !held.empty()) {
+    return held;
+  }
   const DataType dtype = input.dtype();
   const std::optional<double> scalar = constant_scalar(input);
   if (scalar && is_float(dtype)) {
@@ -192,6 +195,12 @@ bool has_formula(const Node& node) {
   return formula_for(node, operands, unused).has_value();
 }
 
+std::string formula_of(const Node& node, std::span<const std::string> in, Epilogue& epilogue) {
+  const std::string formula = formula_for(node, in, epilogue).value_or("");
+  const bool rounds = node.output().dtype() == DataType::float16;
+  return rounds ? format("round_to_half({})", formula) : formula;
+}
+
 void append_node(Epilogue& epilogue, const Node& node, Value flowing,
                  FunctionRef<Operand(Value)> operand_of) {
   const bool is_table = node.op.as<op::Table>() != nullptr;
@@ -210,14 +219,13 @@ void append_node(Epilogue& epilogue, const Node& node, Value flowing,
     return epilogue.append(result.dtype(),
                            epilogue.look_up(operand_of(node.input(1)), "(uchar)" + in[0]));
   }
-  const std::string formula = formula_for(node, in, epilogue).value_or("");
+  const std::string formula = formula_of(node, in, epilogue);
   if (const auto* sum = node.op.as<op::IntegerAdd>()) {
     epilogue.requantize(formula, sum->output);
   } else if (const auto* product = node.op.as<op::IntegerMultiply>()) {
     epilogue.requantize(formula, product->output);
   } else {
-    const bool rounds = result.dtype() == DataType::float16;
-    epilogue.append(result.dtype(), rounds ? format("round_to_half({})", formula) : formula);
+    epilogue.append(result.dtype(), formula);
   }
 }
 

@@ -41,6 +41,11 @@ class Epilogue {
   void append(DataType dtype, std::string_view expression);
   void requantize(std::string_view expression, const op::Requantize& output);
 
+  /// Keeps the `value` for later statements, as that of the graph's value with this id.
+  void hold(int id) { held_ = {id, value_}; }
+  /// Empty unless that is the one that is held.
+  std::string held(int id) const { return held_.first == id ? held_.second : ""; }
+
   /// From here on, the elements are those of the transposed tensor. The last axis must stay.
   void transpose(const Shape& shape, const Dims& axes);
 
@@ -74,6 +79,7 @@ class Epilogue {
   std::string value_ = "anchor[lane]";
   /// Where the first lane lies in the tensor that `value` is an element of.
   std::string index_ = "index";
+  std::pair<int, std::string> held_;
   int names_ = 0;
   Operand output_;
   Operand joined_;

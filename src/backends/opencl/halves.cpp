@@ -17,7 +17,7 @@ namespace {
 
 bool starts_halves(const Op& op) {
   return op.as<op::Conv>() || op.as<op::ConvTranspose>() || op.as<op::MatMul>() ||
-         op.as<op::Attention>() || op.as<op::Normalize>();
+         op.as<op::Attention>() || op.as<op::BoundedAttention>() || op.as<op::Normalize>();
 }
 
 /// Whether the results can be far larger than the operands.

@@ -55,6 +55,12 @@ std::vector<Layer> layers_of(const Chain& chain) {
   for (const Node* follower : chain.followers) {
     layers.push_back(follower->layer);
   }
+  for (const Node* node : chain.absorbed) {
+    layers.push_back(node->layer);
+  }
+  for (const Chain& partner : chain.partner) {
+    std::ranges::copy(layers_of(partner), std::back_inserter(layers));
+  }
   for (const Chain& sibling : chain.siblings) {
     layers.push_back(sibling.anchor->layer);
   }
@@ -65,6 +71,7 @@ std::vector<Layer> layers_of(const Chain& chain) {
 
 JobBuilder::JobBuilder(const Subgraph& subgraph, const Boundary& boundary, const Target& target)
     : target_(target),
+      boundary_(boundary),
       chains_(find_chains(subgraph, boundary.outputs)),
       readers_(subgraph.readers) {
   for (const Value input : boundary.inputs) {
@@ -103,7 +110,7 @@ void JobBuilder::add_chain(const Chain& chain) {
     complete(epilogue);
     add(launch_over(count, "elementwise", {"elementwise"}, epilogue, traits()));
   } else {
-    job_rule_for(anchor.op)(anchor, *this);
+    (chain.is_compact ? add_compact : job_rule_for(anchor.op))(anchor, *this);
   }
   chain_ = nullptr;
 }
@@ -174,9 +181,9 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
   return {.storage = storage, .buffer = packed, .is_finite = packed->is_finite};
 }
 
-void JobBuilder::complete(Epilogue& epilogue) {
-  Value flowing = chain_->anchor_output();
-  for (const Node* follower : chain_->followers) {
+void JobBuilder::append_followers(const Chain& chain, Epilogue& epilogue) {
+  Value flowing = chain.anchor_output();
+  for (const Node* follower : chain.followers) {
     if (const auto* copy = follower->op.as<op::StridedCopy>()) {
       epilogue.transpose(flowing.shape(), copy->axes);
     } else {
@@ -184,6 +191,11 @@ void JobBuilder::complete(Epilogue& epilogue) {
     }
     flowing = follower->output();
   }
+}
+
+void JobBuilder::complete(Epilogue& epilogue) {
+  append_followers(*chain_, epilogue);
+  const Value flowing = chain_->output();
   const DataType storage = stores_halves(*chain_) ? DataType::float16 : flowing.dtype();
   if (join(epilogue, storage)) {
     operands_[flowing.id()] = epilogue.output();
@@ -283,15 +295,6 @@ Operand JobBuilder::tickets(int64_t count) {
         std::make_shared<Buffer>(target_.device.allocate(count * sizeof(uint32_t), zeros.data()));
   }
   return {DataType::uint32, -1, tickets_};
-}
-
-void JobBuilder::add_index_check(Launch& launch) {
-  if (!status) {
-    const int32_t clear[4] = {};
-    status = std::make_shared<Buffer>(target_.device.allocate(sizeof(clear), clear));
-  }
-  checked_layers.push_back(chain_->anchor->layer);
-  launch.writes("status", {DataType::int32, -1, status}).size("check", std::ssize(checked_layers));
 }
 
 }  // namespace ulna::opencl

@@ -7,6 +7,7 @@
 #include "backends/opencl/chains.hpp"
 #include "backends/opencl/copy.hpp"
 #include "backends/opencl/programs.hpp"
+#include "backends/opencl/status.hpp"
 
 namespace ulna::opencl {
 
@@ -20,6 +21,8 @@ struct Target {
   WeightCache& weights;
   Precision precision;
   const PackingStrategy* packing = nullptr;
+  /// See relay.hpp.
+  bool has_relays = traits.has_inline_ptx;
 };
 
 /// One way to do a job.
@@ -75,6 +78,7 @@ class JobBuilder {
 
   /// Adds the current chain's followers to the anchor's epilogue, and gives it its output.
   void complete(Epilogue& epilogue);
+  void append_followers(const Chain& chain, Epilogue& epilogue);
 
   /// Where the current chain's Concat is, if the kernels that made some operands have put them
   /// there.
@@ -83,6 +87,10 @@ class JobBuilder {
 
   /// Where an anchor that has no epilogue is to write one of its results.
   Operand result(Value value);
+
+  /// Whether an Append can write into its cache. `update` then makes that its result.
+  bool can_update(const Node& append) const;
+  Operand update(const Node& append);
 
   void add(Launch launch);
   void add(std::string description, const Epilogue& epilogue, std::vector<Variant> variants,
@@ -99,13 +107,17 @@ class JobBuilder {
 
   /// Lets a kernel report an index that is out of range; see kernels/indices.cl.
   void add_index_check(Launch& launch);
+  /// For other checks: the number that the kernel reports, and where.
+  int64_t add_check(Check check);
+  Operand status_words();
 
   std::vector<Job> jobs;
   /// By tensor.
   std::vector<size_t> tensor_bytes;
   /// Null unless there are checks.
   std::shared_ptr<const Buffer> status;
-  std::vector<Layer> checked_layers;
+  std::vector<Check> checks;
+  std::vector<DeviceUpdate> updates;
 
  private:
   /// An operand of a Concat, which the kernel that makes it can write into place.
@@ -121,6 +133,7 @@ class JobBuilder {
   bool join(Epilogue& epilogue, DataType storage);
 
   const Target& target_;
+  const Boundary& boundary_;
   std::vector<Chain> chains_;
   const Chain* chain_ = nullptr;
   /// By value id.

@@ -69,6 +69,8 @@ class Parameters {
   void pass_on_to(const Parameters& feeder);
 
  private:
+  friend class RelayWriter;
+
   struct Macro {
     std::string name;
     std::string value;
@@ -107,8 +109,12 @@ struct Launch : Parameters {
   std::vector<std::string_view> files;
   int64_t groups;
   int group_size;
+  /// The vectors of local memory that it has, if it can be a leg of a relay; see relay.hpp.
+  int64_t board = 0;
 
  private:
+  friend class RelayWriter;
+
   std::string own_source() const;
 
   std::string feeder_source_;

@@ -4,6 +4,7 @@
 #include "backends/opencl/hopper.hpp"
 #include "backends/opencl/layers/layers.hpp"
 #include "backends/opencl/part.hpp"
+#include "backends/opencl/resident.hpp"
 #include "backends/opencl/storage.hpp"
 #include "backends/opencl/tuner.hpp"
 #include "memory/memory_manager.hpp"
@@ -65,6 +66,12 @@ class OpenclBackend final : public Backend {
   const BackendInfo& info() const override { return info_; }
   const void* device() const override { return device_.get(); }
   bool copies_operands() const override { return true; }
+  bool keeps_state() const override { return true; }
+  bool grows_caches_in_place() const override { return true; }
+
+  std::unique_ptr<ResidentMemory> allocate(const TensorType& type) const override {
+    return std::make_unique<Resident>(device_, type);
+  }
 
   std::unique_ptr<MemoryManager> create_memory_manager(
       std::shared_ptr<Allocator> allocator) const override {

@@ -40,8 +40,9 @@ bool has_kernel(const Node& node) {
   if (op.as<op::MatMul>()) {
     return is_float(x.dtype());
   }
-  if (op.as<op::Attention>()) {
-    return std::max(x.dim(3), node.output().dim(3)) <= deepest_head;
+  if (op::as_bounded_attention(op)) {
+    return std::max(x.dim(3), node.output().dim(3)) <= deepest_head &&
+           (op.as<op::Attention>() || suits_bounded_attention(node));
   }
   if (const auto* resize = op.as<op::Resize>()) {
     return is_constant_within(node.input(1), x.dim(resize->axis));
@@ -83,6 +84,10 @@ JobRule job_rule_for(const Op& op) {
       return add_gather;
     case attention:
       return add_attention;
+    case bounded_attention:
+      return add_bounded_attention;
+    case append:
+      return add_append;
     case linear_attention:
       return add_linear_attention;
     case recurrent:
@@ -117,9 +122,7 @@ JobRule job_rule_for(const Op& op) {
     case table:
     case unary:
     // Left to other backends.
-    case append:
     case bitcast:
-    case bounded_attention:
     case custom:
     case dequantize_blocks:
     case determinant:

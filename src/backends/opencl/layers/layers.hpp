@@ -22,6 +22,8 @@ std::optional<std::string> find_objection(const Node& node, const Traits& traits
 void add_conv(const Node& node, JobBuilder& builder);
 void add_matmul(const Node& node, JobBuilder& builder);
 void add_attention(const Node& node, JobBuilder& builder);
+void add_bounded_attention(const Node& node, JobBuilder& builder);
+void add_append(const Node& node, JobBuilder& builder);
 void add_linear_attention(const Node& node, JobBuilder& builder);
 void add_recurrent(const Node& node, JobBuilder& builder);
 void add_pool(const Node& node, JobBuilder& builder);
@@ -37,6 +39,12 @@ void add_concat(const Node& node, JobBuilder& builder);
 void add_pad(const Node& node, JobBuilder& builder);
 void add_gather(const Node& node, JobBuilder& builder);
 void add_scatter(const Node& node, JobBuilder& builder);
+
+/// For a MatMul or a Gather whose chain `is_compact`.
+void add_compact(const Node& node, JobBuilder& builder);
+
+/// If not, the node is better spelt out.
+bool suits_bounded_attention(const Node& node);
 
 /// Reduces the node's first operand. With `integer`, it is that op's sum in place of `kind`.
 void add_reduction(const Node& node, op::ReduceKind kind, const Dims& axes,
