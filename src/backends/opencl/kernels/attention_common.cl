@@ -3,7 +3,8 @@
 //
 // Tensors, each with the numbers t_start and t_strides for its batch, head, row and last axes:
 //   q, k, v          queries, keys and values
-//   bias, visible    only with HAS_BIAS and HAS_VISIBLE; a stride is 0 where they broadcast
+//   bias, visible    only with HAS_BIAS and HAS_VISIBLE; a stride is 0 where they broadcast, and
+//                    the macro t_BY_QUERY is 0 if all queries have the same
 //   y                the result, which has only the numbers: the epilogue's `finish` stores it
 // Numbers:
 //   query_count, key_count, scale, and with HAS_VISIBLE, fill
@@ -31,7 +32,8 @@
 #define ROW_START(t, head, row) \
   (t##_start + batch * t##_strides.at[0] + (head) * t##_strides.at[1] + (row) * t##_strides.at[2])
 #define FOR_SCORE(t, query, key) \
-  READ(t, ROW_START(t, head, query) + min(key, key_count - 1) * t##_strides.at[3])
+  READ(t, ROW_START(t, head, t##_BY_QUERY ? (query) : 0) + \
+              min(key, key_count - 1) * t##_strides.at[3])
 
 #ifdef HAS_VISIBLE
 #define OR_FILL(product, query, key) (FOR_SCORE(visible, query, key) ? (product) : fill)

@@ -15,16 +15,25 @@
 
 // Items are paired as in gemm_tiled.cl.
 #define OWN_PART ((uint)get_local_id(0) / 2 % PARTS)
-#define OWN_QUERY(i) \
-  ((uint)get_local_id(0) / (2 * PARTS) * 2 + (uint)get_local_id(0) % 2 + (i) * ITEM_ROWS)
+#define OWN_ROW ((uint)get_local_id(0) / (2 * PARTS) * 2 + (uint)get_local_id(0) % 2)
+#define OWN_QUERY(i) (OWN_ROW + (i) * ITEM_ROWS)
 #define OWN_VECTOR(j) (OWN_PART + (j) * PARTS)
 #define EACH_QUERY UNROLL for (int i = 0; i < ITEM_QUERIES; ++i)
 
 // Where a row starts, in vectors. The padding keeps what a warp reads at once in different banks.
-#define QUERY_ROW(row) ((row) * (KEY_VECTORS + 1))
 #define KEY_ROW(row) ((row) * KEY_VECTORS + (row) / 4)
 #define VALUE_ROW(row) ((row) * VALUE_VECTORS)
 #define WEIGHT_ROW(row) ((row) * (WEIGHT_VECTORS + 1))
+
+// One element of each of a work-item's queries. They are staged as [DEPTH, ITEM_ROWS] of these.
+typedef JOIN(float, ITEM_QUERIES) Queries;
+
+#if INLINE_PTX
+// Rounding the product changes a weight by less than 2^-24 of the highest.
+#define weight_for(score) fast_exp2((score) * M_LOG2E_F)
+#else
+#define weight_for(score) exp(score)
+#endif
 
 #if ASYNC
 #define COPY_VECTOR(to, t, from, wanted) COPY_ASYNC("cg", 16, to, ADDRESS(t, from), wanted)
@@ -33,53 +42,77 @@
 #endif
 
 // Starts to copy `count` rows of t from `first` on. Past `end` they are zeros.
-#define STAGE_ROWS(t, head, first, count, end, vectors, to, row_at)                  \
-  _Pragma("unroll 4")                                                                \
-  for (uint piece = get_local_id(0); piece < (count) * vectors; piece += GROUP) {    \
-    const int row = piece / vectors;                                                 \
-    const int vector = piece % vectors;                                              \
-    const int from = ROW_START(t, head, min((first) + row, (end) - 1)) + 4 * vector; \
-    COPY_VECTOR((to) + row_at(row) + vector, t, from, (first) + row < (end));        \
-  }                                                                                  \
+#define STAGE_ROWS(t, head, first, count, end, vectors, to, row_at)                      \
+  UNROLL for (int round = 0; round < CEIL_DIV(count * vectors, GROUP); ++round) {        \
+    const uint piece = (uint)get_local_id(0) + round * GROUP % vectors;                  \
+    const int row = piece / vectors + round * GROUP / vectors;                           \
+    const int vector = piece % vectors;                                                  \
+    if (count * vectors % GROUP == 0 || row < count) {                                   \
+      const int from = ROW_START(t, head, min((first) + row, (end) - 1)) + 4 * vector;   \
+      COPY_VECTOR((to) + row_at(row) + vector, t, from, (first) + row < (end));          \
+    }                                                                                    \
+  }                                                                                      \
   END_BATCH();
 
-INLINE void score(const local float4* queries, const local float4* keys,
-                  float scores[ITEM_QUERIES][4 * OWN_WEIGHTS]) {
-  queries += QUERY_ROW(OWN_QUERY(0));
-  keys += KEY_ROW(4 * OWN_PART);
-#pragma unroll 2
-  for (int d = 0; d < KEY_VECTORS; ++d) {
-    float4 query[ITEM_QUERIES];
-    EACH_QUERY { query[i] = queries[QUERY_ROW(i * ITEM_ROWS) + d]; }
-    UNROLL for (int j = 0; j < 4 * OWN_WEIGHTS; ++j) {
-      const float4 key = keys[KEY_ROW(j / 4 * 4 * PARTS + j % 4) + d];
-      EACH_QUERY { scores[i][j] = mad(query[i].x, key.x, scores[i][j]); }
-      EACH_QUERY { scores[i][j] = mad(query[i].y, key.y, scores[i][j]); }
-      EACH_QUERY { scores[i][j] = mad(query[i].z, key.z, scores[i][j]); }
-      EACH_QUERY { scores[i][j] = mad(query[i].w, key.w, scores[i][j]); }
+INLINE void stage_queries(local float* queries, int batch, int head, int first, PARAMETERS) {
+#pragma unroll 4
+  for (uint piece = get_local_id(0); piece < QUERIES * KEY_VECTORS; piece += GROUP) {
+    const uint place = piece % QUERIES, d = piece / QUERIES * 4;
+    const int row = place / ITEM_QUERIES + place % ITEM_QUERIES * ITEM_ROWS;
+    float four[4];
+    LOAD(4, q, ROW_START(q, head, min(first + row, query_count - 1)) + d, four);
+    UNROLL for (int lane = 0; lane < 4; ++lane) {
+      queries[(d + lane) * QUERIES + place] = four[lane];
     }
   }
 }
 
-INLINE void add_values(const local float4* weights, const local float4* values, int keys,
-                       float4 sums[ITEM_QUERIES][OWN_SUMS]) {
-  weights += WEIGHT_ROW(OWN_QUERY(0));
-#pragma unroll 2
-  for (int vector = 0; vector < CEIL_DIV(keys, 4); ++vector) {
-    float weight[ITEM_QUERIES][4];
-    EACH_QUERY { SPREAD(float, weights[WEIGHT_ROW(i * ITEM_ROWS) + vector], weight[i]); }
+INLINE void score(const local Queries* queries, const local float4* keys,
+                  float scores[ITEM_QUERIES][4 * OWN_WEIGHTS]) {
+  queries += OWN_ROW;
+  keys += KEY_ROW(4 * OWN_PART);
+#pragma unroll 4
+  for (int d = 0; d < KEY_VECTORS; ++d) {
+    float key[4 * OWN_WEIGHTS][4];
+    UNROLL for (int j = 0; j < 4 * OWN_WEIGHTS; ++j) {
+      SPREAD(float, keys[KEY_ROW(j / 4 * 4 * PARTS + j % 4) + d], key[j]);
+    }
     UNROLL for (int lane = 0; lane < 4; ++lane) {
-      UNROLL for (int j = 0; j < OWN_SUMS; ++j) {
-        const float4 value = values[VALUE_ROW(4 * vector + lane) + OWN_VECTOR(j) % VALUE_VECTORS];
-        EACH_QUERY { sums[i][j] = mad((float4)weight[i][lane], value, sums[i][j]); }
+      const Queries query = queries[(4 * d + lane) * ITEM_ROWS];
+      UNROLL for (int j = 0; j < 4 * OWN_WEIGHTS; ++j) {
+        EACH_QUERY { scores[i][j] = mad(((const float*)&query)[i], key[j][lane], scores[i][j]); }
       }
     }
   }
 }
 
+// So many keys are added with no branch between them. Past the last, weights and values are zeros.
+#define KEYS_AT_ONCE 32
+
+INLINE void add_values(const local float4* weights, const local float4* values, int keys,
+                       float4 sums[ITEM_QUERIES][OWN_SUMS]) {
+  weights += WEIGHT_ROW(OWN_QUERY(0));
+#pragma unroll 1
+  for (int first = 0; first < (KEYS > KEYS_AT_ONCE ? keys : 1); first += KEYS_AT_ONCE) {
+    UNROLL for (int key = 0; key < KEYS_AT_ONCE; key += 4) {
+      float weight[ITEM_QUERIES][4];
+      EACH_QUERY { SPREAD(float, weights[WEIGHT_ROW(i * ITEM_ROWS) + key / 4], weight[i]); }
+      UNROLL for (int lane = 0; lane < 4; ++lane) {
+        UNROLL for (int j = 0; j < OWN_SUMS; ++j) {
+          const float4 value = values[VALUE_ROW(key + lane) + OWN_VECTOR(j) % VALUE_VECTORS];
+          EACH_QUERY { sums[i][j] = mad((float4)weight[i][lane], value, sums[i][j]); }
+        }
+      }
+    }
+    weights += KEYS_AT_ONCE / 4;
+    values += VALUE_ROW(KEYS_AT_ONCE);
+  }
+}
+
 KERNEL(attention_tiled) {
   UNPACK_NUMBERS
-  local float4 queries[QUERY_ROW(QUERIES)], keys[KEY_ROW(KEYS)], values[VALUE_ROW(KEYS)];
+  local Queries queries[DEPTH * ITEM_ROWS];
+  local float4 keys[KEY_ROW(KEYS)], values[VALUE_ROW(KEYS)];
   local float4 weights[WEIGHT_ROW(QUERIES)];
   // Where the parts of a query tell each other their highest scores, and in the end their totals.
   local float board[QUERIES][PARTS] __attribute__((aligned(16)));
@@ -87,8 +120,8 @@ KERNEL(attention_tiled) {
   const int first_query = take(&batch, query_tiles) * QUERIES;
   const int head = take(&batch, heads);
   const int key_head = quotient(head, heads_per_key);
-  STAGE_ROWS(q, head, first_query, QUERIES, query_count, KEY_VECTORS, queries, QUERY_ROW)
   STAGE_ROWS(k, key_head, 0, KEYS, key_count, KEY_VECTORS, keys, KEY_ROW)
+  stage_queries((local float*)queries, batch, head, first_query, ARGUMENTS);
 
   float4 sums[ITEM_QUERIES][OWN_SUMS], carried_sums[ITEM_QUERIES][OWN_SUMS];
   float highest[ITEM_QUERIES], totals[ITEM_QUERIES], carried_totals[ITEM_QUERIES];
@@ -141,7 +174,7 @@ KERNEL(attention_tiled) {
       UNROLL for (int j = 0; j < OWN_WEIGHTS; ++j) {
         float four[4];
         UNROLL for (int lane = 0; lane < 4; ++lane) {
-          const float weight = exp(scores[i][4 * j + lane] - shift_for(highest[i]));
+          const float weight = weight_for(scores[i][4 * j + lane] - shift_for(highest[i]));
           totals[i] += weight;
           four[lane] = for_values(weight);
         }

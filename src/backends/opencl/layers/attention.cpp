@@ -62,6 +62,7 @@ void add_score_operand(Parameters& parameters, std::string_view name, Value valu
     view.strides[axis] *= value.dim(axis) > 1 ? 1 : 0;
   }
   view.strides = concatenate(filled(4 - value.rank(), 0), view.strides);
+  parameters.define(format("{}_BY_QUERY", name), view.strides[2] != 0);
   add_view(parameters.reads(name, view.operand), name, view);
 }
 
@@ -138,8 +139,8 @@ struct AttentionTile {
 /// Larger ones do more for each load, but leave a device idle sooner. The least numbers of groups
 /// are fitted to timings on an H100.
 constexpr AttentionTile attention_tiles[] = {
-    {64, 32, 4, 8, 4}, {32, 32, 2, 8, 2}, {16, 64, 2, 16, 0.5}, {16, 32, 2, 8, 0.5},
-    {64, 32, 8, 8},    {64, 64, 4, 8},    {8, 64, 1, 16}};
+    {64, 32, 4, 8, 4}, {24, 64, 4, 16, 2}, {16, 64, 2, 16, 0.5}, {16, 32, 2, 8, 0.5},
+    {32, 32, 4, 8},    {64, 32, 8, 8},     {64, 64, 4, 8}};
 
 /// Nothing, if the device or the registers are too small for it.
 std::optional<Variant> tiled_variant(const AttentionProblem& problem, const AttentionTile& tile,
@@ -147,7 +148,7 @@ std::optional<Variant> tiled_variant(const AttentionProblem& problem, const Atte
   constexpr int64_t most_sums_per_item = 64;
   const bool has_long_sums = problem.key_count > most_keys_in_a_sum;
   const int64_t depth = problem.queries[3];
-  const int64_t floats = tile.queries * (depth + 4 + tile.keys + 4 + tile.parts) +
+  const int64_t floats = tile.queries * (depth + tile.keys + 4 + tile.parts) +
                          tile.keys * (depth + 1 + problem.value_depth);
   const int64_t sums = tile.item_queries * problem.value_depth / tile.parts;
   if (tile.group_size() > traits.group_size || floats * sizeof(float) >= traits.local_bytes ||
@@ -234,9 +235,13 @@ std::vector<Variant> tensor_core_variants(const AttentionProblem& problem, const
       }
     }
   }
+  // What leaves most of the device idle, and has few keys, is done sooner in smaller groups.
+  const bool is_small =
+      problem.key_count <= 128 && 4 * problem.groups(16 * 4) <= traits.compute_units;
   for (const int warps : {4, 8, 2, 1}) {
     if (32 * warps <= traits.group_size) {
-      variants.push_back(tensor_core_variant(problem, warps, 64, false));
+      variants.insert(is_small && warps == 2 ? variants.begin() : variants.end(),
+                      tensor_core_variant(problem, warps, 64, false));
     }
   }
   return variants;
