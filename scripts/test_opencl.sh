@@ -44,6 +44,7 @@ else
     export OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd RUSTICL_ENABLE=llvmpipe LP_CL=1
     # Its groups are too small for the staged kernels, and its loops too short for the long sums.
     filter='-*Feeds*:*.EveryTileIsFed:*/gemm_tiled:*.TiledAttention:OpenclTuner.*:OpenclLongSums.*'
+    filter+=':*.TilesThatTurnX*:*.AFedTile*'
   elif [[ ${1:-} == intel ]]; then
     # Of the drivers for processors, only this one has all that mobile GPUs use.
     prefix=$PWD/build/intel-opencl

@@ -19,6 +19,8 @@ constexpr double half_tolerance = 2e-3;
 Traits desktop_traits(Traits traits) {
   traits.is_gpu = traits.has_fast_local = true;
   traits.compute_units = 64;
+  // PoCL's pointers are plain addresses too.
+  traits.shares_buffer_arguments |= traits.identity.find("PoCL") != std::string::npos;
   traits.local_bytes = std::min<size_t>(traits.local_bytes, 48 << 10);
   return traits;
 }
@@ -31,6 +33,7 @@ Traits phone_traits(Traits traits, bool has_byte_dots) {
       true;  // Intel's runtime, which can check halves, does not promise it.
   traits.is_gpu = true;
   traits.has_fast_local = traits.has_inline_ptx = traits.is_hopper = traits.has_warpgroups = false;
+  traits.shares_buffer_arguments = false;
   traits.compute_units = 4;
   traits.group_size = std::min(traits.group_size, 64);
   traits.local_bytes = std::min<size_t>(traits.local_bytes, 16 << 10);
@@ -85,7 +88,10 @@ std::vector<size_t> variants_for(const opencl::Job& job, const opencl::JobBuilde
       check.fed_jobs && std::ranges::any_of(job.variants, &opencl::Variant::is_fed);
   std::vector<size_t> variants;
   for (size_t i = 0; i < job.variants.size(); ++i) {
-    if ((!only_fed || job.variants[i].is_fed) && has_wanted_kernel(job.variants[i])) {
+    const bool has_wanted_name = &job != &builder.jobs.back() ||
+                                 job.variants[i].name.find(check.variant) != std::string::npos;
+    if ((!only_fed || job.variants[i].is_fed) && has_wanted_name &&
+        has_wanted_kernel(job.variants[i])) {
       variants.push_back(i);
     }
   }
@@ -118,7 +124,7 @@ void check_graph(const Graph& graph, const std::vector<Tensor>& all_inputs, cons
   int fed_jobs = 0;
   for (const opencl::Job& job : builder.jobs) {
     const size_t variants = variants_for(job, builder, check).size();
-    ASSERT_GT(variants, 0) << "no variant launches " << check.kernel;
+    ASSERT_GT(variants, 0) << "no variant launches " << check.kernel << check.variant;
     rounds = std::max(rounds, check.every_variant && runs_all() ? variants : 1);
     fed_jobs += std::ranges::any_of(job.variants, &opencl::Variant::is_fed) ? 1 : 0;
   }

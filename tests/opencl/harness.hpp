@@ -41,6 +41,8 @@ struct KernelCheck {
   std::optional<size_t> launches{};
   /// If set, the last job runs only in variants that launch this kernel, and must have one.
   std::string_view kernel{};
+  /// The same for a part of the variants' names.
+  std::string_view variant{};
   /// If set, they hold for all seeds.
   std::optional<bool> for_phone{};
   std::optional<bool> in_halves{};

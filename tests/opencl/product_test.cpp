@@ -226,6 +226,29 @@ INSTANTIATE_TEST_SUITE_P(Kernels, OpenclGemmFamilies,
                                          "gemm_warpgroup", "gemm_join"),
                          [](const auto& kernel) { return std::string(kernel.param); });
 
+TEST(OpenclKernels, TilesThatTurnXTakeMatricesAndWindows) {
+  const KernelCheck check{
+      .quick = 1, .all = 24, .variant = "turned", .for_phone = false, .in_halves = false};
+  check_kernels(check, [](Graph& graph, Random& random) {
+    Products make(graph, random, f32);
+    const int64_t channels = random.pick({16, 64, 384});
+    const int64_t columns = random.pick({7, 68, 132});
+    return make.epilogue(
+        random.chance()
+            ? make.matmul(make.input({2, 37, channels}), columns, random.pick<Shape>({{}, {2}}))
+            : make.conv(make.input({2, 6, 7, channels}), {make.any_window({6, 7}), 1}, columns));
+  });
+}
+
+TEST(OpenclKernels, AFedTileMayLeaveRowsIdle) {
+  const KernelCheck check{
+      .quick = 1, .all = 12, .fed_jobs = 1, .variant = "4 rows fed", .for_phone = false};
+  check_kernels(check, [](Graph& graph, Random& random) {
+    Products make(graph, random, f32);
+    return make.epilogue(make.separable(make.input({1, 7, 9, 24}), make.any_window({7, 9}), 1, 40));
+  });
+}
+
 TEST(OpenclKernels, DotProductsOfBytesAreExact) {
   const KernelCheck check{.quick = 1, .all = 24, .for_phone = true, .byte_dots = true};
   check_kernels(check, [](Graph& graph, Random& random) {
@@ -360,6 +383,19 @@ TEST(OpenclKernels, AConcatsPartsAreWrittenIntoPlace) {
     const Value other = make.epilogue(product(skip, 16));
     const Value joined = concat({skip, other}, static_cast<int>(random.integer(0, 1)));
     return product(reshape(joined, {-1, 16}), 8);
+  });
+}
+
+TEST(OpenclKernels, ConvolutionsShareAnEpilogueWithWhatTheyLackLeftIdle) {
+  check_kernels({.quick = 1, .all = 8, .rare = {NAN}}, [](Graph& graph, Random& random) {
+    const auto convolve = [&](Value x) {
+      const Value weights = constant(graph, random, {8, 1, x.dim(-1)}) * 0.3;
+      return ulna::apply(op::Conv{op::Window::of_size({1}), 1},
+                         {x, weights, constant(graph, random, {8})});
+    };
+    const Value skip = clamp(convolve(graph.add_input({f32, {1, 21, 8}})), 0, 6);
+    const Value deep = clamp(convolve(convolve(skip)) + skip, -0.5F, 0.5F);
+    return convolve(concat({skip, convolve(deep)}, 2));
   });
 }
 

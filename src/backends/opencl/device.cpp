@@ -242,6 +242,8 @@ Traits traits_of(cl_device_id device) {
       .has_warpgroups = generation == hopper,
       .compiles_in_parallel = is_nvidia,
       .finish_reports_failures = is_nvidia,
+      .shares_buffer_arguments = is_nvidia,
+      .needs_flushes = !is_nvidia,
   };
 }
 

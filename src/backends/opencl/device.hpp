@@ -57,6 +57,10 @@ struct Traits {
   bool compiles_in_parallel;
   /// Whether clFinish fails if a kernel has, as on NVIDIA, where an event slows each launch.
   bool finish_reports_failures;
+  /// Whether a kernel is given a buffer once for all its tensors there; see kernels/common.cl.
+  bool shares_buffer_arguments;
+  /// Whether a command may lie in the queue until a flush.
+  bool needs_flushes;
 
   /// Such as Mali and Adreno. Only they use the features below, which processors emulate.
   bool is_mobile_gpu() const { return is_gpu && !has_fast_local; }
@@ -74,6 +78,8 @@ struct Traits {
 struct Buffer {
   Handle<cl_mem> memory;
   size_t size = 0;
+  /// In `memory`. It is 0 but for constants; see constants.hpp.
+  size_t start = 0;
 
   cl_mem get() const { return memory.get(); }
   size_t byte_size() const { return size; }

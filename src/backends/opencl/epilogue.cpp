@@ -73,6 +73,23 @@ void Epilogue::requantize(std::string_view expression, const op::Requantize& out
   append(output.dtype, format("requantize({}, {}, {}, {})", expression, low, high, zero));
 }
 
+void Epilogue::append_usual(const Operand& bias, const Operand& residual, bool has_residual,
+                            float low, float high) {
+  parameters_.reads("channel_bias", bias)
+      .reads("residual", residual)
+      .size("residual_mask", has_residual ? -1 : 0)
+      .real("lowest", low)
+      .real("highest", high);
+  // A branch would keep the loads of several rows from overlapping.
+  loads_ +=
+      "float biases[WIDTH], residuals[WIDTH]; LOAD(WIDTH, channel_bias, channel, biases); "
+      "LOAD(WIDTH, residual, index & residual_mask, residuals); ";
+  append(DataType::float32, format("{} + biases[lane]", value_));
+  append(
+      DataType::float32,
+      format("fast_bounded(residual_mask ? {0} + residuals[lane] : {0}, lowest, highest)", value_));
+}
+
 void Epilogue::transpose(const Shape& shape, const Dims& axes) {
   const Walk walk(shape, {permute(strides_of(permute(shape, axes)), inverse_permutation(axes))});
   const std::string name = fresh_name('i');
@@ -113,7 +130,9 @@ void Epilogue::attach_to(Launch& launch) const {
       .define("EPILOGUE_INDEX", index_)
       .define("EPILOGUE_STATEMENTS", format("{}result[lane] = {};", statements_, value_));
   if (joined_) {
-    launch.writes("joined", joined_).define("JOINED_INDEX", joined_index_);
+    launch.writes("joined", joined_)
+        .define("JOINED_INDEX", joined_index_)
+        .size("is_joined", joined_.tensor != output_.tensor ? 1 : 0);
   }
 }
 

@@ -46,6 +46,11 @@ class Epilogue {
   /// Empty unless that is the one that is held.
   std::string held(int id) const { return held_.first == id ? held_.second : ""; }
 
+  /// Adds a bias for each channel and perhaps a residual, and clamps; see
+  /// layers/usual_epilogue.hpp.
+  void append_usual(const Operand& bias, const Operand& residual, bool has_residual, float low,
+                    float high);
+
   /// From here on, the elements are those of the transposed tensor. The last axis must stay.
   void transpose(const Shape& shape, const Dims& axes);
 
@@ -55,7 +60,8 @@ class Epilogue {
   void store_in(const Operand& output) { output_ = output; }
   const Operand& output() const { return output_; }
 
-  /// Stores the results in a Concat's: as well, if it has an output, or else there alone.
+  /// Stores the results in a Concat's: as well, if it has an output, or else there alone. If that
+  /// is the output itself, nothing more is stored, but the program is that of those that do.
   void join(const Operand& joined, const Stripes& stripes);
 
   /// Whether a statement has an operand in the same tensor of the part.

@@ -119,7 +119,8 @@ Operand JobBuilder::operand(Value value) {
   if (const Constant& constant = value.constant()) {
     const Hash key = Hash().add("opencl").add(constant.key());
     return {value.dtype(), -1, target_.weights.get<Buffer>(key, constant, [&] {
-              return upload(constant.read(), target_.device);
+              const ConstantData elements = constant.read();
+              return constants_.allocate(elements.bytes.size, elements.data);
             })};
   }
   return operands_.at(value.id());
@@ -164,7 +165,7 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
   const auto pack = [&] {
     const Device& device = target_.device;
     const ConstantData elements = source.constant().read();
-    PackedWeights packed{device.allocate(tensor_bytes[epilogue.output().tensor]),
+    PackedWeights packed{constants_.allocate(tensor_bytes[epilogue.output().tensor]),
                          checks_finite && stays_finite(elements, storage)};
     epilogue.store_in({storage, -1, std::make_shared<Buffer>(packed)});
     layout.source = {source.dtype(), -1, std::make_shared<Buffer>(upload(elements, device))};
@@ -195,6 +196,10 @@ void JobBuilder::append_followers(const Chain& chain, Epilogue& epilogue) {
 
 void JobBuilder::complete(Epilogue& epilogue) {
   append_followers(*chain_, epilogue);
+  store_result(epilogue);
+}
+
+void JobBuilder::store_result(Epilogue& epilogue) {
   const Value flowing = chain_->output();
   const DataType storage = stores_halves(*chain_) ? DataType::float16 : flowing.dtype();
   if (join(epilogue, storage)) {
@@ -248,6 +253,10 @@ bool JobBuilder::is_joined(size_t slot) const {
          found->second.is_written;
 }
 
+bool JobBuilder::stores_any_twice() const {
+  return std::ranges::any_of(joints_, [&](const auto& joint) { return readers_[joint.first] > 1; });
+}
+
 Operand JobBuilder::result(Value value) {
   return operands_[value.id()] = scratch(value.dtype(), value.count());
 }
@@ -292,7 +301,7 @@ Operand JobBuilder::tickets(int64_t count) {
   if (!tickets_ || tickets_->size < count * sizeof(uint32_t)) {
     const std::vector<uint32_t> zeros(count);
     tickets_ =
-        std::make_shared<Buffer>(target_.device.allocate(count * sizeof(uint32_t), zeros.data()));
+        std::make_shared<Buffer>(constants_.allocate(count * sizeof(uint32_t), zeros.data()));
   }
   return {DataType::uint32, -1, tickets_};
 }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "backends/opencl/chains.hpp"
+#include "backends/opencl/constants.hpp"
 #include "backends/opencl/copy.hpp"
 #include "backends/opencl/programs.hpp"
 #include "backends/opencl/status.hpp"
@@ -25,12 +26,22 @@ struct Target {
   bool has_relays = traits.has_inline_ptx;
 };
 
+/// What is expected of a variant that may be used untuned; see thrift.hpp.
+struct Forecast {
+  double microseconds;
+  /// Equal for variants, of any jobs, that run the same program.
+  uint64_t program;
+  /// Whether it shares out the work as the default does.
+  bool is_like_default = false;
+};
+
 /// One way to do a job.
 struct Variant {
   std::string name;
   std::function<Launches(const Epilogue& epilogue)> launches;
   /// Whether it does the job before too, which then has no launch of its own.
   bool is_fed = false;
+  std::optional<Forecast> forecast{};
 };
 
 /// A job in the form that a GEMM's groups can do for their own rows; see kernels/gemm_feed.cl.
@@ -41,6 +52,8 @@ struct Feeder {
   std::function<Launch(int rows, int group_size)> launch;
   /// A work-item that has at most so many vectors of a row loads them all at once.
   int64_t most_held = 0;
+  /// Whether its program is the same for any number of rows.
+  bool takes_any_rows = false;
 };
 
 /// Work that can be done in one way or several, of which the first is the default.
@@ -78,12 +91,17 @@ class JobBuilder {
 
   /// Adds the current chain's followers to the anchor's epilogue, and gives it its output.
   void complete(Epilogue& epilogue);
+  /// Only the latter, for an epilogue that has the followers.
+  void store_result(Epilogue& epilogue);
   void append_followers(const Chain& chain, Epilogue& epilogue);
 
   /// Where the current chain's Concat is, if the kernels that made some operands have put them
   /// there.
   Operand joined() const;
   bool is_joined(size_t slot) const;
+
+  /// Whether any chain's result goes into a Concat and has other readers too.
+  bool stores_any_twice() const;
 
   /// Where an anchor that has no epilogue is to write one of its results.
   Operand result(Value value);
@@ -134,6 +152,7 @@ class JobBuilder {
 
   const Target& target_;
   const Boundary& boundary_;
+  ConstantMemory constants_{target_.device, target_.traits};
   std::vector<Chain> chains_;
   const Chain* chain_ = nullptr;
   /// By value id.

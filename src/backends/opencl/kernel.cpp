@@ -23,6 +23,24 @@ Kernel make_delay(int steps, const Device& device, Programs& programs, const Dis
   return delay;
 }
 
+/// Gives the buffer that the most tensors lie in, makes it null for those, and marks them in
+/// `sharing`; see kernels/common.cl. The two bases are mostly the arena and a slab of constants.
+cl_mem take_base(std::span<cl_mem> memories, int base, cl_ulong& sharing) {
+  constexpr size_t most_marked = 32;
+  memories = memories.first(std::min(memories.size(), most_marked));
+  const auto commonest = std::ranges::max_element(memories, {}, [&](cl_mem memory) {
+    return memory != nullptr ? std::ranges::count(memories, memory) : 0;
+  });
+  cl_mem taken = commonest != memories.end() ? *commonest : nullptr;
+  for (size_t i = 0; i < memories.size() && taken != nullptr; ++i) {
+    if (memories[i] == taken) {
+      memories[i] = nullptr;
+      sharing |= cl_ulong{1} << (2 * i + base);
+    }
+  }
+  return taken;
+}
+
 }  // namespace
 
 GroupTooLarge::GroupTooLarge(const Launch& launch, size_t allowed)
@@ -30,7 +48,9 @@ GroupTooLarge::GroupTooLarge(const Launch& launch, size_t allowed)
                                       launch.kernel, launch.group_size, allowed)) {}
 
 Kernel::Kernel(const Launch& launch, const Built& built, const Device& device)
-    : global_size_(launch.groups * launch.group_size), group_size_(launch.group_size) {
+    : global_size_(launch.groups * launch.group_size),
+      group_size_(launch.group_size),
+      shares_buffers_(built.shares_buffers) {
   if (!built.program) {
     fail(ErrorKind::device, "{}", built.failure);
   }
@@ -49,23 +69,46 @@ Kernel::Kernel(const Launch& launch, const Built& built, const Device& device)
 }
 
 void Kernel::bind(std::span<const Place> places) {
-  cl_uint index = 0;
-  for (auto& [operand, bound] : buffer_arguments_) {
-    const Place place = operand.buffer ? Place{operand.buffer.get()} : places[operand.tensor];
+  for (auto& [operand, bound, bound_offset] : buffer_arguments_) {
+    const Place place = operand.buffer ? Place{operand.buffer.get(), operand.buffer->start}
+                                       : places[operand.tensor];
     const Handle<cl_mem>& memory = place.buffer->memory;
-    if (bound.owner_before(memory) || memory.owner_before(bound)) {
-      cl_mem handle = memory.get();
-      ULNA_CL(clSetKernelArg, kernel_.get(), index, sizeof(void*), &handle);
-      bound = memory;
-    }
     const cl_ulong offset = place.offset / size_of(operand.storage) + operand.start;
-    numbers_are_set_ &= std::exchange(numbers_[index++], offset) == offset;
+    if (bound.owner_before(memory) || memory.owner_before(bound) || offset != bound_offset) {
+      bound = memory;
+      bound_offset = offset;
+      is_bound_ = false;
+    }
   }
-  if (!numbers_are_set_) {
-    ULNA_CL(clSetKernelArg, kernel_.get(), index, numbers_.size() * sizeof(cl_ulong),
-            numbers_.data());
-    numbers_are_set_ = true;
+  if (!is_bound_) {
+    set_arguments();
+    is_bound_ = true;
   }
+}
+
+void Kernel::set_arguments() {
+  std::vector<cl_mem> memories;
+  memories.reserve(buffer_arguments_.size());
+  for (const auto& [operand, memory, offset] : buffer_arguments_) {
+    numbers_[memories.size()] = offset * (shares_buffers_ ? size_of(operand.storage) : 1);
+    memories.push_back(memory.lock().get());
+  }
+  cl_uint index = 0;
+  const auto set_next = [&](size_t bytes, const void* value) {
+    ULNA_CL(clSetKernelArg, kernel_.get(), index++, bytes, value);
+  };
+  if (shares_buffers_) {
+    cl_ulong sharing = 0;
+    for (const int base : {0, 1}) {
+      cl_mem memory = take_base(memories, base, sharing);
+      set_next(sizeof(void*), &memory);
+    }
+    set_next(sizeof(sharing), &sharing);
+  }
+  for (cl_mem memory : memories) {
+    set_next(sizeof(void*), &memory);
+  }
+  set_next(numbers_.size() * sizeof(cl_ulong), numbers_.data());
 }
 
 cl_event Kernel::enqueue(Commands& commands, bool is_timed) const {

@@ -22,7 +22,7 @@ class Kernel {
  public:
   Kernel(const Launch& launch, const Built& built, const Device& device);
 
-  /// Sets only the arguments whose tensors have moved. `places` is by tensor.
+  /// Sets the arguments only if a tensor has moved. `places` is by tensor.
   void bind(std::span<const Place> places);
 
   /// See `Commands::launch`.
@@ -34,15 +34,21 @@ class Kernel {
     Operand operand;
     /// It keeps no memory alive, and yet is never mistaken for a later buffer.
     std::weak_ptr<_cl_mem> memory{};
+    /// In elements.
+    cl_ulong offset = 0;
   };
+
+  void set_arguments();
 
   Handle<cl_kernel> kernel_;
   size_t global_size_;
   size_t group_size_;
   std::vector<BufferArgument> buffer_arguments_;
-  /// The last argument; see `Parameters::words`.
+  /// The argument after the buffers; see `Parameters::words`.
   std::vector<cl_ulong> numbers_;
-  bool numbers_are_set_ = false;
+  /// See kernels/common.cl.
+  bool shares_buffers_;
+  bool is_bound_ = false;
 };
 
 /// Times kernels on the device, through a queue of its own.

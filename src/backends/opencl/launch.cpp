@@ -124,6 +124,14 @@ size_t Parameters::argument_bytes() const {
   return tensors_.size() * (sizeof(cl_mem) + sizeof(cl_ulong)) + words_.size() * sizeof(uint32_t);
 }
 
+Hash Parameters::macro_hash() const {
+  Hash hash;
+  for (const auto& [name, value] : macros_) {
+    hash.add(name).add(value);
+  }
+  return hash;
+}
+
 void Parameters::pass_on_to(const Parameters& feeder) {
   const auto renamed = [](const Variable& variable) {
     return Variable{variable.type, "feeder_" + variable.name};
@@ -167,11 +175,15 @@ std::vector<Parameters::Macro> Parameters::all_macros() const {
   }
   std::string numbers;
   std::string unpacking;
+  size_t place = 0;
   for (const auto& [type, name] : fields()) {
     declarations.push_back(format("const {} {}", type, name));
     names.push_back(name);
     numbers += format("{} {}; ", type, name);
-    unpacking += format("const {0} {1} = numbers.{1}; ", type, name);
+    unpacking += place < buffers_.size()
+                     ? format("UNPACK_OFFSET({}, {}) ", buffers_[place].name, place)
+                     : format("const {0} {1} = numbers.{1}; ", type, name);
+    ++place;
   }
   if (words_.size() % 2 == 1) {
     numbers += "int padding; ";  // Mesa's Rusticl leaves a compiler's own out of the struct's size.
@@ -224,7 +236,8 @@ std::string Launch::own_source() const {
 }
 
 std::string Launch::source(const Traits& traits) const {
-  return format("#define INLINE_PTX {}\n{}{}{}{}{}", +traits.has_inline_ptx, text_of("common"),
+  return format("#define INLINE_PTX {}\n#define SHARED_BUFFERS {}\n{}{}{}{}{}",
+                +traits.has_inline_ptx, +shares_buffers(traits), text_of("common"),
                 text_of("carry"), text_of("formulas"), feeder_source_, own_source());
 }
 

@@ -6,6 +6,7 @@
 
 #include "backends/opencl/device.hpp"
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/shape.hpp"
 #include "base/tensor.hpp"
 
@@ -58,6 +59,7 @@ class Parameters {
   const std::vector<Operand>& tensors() const { return tensors_; }
   const std::vector<uint32_t>& words() const { return words_; }
   size_t argument_bytes() const;
+  Hash macro_hash() const;
 
  protected:
   /// The definitions of the macros.
@@ -104,9 +106,15 @@ struct Launch : Parameters {
   void embed(Launch feeder);
 
   std::string source(const Traits& traits) const;
+  /// See kernels/common.cl.
+  bool shares_buffers(const Traits& traits) const {
+    return traits.shares_buffer_arguments && !is_long;
+  }
 
   std::string kernel;
   std::vector<std::string_view> files;
+  /// Whether it runs for so long that the host's time for launching it does not matter.
+  bool is_long = false;
   int64_t groups;
   int group_size;
   /// The vectors of local memory that it has, if it can be a leg of a relay; see relay.hpp.

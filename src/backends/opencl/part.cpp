@@ -252,7 +252,7 @@ void Part::enqueue(const Invocation& call, Commands& commands) const {
       kernels_[i].enqueue(commands);
     }
     // Some drivers start nothing until a flush. Few are needed to keep the device busy.
-    if (i > 2 && std::has_single_bit(i)) {
+    if (i > 2 && std::has_single_bit(i) && device_.traits().needs_flushes) {
       commands.flush();
     }
   }

@@ -32,18 +32,17 @@ void prefetch_weights(Launches& launches, const Traits& traits) {
   if (!traits.is_hopper || total < least_prefetched_total) {
     return;
   }
-  Launch* earlier = nullptr;
-  for (Launch& launch : launches) {
-    const std::shared_ptr<const Buffer> weights = weights_of(launch);
+  std::shared_ptr<const Buffer> next;
+  for (auto launch = launches.rbegin(); launch != launches.rend(); ++launch) {
+    const std::shared_ptr<const Buffer> weights = weights_of(*launch);
     if (!weights) {
       continue;
     }
-    if (earlier != nullptr &&
-        launch.groups <= most_prefetching_groups_per_unit * traits.compute_units) {
-      earlier->reads("next_weights", {DataType::uint8, -1, weights})
-          .size("next_bytes", static_cast<int64_t>(std::min(weights->size, most_prefetched)));
-    }
-    earlier = &launch;
+    // One that has nothing to ask for takes the parameters too, so as to need no other program.
+    launch->reads("next_weights", {DataType::uint8, -1, next ? next : weights})
+        .size("next_bytes", next ? static_cast<int64_t>(std::min(next->size, most_prefetched)) : 0);
+    const bool is_small = launch->groups <= most_prefetching_groups_per_unit * traits.compute_units;
+    next = is_small ? weights : nullptr;
   }
 }
 

@@ -1,6 +1,7 @@
 #include "backends/opencl/programs.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "backends/opencl/hopper.hpp"
 #include "base/thread_pool.hpp"
@@ -12,8 +13,9 @@ namespace {
 
 constexpr size_t longest_log = 1000;
 
-/// Each compiler takes a few hundred megabytes.
-constexpr int most_compilers = 16;
+/// NVIDIA's driver compiles one program at a time, but assembles another meanwhile. With many
+/// threads, all would wait for the one stage, and then for the other.
+constexpr int most_compilers = 4;
 
 /// Only Khronos's dot products need a later language; see kernels/gemm_run_bytes.cl.
 const char* build_options_for(std::string_view source) {
@@ -46,10 +48,15 @@ std::vector<Built> Programs::build(std::span<const Launch> launches, const Trait
     // The session's threads are for running, and it may have asked for just one.
     const int allowed =
         traits.compiles_in_parallel ? std::min(usable_threads(), most_compilers) : 1;
+    // Those that are built twice go first, so that their second builds overlap with others' first.
+    std::partition(missing.begin(), missing.end(),
+                   [](const Missing& item) { return is_for_hopper(item.source); });
+    std::atomic<size_t> next = 0;
     ThreadPool compilers(std::min(allowed, static_cast<int>(missing.size())));
-    compilers.run(std::ssize(missing), [&](int64_t i, int) {
+    compilers.run(std::ssize(missing), [&](int64_t, int) {
       prepare_to_throw();
-      missing[i].built = load_or_compile(missing[i].source, missing[i].key, cache);
+      Missing& item = missing[next++];
+      item.built = load_or_compile(item.source, item.key, cache);
     });
   }
   for (Missing& item : missing) {
@@ -61,6 +68,7 @@ std::vector<Built> Programs::build(std::span<const Launch> launches, const Trait
     if (const Handle<cl_program>& program = programs.emplace_back(built_[key]).program) {
       cache.offer(key, [this, program] { return binary_of(program.get()); });
     }
+    programs.back().shares_buffers = launches[programs.size() - 1].shares_buffers(traits);
   }
   // A failure may have been for want of memory, so the next plan tries again.
   std::erase_if(built_, [](const auto& entry) { return !entry.second.program; });

@@ -12,6 +12,8 @@ namespace ulna::opencl {
 struct Built {
   Handle<cl_program> program;
   std::string failure;
+  /// See `Launch::shares_buffers`.
+  bool shares_buffers = false;
 };
 
 /// The programs of one device, each built once. It is safe from many threads.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "backends/opencl/kernel.hpp"
+#include "backends/opencl/thrift.hpp"
 #include "base/arithmetic.hpp"
 
 namespace ulna::opencl {
@@ -223,10 +224,9 @@ std::vector<size_t> Tuner::choose(const JobBuilder& builder, const Tuning& tunin
       }
     }
   }
-  std::vector<size_t> choices;
-  choices.reserve(builder.jobs.size());
-  for (const Job& job : builder.jobs) {
-    choices.push_back(recall(job, target).value_or(0));
+  std::vector<size_t> choices = thrifty_choices(builder.jobs);
+  for (size_t i = 0; i < choices.size(); ++i) {
+    choices[i] = recall(builder.jobs[i], target).value_or(choices[i]);
   }
   return choices;
 }

@@ -1,5 +1,6 @@
 // The start of every program. Before it, the host has defined INLINE_PTX, which says whether the
-// device is an NVIDIA GPU from Ampere on. Before the kernel's own files, it defines:
+// device is an NVIDIA GPU from Ampere on, and SHARED_BUFFERS. Before the kernel's own files, it
+// defines:
 //
 //   BUFFERS, NUMBERS       the kernel's buffers, and the fields of its one other parameter
 //   UNPACK_NUMBERS         statements that make a variable of each field
@@ -67,12 +68,30 @@ INLINE int offset_of(int index, int rank, const Divisor* extents, const int* str
 DECLARE_LISTS(1) DECLARE_LISTS(2) DECLARE_LISTS(3) DECLARE_LISTS(4)
 DECLARE_LISTS(5) DECLARE_LISTS(6) DECLARE_LISTS(7) DECLARE_LISTS(8)
 
+// NVIDIA's driver takes 0.4 microseconds of each launch for each buffer argument that is not null,
+// even if they are all the same. So up to two buffers that hold several of the tensors are passed
+// once, as bases. Those tensors are passed as null, and two bits of `sharing` for each say which
+// base to add. The offsets are then in bytes. Each tensor keeps its own restricted pointer, so the
+// compiler still knows that they do not overlap.
+#if SHARED_BUFFERS
+#define BASES global char *first_base, global char *second_base, ulong sharing,
+#define BASE_IF(base, bit) ((bit) < 64 && (sharing >> (bit) % 64 & 1) ? (ulong)base : 0)
+#define BASE_AT(place) (BASE_IF(first_base, 2 * place) + BASE_IF(second_base, 2 * place + 1))
+#define UNPACK_OFFSET(t, place)                                                  \
+  t = (__typeof__(t))((global char*)t + (numbers.t##_offset + BASE_AT(place))); \
+  const ulong t##_offset = 0;
+#else
+#define BASES
+#define UNPACK_OFFSET(t, place) const ulong t##_offset = numbers.t##_offset;
+#endif
+
 // Each further parameter would add to the time that a driver takes to launch the kernel.
-#define KERNEL(name) \
-  typedef struct {   \
-    NUMBERS          \
-  } Numbers;         \
-  kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void name(BUFFERS, Numbers numbers)
+#define KERNEL(name)                                        \
+  typedef struct {                                          \
+    NUMBERS                                                 \
+  } Numbers;                                                \
+  kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) \
+  void name(BASES BUFFERS, Numbers numbers)
 
 #if INLINE_PTX
 // NVIDIA's vloada_half4 and vstorea_half4 need not move their eight bytes at once.
@@ -118,6 +137,13 @@ INLINE float exchange(float value, int bits) {
   return other;
 }
 
+// Like `bounded`, for bounds that are not NaN.
+INLINE float fast_bounded(float x, float low, float high) {
+  __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(low));
+  __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(high));
+  return x;
+}
+
 INLINE float round_to_half(float x) { return unpack_halves(pack_halves(x, 0.0f)).x; }
 #else
 INLINE float round_to_half(float x) {
@@ -126,6 +152,7 @@ INLINE float round_to_half(float x) {
   return vload_half(0, (const half*)&bits);
 }
 
+#define fast_bounded bounded
 #define read_halves(from) vloada_half4(0, from)
 #define write_halves(to, v) vstorea_half4(v, 0, to)
 #endif

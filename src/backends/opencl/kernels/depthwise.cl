@@ -6,7 +6,7 @@
 //   PATCH_Y, PATCH_X    the patch's size, which is one pixel if the window is dilated
 //   MULTIPLIED          defined if `multiplier` channels of the result share one of x
 //   SKIPS_PADDING       defined if a weight may be infinite or NaN, and so may not meet a zero
-//   FED_ROWS            see gemm_feed.cl
+//   FEEDS               see gemm_feed.cl
 
 #define SPAN_Y ((PATCH_Y - 1) * STRIDE_Y + WINDOW_Y)
 #define SPAN_X ((PATCH_X - 1) * STRIDE_X + WINDOW_X)
@@ -69,10 +69,10 @@ INLINE void convolve_patch(int item, PARAMETERS) {
   }
 }
 
-#ifdef FED_ROWS
+#ifdef FEEDS
 // A patch is one pixel, and so one row of the tile; see gemm_feed.cl.
 INLINE void feed(int row_tile, local float* room, PARAMETERS) {
-  const int items = FED_ROWS * channel_groups.value;
+  const int items = fed_rows * channel_groups.value;
   const int end = min((row_tile + 1) * items, count);
 #pragma unroll 2
   for (int item = row_tile * items + get_local_id(0); item < end; item += GROUP) {

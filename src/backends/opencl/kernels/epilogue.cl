@@ -5,7 +5,7 @@
 //   EPILOGUE_LOADS       statements that read the ops' other operands
 //   EPILOGUE_STATEMENTS  statements that lead from anchor[lane] to result[lane]
 //   EPILOGUE_INDEX       where the result goes, which is `index` unless the ops transpose it
-//   JOINED_INDEX         defined if it also goes into the tensor `joined`, as where it goes there
+//   JOINED_INDEX         if defined, where it also goes in the tensor `joined`, if `is_joined`
 
 // `index` is that of the first lane in the anchor's result, and `channel` its place along the last
 // axis.
@@ -17,6 +17,8 @@ INLINE void finish(const ANCHOR* anchor, int index, int channel, PARAMETERS) {
   }
   STORE(WIDTH, y, EPILOGUE_INDEX, result);
 #ifdef JOINED_INDEX
-  STORE(WIDTH, joined, JOINED_INDEX, result);
+  if (is_joined) {
+    STORE(WIDTH, joined, JOINED_INDEX, result);
+  }
 #endif
 }

@@ -31,7 +31,8 @@
 //   SLICES                  the sets of items that share out the depth of each stage
 //   STAGES                  the stages that local memory holds
 //   ASYNC                   1 if stages are copied by NVIDIA's cp.async, past the registers
-//   X_VECTOR                the elements of x that are copied at once: 4, or for halves 8
+//   X_VECTOR                the elements of x that are copied at once: 4 or 1, or for halves 8
+//   COMPACT                 1 if short code matters more than the last few percent of speed
 //   LONG_SUMS               see carry.cl
 //   SKIPS_PADDING           defined if a weight may be infinite or NaN; see `sum_again`
 //   HALF_SUMS               defined if the inner loop is gemm_run_halves.cl
@@ -58,13 +59,30 @@ INLINE void finish_sums(Sum4 sums, int batch, int row, int column, PARAMETERS) {
 }
 #endif
 
+// Unrolled, the loops before and after the main one are half of a staged kernel's code, and of the
+// time that it takes to build. They gain a few percent only in a long product.
+#if COMPACT
+#define UNROLL_IF_LONG _Pragma("unroll 1")
+#else
+#define UNROLL_IF_LONG UNROLL
+#endif
+
+// Sums leave in bands of rows. Registers cannot be indexed, so each band moves up to be the first.
+#define EACH_BAND(count) UNROLL_IF_LONG for (int band = 0; band < (count); ++band)
+#define MOVE_UP(sums, count, step) \
+  UNROLL for (int n = 0; n + (step) < (count); ++n) { (sums)[n] = (sums)[n + (step)]; }
+
 #ifdef TILE_M
 typedef struct {
-  int batch, split, row, column;
+  int batch, split, row_tile, row, column;
   // Its stretch of the depth.
   int begin, end;
+  // It has no row from here on.
+  int end_row;
   // The matrix of x that it reads.
   int matrix;
+  // Whether its sums go to the epilogue even though there is a `partial`.
+  bool is_whole;
 } Tile;
 
 // Groups that run together share rows of x, which is mostly the larger matrix.
@@ -72,10 +90,18 @@ INLINE Tile own_tile(PARAMETERS) {
   Tile tile;
   tile.batch = get_group_id(0);
   tile.column = take(&tile.batch, column_tiles) * TILE_N;
-  tile.row = take(&tile.batch, row_tiles) * TILE_M;
+  tile.row_tile = take(&tile.batch, row_tiles);
+#ifdef FEEDER_ARGUMENTS
+  tile.row = tile.row_tile * feeder_fed_rows;
+  tile.end_row = min(tile.row + feeder_fed_rows, rows);
+#else
+  tile.row = tile.row_tile * TILE_M;
+  tile.end_row = rows;
+#endif
   tile.split = take(&tile.batch, splits);
   tile.begin = tile.split * split_depth;
   tile.end = min(tile.begin + split_depth, depth);
+  tile.is_whole = false;
 #ifdef FEEDER_ARGUMENTS
   tile.matrix = tile.batch * column_tiles.value + tile.column / TILE_N;
 #else
@@ -86,7 +112,7 @@ INLINE Tile own_tile(PARAMETERS) {
 
 // Rows past the end repeat the last one, which spares a check on every load.
 INLINE Place row_at(Tile tile, int row, PARAMETERS) {
-  Place place = pixel_at(min(tile.row + row, rows - 1), ARGUMENTS);
+  Place place = pixel_at(min(tile.row + row, tile.end_row - 1), ARGUMENTS);
   place.offset += tile.matrix * x_batch;
   return place;
 }
@@ -133,8 +159,12 @@ INLINE void emit_in_tile(Sum4 sums, Tile tile, int row, int column, PARAMETERS) 
   }
 #endif
 #ifdef partial_TYPE
-  WRITE4(partial, PARTIAL_PLACE(tile.split, tile.batch, tile.row + row, column), sums);
-#else
+  if (!tile.is_whole) {
+    WRITE4(partial, PARTIAL_PLACE(tile.split, tile.batch, tile.row + row, column), sums);
+    return;
+  }
+#endif
+#ifdef EPILOGUE_STATEMENTS
   finish_sums(sums, tile.batch, tile.row + row, column, ARGUMENTS);
 #endif
 }

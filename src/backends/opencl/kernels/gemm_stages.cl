@@ -24,7 +24,10 @@
 //   LOOKAHEAD           below STAGES
 //   PUBLISH_STAGE()     what a work-item must do between its copies and the barrier
 
-#define X_VECTORS (TILE_K / X_VECTOR)
+// Single elements are copied by eight neighbours, which is one sector of memory, and each goes on
+// along its row. The depth, or a pixel's `channels`, is then whole stages.
+#define X_VECTORS (X_VECTOR == 1 ? 8 : TILE_K / X_VECTOR)
+#define IS_WITHIN(k, tile) (X_VECTOR == 1 || (k) < (tile).end)
 #define X_ROWS_AT_ONCE (GROUP / X_VECTORS)
 #define X_ROUNDS CEIL_DIV(TILE_M, X_ROWS_AT_ONCE)
 #define W_VECTORS (W_SPAN / W_VECTOR)
@@ -32,7 +35,15 @@
 #define W_ROUNDS CEIL_DIV(TILE_K, W_ROWS_AT_ONCE)
 
 INLINE void copy_x(local Staged* to, int offset, bool wanted, PARAMETERS) {
-#if !ASYNC
+#if X_VECTOR == 1
+  UNROLL for (int k = 0; k < TILE_K; k += X_VECTORS) {
+#if ASYNC
+    COPY_ASYNC("ca", 4, to + X_PLACE(0, k), ADDRESS(x, offset) + k, wanted);
+#else
+    to[X_PLACE(0, k)] = wanted ? READ(x, offset + k) : 0;
+#endif
+  }
+#elif !ASYNC
   *(local Sum4*)to = wanted ? AS_SUM4(READ4(x, offset)) - X_ZERO : (Sum4)0;
 #elif X_VECTOR < W_VECTOR
   COPY_ASYNC("ca", 8, to, ADDRESS(x, offset), wanted);
@@ -78,7 +89,7 @@ INLINE void fill_stage(local Staged* room, Ring* ring, int k, Tile tile, PARAMET
       if (TILE_M % X_ROWS_AT_ONCE == 0 || row < TILE_M) {
         int offset;
         const bool inside = locate(ring->pixels[i], tap, &offset, ARGUMENTS);
-        copy_x(stage + X_PLACE(row, x_k), offset, inside && k + x_k < tile.end, ARGUMENTS);
+        copy_x(stage + X_PLACE(row, x_k), offset, inside && IS_WITHIN(k + x_k, tile), ARGUMENTS);
       }
     }
     UNROLL for (int i = 0; i < TILE_N / W_SPAN * W_ROUNDS; ++i) {
@@ -88,7 +99,7 @@ INLINE void fill_stage(local Staged* room, Ring* ring, int k, Tile tile, PARAMET
         const int w_k = k + row;
         copy_w(stage + W_PLACE(row, column),
                tile.batch * w_batch + w_k * w_stride + tile.column + column,
-               w_k < tile.end && tile.column + column < w_stride, ARGUMENTS);
+               IS_WITHIN(w_k, tile) && tile.column + column < w_stride, ARGUMENTS);
       }
     }
   }
@@ -112,10 +123,11 @@ INLINE void start_ring(local Staged* room, Ring* ring, Tile tile, PARAMETERS) {
     ring->pixels[i] = row_at(tile, row, ARGUMENTS);
   }
   ring->full = ring->empty = 0;
-  UNROLL for (int s = 0; s < LOOKAHEAD; ++s) {
+  UNROLL_IF_LONG for (int s = 0; s < LOOKAHEAD; ++s) {
     fill_stage(room, ring, tile.begin + s * TILE_K, tile, ARGUMENTS);
   }
   prefetch_next_weights(ARGUMENTS);
+  share_x(tile, ARGUMENTS);
 }
 
 INLINE const local Staged* await_stage(const local Staged* room, Ring* ring) {

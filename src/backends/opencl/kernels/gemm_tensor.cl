@@ -59,14 +59,15 @@ KERNEL(gemm_tensor) {
 
   local float* own_exit = (local float*)room + OWN_COLUMN + OWN_LANE % 4 * 2 +
                           (OWN_SLICE * EXIT_ROWS + OWN_ROW * 16 + OWN_LANE / 4) * EXIT_STRIDE;
-  UNROLL for (int i = 0; i < ITEM_M / 16; ++i) {
+  EACH_BAND(ITEM_M / 16) {
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int j = 0; j < ITEM_N / 8; ++j) {
-      *(local float2*)(own_exit + j * 8) = (float2)(sums[i][j][0], sums[i][j][1]);
-      *(local float2*)(own_exit + j * 8 + 8 * EXIT_STRIDE) = (float2)(sums[i][j][2], sums[i][j][3]);
+      *(local float2*)(own_exit + j * 8) = (float2)(sums[0][j][0], sums[0][j][1]);
+      *(local float2*)(own_exit + j * 8 + 8 * EXIT_STRIDE) = (float2)(sums[0][j][2], sums[0][j][3]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    emit_band(room, i, tile, ARGUMENTS);
+    emit_band(room, band, tile, ARGUMENTS);
+    MOVE_UP((float*)sums, ITEM_M / 16 * ITEM_N / 2, ITEM_N / 2);
   }
   join_if_last((local uint*)room, tile, ARGUMENTS);
 }

@@ -5,13 +5,16 @@
 // matter which run together. `tickets` has a counter for each tile, which goes round to zero again.
 //
 // OpenCL 1.2 has no way to order two groups' accesses, so this is for INLINE_PTX alone. Without the
-// tensor `tickets`, join_if_last does nothing.
+// tensor `tickets`, or with one split, join_if_last does nothing.
 
 #define JOIN_VECTORS (TILE_N / 4)
 #define JOIN_ROUNDS CEIL_DIV(TILE_M * JOIN_VECTORS, GROUP)
 
 INLINE void join_if_last(local uint* room, Tile tile, PARAMETERS) {
 #ifdef tickets_TYPE
+  if (splits.value == 1) {
+    return;
+  }
   const int id = get_local_id(0);
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (id == 0) {

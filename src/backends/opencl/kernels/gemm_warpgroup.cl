@@ -25,6 +25,7 @@ INLINE void start_multiplying(const local ushort* stage, float sums[BANDS][TILE_
 #define EXIT_SIZE (GROUP / 2 * EXIT_STRIDE)
 #define EXIT_VECTORS (W_SPAN / 4)
 #define EXIT_ROWS_AT_ONCE (32 / EXIT_VECTORS)
+#define EXIT_ROUNDS (COMPACT ? 4 : 1)
 #define WARP_BARRIER() __asm__ volatile("bar.warp.sync -1;" ::: "memory")
 
 INLINE void emit_rows(const float* sums, local float* room, int first_row, Tile tile, PARAMETERS) {
@@ -39,18 +40,22 @@ INLINE void emit_rows(const float* sums, local float* room, int first_row, Tile 
 #define EMIT_ROW(row)                                                                    \
   emit_in_tile(*(local float4*)(room + (row) * EXIT_STRIDE + column), tile, first_row + (row), \
                tile.column + column, ARGUMENTS)
-  const int present = rows - tile.row - first_row;
+  const int present = min(rows - tile.row - first_row, 16);
   const int own_row = OWN_LANE / EXIT_VECTORS;
 #pragma unroll 1
   for (int column = OWN_LANE % EXIT_VECTORS * 4; column < min(TILE_N, columns - tile.column);
        column += W_SPAN) {
-    if (present >= 16) {
-      // With no branch between them, the loads of the epilogues overlap.
+    // With no branch between them, the loads of the epilogues overlap.
+    if (!COMPACT && present == 16) {
       UNROLL for (int row = 0; row < 16; row += EXIT_ROWS_AT_ONCE) { EMIT_ROW(own_row + row); }
     } else {
 #pragma unroll 1
-      for (int row = own_row; row < present; row += EXIT_ROWS_AT_ONCE) {
-        EMIT_ROW(row);
+      for (int top = own_row; top < present; top += EXIT_ROUNDS * EXIT_ROWS_AT_ONCE) {
+        UNROLL for (int step = 0; step < EXIT_ROUNDS; ++step) {
+          // Past the end, a work-item does its first row again.
+          const int row = top + step * EXIT_ROWS_AT_ONCE;
+          EMIT_ROW(row < present ? row : top);
+        }
       }
     }
   }
@@ -71,10 +76,11 @@ KERNEL(gemm_warpgroup) {
   }
   AWAIT_PRODUCTS(0);
   barrier(CLK_LOCAL_MEM_FENCE);
-  UNROLL for (int band = 0; band < BANDS; ++band) {
-    PIN_SUMS(TILE_N, sums[band]);
-    emit_rows(sums[band], (local float*)room + OWN_WARP * 16 * EXIT_STRIDE,
+  UNROLL for (int band = 0; band < BANDS; ++band) { PIN_SUMS(TILE_N, sums[band]); }
+  EACH_BAND(BANDS) {
+    emit_rows(sums[0], (local float*)room + OWN_WARP * 16 * EXIT_STRIDE,
               OWN_ROW + 64 * band + OWN_WARP % 4 * 16, tile, ARGUMENTS);
+    MOVE_UP((float*)sums, BANDS * TILE_N / 2, TILE_N / 2);
   }
   join_if_last((local uint*)room, tile, ARGUMENTS);
 }

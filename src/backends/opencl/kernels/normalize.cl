@@ -6,7 +6,7 @@
 //   LONG_SUMS  see carry.cl
 //   HELD       defined for a normalisation whose members have so few vectors of the line that they
 //              read them once, all at the same time, and keep them in registers
-//   FED_ROWS   see gemm_feed.cl
+//   FEEDS      see gemm_feed.cl
 
 // Runs the statement for each of this member's vectors in the line, with `index` and `values` set.
 #ifdef HELD
@@ -55,6 +55,27 @@ INLINE int start_of(int line, PARAMETERS) {
   return line * size * inner.value + within;
 }
 
+#ifdef early_scale_TYPE
+// On NVIDIA's GPUs, the epilogue would wait for its scale and shift again for each vector. Copying
+// a word of each sector to an idle board brings them to the first-level cache, which the prefetch
+// instruction does not. They have second names here, since the compiler takes a pointer that an asm
+// has seen for one that is written through.
+#define FLOATS_IN_A_SECTOR 8
+#define TOUCH(t, i)                                           \
+  __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 4;" \
+                   :: "r"((uint)(size_t)board), "l"((ulong)ADDRESS(t, i) & ~3UL))
+
+INLINE void prefetch_factors(local float* board, PARAMETERS) {
+#pragma unroll 1
+  for (int i = get_local_id(0) * FLOATS_IN_A_SECTOR; i < size; i += GROUP * FLOATS_IN_A_SECTOR) {
+    TOUCH(early_scale, i);
+#ifdef early_shift_TYPE
+    TOUCH(early_shift, i);
+#endif
+  }
+}
+#endif
+
 #if defined(CENTRED)
 // Does a group's lines, which as a feeder are the rows of a tile; see gemm_feed.cl.
 INLINE void feed(int group, local float* boards, PARAMETERS) {
@@ -67,6 +88,9 @@ INLINE void feed(int group, local float* boards, PARAMETERS) {
   UNROLL for (int n = 0; n < HELD; ++n) {
     LOAD(WIDTH, x, first + min((member.part + n * PARTS) * WIDTH, size - WIDTH), held[n]);
   }
+#endif
+#if defined(early_scale_TYPE) && PARTS <= 32 && GROUP % 32 == 0
+  prefetch_factors(boards + get_local_id(0), ARGUMENTS);
 #endif
 
   float mean = 0;
@@ -98,9 +122,12 @@ INLINE void feed(int group, local float* boards, PARAMETERS) {
   SHARE_SUM(energy, squares, member);
   const float factor = rsqrt(energy / size + epsilon);
   FINISH_LINE(float, (values[lane] - mean) * factor)
+#ifdef early_scale_TYPE
+  __asm__ volatile("cp.async.wait_all;" ::: "memory");
+#endif
 }
 
-#ifndef FED_ROWS
+#ifndef FEEDS
 KERNEL(normalize_lines) {
   UNPACK_NUMBERS
   local float boards[2 * GROUP];

@@ -116,7 +116,7 @@ void add_depthwise(const Node& node, const op::Window& window, JobBuilder& build
   }
   const auto feed = [=](int, int group_size) { return launch_for({1, 1}, group_size, epilogue); };
   builder.add(format("depthwise {} {} window {} by {}", source.storage, y.shape(), size, strides),
-              epilogue, std::move(variants), Feeder{channels, feed});
+              epilogue, std::move(variants), Feeder{channels, feed, 0, true});
 }
 
 }  // namespace ulna::opencl

@@ -21,6 +21,15 @@ struct GemmProblem : Gemm {
   Parameters w_image = weight_image(w, builder->target().device, builder->traits());
 };
 
+/// Whether it takes a desktop GPU some tens of microseconds or more, even in halves. The last few
+/// percent of its speed then count for more than the time for building and launching it.
+bool is_long(const Gemm& gemm) {
+  constexpr int64_t most_results = int64_t{1} << 22;
+  constexpr int64_t most_multiplications = int64_t{1} << 32;
+  const int64_t results = gemm.batches * gemm.rows * gemm.columns;
+  return results > most_results || results * gemm.depth > most_multiplications;
+}
+
 /// What both the product and the joining of its splits take.
 Parameters result_parameters(const GemmProblem& gemm) {
   return Parameters()
@@ -63,8 +72,9 @@ Launch product_launch(const GemmProblem& gemm, const Scheme& scheme) {
   const Tiling& tiling = scheme.tiling;
   const std::vector<std::string_view> files = files_of(tiling.family, gemm.arithmetic);
   Launch launch(files.back(), files, scheme.tiles(gemm) * scheme.splits, tiling.group_size());
+  launch.is_long = is_long(gemm);
   if (tiling.family == tiled) {
-    launch.define("X_VECTOR", 4)
+    launch.define("X_VECTOR", tiling.turns_x ? 1 : 4)
         .define("ASYNC", gemm.builder->traits().has_inline_ptx &&
                              gemm.x.storage == DataType::float32 &&
                              gemm.w.storage == DataType::float32);
@@ -95,6 +105,7 @@ Launch product_launch(const GemmProblem& gemm, const Scheme& scheme) {
       .define("ITEM_N", tiling.item_n)
       .define("SLICES", tiling.slices)
       .define("STAGES", tiling.stages)
+      .define("COMPACT", !launch.is_long)
       .define("LONG_SUMS", scheme.has_long_sums(gemm))
       .reads("w", gemm.w)
       .size("depth", gemm.depth)
@@ -103,7 +114,7 @@ Launch product_launch(const GemmProblem& gemm, const Scheme& scheme) {
       .size("w_batch", gemm.w_batch)
       .size("split_depth", scheme.split_depth(gemm))
       .divisor("splits", scheme.splits)
-      .divisor("row_tiles", ceil_div(gemm.rows, tiling.tile_m))
+      .divisor("row_tiles", ceil_div(gemm.rows, scheme.tile_rows))
       .divisor("column_tiles", ceil_div(gemm.columns, tiling.tile_n));
   return launch;
 }
@@ -111,12 +122,13 @@ Launch product_launch(const GemmProblem& gemm, const Scheme& scheme) {
 Launches launches_for(const GemmProblem& gemm, const Scheme& scheme, const Epilogue& epilogue) {
   Launch product = product_launch(gemm, scheme);
   product.reads("x", gemm.x);
-  if (scheme.splits == 1) {
+  if (scheme.splits == 1 && !scheme.takes_tickets) {
     epilogue.attach_to(product);
     return {product};
   }
   const int64_t count = gemm.batches * gemm.rows * gemm.w_stride();
-  const Operand partial = gemm.builder->scratch(gemm.sum, scheme.splits * count);
+  const Operand partial =
+      gemm.builder->scratch(gemm.sum, scheme.splits > 1 ? scheme.splits * count : 1);
   product.writes("partial", partial).size("batches", gemm.batches);
   if (scheme.takes_tickets) {
     epilogue.attach_to(product);
@@ -136,6 +148,27 @@ Launches launches_for(const GemmProblem& gemm, const Scheme& scheme, const Epilo
       .divisor("partial_columns", gemm.w_stride());
   epilogue.attach_to(join);
   return {product, join};
+}
+
+/// What a GEMM's program depends on, but for the scheme and the feeder.
+Hash form_of(const GemmProblem& gemm, const Epilogue& epilogue) {
+  Launch launch("", {}, 1, 1);
+  epilogue.attach_to(launch);
+  launch.append(gemm.product).append(gemm.window).reads("x", gemm.x).reads("w", gemm.w);
+  return launch.macro_hash().add(gemm.run % 8 == 0).add(is_long(gemm));
+}
+
+std::optional<Forecast> forecast_of(const GemmProblem& gemm, const Scheme& scheme, Hash form) {
+  const Traits& traits = gemm.builder->traits();
+  if (!scheme.tiling.is_default || !is_in_microseconds(scheme, gemm, traits)) {
+    return std::nullopt;
+  }
+  // Beyond one, the number of splits is only an argument, as are a tile's rows.
+  Scheme kind = scheme;
+  kind.tile_rows = scheme.tiling.tile_m;
+  kind.splits = scheme.splits > 1 || scheme.takes_tickets ? 2 : 1;
+  return Forecast{estimate(scheme, gemm, traits),
+                  Hash::Bucket()(form.add(kind.name()).add(scheme.has_long_sums(gemm)))};
 }
 
 /// The job before, if it computes x and nothing else that the product and its epilogue need.
@@ -162,8 +195,8 @@ Launch fed_launch(GemmProblem gemm, const Scheme& scheme, const Feeder& feeder, 
   if (is_shared) {
     launch.writes("shared_x", gemm.x).size("copies", copies);
   }
-  Launch feeding = feeder.launch(tiling.tile_m, tiling.group_size());
-  feeding.define("FED_ROWS", tiling.tile_m);
+  Launch feeding = feeder.launch(scheme.tile_rows, tiling.group_size());
+  feeding.define("FEEDS").size("fed_rows", scheme.tile_rows);
   launch.embed(std::move(feeding));
   epilogue.attach_to(launch);
   return launch;
@@ -171,10 +204,18 @@ Launch fed_launch(GemmProblem gemm, const Scheme& scheme, const Feeder& feeder, 
 
 }  // namespace
 
-void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder) {
+Launches launches_of_floats(const Gemm& gemm, const Operand& y, JobBuilder& builder) {
+  Epilogue epilogue(gemm.sum, width_for(gemm.columns));
+  epilogue.store_in(y);
+  return launches_for({gemm, Parameters().define("SUM", type_name(gemm.sum)), &builder},
+                      schemes_for(gemm, false, false, builder.traits())[0], epilogue);
+}
+
+void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder,
+              const std::optional<Rival>& rival) {
   const auto problem =
       std::make_shared<GemmProblem>(GemmProblem{gemm, product.parameters(), &builder});
-  const Epilogue epilogue = product.complete_epilogue(width_for(gemm.columns));
+  const Epilogue epilogue = product.complete_epilogue(width_for(gemm.columns), true);
   // What stays in float32 is there for its range or its precision.
   if (builder.traits().sums_in_halves() && builder.target().precision == Precision::fp16 &&
       gemm.x.storage == DataType::float16 && epilogue.output().storage == DataType::float16) {
@@ -185,16 +226,22 @@ void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder) {
   };
   const Job* feeder = feeder_of(*problem, epilogue);
   problem->most_held_by_feeder = feeder != nullptr ? feeder->feeder->most_held : 0;
+  problem->feeder_takes_any_rows = feeder != nullptr && feeder->feeder->takes_any_rows;
+  const Hash form = form_of(*problem, epilogue);
+  const Hash fed_form =
+      feeder != nullptr ? Hash(form).add(feeder->feeder->launch(1, 1).macro_hash()) : form;
   const auto variant_of = [&](const Scheme& scheme) -> Variant {
+    const auto forecast = forecast_of(*problem, scheme, scheme.is_fed ? fed_form : form);
     if (!scheme.is_fed) {
       return {scheme.name(),
-              [=](const Epilogue& end) { return launches_for(*problem, scheme, end); }};
+              [=](const Epilogue& end) { return launches_for(*problem, scheme, end); }, false,
+              forecast};
     }
     const bool is_shared = builder.has_other_readers(feeder->result);
     const auto launches = [=, form = *feeder->feeder](const Epilogue& end) {
       return Launches{fed_launch(*problem, scheme, form, is_shared, end)};
     };
-    return {scheme.name(), launches, true};
+    return {scheme.name(), launches, true, forecast};
   };
 
   std::string description = format("gemm {} {}x[{}x{}x{}]{}", gemm.x.storage, gemm.batches,
@@ -210,6 +257,16 @@ void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder) {
   std::vector<Variant> variants;
   variants.reserve(schemes.size());
   std::ranges::transform(schemes, std::back_inserter(variants), variant_of);
+  for (size_t i = 0; i < variants.size(); ++i) {
+    if (std::optional<Forecast>& forecast = variants[i].forecast) {
+      forecast->is_like_default =
+          schemes[i].tiling == schemes[0].tiling && schemes[i].splits == schemes[0].splits;
+    }
+  }
+  if (rival && !schemes.empty()) {
+    const bool wins = rival->time < estimate(schemes[0], *problem, builder.traits());
+    variants.insert(wins ? variants.begin() : variants.end(), rival->variant);
+  }
   builder.add(std::move(description), epilogue, std::move(variants));
 }
 

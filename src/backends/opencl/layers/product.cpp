@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/opencl/layers/usual_epilogue.hpp"
+#include "backends/opencl/layers/winograd.hpp"
 #include "base/arithmetic.hpp"
 #include "builder/builder.hpp"
 
@@ -118,9 +120,12 @@ void Product::pack_matrix(Gemm& gemm, Copy layout, bool meet_padding) const {
   }
 }
 
-Epilogue Product::complete_epilogue(int width) const {
+Epilogue Product::complete_epilogue(int width, bool is_varied) const {
   const Shape& y = node_.output().shape();
   Epilogue epilogue(sum_, width, bias_ ? bias_.count() : last(y));
+  if (is_varied && node_.op.as<op::Conv>() && complete_as_usual(epilogue, bias_, builder_)) {
+    return epilogue;
+  }
   const auto per_channel = [&](Value values) {
     return epilogue.element(builder_.operand(values), values.shape(), y);
   };
@@ -199,7 +204,7 @@ void add_conv(const Node& node, JobBuilder& builder) {
       gemm.window_description += " transposed";
     }
   }
-  add_gemm(gemm, product, builder);
+  add_gemm(gemm, product, builder, winograd_for(node, gemm, builder));
 }
 
 void add_matmul(const Node& node, JobBuilder& builder) {

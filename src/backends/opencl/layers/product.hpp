@@ -32,8 +32,9 @@ class Product {
     return !is_integer() && !weights.is_finite;
   }
 
-  /// The bias, the requantisation, and the chain's followers.
-  Epilogue complete_epilogue(int width) const;
+  /// The bias, the requantisation, and the chain's followers. A kernel that `is_varied` has many
+  /// programs without them; see layers/usual_epilogue.hpp.
+  Epilogue complete_epilogue(int width, bool is_varied = false) const;
 
  private:
   const Node& node_;
@@ -69,8 +70,9 @@ struct Gemm {
   int64_t channel_batch = 0;
   /// Whether the batches are groups of channels, side by side in the result.
   bool is_grouped = false;
-  /// That of the job before, if it can feed this one; see `Feeder`.
+  /// Those of the job before, if it can feed this one; see `Feeder`.
   int64_t most_held_by_feeder = 0;
+  bool feeder_takes_any_rows = false;
   /// For kernels/window.cl.
   Parameters window{};
   std::string window_description{};
@@ -86,7 +88,18 @@ constexpr int64_t longest_plain_product = 4 * longest_plain_sum;
 /// Whether some tap lies outside the image.
 bool has_padding(const op::Window& window);
 
-void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder);
+/// Another algorithm for what a GEMM computes. It is the default if it is the faster.
+struct Rival {
+  Variant variant;
+  /// As `estimate` gives it.
+  double time;
+};
+
+void add_gemm(const Gemm& gemm, const Product& product, JobBuilder& builder,
+              const std::optional<Rival>& rival = std::nullopt);
+
+/// The default way to take a GEMM of floats into y, with no epilogue.
+Launches launches_of_floats(const Gemm& gemm, const Operand& y, JobBuilder& builder);
 
 /// For a convolution over one or two axes, with one input channel in each group.
 void add_depthwise(const Node& node, const op::Window& window, JobBuilder& builder);

@@ -36,6 +36,9 @@ constexpr int joined_loads = 32;
 /// The most vectors of a line that a work-item keeps in registers.
 constexpr int64_t most_held = 16;
 
+/// With more lines than this for each compute unit, they hide each other's waits.
+constexpr int64_t most_prefetching_lines = 16;
+
 /// Large enough to fill the device and, along a line, to load whole cache lines.
 int default_team_size(const Lines& lines, const Traits& traits) {
   const int64_t wanted_items = traits.compute_units * items_per_unit;
@@ -228,12 +231,18 @@ void add_normalize(const Node& node, JobBuilder& builder) {
   if (normalize != nullptr) {
     lines.kernel = "normalize_lines";
     lines.can_be_held = !across && builder.traits().has_fast_local;
+    const bool prefetches = lines.can_be_held && builder.traits().has_inline_ptx &&
+                            lines.count <= most_prefetching_lines * builder.traits().compute_units;
     lines.parameters.define("CENTRED", normalize->centred).real("epsilon", normalize->epsilon);
     for (const auto& [factor, sign] : {std::pair(node.input(1), '*'), {node.input(2), '+'}}) {
       if (factor) {
         const std::string element =
             epilogue.element(builder.operand(factor), factor.shape(), x.shape());
         epilogue.append(DataType::float32, format("{} {} {}", epilogue.value(), sign, element));
+        if (prefetches && factor.count() == lanes.size && factor.dtype() == DataType::float32) {
+          lines.parameters.reads(sign == '*' ? "early_scale" : "early_shift",
+                                 builder.operand(factor));
+        }
       }
     }
   } else if (softmax != nullptr) {

@@ -14,7 +14,7 @@ using enum Family;
 
 // clang-format off
 constexpr Tiling tilings[] = {
-    // family  m    n    k   item    slices, stages
+    // family  m    n    k   item    slices, stages, is default, turns x
     {direct,  32,  64,   4,  4,  8,  1, 0, true},
     {direct,  64,  16,   4,  4,  4,  1, 0, true},
     {direct,   1, 256,   4,  1,  4,  1, 0, true},
@@ -23,6 +23,12 @@ constexpr Tiling tilings[] = {
     {direct,  32,  32,   4,  4,  4,  1, 0},
     {direct,  64,  32,   4,  8,  4,  1, 0},
     {direct,  32,  32,   4,  2,  4,  1, 0},
+
+    {tiled,   64, 128,  16,  8,  8,  1, 2, true, true},
+    {tiled,   32, 128,  32,  8,  8,  2, 2, true, true},
+    {tiled,   32,  64,  32,  8,  8,  4, 3, true, true},
+    {tiled,   16,  64,  64,  8,  8,  8, 2, true, true},
+    {tiled,   64,  64,  32,  8,  8,  2, 2, false, true},
 
     {tiled,  128,  64,  16,  8,  8,  1, 3},
     {tiled,   64, 128,  16,  8,  8,  1, 3},
@@ -85,6 +91,8 @@ constexpr int most_joined_sums_per_item = 64;
 
 /// Computing more elements of x than this takes a compute unit far longer than a launch does.
 constexpr int64_t most_fed_per_unit = 32768;
+/// A larger tile than this is not left partly idle, since a smaller one would do.
+constexpr int least_fed_tile = 16;
 
 bool suits(const Scheme& scheme, const Gemm& gemm, const Traits& traits) {
   const Tiling& tiling = scheme.tiling;
@@ -104,7 +112,11 @@ bool suits(const Scheme& scheme, const Gemm& gemm, const Traits& traits) {
   if (scheme.is_fed &&
       (tiling.family == direct || tiling.family == warpgroup ||
        tiling.tile_m > tiling.group_size() ||
-       tiles * tiling.tile_m * gemm.depth > most_fed_per_unit * traits.compute_units)) {
+       tiles * scheme.tile_rows * gemm.depth > most_fed_per_unit * traits.compute_units)) {
+    return false;
+  }
+  if (tiling.turns_x && (gemm.run % tiling.tile_k != 0 || gemm.x.storage != DataType::float32 ||
+                         gemm.w.storage != DataType::float32 || scheme.is_fed)) {
     return false;
   }
   if (tiling.family == warpgroup && (!traits.has_warpgroups || scheme.has_long_sums(gemm))) {
@@ -128,12 +140,20 @@ std::vector<Scheme> schemes_of(std::initializer_list<Family> families, const Gem
       continue;
     }
     consider({tiling});
+    if (tiling.is_default && tiling.family != warpgroup) {
+      consider({.tiling = tiling, .takes_tickets = true});
+    }
     for (const int splits : split_counts) {
       consider({tiling, splits});
       consider({.tiling = tiling, .splits = splits, .takes_tickets = true});
     }
     if (can_be_fed) {
       consider({.tiling = tiling, .is_fed = true});
+    }
+    if (can_be_fed && gemm.feeder_takes_any_rows && tiling.tile_m == least_fed_tile) {
+      for (const int rows : {8, 4, 2}) {
+        consider({.tiling = tiling, .is_fed = true, .tile_rows = rows});
+      }
     }
   }
   return schemes;
@@ -152,8 +172,8 @@ size_t Tiling::local_bytes(DataType sum) const {
   };
   switch (family) {
     case tiled:
-      return larger(stages * (tile_m * (tile_k + 4) + tile_k * tile_n), sum,
-                    slices * tile_m / item_m * std::min(item_m, 4) * tile_n);
+      return larger(stages * ((tile_m + tile_n) * tile_k + 4 * (turns_x ? tile_k : tile_m)), sum,
+                    slices * tile_m / item_m * std::min(item_m, 4) * (tile_n + 4));
     case tensor:
       return larger(stages * (tile_m + tile_n) * tile_k, DataType::float16,
                     slices * (tile_m / item_m * 16) * (tile_n + 8));
@@ -166,13 +186,15 @@ size_t Tiling::local_bytes(DataType sum) const {
 }
 
 std::string Scheme::name() const {
-  return format("{}x{}x{} items {}x{} slices {} stages {} {}{}", tiling.tile_m, tiling.tile_n,
+  return format("{}x{}x{} items {}x{} slices {} stages {} {}{}{}", tiling.tile_m, tiling.tile_n,
                 tiling.tile_k, tiling.item_m, tiling.item_n, tiling.slices, tiling.stages,
-                is_fed ? "fed" : format("splits {}", splits), takes_tickets ? " with tickets" : "");
+                tiling.turns_x ? "turned " : "",
+                is_fed ? format("{} rows fed", tile_rows) : format("splits {}", splits),
+                takes_tickets ? " with tickets" : "");
 }
 
 int64_t Scheme::tiles(const Gemm& gemm) const {
-  return gemm.batches * ceil_div(gemm.rows, tiling.tile_m) * ceil_div(gemm.columns, tiling.tile_n);
+  return gemm.batches * ceil_div(gemm.rows, tile_rows) * ceil_div(gemm.columns, tiling.tile_n);
 }
 
 int64_t Scheme::split_depth(const Gemm& gemm) const {

@@ -17,7 +17,10 @@ struct Tiling {
   int slices, stages;
   /// Only these are used untuned. They are few, because each costs programs to compile.
   bool is_default = false;
+  /// Whether a stage holds x transposed; see kernels/gemm_tiled_layout.cl.
+  bool turns_x = false;
 
+  bool operator==(const Tiling& other) const = default;
   bool is_on_tensor_cores() const {
     return family == Family::tensor || family == Family::warpgroup;
   }
@@ -29,10 +32,14 @@ struct Tiling {
 struct Scheme {
   Tiling tiling;
   int splits = 1;
-  /// Whether the splits are joined in the same launch; see kernels/gemm_tickets.cl.
+  /// Whether the splits are joined in the same launch; see kernels/gemm_tickets.cl. With one split
+  /// there is nothing to join, but it runs the program of those that have more.
   bool takes_tickets = false;
   /// Whether it computes x too; see kernels/gemm_feed.cl.
   bool is_fed = false;
+  /// The rows that a tile takes. A fed one may leave some idle, so that more groups share the
+  /// feeding.
+  int tile_rows = tiling.tile_m;
 
   std::string name() const;
   int64_t tiles(const Gemm& gemm) const;
@@ -50,5 +57,6 @@ std::vector<Scheme> schemes_for(const Gemm& gemm, bool on_tensor_cores, bool can
 
 /// How long it takes, roughly, in a unit that is the same for all schemes of the product.
 double estimate(const Scheme& scheme, const Gemm& gemm, const Traits& traits);
+bool is_in_microseconds(const Scheme& scheme, const Gemm& gemm, const Traits& traits);
 
 }  // namespace ulna::opencl
