@@ -1,10 +1,11 @@
 // Times a model on the opencl backend, with its tensors on the device. gpu_race.py drives it.
 //
-//   ulna_gpu MODEL [--fp16] [--tune] [--kernels] [--tensors PREFIX]
+//   ulna_gpu MODEL [--fp16] [--tune] [--kernels | --once] [--tensors PREFIX]
 //
 // The model's shapes must be fixed. With --tensors, input i is read from the raw file PREFIX.in<i>,
 // and output i is written to PREFIX.out<i>; otherwise the inputs are zeros. It prints its times as
-// JSON, or with --kernels each kernel's time on the device.
+// JSON, or with --kernels each kernel's time on the device. With --once it stops after the first
+// result.
 
 #include <algorithm>
 #include <chrono>
@@ -27,6 +28,7 @@ struct Job {
   std::string model;
   std::string tensors;
   bool by_kernel = false;
+  bool runs_once = false;
   SessionOptions options{.backends = {"opencl"}, .threads = 1, .fallback = false};
 };
 
@@ -102,9 +104,9 @@ void time_runs(const Job& job) {
     session->run(tensors->inputs, tensors->outputs);
   });
 
-  // The first half of a second warms the device's clocks up.
-  std::vector<double> times;
-  for (double total = 0; total < 1000; total += times.back()) {
+  // The first half of the runs warms the device's clocks up.
+  std::vector<double> times{first_result};
+  for (double total = 0; total < 500 && !job.runs_once; total += times.back()) {
     times.push_back(milliseconds_of([&] { session->run(tensors->inputs, tensors->outputs); }));
   }
   times.erase(times.begin(), times.begin() + std::ssize(times) / 2);
@@ -150,6 +152,8 @@ std::optional<Job> parse(std::span<char*> arguments) {
       job.options.tune = true;
     } else if (argument == "--kernels") {
       job.by_kernel = true;
+    } else if (argument == "--once") {
+      job.runs_once = true;
     } else if (argument == "--tensors" && i + 1 < arguments.size()) {
       job.tensors = arguments[++i];
     } else if (job.model.empty() && !argument.starts_with('-')) {
@@ -168,8 +172,9 @@ int main(int argc, char** argv) {
   try {
     const std::optional<ulna::Job> job = ulna::parse({argv + 1, argv + argc});
     if (!job) {
-      std::fputs("usage: ulna_gpu MODEL [--fp16] [--tune] [--kernels] [--tensors PREFIX]\n",
-                 stderr);
+      std::fputs(
+          "usage: ulna_gpu MODEL [--fp16] [--tune] [--kernels | --once] [--tensors PREFIX]\n",
+          stderr);
       return 2;
     }
     (job->by_kernel ? ulna::time_each_kernel : ulna::time_runs)(*job);

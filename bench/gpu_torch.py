@@ -77,8 +77,10 @@ def export_case(name: str, batch: int, prefix: Path) -> None:
     for index, tensor in enumerate(inputs):
         tensor.numpy().tofile(f"{prefix}.in{index}")
     torch.backends.mha.set_fastpath_enabled(False)  # The exporter does not know its fused op.
-    case.network(*inputs).numpy().tofile(f"{prefix}.expected")
+    results: list[Tensor] = []  # The exporter runs the network anyway.
+    case.network.register_forward_hook(lambda _network, _inputs, result: results.append(result))
     torch.onnx.export(case.network, inputs, f"{prefix}.onnx", opset_version=17, dynamo=False)
+    results[0].numpy().tofile(f"{prefix}.expected")
 
 
 class FusedMiniLM(nn.Module):
