@@ -31,6 +31,7 @@ KERNELS = [
     Kernel("WordDot", "smlal", 4),
     Kernel("ByteDot", "sdot", 16),
     Kernel("ByteSquareDot", "smmla", 32),
+    Kernel("BfloatDot", "bfmmla", 16),
 ]
 
 
@@ -75,7 +76,7 @@ def main() -> None:
         multiplies = sum(line.startswith(kernel.mnemonic) for line in loop)
         cells = [kernel.dot, len(loop), multiplies, sum("[sp" in line for line in loop)]
         for processor in PROCESSORS:
-            if kernel.mnemonic == "smmla" and processor != "neoverse-n2":
+            if kernel.mnemonic.endswith("mmla") and processor != "neoverse-n2":
                 cells.append("")
                 continue
             macs = multiplies * kernel.macs_per_instruction

@@ -6,6 +6,7 @@ using namespace ulna::c;
 
 // Precisions are converted by number.
 static_assert(ULNA_PRECISION_FP16 == static_cast<int>(ulna::Precision::fp16));
+static_assert(ULNA_PRECISION_BF16 == static_cast<int>(ulna::Precision::bf16));
 
 UlnaError* ulna_session_options_create(UlnaSessionOptions** options) {
   return create(options, "options");
@@ -28,7 +29,7 @@ UlnaError* ulna_session_options_set_threads(UlnaSessionOptions* options, int32_t
 
 UlnaError* ulna_session_options_set_precision(UlnaSessionOptions* options, int32_t precision) {
   return guarded([&] {
-    settings(options).precision = enumerator(precision, ulna::Precision::fp16, "precision");
+    settings(options).precision = enumerator(precision, ulna::Precision::bf16, "precision");
   });
 }
 

@@ -2,6 +2,7 @@
 
 // The subcommands. Each prints its result, and throws an Error if the exit status is to be 1.
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,13 @@
 #include "options.hpp"
 
 namespace ulna::cli {
+
+/// In the order of `Precision`.
+constexpr std::array<const char*, 3> precisions{"fp32", "fp16", "bf16"};
+
+inline std::string precision_name(Precision precision) {
+  return precisions.at(static_cast<size_t>(precision));
+}
 
 struct RunFlags {
   ModelJob job;

@@ -48,10 +48,14 @@ struct Comparison {
 
 /// Integer ops give the same bytes on every backend.
 double tolerance_for(DataType dtype, const CompareFlags& flags) {
-  const bool in_halves = flags.job.session.precision == Precision::fp16 ||
-                         flags.against_precision == Precision::fp16 || dtype == DataType::float16;
+  const auto is_in = [&](Precision precision, DataType type) {
+    return flags.job.session.precision == precision || flags.against_precision == precision ||
+           dtype == type;
+  };
+  const bool in_halves = is_in(Precision::fp16, DataType::float16);
+  const bool in_bfloats = is_in(Precision::bf16, DataType::bfloat16);
   // A bfloat16 has three bits fewer than a half.
-  const double for_floats = dtype == DataType::bfloat16 ? 8e-2 : (in_halves ? 1e-2 : 1e-4);
+  const double for_floats = in_bfloats ? 8e-2 : (in_halves ? 1e-2 : 1e-4);
   return flags.tolerance.value_or(is_float(dtype) ? for_floats : 0);
 }
 
@@ -99,7 +103,7 @@ class Baseline {
 
   static std::string name_of(const ModelJob& job) {
     return format("{} in {}", join(job.session.backends, ","),
-                  job.session.precision == Precision::fp16 ? "fp16" : "fp32");
+                  precision_name(job.session.precision));
   }
 
   std::vector<Tensor> outputs() const {

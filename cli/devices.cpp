@@ -15,7 +15,7 @@ std::vector<std::string> precision_names(const BackendInfo& backend) {
   std::vector<std::string> names;
   names.reserve(backend.precisions.size());
   for (const Precision precision : backend.precisions) {
-    names.emplace_back(precision == Precision::fp16 ? "fp16" : "fp32");
+    names.emplace_back(precision_name(precision));
   }
   return names;
 }

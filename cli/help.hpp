@@ -61,9 +61,10 @@ Examples:
   ulna check net.tflite --backend opencl --no-fallback --json)";
 
 constexpr const char* compare_footer =
-    R"(Floats agree within a relative error of 1e-4, or 1e-2 with fp16, and integers only if they are
-the same. If the outputs differ, it names the first layer that does, and the exit status is 1.
-It names the first layer that gives a NaN too, and outputs that are all NaN do not agree.
+    R"(Floats agree within a relative error of 1e-4, 1e-2 with fp16 or 8e-2 with bf16, and integers
+only if they are the same. If the outputs differ, it names the first layer that does, and the
+exit status is 1. It names the first layer that gives a NaN too, and outputs that are all NaN do
+not agree.
 
 Examples:
   ulna compare net.onnx                                     cpu against reference

@@ -1,6 +1,7 @@
 // The flags and the exit status. CLI11 is slow to compile, so no other file includes it.
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -48,11 +49,13 @@ CLI::Validator not_empty() {
 CLI::Option* add_precision_flag(CLI::App& command, const std::string& flag, Precision& precision,
                                 const std::string& help) {
   const auto set = [&precision](const std::string& name) {
-    precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
+    precision = static_cast<Precision>(std::find(precisions.begin(), precisions.end(), name) -
+                                       precisions.begin());
   };
   return command.add_option_function<std::string>(flag, set, help)
       ->type_name("P")
-      ->check(CLI::IsMember({"fp32", "fp16"}).description(""));
+      ->check(CLI::IsMember(std::vector<std::string>(precisions.begin(), precisions.end()))
+                  .description(""));
 }
 
 void add_plugin_flag(CLI::App& command, RuntimeOptions& runtime) {
@@ -72,7 +75,7 @@ void add_session_flags(CLI::App& command, SessionOptions& session) {
       ->type_name("N")
       ->check(at_least(0));
   add_precision_flag(command, "--precision", session.precision,
-                     "fp32 (default), or fp16 where the device offers it");
+                     "fp32 (default), or fp16 or bf16 where the device offers it");
   command.add_flag("!--no-fallback", session.fallback, "Refuse layers that --backend leaves");
 }
 

@@ -37,8 +37,11 @@ struct Option {
   }
 
   Precision precision() const {
+    if (value == "bf16") {
+      return Precision::bf16;
+    }
     if (value != "fp32" && value != "fp16") {
-      refuse("fp32 or fp16");
+      refuse("fp32, fp16 or bf16");
     }
     return value == "fp16" ? Precision::fp16 : Precision::fp32;
   }

@@ -12,6 +12,7 @@ namespace ulna {
 enum class Precision {
   fp32,  ///< No reduced-precision arithmetic anywhere.
   fp16,  ///< Half precision where the device offers it, and fp32 elsewhere.
+  bf16,  ///< Products of bfloat16s where the processor offers them, and fp32 elsewhere.
 };
 
 /// A backend, and the device behind it.

@@ -186,7 +186,7 @@ void ulna_model_free(UlnaModel* model);
 typedef struct UlnaSessionOptions UlnaSessionOptions;
 typedef struct UlnaSession UlnaSession;
 
-enum UlnaPrecision { ULNA_PRECISION_FP32, ULNA_PRECISION_FP16 };
+enum UlnaPrecision { ULNA_PRECISION_FP32, ULNA_PRECISION_FP16, ULNA_PRECISION_BF16 };
 
 UlnaError* ulna_session_options_create(UlnaSessionOptions** options);
 /* In order of preference. */

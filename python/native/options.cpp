@@ -131,15 +131,14 @@ ModelOptions model_options_in(const nb::dict& options) {
 }
 
 SessionOptions session_options_in(const nb::dict& options) {
-  SessionOptions result{
-      .backends = {},
-      .threads = nb::cast<int>(options["threads"]),
-      .precision = nb::cast<bool>(options["fp16"]) ? Precision::fp16 : Precision::fp32,
-      .fallback = nb::cast<bool>(options["fallback"]),
-      .tune = nb::cast<bool>(options["tune"]),
-      .memory_budget = nb::cast<std::optional<size_t>>(options["memory_budget"]),
-      .shared_arena = bytes_in(options["shared_arena"]),
-      .plan_cache_bytes = nb::cast<size_t>(options["plan_cache_bytes"])};
+  SessionOptions result{.backends = {},
+                        .threads = nb::cast<int>(options["threads"]),
+                        .precision = static_cast<Precision>(nb::cast<int>(options["precision"])),
+                        .fallback = nb::cast<bool>(options["fallback"]),
+                        .tune = nb::cast<bool>(options["tune"]),
+                        .memory_budget = nb::cast<std::optional<size_t>>(options["memory_budget"]),
+                        .shared_arena = bytes_in(options["shared_arena"]),
+                        .plan_cache_bytes = nb::cast<size_t>(options["plan_cache_bytes"])};
   for (const nb::handle backend : options["backends"]) {
     result.backends.push_back(bytes_in(backend));
   }

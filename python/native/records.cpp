@@ -145,7 +145,8 @@ nb::object to_record(const MemoryUsage& memory) {
 
 nb::object to_record(const BackendInfo& backend) {
   const nb::tuple precisions = to_tuple(backend.precisions, [](Precision precision) {
-    return precision == Precision::fp16 ? "fp16" : "fp32";
+    constexpr const char* names[] = {"fp32", "fp16", "bf16"};
+    return names[static_cast<int>(precision)];
   });
   return record_type("BackendInfo")(
       to_text(backend.name), to_text(backend.device), to_text(backend.instruction_set), precisions,

@@ -17,6 +17,9 @@ from ulna._runtime import StrPath, runtime
 
 PRIORITIES = ("low", "normal", "high")
 
+# In the order of ulna::Precision.
+_PRECISIONS = ("fp32", "fp16", "bf16")
+
 # As in SessionOptions.
 _PLAN_CACHE_BYTES = 32 << 20
 
@@ -32,7 +35,8 @@ class Session:
             is told from the contents.
         backends: Names from `ulna.devices()`, in order of preference.
         threads: 0 for as many as the process may use.
-        precision: "fp16" allows half precision where the device offers it.
+        precision: "fp16" allows half precision, and "bf16" products of bfloat16s, where the
+            device offers it.
         fallback: Whether "cpu", then "reference", take the layers that `backends` leave.
         signature: The TFLite signature to run. Inputs and outputs then go by their names in it.
         external_data_dir: The folder with an ONNX model's external data, if not the model's own.
@@ -70,7 +74,7 @@ class Session:
         *,
         backends: Sequence[str] = ("cpu",),
         threads: int = 0,
-        precision: Literal["fp32", "fp16"] = "fp32",
+        precision: Literal["fp32", "fp16", "bf16"] = "fp32",
         fallback: bool = True,
         signature: str | None = None,
         external_data_dir: StrPath | None = None,
@@ -95,7 +99,7 @@ class Session:
         self._session_options: dict[str, object] = {
             "backends": _options.texts("backends", backends),
             "threads": _options.count("threads", threads, bits=32),
-            "fp16": _options.choice("precision", precision, ("fp32", "fp16")) == "fp16",
+            "precision": _PRECISIONS.index(_options.choice("precision", precision, _PRECISIONS)),
             "fallback": _options.flag("fallback", fallback),
             "cache_dir": None if cache_dir is None else _options.path("cache_dir", cache_dir),
             "tune": _options.flag("tune", tune),

@@ -102,19 +102,23 @@ testing::AssertionResult agrees(unsigned seed, FunctionRef<void(Graph&, Random&)
   }
   const std::vector<Tensor> expected = evaluate(original, inputs);
 
-  const auto is_near = [&](const TensorView& actual, const Tensor& wanted) {
-    return agree(actual, wanted, tolerance);
-  };
   for (const int thread_count : {1, 3}) {
     ThreadPool threads(thread_count);
     for (const cpu::Isa isa : cpu::available_isas()) {
+      const std::unique_ptr<Backend> backend = cpu::make_backend(isa);
+      const bool is_offered = std::ranges::count(backend->info().precisions, precision) > 0;
+      if (!is_offered && isa != cpu::available_isas().back()) {
+        continue;
+      }
       Graph graph;
       Random same_random(seed);
       build(graph, same_random);
-      const std::unique_ptr<Backend> backend = cpu::make_backend(isa);
       const Backend* backends[] = {backend.get()};
       WeightCache weights;
       const Plan plan(graph, backends, {weights, threads, precision});
+      const auto is_near = [&](const TensorView& actual, const Tensor& wanted) {
+        return is_offered ? agree(actual, wanted, tolerance) : agree(actual, wanted);
+      };
       if (auto result = runs_within_guards(plan, threads, inputs, expected, is_near); !result) {
         return result << format(", with seed {} on {} and {} threads, for\n{}", seed, isa,
                                 thread_count, original);
@@ -156,10 +160,32 @@ testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Rand
   return agrees(seed, build, any_input, tolerance, Precision::fp32);
 }
 
+testing::AssertionResult cpu_agrees_in(Precision precision, unsigned seed,
+                                       FunctionRef<void(Graph&, Random&)> build,
+                                       FunctionRef<Tensor(const TensorType&, Random&)> make_input,
+                                       double tolerance) {
+  return agrees(seed, build, make_input, tolerance, precision);
+}
+
 testing::AssertionResult cpu_agrees_in_halves(unsigned seed,
                                               FunctionRef<void(Graph&, Random&)> build) {
-  // A few times the rounding of one half, which is 5e-4.
+  // One half is rounded by up to 5e-4.
   return agrees(seed, build, any_input, 4e-3, Precision::fp16);
+}
+
+Tensor cpu_result(Graph& graph, const Tensor& input, Precision precision) {
+  Tensor result(graph.outputs[0].dtype(), graph.outputs[0].shape());
+  const std::unique_ptr<Backend> backend = cpu::make_backend(cpu::available_isas().back());
+  const Backend* backends[] = {backend.get()};
+  WeightCache weights;
+  ThreadPool threads(1);
+  const Plan plan(graph, backends, {weights, threads, precision});
+  const void* inputs[] = {input.data()};
+  void* outputs[] = {result.data()};
+  std::vector<void*> operands(plan.most_operands());
+  const GuardedBuffer arena(plan.arena_bytes());
+  plan.run({inputs, outputs, arena.data(), operands.data()}, threads);
+  return result;
 }
 
 testing::AssertionResult cpu_survives_forged_weights(unsigned seed,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ulna/device_spec.hpp>
+
 #include "helpers/testing.hpp"
 
 namespace ulna::test {
@@ -23,9 +25,19 @@ testing::AssertionResult cpu_agrees(unsigned seed, FunctionRef<void(Graph&, Rand
                                     FunctionRef<Tensor(const TensorType&, Random&)> make_input,
                                     double tolerance = 1e-5);
 
-/// The same at `Precision::fp16`.
+/// The same at a reduced precision, on the instruction sets that offer it. If none does, the best
+/// must be as exact as ever.
+testing::AssertionResult cpu_agrees_in(Precision precision, unsigned seed,
+                                       FunctionRef<void(Graph&, Random&)> build,
+                                       FunctionRef<Tensor(const TensorType&, Random&)> make_input,
+                                       double tolerance);
+
+/// That at `Precision::fp16`, within a few times the rounding of one half.
 testing::AssertionResult cpu_agrees_in_halves(unsigned seed,
                                               FunctionRef<void(Graph&, Random&)> build);
+
+/// Of a graph with one input and one output, on the best instruction set.
+Tensor cpu_result(Graph& graph, const Tensor& input, Precision precision);
 
 /// Saves a graph's packed weights, overwrites them with garbage under good checksums, and runs from
 /// those. The guards must hold, and the garbage must have been used.

@@ -41,6 +41,9 @@ TEST_P(CpuModels, AgreeWithTheReference) {
     if (has_half_arithmetic(isa)) {
       EXPECT_TRUE(agree(first_output({.precision = Precision::fp16}), expected, 2e-2));
     }
+    if (has_bfloat_dot(isa)) {
+      EXPECT_TRUE(agree(first_output({.precision = Precision::bf16}), expected, 8e-2));
+    }
   }
 }
 

@@ -66,7 +66,7 @@ def test_the_constants_keep_their_numbers():
         ("TYPE", 0, DTYPES),
         ("LOG", 0, ["info", "warning"]),
         ("LIMIT", 0, limits.split()),
-        ("PRECISION", 0, ["fp32", "fp16"]),
+        ("PRECISION", 0, ["fp32", "fp16", "bf16"]),
     ]
     for family, first, names in families:
         for number, name in enumerate(names, first):
@@ -265,7 +265,7 @@ def test_the_backends_are_used():
         ),
         (lambda _: options("model", limit=(7, 1)), "INVALID_ARGUMENT: 'limit' is 7"),
         (lambda _: options("model", limit=(3, 2**32)), "INVALID_ARGUMENT: .* nesting"),
-        (lambda _: options("session", precision=2), "INVALID_ARGUMENT: 'precision' is 2"),
+        (lambda _: options("session", precision=3), "INVALID_ARGUMENT: 'precision' is 3"),
         (lambda model: session_of(model, threads=-1), "INVALID_OPTION: .*threads"),
         (lambda model: session_of(model, backends=names(b"npu")), "INVALID_OPTION: .*npu"),
         (lambda model: session_of(model, memory_budget=1), "LIMIT: .*budget"),

@@ -10,6 +10,7 @@ import onnx
 import pytest
 from onnx import helper
 
+import ulna
 from tiny_models import DIGITS, identity, onnx_bytes, sum_and_difference
 
 MODEL = DIGITS / "digits.onnx"
@@ -112,6 +113,14 @@ def test_compare_takes_another_precision(command):
     flags = ("compare", MODEL, "--backend", "opencl", "--precision", "fp16")
     assert report(command, *flags)["agrees"]
     assert not report(command, *flags, "--tolerance", 1e-9, status=1)["agrees"]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+def test_compare_shows_what_bf16_costs(command, backend):
+    flags = ("compare", MODEL, "--backend", backend, "--precision", "bf16")
+    assert report(command, *flags)["agrees"]
+    rounds = any("bf16" in info.precisions for info in ulna.devices() if info.name == backend)
+    assert report(command, *flags, "--tolerance", 0, status=int(rounds))["agrees"] != rounds
 
 
 def test_convert_keeps_open_dimensions(command, tmp_path):

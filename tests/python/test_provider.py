@@ -358,7 +358,7 @@ def test_control_flow_inside_a_sequence_map(tmp_path, offset):
         ({"thread": 1}, "no option 'thread'"),
         ({"threads": "2x"}, "threads must be a whole number, not '2x'"),
         ({"threads": -1}, "threads is -1"),
-        ({"precision": "half"}, "precision must be fp32 or fp16"),
+        ({"precision": "half"}, "precision must be fp32, fp16 or bf16"),
         ({"tune": "yes"}, "tune must be true or false"),
         ({"backends": "cpu,npu"}, "npu"),
         ({"backends": "opencl", "device": "no such card"}, "no such card"),

@@ -27,6 +27,13 @@ constexpr double clear_win = 0.85;
 constexpr double multiply_adds_per_cycle = 2;
 /// 16-bit words take a multiply and an add, which not all pipes can run side by side.
 constexpr double word_slowdown = 1.4;
+/// Products of bfloat16s over those of floats: two to a lane on x86, and four in Arm's matrix
+/// instruction, which fewer pipes may have.
+#ifdef __aarch64__
+constexpr double bfloat_speedup = 3;
+#else
+constexpr double bfloat_speedup = 2;
+#endif
 /// Starting a vector of sums from its bias, clamping it and storing it.
 constexpr double cycles_per_result = 3;
 /// A depthwise multiply-add also waits for a load or a test of the edge, so only one runs a cycle.
@@ -39,6 +46,8 @@ constexpr double memory_bytes_per_cycle = 4;
 constexpr double staged_bytes_per_cycle = 16;
 /// A light loop over elements, such as a change of type or one tap of a maximum.
 constexpr double elements_per_cycle = 8;
+/// Floats that one loop makes and the next takes at once. They fit any first-level cache.
+constexpr int64_t passing_bytes = 8 << 10;
 
 // Threads
 

@@ -1,5 +1,7 @@
 #include "backends/cpu/cpu_backend.hpp"
 
+#include <algorithm>
+
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/workloads.hpp"
 #include "backends/reference/reference_backend.hpp"
@@ -21,6 +23,9 @@ class CpuBackend final : public Backend {
               .memory_bytes = physical_memory_bytes()} {
     if (has_half_arithmetic(isa)) {
       info_.precisions.push_back(Precision::fp16);
+    }
+    if (has_bfloat_dot(isa)) {
+      info_.precisions.push_back(Precision::bf16);
     }
   }
 
@@ -56,8 +61,9 @@ class CpuBackend final : public Backend {
 
  private:
   Target target_for(const CompileContext& context) const {
-    const bool in_halves = context.precision == Precision::fp16 && has_half_arithmetic(isa_);
-    return {isa_, context.threads.size(), cache_bytes_, context.weights, in_halves};
+    const bool is_offered = std::ranges::count(info_.precisions, context.precision) > 0;
+    return {isa_, context.threads.size(), cache_bytes_, context.weights,
+            is_offered ? context.precision : Precision::fp32};
   }
 
   Isa isa_;

@@ -29,7 +29,8 @@ size_t gemm_weight_bytes(const Subgraph& subgraph, const Target& target) {
     const std::optional<Product> product = product_of(*node);
     if (product && !product->geometry.is_depthwise() &&
         !std::exchange(is_counted[product->weights.key()], true)) {
-      const size_t plain = product->weights.type().byte_size() / (target.in_halves ? 2 : 1);
+      const size_t plain =
+          product->weights.type().byte_size() / (target.precision == Precision::fp32 ? 1 : 2);
       bytes += compact_weight_bytes(*node, target).value_or(plain);
     }
   }

@@ -53,6 +53,15 @@ std::vector<Isa> available_isas() {
   return isas;
 }
 
+bool has_bfloat_dot(Isa isa) {
+#if defined(__x86_64__)
+  return isa == Isa::avx512_vnni && __builtin_cpu_supports("avx512bf16");
+#else
+  constexpr uint64_t bfloats = 1 << 14;  // HWCAP2_BF16
+  return isa == Isa::neon_i8mm && (hardware_capabilities().second & bfloats) != 0;
+#endif
+}
+
 Isa chosen_isa() {
   const std::vector<Isa> available = available_isas();
   const char* wanted = std::getenv("ULNA_CPU_ISA");

@@ -23,6 +23,10 @@ inline bool has_byte_dot(Isa isa) {
   return isa == Isa::avx2_vnni || isa == Isa::avx512_vnni || has_half_arithmetic(isa);
 }
 
+/// Whether the processor multiplies bfloat16s. That counts as a part of the best instruction set of
+/// each architecture, so a lesser one that ULNA_CPU_ISA names goes without.
+bool has_bfloat_dot(Isa isa);
+
 /// A family of kernels is a struct of function pointers. Its file in kernels/ is compiled once for
 /// each instruction set, and each time defines `Family::of<that set>()`.
 template <class Family>

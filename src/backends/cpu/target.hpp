@@ -12,8 +12,8 @@ struct Target {
   /// The cache that one core has to itself.
   int64_t cache_bytes;
   WeightCache& weights;
-  /// Whether float products are to use half arithmetic.
-  bool in_halves = false;
+  /// That of float products. It is one that the instruction set has.
+  Precision precision = Precision::fp32;
 
   /// `WeightCache::packed`, for a layout that is this target's own.
   ///
@@ -27,7 +27,7 @@ struct Target {
   /// Whether a saved model offers those.
   bool has_saved(const Hash& key) const { return weights.prepared().has(own(key)); }
 
-  Hash own(Hash key) const { return key.add(to_string(isa)).add(in_halves ? 1 : 0); }
+  Hash own(Hash key) const { return key.add(to_string(isa)).add(static_cast<int>(precision)); }
 
   template <class Family>
   const Family& kernels() const {

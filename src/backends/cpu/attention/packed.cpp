@@ -9,11 +9,12 @@
 //       results *= 1 / the row's total                           cheaper than scaling the weights
 //
 // A few whole rows of scores fit in the cache, so there is no need for the running maximum that a
-// GPU keeps.
+// GPU keeps. In bf16, the operands of both GEMMs are rounded, and the scores stay floats.
 
 #include <algorithm>
 
 #include "backends/cpu/attention/operands.hpp"
+#include "backends/cpu/bfloat_operands.hpp"
 #include "backends/cpu/kernels/elementwise.hpp"
 #include "backends/cpu/panels.hpp"
 #include "base/arithmetic.hpp"
@@ -28,12 +29,22 @@ constexpr int64_t queries_at_once = 24;
 constexpr int64_t packing_rows = 8;
 constexpr double cycles_per_packed_vector = 0.7;
 
+/// Products of bfloat16s are summed in one float, whose error at this length is still below theirs.
+constexpr int64_t most_bfloat_terms = 1 << 16;
+
+std::optional<BfloatOperands> bfloats_for(const AttentionOperands& in, const Target& target) {
+  const bool suits =
+      target.precision == Precision::bf16 && std::max(in.depth, in.most_keys) <= most_bfloat_terms;
+  return suits ? std::optional(BfloatOperands(target.isa)) : std::nullopt;
+}
+
 class PackedAttention final : public Workload {
  public:
   PackedAttention(const AttentionOperands& operands, const Target& target)
       : in_(operands),
         gemm_(target.kernels<GemmKernels>()),
         multiply_(target.kernels<ElementwiseKernels>().binary(op::BinaryKind::multiply)),
+        bfloats_(bfloats_for(operands, target)),
         isa_(target.isa),
         threads_(target.threads),
         blocks_per_head_(ceil_div(in_.queries, queries_at_once)),
@@ -42,8 +53,9 @@ class PackedAttention final : public Workload {
                    : std::min(threads_, blocks_per_head_ * in_.heads_per_group)) {
     const Packed most = packed(in_.most_keys, nullptr);
     panel_bytes_ = most.key_layout.bytes() + most.value_layout.bytes();
-    thread_bytes_ = round_up(panel_bytes_ + queries_at_once * most.score_stride * float_bytes,
-                             int64_t{default_alignment});
+    const int64_t row_bytes = most.score_stride * float_bytes + (bfloats_ ? most.query_bytes() : 0);
+    thread_bytes_ =
+        round_up(panel_bytes_ + queries_at_once * row_bytes, int64_t{default_alignment});
   }
 
   std::vector<MemoryInfo> memory() const override {
@@ -62,7 +74,7 @@ class PackedAttention final : public Workload {
   }
 
  private:
-  /// A thread's scratch: a group's keys, its values, and the scores.
+  /// A thread's scratch: a group's keys, its values, the scores, and any rounded queries.
   struct Packed {
     PanelLayout key_layout;
     PanelLayout value_layout;
@@ -71,25 +83,45 @@ class PackedAttention final : public Workload {
 
     std::byte* values() const { return keys + key_layout.bytes(); }
     float* scores() const { return reinterpret_cast<float*>(values() + value_layout.bytes()); }
+    std::byte* queries() const {
+      return reinterpret_cast<std::byte*>(scores() + queries_at_once * score_stride);
+    }
+    int64_t query_bytes() const { return key_layout.k_groups() * k_group_bytes; }
   };
 
+  int64_t k_groups(int64_t depth) const { return bfloats_ ? bfloats_->k_groups(depth) : depth; }
+
+  void pack(const BfloatOperands::Matrix& matrix, const PanelLayout& layout,
+            std::byte* panels) const {
+    if (bfloats_) {
+      return bfloats_->pack(matrix, layout, panels);
+    }
+    layout.pack(reinterpret_cast<const std::byte*>(matrix.data), matrix.depth_stride * float_bytes,
+                matrix.column_stride * float_bytes, {0, layout.columns()}, panels);
+  }
+
+  /// The rows are floats. If they have to be rounded, that goes to `spare`.
+  void multiply(GemmArgs args, std::byte* spare, int64_t spare_stride) const {
+    if (bfloats_) {
+      args.rows = bfloats_->round(args.rows, spare, spare_stride);
+    }
+    gemm_[bfloats_ ? Dot::bfloats : Dot::floats](args);
+  }
+
   Packed packed(int64_t length, std::byte* scratch) const {
-    const PanelLayout keys(in_.depth, std::max<int64_t>(length, 1), isa_);
-    return {keys, PanelLayout(length, in_.width, isa_), keys.padded_columns() + gemm_.lanes,
-            scratch};
+    const PanelLayout keys(k_groups(in_.depth), std::max<int64_t>(length, 1), isa_);
+    return {keys, PanelLayout(k_groups(length), in_.width, isa_),
+            keys.padded_columns() + gemm_.lanes, scratch};
   }
 
   void attend(const Invocation& call, int64_t group, int64_t band, std::byte* scratch) const {
     const int64_t length = in_.length_of(call, group);
     const Packed panels = packed(length, scratch);
     if (length > 0) {
-      panels.key_layout.pack(reinterpret_cast<const std::byte*>(in_.keys(call, group)),
-                             in_.k.column_stride() * float_bytes, in_.k.row_stride() * float_bytes,
-                             {0, length}, panels.keys);
-      panels.value_layout.pack(reinterpret_cast<const std::byte*>(in_.values(call, group)),
-                               in_.v.row_stride() * float_bytes,
-                               in_.v.column_stride() * float_bytes, {0, in_.width},
-                               panels.values());
+      pack({in_.keys(call, group), in_.k.column_stride(), in_.k.row_stride(), in_.depth},
+           panels.key_layout, panels.keys);
+      pack({in_.values(call, group), in_.v.row_stride(), in_.v.column_stride(), length},
+           panels.value_layout, panels.values());
     }
     // Bands take turns, since later queries may see more keys.
     for (int64_t block = band; block < blocks_per_head_ * in_.heads_per_group; block += bands_) {
@@ -107,9 +139,10 @@ class PackedAttention final : public Workload {
     float* scores = panels.scores();
     if (seen.size() > 0) {
       const Range whole_panels{seen.begin, std::min(round_up(seen.end, panel), length)};
-      gemm_[Dot::floats]({float_rows(in_.query(call, first), count, in_.q.row_stride(), in_.depth),
-                          panels.key_layout.view(panels.keys, whole_panels),
-                          float_output(scores, panels.score_stride)});
+      multiply({float_rows(in_.query(call, first), count, in_.q.row_stride(), in_.depth),
+                panels.key_layout.view(panels.keys, whole_panels),
+                float_output(scores, panels.score_stride)},
+               panels.queries(), panels.query_bytes());
     }
     float factors[queries_at_once];
     for (int64_t row = 0; row < count; ++row) {
@@ -121,9 +154,10 @@ class PackedAttention final : public Workload {
     const int64_t stride = in_.y.row_stride();
     if (seen.size() > 0) {
       GemmPanels values = panels.value_layout.view(panels.values(), {0, in_.width});
-      values.first_k_group = seen.begin;
-      gemm_[Dot::floats]({float_rows(scores, count, panels.score_stride, seen.size()), values,
-                          float_output(results, stride)});
+      values.first_k_group = k_groups(seen.begin);
+      multiply({float_rows(scores, count, panels.score_stride, seen.size()), values,
+                float_output(results, stride)},
+               reinterpret_cast<std::byte*>(scores), panels.score_stride * float_bytes);
     } else {
       for (int64_t row = 0; row < count; ++row) {
         std::fill_n(results + row * stride, in_.width, 0.0F);
@@ -135,6 +169,7 @@ class PackedAttention final : public Workload {
   AttentionOperands in_;
   const GemmKernels& gemm_;
   ElementwiseKernels::Binary multiply_;
+  std::optional<BfloatOperands> bfloats_;
   Isa isa_;
   int64_t threads_;
   int64_t blocks_per_head_;

@@ -223,7 +223,7 @@ std::optional<CompactWeights> worthwhile_compact_form(const Constant& matrix, bo
   const bool pays =
       weights->storage == Storage::levels
           ? weights->blocks.allows_rounded_input || count >= cost::least_widened_weights
-          : !target.in_halves && count >= cost::least_widened_weights;
+          : target.precision == Precision::fp32 && count >= cost::least_widened_weights;
   const bool fits = weights->blocks.depth <= most_compact_depth &&
                     (has_one_block(*weights) || weights->blocks.block % compact_granule == 0);
   return pays && fits ? weights : std::nullopt;
@@ -232,8 +232,8 @@ std::optional<CompactWeights> worthwhile_compact_form(const Constant& matrix, bo
 std::optional<CompactWeights> lossless_compact_form(const Constant& matrix, bool transposed,
                                                     const Target& target) {
   const TensorType& type = matrix.type();
-  if (type.dtype != DataType::float32 || type.shape.rank() != 2 || target.in_halves ||
-      type.shape.count() < cost::least_widened_weights) {
+  if (type.dtype != DataType::float32 || type.shape.rank() != 2 ||
+      target.precision != Precision::fp32 || type.shape.count() < cost::least_widened_weights) {
     return std::nullopt;
   }
   // Any other recipe would have to be evaluated once more, only to be looked at.

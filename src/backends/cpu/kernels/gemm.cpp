@@ -1,4 +1,4 @@
-// The GEMM kernel: C = epilogue(bias + A * B), for floats, halves, words and bytes alike.
+// The GEMM kernel: C = epilogue(bias + A * B), for floats and integers of every width alike.
 //
 // B is packed as panels of NR columns (see panels.hpp). A is read where it lies, through one
 // pointer for each row. The micro-kernel keeps a tile of MR x NR sums in registers:
@@ -58,6 +58,11 @@ constexpr bool needs_settling = requires(typename Dot::Sum (&sums)[2][1]) {
 template <class Dot>
 constexpr bool can_join = requires {
   &Dot::find_joins;
+};
+
+template <class Dot>
+constexpr bool masks_padding = requires {
+  Dot::masks_padding;
 };
 
 /// The progress through one panel.
@@ -127,6 +132,18 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
           add(std::integral_constant<int, 1>());
           ++joins;
         }
+      }
+      continue;
+    }
+    if constexpr (masks_padding<Dot>) {
+      constexpr int step = Dot::least_k_groups;
+      const int64_t whole_end = depth.run_padding == 0 ? end : end - step * k_group_bytes;
+      while (offset != whole_end) {
+        add(std::integral_constant<int, step>());
+      }
+      if (offset != end) [[unlikely]] {
+        Dot::template add<step>(sums, rows, offset, weights, depth.run_padding);
+        weights += step * Vectors * vector_bytes;
       }
       continue;
     }
@@ -231,7 +248,7 @@ void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
     }
   }
   if constexpr (!needs_settling<Dot> && Vectors == panel_vectors) {
-    if (args.rows.is_lone_run()) {
+    if (args.rows.is_lone_run() && args.rows.run_padding == 0) {
       return multiply_row<Dot, Vectors, false>(args, cursor);
     }
   }
@@ -355,6 +372,13 @@ const GemmKernels& GemmKernels::of() {
               {},
               form_of<ByteSquareDot>(),
               form_of<HalfDot>(),
+#elif defined(ULNA_ISA_AVX512)
+              {},
+              {},
+              {},
+#endif
+#ifdef ULNA_HAS_BFLOAT_DOT
+              form_of<BfloatDot>(),
 #endif
           },
 #ifdef ULNA_HAS_BYTE_DOT

@@ -8,11 +8,11 @@
 
 namespace ulna::cpu {
 
-/// A GEMM advances along its depth in k-groups of four bytes: one float, two halves, two int16
-/// words or four bytes. So one micro-kernel and one packed layout serve them all. `byte_squares`
-/// are bytes that Arm's matrix instruction takes two k-groups at a time.
+/// A GEMM advances along its depth in k-groups of four bytes: one float, two halves, bfloat16s or
+/// int16 words, or four bytes. So one micro-kernel and one packed layout serve them all.
+/// `byte_squares` are bytes that Arm's matrix instruction takes two k-groups at a time.
 /// `small_bytes` are bytes whose weights lie within `most_small_weight` of zero.
-enum class Dot { floats, words, bytes, small_bytes, byte_squares, halves };
+enum class Dot { floats, words, bytes, small_bytes, byte_squares, halves, bfloats };
 
 /// AVX2 adds two products of bytes in 16 bits, and saturates. With these weights it cannot, since
 /// 2 * 255 * 64 < 2^15. Quantisers give such weights when asked to reduce their range.
@@ -33,6 +33,9 @@ struct GemmRows {
   const int64_t* run_offsets = nullptr;
   int64_t run_count = 1;
   int64_t run_k_groups = 0;
+  /// For bfloats: the bytes at the end of a run that only fill up its k-groups. They are read, but
+  /// count as zeros, since a weight of zero would not keep a neighbour's NaN out.
+  int64_t run_padding = 0;
 
   int64_t k_groups() const { return run_count * run_k_groups; }
 
@@ -42,12 +45,14 @@ struct GemmRows {
 };
 
 /// Cuts the rows' depth into parts of at most `most` k-groups, which are whole runs or nearly equal
-/// pieces of one. Calls `body(rows of the part, its first k-group)` for each.
+/// pieces of one. Calls `body(rows of the part, its first k-group)` for each. A piece is a multiple
+/// of the granule, as `most` and the runs must be.
 template <class Body>
-void for_each_depth_part(const GemmRows& whole, int64_t most, const Body& body) {
+void for_each_depth_part(const GemmRows& whole, int64_t most, const Body& body,
+                         int64_t granule = 1) {
   const int64_t length = whole.run_k_groups;
   const int64_t pieces = (length + most - 1) / most;
-  const int64_t piece = (length + pieces - 1) / pieces;
+  const int64_t piece = ((length + pieces - 1) / pieces + granule - 1) / granule * granule;
   const int64_t runs = pieces == 1 ? most / length : 1;
   GemmRows part = whole;
   for (int64_t run = 0; run < whole.run_count; run += runs) {
@@ -56,6 +61,7 @@ void for_each_depth_part(const GemmRows& whole, int64_t most, const Body& body) 
     for (int64_t k = 0; k < length; k += piece) {
       part.data = whole.data + k * k_group_bytes;
       part.run_k_groups = length - k < piece ? length - k : piece;
+      part.run_padding = length - k <= piece ? whole.run_padding : 0;
       body(part, run * length + k);
     }
   }
@@ -106,7 +112,7 @@ struct GemmKernels {
   int full_mr;
   int narrow_mr;
   /// By Dot. All after words need what `Isa` says of the processor.
-  Form forms[6];
+  Form forms[7];
   /// Whether the left operand's bytes are int8 or uint8. The right one's are int8.
   bool signed_bytes;
 

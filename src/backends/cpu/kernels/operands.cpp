@@ -58,7 +58,36 @@ void round_to_halves(const void* source, void* target, int64_t size, int32_t) {
 }
 #endif
 
+#ifdef ULNA_HAS_BFLOAT_DOT
+/// The first `count` floats, from 1 up, as far as one vector holds them. The rest are zero.
+ULNA_INLINE I32 load_as_bfloats(const float* x, int64_t count) {
+  if (count >= 2 * lanes) [[likely]] {
+    return bits_as<I32>(round_to_bfloats(load(x), load(x + lanes)));
+  }
+  const auto few = static_cast<int>(count);
+  return bits_as<I32>(few > lanes ? round_to_bfloats(load(x), load(x + lanes, few - lanes))
+                                  : round_to_bfloats(load(x, few), F32{}));
+}
+
+void recode_to_bfloats(const void* source, void* target, int64_t size, int32_t) {
+  const auto* x = static_cast<const float*>(source);
+  auto* y = static_cast<uint16_t*>(target);
+  int64_t i = 0;
+  for (; i + 2 * lanes <= size; i += 2 * lanes) {
+    write(y + i, load_as_bfloats(x + i, 2 * lanes));
+  }
+  if (i < size) {
+    store_bytes(y + i, load_as_bfloats(x + i, size - i), 2 * static_cast<int>(size - i));
+  }
+}
+#endif
+
 OperandKernels::Recode recode_kernel(DataType from, DataType to) {
+#ifdef ULNA_HAS_BFLOAT_DOT
+  if (to == DataType::bfloat16) {
+    return recode_to_bfloats;
+  }
+#endif
 #ifdef ULNA_ISA_NEON
   if (to == DataType::float16) {
     return round_to_halves;
@@ -139,6 +168,57 @@ void pack_panel(const std::byte* source, int64_t k_stride, int64_t column_stride
   }
 }
 
+#ifdef ULNA_HAS_BFLOAT_DOT
+/// Each lane gets that of a and then that of b.
+ULNA_INLINE I16 pair_as_bfloats(F32 a, F32 b) {
+  const I16 apart = round_to_bfloats(a, b);
+  return [&]<int... word>(std::integer_sequence<int, word...>) ULNA_LAMBDA {
+    return __builtin_shufflevector(apart, apart, (word / 2 + word % 2 * lanes)...);
+  }
+  (std::make_integer_sequence<int, 2 * lanes>());
+}
+
+/// Rounds a stretch of each column into the first-level cache, and transposes those.
+void pack_bfloat_columns(const float* source, int64_t column_stride, int64_t depth,
+                         int64_t k_groups, int columns, int32_t* panel, int64_t panel_width) {
+  constexpr int64_t stretch = 64;
+  I32 rounded[lanes][stretch / lanes];
+  for (int64_t first = 0; first < k_groups; first += stretch) {
+    const int64_t count = k_groups - first < stretch ? k_groups - first : stretch;
+    for (int column = 0; column < columns; ++column) {
+      for (int64_t k = first; k < first + count; k += lanes) {
+        rounded[column][(k - first) / lanes] =
+            load_as_bfloats(source + column * column_stride + 2 * k, depth - 2 * k);
+      }
+    }
+    pack_transposed(reinterpret_cast<const std::byte*>(rounded), sizeof rounded[0], count, columns,
+                    panel + first * panel_width, panel_width);
+  }
+}
+
+void pack_bfloats(const float* source, int64_t depth_stride, int64_t column_stride, int64_t depth,
+                  int64_t k_groups, int64_t columns, std::byte* target) {
+  auto* panel = reinterpret_cast<int32_t*>(target);
+  const int64_t width = (columns + lanes - 1) / lanes * lanes;
+  if (column_stride != 1) {
+    for (int64_t column = 0; column < columns; column += lanes) {
+      const auto count = static_cast<int>(columns - column < lanes ? columns - column : lanes);
+      pack_bfloat_columns(source + column * column_stride, column_stride, depth, k_groups, count,
+                          panel + column, width);
+    }
+    return;
+  }
+  for (int64_t k = 0; k < k_groups; ++k) {
+    for_each_vector(columns, [&](int64_t column, auto count) ULNA_LAMBDA {
+      const auto row = [&](int64_t i) ULNA_LAMBDA {
+        return i < depth ? load(source + i * depth_stride + column, count) : F32{};
+      };
+      write(panel + k * width + column, pair_as_bfloats(row(2 * k), row(2 * k + 1)));
+    });
+  }
+}
+#endif
+
 int32_t sum_bytes(const int8_t* x, int64_t size) {
   I32 sum{};
   for_each_vector(size, [&](int64_t i, auto count) ULNA_LAMBDA { sum += load(x + i, count); });
@@ -149,7 +229,14 @@ int32_t sum_bytes(const int8_t* x, int64_t size) {
 
 template <Isa>
 const OperandKernels& OperandKernels::of() {
-  static constexpr OperandKernels kernels{recode_kernel, cpu::pack_panel, cpu::sum_bytes};
+  static constexpr OperandKernels kernels{
+      .recode = recode_kernel,
+      .pack_panel = cpu::pack_panel,
+      .sum_bytes = cpu::sum_bytes,
+#ifdef ULNA_HAS_BFLOAT_DOT
+      .pack_bfloats = cpu::pack_bfloats,
+#endif
+  };
   return kernels;
 }
 

@@ -28,6 +28,8 @@
 //   dot_words(sum, a, b)       adds each lane's two int16 products, and wraps round (not on NEON)
 // and, if it defines the macro ULNA_HAS_BYTE_DOT, the type `DotByte` and:
 //   dot_bytes(sum, a, b)       the same for four bytes: a is `DotByte`, and b is int8
+// and, if it defines the macro ULNA_HAS_BFLOAT_DOT:
+//   round_to_bfloats(a, b)     the lanes of a and then of b, to the nearest with ties to even
 // GEMM's inner loops are built from those in simd_dots.hpp, or for NEON in simd_dots_neon.hpp.
 //
 // These files are compiled with wider flags than the rest. An inline function that they share with

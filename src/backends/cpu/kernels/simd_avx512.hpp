@@ -12,6 +12,7 @@
 #include "backends/cpu/kernels/simd_types.hpp"
 
 #define ULNA_HAS_BYTE_DOT
+#define ULNA_HAS_BFLOAT_DOT
 
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
@@ -82,6 +83,18 @@ using DotByte = uint8_t;
 
 ULNA_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+ULNA_INLINE I16 round_to_bfloats(F32 a, F32 b) {
+  I16 rounded;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded) : "vm"(a), "v"(b));
+  return rounded;
+}
+
+/// Adds each lane's two products of bfloat16s.
+ULNA_INLINE F32 dot_bfloats(F32 sum, I32 a, I32 b) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 }
 

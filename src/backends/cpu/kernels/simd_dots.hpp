@@ -12,6 +12,7 @@
 // and optionally:
 //   arrange(panel, ...)     reorders a packed panel for `add`
 //   add_joined(...)         takes two k-groups more cheaply, where `GemmPanels::joins` allows
+//   masks_padding           `add` also takes a `GemmRows::run_padding`, for the end of a run
 //   most_rows               of a tile
 //   settle(sums)            for sums that start at zero and are not yet one to a lane
 
@@ -23,23 +24,27 @@ namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
 /// Copies a k-group of each row to all lanes, which x86 does as part of the load.
-template <class Element, auto multiply_add>
+template <class Element, auto multiply_add, class SumType = VectorOf<Element>>
 struct BroadcastDot {
-  using Sum = VectorOf<Element>;
+  using Sum = SumType;
   static constexpr int least_k_groups = 1;
   static constexpr int most_k_groups = 1;
 
   template <int KGroups, int Rows, int Vectors>
   ULNA_INLINE static void add(Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows, int64_t offset,
-                              const std::byte* weights) {
-    Sum columns[Vectors];
+                              const std::byte* weights, int64_t padding = 0) {
+    using Operand = VectorOf<Element>;
+    Operand columns[Vectors];
     ULNA_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      columns[v] = read<Sum>(weights + v * vector_bytes);
+      columns[v] = read<Operand>(weights + v * vector_bytes);
     }
     ULNA_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      const Sum element = splat(read<Element>(rows[r] + offset));
+      Operand element = splat(read<Element>(rows[r] + offset));
+      if constexpr (std::is_integral_v<Element>) {
+        element &= static_cast<int32_t>(UINT32_MAX >> 8 * padding);
+      }
       ULNA_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         sums[r][v] = multiply_add(sums[r][v], element, columns[v]);
@@ -54,6 +59,11 @@ using FloatDot = BroadcastDot<float, dot_floats>;
 using WordDot = BroadcastDot<int32_t, dot_words>;
 #ifdef ULNA_HAS_BYTE_DOT
 using ByteDot = BroadcastDot<int32_t, dot_bytes>;
+#endif
+#ifdef ULNA_HAS_BFLOAT_DOT
+struct BfloatDot : BroadcastDot<int32_t, dot_bfloats, F32> {
+  static constexpr bool masks_padding = true;
+};
 #endif
 #ifdef ULNA_ISA_AVX2
 struct SmallByteDot : BroadcastDot<int32_t, dot_small_bytes> {

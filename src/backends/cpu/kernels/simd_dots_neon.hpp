@@ -142,8 +142,10 @@ struct HalfDot : LaneDot<HalfDot, F32> {
 
 /// One instruction multiplies two rows by two columns over two k-groups. So a vector of sums is a
 /// square until the end: rows r and r + 1 hold those of a vector's first and last two columns.
-struct ByteSquareDot {
-  using Sum = I32;
+/// `Self::multiply(sum, row_pair, column_pair)` is that instruction.
+template <class Self, class SumType>
+struct SquareDot {
+  using Sum = SumType;
   static constexpr int least_k_groups = 2;
   static constexpr int most_k_groups = 2;
 
@@ -160,38 +162,54 @@ struct ByteSquareDot {
   }
 
   template <int KGroups, int Rows, int Vectors>
-  ULNA_INLINE static void add(I32 (&sums)[Rows][Vectors], RowPointers<Rows> rows, int64_t offset,
-                              const std::byte* weights) {
+  ULNA_INLINE static void add(Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows, int64_t offset,
+                              const std::byte* weights, int64_t padding = 0) {
+    const auto real_bytes = bits_as<I32>(vdupq_n_u64(UINT64_MAX >> 8 * padding));
     I32 row_pairs[Rows / 2];
     ULNA_UNROLL
     for (int r = 0; r < Rows; r += 2) {
       row_pairs[r / 2] =
           vcombine_s32(read<int32x2_t>(rows[r] + offset), read<int32x2_t>(rows[r + 1] + offset));
+      if (padding != 0) {
+        row_pairs[r / 2] &= real_bytes;
+      }
     }
     ULNA_UNROLL
     for (int i = 0; i < 2 * Vectors; ++i) {
       const I32 column_pair = read<I32>(weights + i * vector_bytes);
       ULNA_UNROLL
       for (int r = 0; r < Rows; r += 2) {
-        asm(ULNA_LATER_ARM "smmla %0.4s, %1.16b, %2.16b"
-            : "+w"(sums[r + i / Vectors][i % Vectors])
-            : "w"(row_pairs[r / 2]), "w"(column_pair));
+        Self::multiply(sums[r + i / Vectors][i % Vectors], row_pairs[r / 2], column_pair);
       }
     }
   }
 
   template <int Rows, int Vectors>
-  ULNA_INLINE static void settle(I32 (&sums)[Rows][Vectors]) {
+  ULNA_INLINE static void settle(Sum (&sums)[Rows][Vectors]) {
     ULNA_UNROLL
     for (int r = 0; r < Rows; r += 2) {
       ULNA_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const I32 left = sums[r][v];
-        const I32 right = sums[r + 1][v];
+        const Sum left = sums[r][v];
+        const Sum right = sums[r + 1][v];
         sums[r][v] = __builtin_shufflevector(left, right, 0, 1, 4, 5);
         sums[r + 1][v] = __builtin_shufflevector(left, right, 2, 3, 6, 7);
       }
     }
+  }
+};
+
+struct ByteSquareDot : SquareDot<ByteSquareDot, I32> {
+  ULNA_INLINE static void multiply(I32& sum, I32 rows, I32 columns) {
+    asm(ULNA_LATER_ARM "smmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(rows), "w"(columns));
+  }
+};
+
+struct BfloatDot : SquareDot<BfloatDot, F32> {
+  static constexpr bool masks_padding = true;
+
+  ULNA_INLINE static void multiply(F32& sum, I32 rows, I32 columns) {
+    asm(ULNA_LATER_ARM "bfmmla %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(rows), "w"(columns));
   }
 };
 

@@ -5,9 +5,10 @@
 #include "backends/cpu/kernels/simd_partial.hpp"
 
 #define ULNA_HAS_BYTE_DOT
+#define ULNA_HAS_BFLOAT_DOT
 
 /// Lets the assembler, but not the compiler, use instructions that are chosen at run time.
-#define ULNA_LATER_ARM ".arch armv8.2-a+dotprod+fp16+i8mm\n\t"
+#define ULNA_LATER_ARM ".arch armv8.2-a+dotprod+fp16+i8mm+bf16\n\t"
 
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
@@ -63,6 +64,14 @@ using DotByte = int8_t;
 ULNA_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
   asm(ULNA_LATER_ARM "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
   return sum;
+}
+
+ULNA_INLINE I16 round_to_bfloats(F32 a, F32 b) {
+  I16 rounded;
+  asm(ULNA_LATER_ARM "bfcvtn %0.4h, %1.4s\n\tbfcvtn2 %0.8h, %2.4s"
+      : "=&w"(rounded)
+      : "w"(a), "w"(b));
+  return rounded;
 }
 
 }  // namespace ULNA_ISA

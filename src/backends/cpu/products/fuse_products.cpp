@@ -91,7 +91,7 @@ class Chain {
 
   void take_input(LayerSpec& spec) {
     const Product& product = spec.product;
-    if (product.geometry.is_pointwise() && !product.is_integer() && !target_.in_halves) {
+    if (product.geometry.is_pointwise() && !product.is_integer()) {
       spec.prologue = Prologue::take(product.input, neighbours_, target_, fused_);
     }
     if (!spec.prologue) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backends/cpu/cost_model.hpp"
 #include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
@@ -27,6 +28,9 @@ GemmInput::GemmInput(const LayerSpec& spec, const GemmWeights& weights, const Ta
       run_bytes() != run_k_groups_ * k_group_bytes && !spec.may_choose_input;
   is_staged_ = geometry_.y.is_padded() || geometry_.x.is_padded() || stored_ != operand_ ||
                reads_past_end || prologue_;
+  if (weights.dot == Dot::bfloats) {
+    run_padding_ = run_k_groups_ * k_group_bytes - run_bytes();
+  }
   if (weights.dot != Dot::floats) {
     recode_ = target.kernels<OperandKernels>().recode(stored_.dtype, operand_.dtype);
   }
@@ -41,13 +45,39 @@ GemmInput::GemmInput(const LayerSpec& spec, const GemmWeights& weights, const Ta
 
 int64_t GemmInput::scratch_bytes(int64_t lines) const {
   const int64_t bytes = checked_multiply(geometry_.y.reach({0, lines}).size(), line_bytes_);
-  return is_staged_ ? round_up(checked_add(bytes, overrun_bytes), int64_t{default_alignment}) : 0;
+  const int64_t all = checked_add(bytes, unrounded_bytes() + overrun_bytes);
+  return is_staged_ ? round_up(all, int64_t{default_alignment}) : 0;
+}
+
+int64_t GemmInput::unrounded_bytes() const {
+  if (!prologue_ || recode_ == nullptr) {
+    return 0;
+  }
+  const int64_t pixel = geometry_.input_channels * float_bytes;
+  return round_up(std::max(pixel, cost::passing_bytes), int64_t{default_alignment});
+}
+
+void GemmInput::run_prologue(const Strip& strip, std::byte* scratch) const {
+  const Range pixels = strip.output.rows;
+  auto* floats = reinterpret_cast<float*>(scratch);
+  if (recode_ == nullptr) {
+    return prologue_->compute(pixels, floats, strip.call);
+  }
+  std::byte* staged = scratch + unrounded_bytes();
+  const int64_t step = unrounded_bytes() / (geometry_.input_channels * float_bytes);
+  for (int64_t first = pixels.begin; first < pixels.end; first += step) {
+    const Range some{first, std::min(pixels.end, first + step)};
+    prologue_->compute(some, floats, strip.call);
+    recode_(floats, staged + (first - pixels.begin) * pixel_bytes_,
+            some.size() * geometry_.input_channels, 0);
+  }
 }
 
 GemmRows GemmInput::rows(const Strip& strip, int32_t zero_shift, std::byte* scratch) const {
   const Range lines = geometry_.y.reach(strip.lines);
   if (prologue_) {
-    prologue_->compute(strip.output.rows, reinterpret_cast<float*>(scratch), strip.call);
+    run_prologue(strip, scratch);
+    scratch += unrounded_bytes();
   } else if (is_staged_) {
     stage(strip.input, lines, zero_shift, scratch);
   }
@@ -58,7 +88,8 @@ GemmRows GemmInput::rows(const Strip& strip, int32_t zero_shift, std::byte* scra
                 .line_stride = geometry_.y.stride * line_bytes_,
                 .run_offsets = run_offsets_.data(),
                 .run_count = runs_.count,
-                .run_k_groups = run_k_groups_};
+                .run_k_groups = run_k_groups_,
+                .run_padding = run_padding_};
   // Rows that lie evenly apart are one endless line, which spares the kernel its turns.
   if (rows.width == 1) {
     rows.pixel_stride = rows.line_stride;

@@ -34,6 +34,10 @@ class GemmInput {
  private:
   Range staged_columns() const { return geometry_.x.reach({0, geometry_.x.output}); }
 
+  /// The floats that the prologue makes at once, if they have to be rounded for the kernel.
+  int64_t unrounded_bytes() const;
+  void run_prologue(const Strip& strip, std::byte* scratch) const;
+
   /// Copies input lines into scratch, padded and in the kernel's format.
   void stage(const ImageLines& input, Range lines, int32_t zero_shift, std::byte* staged) const;
 
@@ -41,6 +45,7 @@ class GemmInput {
   std::optional<Prologue> prologue_;
   WindowRuns runs_;
   int64_t run_k_groups_;
+  int64_t run_padding_ = 0;
   bool takes_bytes_;
   /// The input as the kernel reads it, and as it arrives.
   ElementFormat operand_;

@@ -85,6 +85,8 @@ class GemmLayer final : public StripLayer {
  private:
   const Geometry& geometry() const { return facts_.geometry; }
 
+  int64_t k_granule() const { return kernels_.form(weights_->dot).k_granule; }
+
   /// How deep the kernel goes before its sums are stored (KC). Only floats can be stored and taken
   /// up again, and that pays only where more than one tile of rows reads each panel.
   int64_t part_k_groups(int64_t rows) const {
@@ -94,6 +96,12 @@ class GemmLayer final : public StripLayer {
     const PanelLayout& layout = weights_->layout;
     const int64_t cached =
         cost::panel_part.of(cache_bytes_) / (layout.panel_columns() * k_group_bytes);
+    if (weights_->dot == Dot::bfloats) {
+      // This kernel has no float64 for long sums, so they are always cut.
+      const bool is_cached =
+          rows > kernels_.full_mr && layout.k_groups() <= most_depth_parts * cached;
+      return is_cached ? round_up(cached, k_granule()) : most_float_products;
+    }
     const bool pays = weights_->dot == Dot::floats && rows > kernels_.full_mr;
     return pays && layout.k_groups() <= most_depth_parts * cached ? cached : layout.k_groups();
   }
@@ -227,7 +235,7 @@ class GemmLayer final : public StripLayer {
     }
     const int64_t k_stride = weights_->layout.panel_columns() * k_group_bytes;
     GemmArgs part = whole;
-    for_each_depth_part(whole.rows, most, [&](const GemmRows& rows, int64_t first_k_group) {
+    const auto add_part = [&](const GemmRows& rows, int64_t first_k_group) {
       const int64_t end = first_k_group + rows.k_groups();
       const bool is_last = end == whole.panels.k_groups;
       part.rows = rows;
@@ -239,7 +247,8 @@ class GemmLayer final : public StripLayer {
       part.epilogue.bias = nullptr;
       part.epilogue.residual = reinterpret_cast<const float*>(whole.epilogue.output);
       part.epilogue.residual_stride = whole.epilogue.output_stride / float_bytes;
-    });
+    };
+    for_each_depth_part(whole.rows, most, add_part, k_granule());
   }
 
   const GemmKernels& kernels_;

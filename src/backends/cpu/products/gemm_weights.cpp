@@ -1,5 +1,6 @@
 #include "backends/cpu/products/gemm_weights.hpp"
 
+#include "backends/cpu/bfloat_operands.hpp"
 #include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
 #include "base/arithmetic.hpp"
@@ -49,12 +50,38 @@ std::vector<float> columns_of(const GemmWeights& packed, int lanes) {
   return columns;
 }
 
-GemmWeights pack_real_weights(const Product& product, const Hash& key, const Target& target) {
+void pack_bfloats(const Product& product, const GemmWeights& packed, const Target& target,
+                  std::byte* panels) {
+  const PanelLayout& layout = packed.layout;
+  const WindowRuns runs(product.geometry);
+  const int64_t depth = product.geometry.depth();
+  const ConstantData weights = product.weights.read();
+  for (int64_t group = 0; group < packed.groups; ++group) {
+    BfloatOperands(target.isa)
+        .pack({.data = weights.as<float>() + group * layout.columns() * depth,
+               .depth_stride = product.depth_major ? layout.columns() : 1,
+               .column_stride = product.depth_major ? 1 : depth,
+               .run_elements = runs.elements,
+               .runs = runs.count},
+              layout, panels + group * layout.bytes());
+  }
+}
+
+Dot real_dot(const Geometry& geometry, const Target& target) {
+  if (target.precision == Precision::bf16) {
+    return Dot::bfloats;
+  }
   // An odd run of halves would end in a zero weight, and take in a NaN from the next pixel.
-  const bool in_halves = target.in_halves && WindowRuns(product.geometry).elements % 2 == 0;
-  GemmWeights packed(in_halves ? Dot::halves : Dot::floats, product.geometry, target);
+  const bool is_even = WindowRuns(geometry).elements % 2 == 0;
+  return target.precision == Precision::fp16 && is_even ? Dot::halves : Dot::floats;
+}
+
+GemmWeights pack_real_weights(const Product& product, const Hash& key, const Target& target) {
+  GemmWeights packed(real_dot(product.geometry, target), product.geometry, target);
   packed.panels = target.packed(key, packed.panels_bytes(), [&](std::byte* panels) {
-    if (in_halves) {
+    if (packed.dot == Dot::bfloats) {
+      pack_bfloats(product, packed, target, panels);
+    } else if (packed.dot == Dot::halves) {
       pack_halves(product, packed, target, panels);
     } else {
       pack_floats(product, packed, panels);
@@ -71,7 +98,7 @@ GemmWeights pack_real_weights(const Product& product, const Hash& key, const Tar
 
 Hash gemm_key(const Product& product, const Target& target) {
   Hash key = product.key().add("gemm");
-  if (product.is_integer() || target.in_halves) {
+  if (product.is_integer() || target.precision != Precision::fp32) {
     key.add(WindowRuns(product.geometry).count);
   }
   return key;
@@ -156,6 +183,9 @@ bool has_saved_gemm_weights(const Product& product, const Target& target) {
 ElementFormat operand_format(Dot dot, const ElementFormat& natural, const GemmKernels& kernels) {
   if (dot == Dot::words) {
     return {DataType::int16};
+  }
+  if (dot == Dot::bfloats) {
+    return {DataType::bfloat16};
   }
   if (!takes_bytes(dot)) {
     return {dot == Dot::halves ? DataType::float16 : DataType::float32};

@@ -251,14 +251,20 @@ class WinogradLayer final : public StripLayer {
 
 /// The cycles of one image, where a tile of 1 stands for plain GEMM. Weights are taken to come from
 /// memory, which prefetching overlaps with the arithmetic only in part.
-double estimate_cycles(const Geometry& shape, int64_t tile, int lanes) {
+///
+/// The transforms would magnify the rounding of bfloat16s, so only plain GEMM gains from those.
+double estimate_cycles(const Geometry& shape, int64_t tile, const Target& target) {
+  const int lanes = target.kernels<GemmKernels>().lanes;
+  const bool in_bfloats = tile == 1 && target.precision == Precision::bf16;
   const auto points = static_cast<double>(tile == 1 ? 9 : points_of(tile));
   const auto tiles = static_cast<double>(tiles_of(shape, tile));
   const auto depth = static_cast<double>(shape.input_channels);
   const auto vectors = static_cast<double>(ceil_div(shape.output_channels, lanes));
-  const double arithmetic = tiles * points * depth * vectors / cost::multiply_adds_per_cycle;
+  const double rate = cost::multiply_adds_per_cycle * (in_bfloats ? cost::bfloat_speedup : 1);
+  const double weight_bytes = in_bfloats ? 2 : float_bytes;
+  const double arithmetic = tiles * points * depth * vectors / rate;
   const double fetching =
-      points * depth * vectors * lanes * float_bytes / cost::memory_bytes_per_cycle;
+      points * depth * vectors * lanes * weight_bytes / cost::memory_bytes_per_cycle;
   const int64_t channels = tile == 1 ? 0 : shape.input_channels + shape.output_channels;
   return std::max(arithmetic, fetching) + std::min(arithmetic, fetching) * cost::unhidden_part +
          transform_cycles(shape, tile, channels, lanes);
@@ -275,14 +281,13 @@ LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target) {
       shape.input_channels > most_winograd_channels) {
     return nullptr;
   }
-  const int lanes = target.kernels<GemmKernels>().lanes;
   int64_t best_tile = 1;
-  double best_cycles = estimate_cycles(shape, 1, lanes);
-  if (const std::optional<double> thin = thin_cycles(shape, lanes)) {
+  double best_cycles = estimate_cycles(shape, 1, target);
+  if (const std::optional<double> thin = thin_cycles(shape, target)) {
     best_cycles = *thin * static_cast<double>(shape.output_pixels());
   }
   for (const int64_t tile : {2, 4}) {
-    if (const double cycles = estimate_cycles(shape, tile, lanes);
+    if (const double cycles = estimate_cycles(shape, tile, target);
         cycles < cost::clear_win * best_cycles) {
       best_tile = tile;
       best_cycles = cycles;
