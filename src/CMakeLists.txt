@@ -22,7 +22,7 @@ ulna_require_header(ulna_objects xxhash.h libxxhash-dev)
 # The library is held to 5 MB. These folders run once for a model or a plan, or wait for a driver.
 ulna_optimise_for_size(ulna_objects backends/opencl backends/opencl/layers backends/plugin formats
                        formats/builder formats/tflite formats/tflite/operators
-                       formats/ulna runtime/feedback)
+                       formats/ulna platform runtime/feedback)
 target_compile_options(ulna_objects PRIVATE -ffunction-sections
                        $<$<CXX_COMPILER_ID:GNU>:-falign-functions=1 -falign-jumps=1>)
 set(objects $<TARGET_OBJECTS:ulna_objects>)

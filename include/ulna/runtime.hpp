@@ -56,7 +56,7 @@ struct LayerOutput {
 struct SessionOptions {
   /// In order of preference.
   std::vector<std::string> backends{"cpu"};
-  /// Zero for as many as the process may use.
+  /// Zero for as many as the process may use, less any cores that are too slow to help.
   int threads = 0;
   Precision precision = Precision::fp32;
   /// Whether `cpu`, then `reference`, take the layers that `backends` leave.

@@ -9,6 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/signal.hpp"
+#include "base/task_shares.hpp"
+#include "platform/cores.hpp"
 #include "platform/threads.hpp"
 
 namespace ulna {
@@ -91,15 +93,39 @@ class alignas(default_alignment) Share {
   std::optional<ThreadPool::Task> task_;
 };
 
+/// The cluster of each thread. Nothing unless there is a core for each.
+std::vector<const Cluster*> homes_of(size_t threads, std::span<const Cluster> clusters) {
+  std::vector<const Cluster*> homes;
+  for (const Cluster& cluster : clusters) {
+    for (size_t core = 0; core < cluster.cores.size() && homes.size() < threads; ++core) {
+      homes.push_back(&cluster);
+    }
+  }
+  return homes.size() == threads ? homes : std::vector<const Cluster*>();
+}
+
 }  // namespace
 
 class ThreadPool::Workers {
  public:
-  explicit Workers(int size) : shares_(size) {
+  Workers(int size, std::span<const Cluster> clusters) : shares_(size) {
+    const std::vector<const Cluster*> homes = homes_of(size, clusters);
+    if (!homes.empty() && homes.front() != homes.back()) {
+      for (const Cluster* home : homes) {
+        speeds_.push_back(home->speed);
+      }
+      counts_.resize(size);
+    }
     threads_.reserve(size);
     try {
       for (int thread = 1; thread < size; ++thread) {
-        threads_.emplace_back([this, thread] { serve(thread); });
+        threads_.emplace_back(
+            [this, thread, cores = homes.empty() ? std::vector<int>() : homes[thread]->cores] {
+              if (!cores.empty()) {
+                confine_to(cores);
+              }
+              serve(thread);
+            });
       }
     } catch (const std::exception& error) {
       stop();
@@ -120,10 +146,7 @@ class ThreadPool::Workers {
       callers_core_.store(core, std::memory_order_relaxed);
     }
     const uint32_t all_done = finished_.value() + task_count;
-    const uint64_t size = shares_.size();
-    for (uint64_t thread = 0; thread < size; ++thread) {
-      shares_[thread].assign(task, task_count * thread / size, task_count * (thread + 1) / size);
-    }
+    assign(task_count, task);
     jobs_.add(1);
     work(0);
     for (uint32_t done = finished_.value(); done != all_done; done = finished_.value()) {
@@ -141,6 +164,20 @@ class ThreadPool::Workers {
   }
 
  private:
+  void assign(uint32_t task_count, const Task& task) {
+    const uint64_t size = shares_.size();
+    if (speeds_.empty()) {
+      for (uint64_t thread = 0; thread < size; ++thread) {
+        shares_[thread].assign(task, task_count * thread / size, task_count * (thread + 1) / size);
+      }
+      return;
+    }
+    share_by_speed(task_count, speeds_, counts_);
+    for (uint32_t thread = 0, begin = 0; thread < size; begin += counts_[thread++]) {
+      shares_[thread].assign(task, begin, begin + counts_[thread]);
+    }
+  }
+
   void stop() {
     stop_.add(1);
     jobs_.add(1);
@@ -168,8 +205,13 @@ class ThreadPool::Workers {
 
   void work(int thread) noexcept {
     for (size_t distance = 0; distance < shares_.size(); ++distance) {
+      const size_t owner = (thread + distance) % shares_.size();
+      // A slow thread would still be at that task when its owner had done all the others.
+      if (!speeds_.empty() && speeds_[thread] < speeds_[owner]) {
+        continue;
+      }
       uint32_t done = 0;
-      Share& share = shares_[(thread + distance) % shares_.size()];
+      Share& share = shares_[owner];
       for (int64_t task = 0; (task = share.claim(distance == 0)) >= 0; ++done) {
         try {
           share.run(task, thread);
@@ -189,6 +231,8 @@ class ThreadPool::Workers {
   Signal finished_;
   Signal stop_;
   std::vector<Share> shares_;
+  /// By thread. Empty if all are alike.
+  std::vector<double> speeds_;
   std::vector<std::thread> threads_;
   const int process_ = process_id();
   std::atomic<int> callers_core_ = -1;
@@ -197,10 +241,14 @@ class ThreadPool::Workers {
   std::atomic<bool> has_failed_ = false;
   /// What the job's first failed task threw.
   std::exception_ptr failure_;
+  /// Where speeds differ: the tasks of each thread in this job.
+  std::vector<uint32_t> counts_;
 };
 
-ThreadPool::ThreadPool(int size)
-    : size_(size), workers_(size > 1 ? std::make_unique<Workers>(size) : nullptr) {}
+ThreadPool::ThreadPool(int size) : ThreadPool(size, {}) {}
+
+ThreadPool::ThreadPool(int size, std::span<const Cluster> clusters)
+    : size_(size), workers_(size > 1 ? std::make_unique<Workers>(size, clusters) : nullptr) {}
 
 ThreadPool::~ThreadPool() {
   if (workers_ && !workers_->started_in_this_process()) {

@@ -2,10 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "base/function_ref.hpp"
 
 namespace ulna {
+
+struct Cluster;
 
 /// Runs the tasks of one job at a time on the calling thread and some workers.
 ///
@@ -21,6 +24,10 @@ class ThreadPool {
 
   /// The size counts the calling thread. Throws an Error of the kind `limit` unless all start.
   explicit ThreadPool(int size);
+  /// For cores that differ in speed. The threads take the fastest first, and the caller counts as
+  /// the first of them. Each worker stays in its cluster, has a share that suits its speed, and
+  /// takes no task from a faster thread. With more threads than cores, all count as alike.
+  ThreadPool(int size, std::span<const Cluster> clusters);
   ~ThreadPool();
 
   int size() const { return size_; }

@@ -4,6 +4,7 @@
 
 #include "backends/plugin/plugin_backend.hpp"
 #include "base/error.hpp"
+#include "platform/cores.hpp"
 #include "platform/host.hpp"
 #include "runtime/run_queue.hpp"
 
@@ -166,11 +167,12 @@ std::shared_ptr<ThreadPool> Devices::thread_pool(int threads) {
     fail(ErrorKind::invalid_option, "threads is {}; it must be from 1 to {}, or 0 for the default",
          threads, most_threads);
   }
-  const int size = threads == 0 ? usable_threads() : threads;
+  const std::vector<Cluster> clusters = threads == 1 ? std::vector<Cluster>() : usable_clusters();
+  const int size = threads == 0 ? worthwhile_threads(clusters, usable_threads()) : threads;
   const std::lock_guard lock(mutex_);
   std::shared_ptr<ThreadPool> pool = pools_[size].lock();
   if (!pool) {
-    pool = std::make_shared<ThreadPool>(size);
+    pool = std::make_shared<ThreadPool>(size, clusters);
     pools_[size] = pool;
   }
   return pool;
