@@ -12,11 +12,12 @@ namespace {
 /// something else reads too has to be copied.
 class Join final : public Workload {
  public:
-  Join(const Node& concat, const Neighbours& neighbours, std::vector<Fused>& earlier, Fused& fused)
+  Join(const Node& concat, DataType held_as, const Neighbours& neighbours,
+       std::vector<Fused>& earlier, Fused& fused)
       : axis_(concat.op.as<op::Concat>()->axis),
-        element_bytes_(static_cast<int64_t>(size_of(concat.output().dtype()))),
+        element_bytes_(static_cast<int64_t>(size_of(held_as))),
         pixel_bytes_(concat.output().dim(-1) * element_bytes_),
-        copies_(concat.output()) {
+        copies_(concat.output().shape(), held_as) {
     add_parts(concat, 0, neighbours, earlier, fused);
   }
 
@@ -94,9 +95,10 @@ class Join final : public Workload {
 
 }  // namespace
 
-Fused fuse_concat(const Node& concat, const Neighbours& neighbours, std::vector<Fused>& earlier) {
+Fused fuse_concat(const Node& concat, DataType held_as, const Neighbours& neighbours,
+                  std::vector<Fused>& earlier) {
   Fused fused{.nodes = {}, .output = concat.output()};
-  fused.workload = std::make_shared<Join>(concat, neighbours, earlier, fused);
+  fused.workload = std::make_shared<Join>(concat, held_as, neighbours, earlier, fused);
   return fused;
 }
 

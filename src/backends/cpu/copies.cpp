@@ -4,9 +4,8 @@
 
 namespace ulna::cpu {
 
-Copies::Copies(Value output)
-    : element_size_(static_cast<int64_t>(size_of(output.dtype()))),
-      strides_(strides_of(output.shape())) {}
+Copies::Copies(const Shape& output, DataType dtype)
+    : element_size_(static_cast<int64_t>(size_of(dtype))), strides_(strides_of(output)) {}
 
 void Copies::add(size_t slot, int64_t source_offset, const Dims& source_strides, const Shape& shape,
                  int64_t target_offset) {

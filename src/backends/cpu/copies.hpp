@@ -14,7 +14,8 @@ constexpr double copy_cycles_per_byte = 0.1;
 /// Writes blocks of the output that do not overlap, each copied from an operand.
 class Copies final : public Workload {
  public:
-  explicit Copies(Value output);
+  Copies(const Shape& output, DataType dtype);
+  explicit Copies(Value output) : Copies(output.shape(), output.dtype()) {}
 
   /// Offsets count elements. An absent operand reads as one zero.
   void add(size_t slot, int64_t source_offset, const Dims& source_strides, const Shape& shape,

@@ -27,6 +27,8 @@ constexpr double clear_win = 0.85;
 constexpr double multiply_adds_per_cycle = 2;
 /// 16-bit words take a multiply and an add, which not all pipes can run side by side.
 constexpr double word_slowdown = 1.4;
+/// Products of halves over those of floats.
+constexpr double half_speedup = 2;
 /// Products of bfloat16s over those of floats: two to a lane on x86, and four in Arm's matrix
 /// instruction, which fewer pipes may have.
 #ifdef __aarch64__

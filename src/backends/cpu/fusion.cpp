@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/cpu/halves/half_form.hpp"
 #include "backends/cpu/products/product.hpp"
 #include "base/hash_table.hpp"
 #include "base/meter.hpp"
@@ -57,13 +58,22 @@ SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target) {
       }
     }
   }
+  const bool has_halves = builds_halves && target.precision == Precision::fp16;
+  const std::vector<bool> in_halves =
+      has_halves ? hold_in_halves(subgraph, neighbours, parts, target) : std::vector<bool>();
   // Backwards, so that a Concat comes before those inside it.
   for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
     if ((*node)->op.as<op::Concat>() != nullptr && neighbours.is_free(*node)) {
-      Fused fused = fuse_concat(**node, neighbours, parts);
+      const Value result = (*node)->output();
+      const bool is_half = has_halves && in_halves[result.id()];
+      Fused fused =
+          fuse_concat(**node, is_half ? DataType::float16 : result.dtype(), neighbours, parts);
       neighbours.take(fused.nodes);
       parts.push_back(std::move(fused));
     }
+  }
+  if (has_halves) {
+    move_halves(subgraph, in_halves, neighbours, parts, target);
   }
 
   SubgraphAnswer answer;

@@ -8,6 +8,8 @@
 
 namespace ulna::cpu {
 
+class HalfForm;
+
 /// Nodes that one workload stands for.
 struct Fused {
   std::vector<const Node*> nodes;
@@ -16,6 +18,8 @@ struct Fused {
   WorkloadPtr workload{};
   /// Those after the first, of an op that has several.
   Values more_outputs{};
+  /// In fp16, for one that can take tensors that are held as halves.
+  std::shared_ptr<const HalfForm> half_form{};
 };
 
 /// Appends an input of a compiled node, and returns its slot.
@@ -53,7 +57,9 @@ std::optional<Fused> fuse_recurrent(const Node& node, const Neighbours& neighbou
                                     const Target& target);
 
 /// A Concat, with the copies that make its parts, and any of the earlier fusions that do.
-Fused fuse_concat(const Node& concat, const Neighbours& neighbours, std::vector<Fused>& earlier);
+/// `held_as` is the type in memory of all its parts and its result.
+Fused fuse_concat(const Node& concat, DataType held_as, const Neighbours& neighbours,
+                  std::vector<Fused>& earlier);
 
 /// Substitutes all that can be fused, and leaves the rest untouched.
 SubgraphAnswer fuse(const Subgraph& subgraph, const Target& target);

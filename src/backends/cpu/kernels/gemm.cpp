@@ -186,7 +186,11 @@ template <class Dot, int MR, int Vectors>
       take_starts(sums, args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
       add_depth<Dot>(sums, rows, args.rows, cursor);
     }
-    finish_sums(sums, args.epilogue, place);
+    if constexpr (requires { Dot::finish(sums, args.epilogue, place); }) {
+      Dot::finish(sums, args.epilogue, place);
+    } else {
+      finish_sums(sums, args.epilogue, place);
+    }
     cursor.place.row += MR;
   }
 }

@@ -1,6 +1,6 @@
 #include "backends/cpu/kernels/operands.hpp"
 
-#include "backends/cpu/kernels/simd.hpp"
+#include "backends/cpu/kernels/simd_halves.hpp"
 
 namespace ulna::cpu {
 namespace {
@@ -50,10 +50,28 @@ OperandKernels::Recode recode_from(DataType to) {
 
 #ifdef ULNA_ISA_NEON
 void round_to_halves(const void* source, void* target, int64_t size, int32_t) {
-  for_each_vector(size, [&](int64_t i, auto count) ULNA_LAMBDA {
-    const float16x4_t halves = vcvt_f16_f32(load(static_cast<const float*>(source) + i, count));
-    const auto twice = bits_as<I32>(vcombine_f16(halves, halves));
-    store_bytes(static_cast<int16_t*>(target) + i, twice, 2 * count);
+  const auto* x = static_cast<const float*>(source);
+  auto* y = static_cast<uint16_t*>(target);
+  int64_t done = 0;
+  for (; done + half_lanes <= size; done += half_lanes) {
+    store_halves(y + done, to_halves(load(x + done), load(x + done + lanes)));
+  }
+  for_each_vector(size - done, [&](int64_t i, auto count) ULNA_LAMBDA {
+    store_as_halves(y + done + i, load(x + done + i, count), count);
+  });
+}
+
+void recode_from_halves(const void* source, void* target, int64_t size, int32_t) {
+  const auto* x = static_cast<const uint16_t*>(source);
+  auto* y = static_cast<float*>(target);
+  int64_t done = 0;
+  for (; done + half_lanes <= size; done += half_lanes) {
+    const F16 halves = load_halves(x + done);
+    store(y + done, first_floats(halves));
+    store(y + done + lanes, second_floats(halves));
+  }
+  for_each_vector(size - done, [&](int64_t i, auto count) ULNA_LAMBDA {
+    store(y + done + i, load_reals(x + done + i, count), count);
   });
 }
 #endif
@@ -91,6 +109,9 @@ OperandKernels::Recode recode_kernel(DataType from, DataType to) {
 #ifdef ULNA_ISA_NEON
   if (to == DataType::float16) {
     return round_to_halves;
+  }
+  if (from == DataType::float16) {
+    return recode_from_halves;
   }
 #endif
   if (from == DataType::int16) {

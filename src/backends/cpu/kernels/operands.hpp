@@ -14,7 +14,8 @@ struct OperandKernels {
   using Recode = void (*)(const void* x, void* y, int64_t size, int32_t offset);
 
   /// From int8, uint8 or int16 to one of those or to float32. Where there is arithmetic in them,
-  /// also from float32 to float16 or bfloat16, with no offset. The last may be done in place.
+  /// also from float32 to float16 and back, and to bfloat16, with no offset. The last may be done
+  /// in place.
   Recode (*recode)(DataType from, DataType to);
 
   /// Packs one panel, with zeros up to a whole vector of columns. A column has its k-group k at

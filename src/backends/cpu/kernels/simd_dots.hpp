@@ -15,6 +15,7 @@
 //   masks_padding           `add` also takes a `GemmRows::run_padding`, for the end of a run
 //   most_rows               of a tile
 //   settle(sums)            for sums that start at zero and are not yet one to a lane
+//   finish(sums, ...)       stores a tile, in more forms than the usual ones
 
 #ifdef ULNA_ISA_NEON
 #include "backends/cpu/kernels/simd_dots_neon.hpp"

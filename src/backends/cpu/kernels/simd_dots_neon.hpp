@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/cpu/kernels/gemm.hpp"
-#include "backends/cpu/kernels/simd.hpp"
+#include "backends/cpu/kernels/simd_halves.hpp"
 
 // NEON multiplies by one lane of a register for free, while a broadcast would take a slot in the
 // same pipes. So a load brings in four k-groups of a row. The multiplies are in assembly: g++
@@ -128,6 +128,12 @@ struct HalfDot : LaneDot<HalfDot, F32> {
     }
   }
 
+  template <int Rows, int Vectors>
+  ULNA_INLINE static void finish(const F32 (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
+                                 const TilePlace& place) {
+    finish_in_halves(sums, epilogue, place);
+  }
+
  private:
   template <int Lane>
   ULNA_INLINE static void multiply_add(F32& sum, I32 columns, I32 row) {
@@ -136,8 +142,8 @@ struct HalfDot : LaneDot<HalfDot, F32> {
         : "w"(columns), "x"(row), "i"(Lane));
   }
 
-  ULNA_INLINE static F32 low(F32 x) { return vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_f32(x))); }
-  ULNA_INLINE static F32 high(F32 x) { return vcvt_high_f32_f16(vreinterpretq_f16_f32(x)); }
+  ULNA_INLINE static F32 low(F32 x) { return first_floats(bits_as<F16>(x)); }
+  ULNA_INLINE static F32 high(F32 x) { return second_floats(bits_as<F16>(x)); }
 };
 
 /// One instruction multiplies two rows by two columns over two k-groups. So a vector of sums is a

@@ -17,6 +17,8 @@ enum class OutputForm {
   int8,
   uint8,
   int16,
+  /// As `real`, but as float16. Only kernels with half arithmetic make it.
+  halves,
 };
 
 /// Where a block of results goes, and how. Every pointer is at the block's first row and column.
@@ -36,6 +38,8 @@ struct TileEpilogue {
   float low = -__builtin_inff();
   float high = __builtin_inff();
   int32_t zero_point = 0;
+  /// Whether the residual is really float16. Only a GEMM with half arithmetic takes that.
+  bool residual_in_halves = false;
 };
 
 }  // namespace ulna::cpu

@@ -167,8 +167,10 @@ void Epilogue::prepare(TileEpilogue& tile, const ResultBlock& block, const Invoc
   tile.low = low_;
   tile.high = high_;
   if (residual_slot_ >= 0) {
-    tile.residual =
-        call.input<float>(residual_slot_) + block.rows.begin * columns_ + block.columns.begin;
+    const int64_t first = block.rows.begin * columns_ + block.columns.begin;
+    const int64_t offset = first * (residual_in_halves_ ? 2 : int64_t{sizeof(float)});
+    tile.residual = reinterpret_cast<const float*>(call.input(residual_slot_) + offset);
+    tile.residual_in_halves = residual_in_halves_;
     tile.residual_stride = columns_;
   }
 }

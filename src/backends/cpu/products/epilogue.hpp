@@ -36,6 +36,7 @@ class Epilogue {
   bool has_block_ops() const { return !block_ops_.empty(); }
   /// Negative if there is no residual.
   int residual_slot() const { return residual_slot_; }
+  void read_residual_as_halves() { residual_in_halves_ = true; }
 
   /// Sets the residual and the clamp of a float32 block.
   void prepare(TileEpilogue& tile, const ResultBlock& block, const Invocation& call) const;
@@ -57,6 +58,7 @@ class Epilogue {
   /// Whether the next node could still happen in registers.
   bool in_registers_ = dtype_ == DataType::float32;
   int residual_slot_ = -1;
+  bool residual_in_halves_ = false;
   float low_ = TileEpilogue().low;
   float high_ = TileEpilogue().high;
   std::vector<BlockOp> block_ops_;

@@ -1,5 +1,6 @@
 #include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/fusion.hpp"
+#include "backends/cpu/halves/half_layers.hpp"
 #include "backends/cpu/products/pipeline.hpp"
 #include "ops/pool.hpp"
 
@@ -67,7 +68,7 @@ class Chain {
     for (size_t i = specs_.size(); i-- > 0;) {
       LayerSpec& spec = specs_[i];
       spec.may_choose_input = i > 0 && writes_any_format(specs_[i - 1], spec);
-      LayerPtr layer = make_layer(spec, i == 0);
+      LayerPtr layer = make_product_layer(spec, i == 0, is_alone(), target_);
       if (!layer) {
         return std::nullopt;
       }
@@ -77,6 +78,9 @@ class Chain {
       } else if (added.facts().input != spec.natural_input()) {
         layers.insert(layers.begin(), make_recoding_layer(spec.natural_input(), added, target_));
       }
+    }
+    if (builds_halves && target_.precision == Precision::fp16) {
+      fused_.half_form = half_chain(specs_, pool_, layers, target_);
     }
     if (pool_) {
       layers.push_back(make_max_pool_layer(*pool_, target_));
@@ -113,20 +117,6 @@ class Chain {
     const op::Requantize& output = writer.product.output;
     return writer.product.multipliers && !writer.epilogue.has_block_ops() &&
            reader.natural_input() == ElementFormat{output.dtype, output.zero_point};
-  }
-
-  LayerPtr make_layer(const LayerSpec& spec, bool is_first) const {
-    const Geometry& geometry = spec.product.geometry;
-    const bool alone = is_alone();
-    LayerPtr layer = make_depthwise_layer(spec, target_);
-    if (!layer && alone) {
-      layer = make_winograd_layer(spec, target_);
-    }
-    // GEMM cannot read a window from a ring.
-    if (!layer && (alone || (is_first && geometry.groups == 1) || geometry.is_pointwise())) {
-      layer = make_gemm_layer(spec, target_);
-    }
-    return layer;
   }
 
   const Neighbours& neighbours_;

@@ -31,7 +31,7 @@ GemmInput::GemmInput(const LayerSpec& spec, const GemmWeights& weights, const Ta
   if (weights.dot == Dot::bfloats) {
     run_padding_ = run_k_groups_ * k_group_bytes - run_bytes();
   }
-  if (weights.dot != Dot::floats) {
+  if (weights.dot != Dot::floats && !spec.reads_halves) {
     recode_ = target.kernels<OperandKernels>().recode(stored_.dtype, operand_.dtype);
   }
   line_bytes_ =

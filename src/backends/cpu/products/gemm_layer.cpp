@@ -16,6 +16,7 @@
 #include <numeric>
 
 #include "backends/cpu/cost_model.hpp"
+#include "backends/cpu/halves/half_layers.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/kernels/thin_gemm.hpp"
 #include "backends/cpu/products/gemm_input.hpp"
@@ -25,13 +26,11 @@
 namespace ulna::cpu {
 namespace {
 
-/// A half has 11 bits, so its sums move to float32 after this many terms.
-constexpr int64_t most_half_terms = 128;
-
 /// The parts of a depth are added up in float32 too, so they must be few enough to lose nothing.
 constexpr int64_t most_depth_parts = most_float_terms / 4;
 
 /// A strip's scratch holds, in turn: a widened panel, the staged input, the bias and the row terms.
+/// A layer that rounds its results to halves has a block of floats in place of the last two.
 class GemmLayer final : public StripLayer {
  public:
   GemmLayer(const LayerSpec& spec, std::shared_ptr<const GemmWeights> weights, const Target& target)
@@ -47,12 +46,21 @@ class GemmLayer final : public StripLayer {
     if (weights_->narrowing_offset) {
       widen_ = target.kernels<OperandKernels>().recode(DataType::int8, DataType::int16);
     }
+    facts_.multiplies_halves = weights_->dot == Dot::halves;
+    if (builds_halves && spec.writes_halves) {
+      facts_.output = {DataType::float16};
+      // The parts of a depth are added up in floats, and so are block ops done.
+      if (!facts_.multiplies_halves || weights_->layout.k_groups() > most_half_terms ||
+          spec.epilogue.has_block_ops()) {
+        narrow_ = target.kernels<OperandKernels>().recode(DataType::float32, DataType::float16);
+      }
+    }
     describe_work();
   }
 
   int64_t scratch_bytes(int64_t lines) const override {
     const int64_t row_terms = weights_->row_sum_factor != 0 ? lines * geometry().x.output : 0;
-    return widening_bytes() + input_.scratch_bytes(lines) +
+    return widening_bytes() + input_.scratch_bytes(lines) + narrowing_bytes(lines) +
            (std::ssize(weights_->column_sums) + row_terms) * int64_t{sizeof(int32_t)};
   }
 
@@ -144,6 +152,17 @@ class GemmLayer final : public StripLayer {
     return widen_ != nullptr ? round_up(panel_bytes, int64_t{default_alignment}) : 0;
   }
 
+  /// Whether results go to scratch as floats, and from there to the output as halves.
+  bool narrows() const { return builds_halves && narrow_ != nullptr; }
+
+  /// For the widest block of any strip of up to this many lines.
+  int64_t narrowing_bytes(int64_t lines) const {
+    const int64_t column_bytes = narrows() ? lines * geometry().x.output * float_bytes : 0;
+    return std::clamp(cost::result_block.of(cache_bytes_),
+                      column_bytes * weights_->layout.panel_columns(),
+                      column_bytes * weights_->layout.padded_columns());
+  }
+
   /// The bias, with a zero point that is known only now folded in.
   const int32_t* bias_for(int32_t zero_shift, int32_t* spare) const {
     const std::vector<int32_t>& sums = weights_->column_sums;
@@ -166,10 +185,18 @@ class GemmLayer final : public StripLayer {
     ResultBlock block = strip.output;
     block.data += (channels.begin - block.columns.begin) * facts_.output.element_bytes();
     block.columns = channels;
+    const ResultBlock stored = block;
+    if (narrows()) {
+      block.data = strip.scratch + input_.scratch_bytes(strip.lines.size());
+      block.stride = channels.size() * float_bytes;
+    }
 
     const int64_t first = channels.begin - group * layout.columns();
     const int64_t padded_first = group * layout.padded_columns() + first;
     args.epilogue = output_.tile_epilogue(block, strip.call);
+    if (builds_halves && facts_.output.dtype == DataType::float16 && !narrows()) {
+      args.epilogue.form = OutputForm::halves;
+    }
     args.epilogue.bias = bias + padded_first;
     if (!weights_->multipliers.empty()) {
       args.epilogue.multipliers = &weights_->multipliers[padded_first];
@@ -187,6 +214,9 @@ class GemmLayer final : public StripLayer {
       multiply_in_parts(args);
     }
     output_.epilogue().apply(block, strip.call);
+    if (narrows()) {
+      narrow_block(block, stored, narrow_);
+    }
   }
 
   /// What a lone row's sums lack, if the offset is not put back on each weight.
@@ -246,6 +276,7 @@ class GemmLayer final : public StripLayer {
       gemm(part);
       part.epilogue.bias = nullptr;
       part.epilogue.residual = reinterpret_cast<const float*>(whole.epilogue.output);
+      part.epilogue.residual_in_halves = false;
       part.epilogue.residual_stride = whole.epilogue.output_stride / float_bytes;
     };
     for_each_depth_part(whole.rows, most, add_part, k_granule());
@@ -259,6 +290,7 @@ class GemmLayer final : public StripLayer {
   int zero_slot_;
   int64_t cache_bytes_;
   OperandKernels::Recode widen_ = nullptr;
+  OperandKernels::Recode narrow_ = nullptr;
 };
 
 }  // namespace

@@ -87,9 +87,8 @@ GemmWeights pack_real_weights(const Product& product, const Hash& key, const Tar
       pack_floats(product, packed, panels);
     }
   });
-  if (const int lanes = target.kernels<GemmKernels>().lanes;
-      packed.dot == Dot::floats && thin_cycles(product.geometry, lanes)) {
-    packed.thin_columns = columns_of(packed, lanes);
+  if (thin_cycles(product.geometry, target)) {
+    packed.thin_columns = columns_of(packed, target.kernels<GemmKernels>().lanes);
   }
   const ConstantData bias = product.bias ? product.bias.read() : ConstantData();
   packed.bias = packed.by_padded_column(bias.as<int32_t>());
@@ -114,8 +113,9 @@ WindowRuns::WindowRuns(const Geometry& geometry) {
   elements = taps_per_run * geometry.input_channels / geometry.groups;
 }
 
-std::optional<double> thin_cycles(const Geometry& geometry, int lanes) {
-  if (geometry.groups != 1 || geometry.output_channels >= lanes ||
+std::optional<double> thin_cycles(const Geometry& geometry, const Target& target) {
+  const int lanes = target.kernels<GemmKernels>().lanes;
+  if (target.precision != Precision::fp32 || geometry.groups != 1 || geometry.output_channels >= lanes ||
       geometry.depth() > most_float_products) {
     return std::nullopt;
   }

@@ -21,7 +21,7 @@ struct WindowRuns {
 };
 
 /// What an output pixel costs in `ThinGemmKernels`, if that is clearly less than in a plain GEMM.
-std::optional<double> thin_cycles(const Geometry& geometry, int lanes);
+std::optional<double> thin_cycles(const Geometry& geometry, const Target& target);
 
 /// A product's weights, packed for GEMM. The arrays by column have `layout.padded_columns()`
 /// entries for each group.

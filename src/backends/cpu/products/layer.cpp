@@ -51,7 +51,7 @@ class RecodingLayer final : public StripLayer {
 ElementFormat LayerSpec::natural_input() const {
   const bool zero_known = product.is_integer() && product.input_zero.constant();
   const int64_t zero = zero_known ? product.input_zero.constant().integers()[0] : 0;
-  return {product.input.dtype(), static_cast<int32_t>(zero)};
+  return {reads_halves ? DataType::float16 : product.input.dtype(), static_cast<int32_t>(zero)};
 }
 
 LayerOutput::LayerOutput(const LayerSpec& spec)
@@ -77,6 +77,20 @@ TileEpilogue LayerOutput::tile_epilogue(const ResultBlock& block, const Invocati
     epilogue_.prepare(placed, block, call);
   }
   return placed;
+}
+
+LayerPtr make_product_layer(const LayerSpec& spec, bool is_first, bool is_alone,
+                            const Target& target) {
+  const Geometry& geometry = spec.product.geometry;
+  LayerPtr layer = make_depthwise_layer(spec, target);
+  if (!layer && is_alone) {
+    layer = make_winograd_layer(spec, target);
+  }
+  // GEMM cannot read a window from a ring.
+  if (!layer && (is_alone || (is_first && geometry.groups == 1) || geometry.is_pointwise())) {
+    layer = make_gemm_layer(spec, target);
+  }
+  return layer;
 }
 
 LayerPtr make_recoding_layer(const ElementFormat& from, const StripLayer& reader,

@@ -56,6 +56,9 @@ struct LayerSpec {
   bool may_choose_input = false;
   /// Set where the next layer has chosen.
   std::optional<ElementFormat> output{};
+  /// For floats in fp16. A layer's facts say whether it does write halves.
+  bool reads_halves = false;
+  bool writes_halves = false;
 
   ElementFormat natural_input() const;
 };
@@ -79,6 +82,8 @@ class StripLayer {
     /// A rough cost of one image, and of preparing its input, which each range of channels repeats.
     double cycles = 0;
     double input_cycles = 0;
+    /// Whether it is a GEMM that can have its input and its residual as halves.
+    bool multiplies_halves = false;
   };
 
   virtual ~StripLayer() = default;
@@ -117,6 +122,10 @@ class LayerOutput {
 LayerPtr make_gemm_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_depthwise_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target);
+
+/// The best of those for a layer's place in its pipeline.
+LayerPtr make_product_layer(const LayerSpec& spec, bool is_first, bool is_alone,
+                            const Target& target);
 
 /// For float32, where every window meets the image.
 LayerPtr make_max_pool_layer(const Geometry& geometry, const Target& target);

@@ -1,5 +1,6 @@
 #include "backends/cpu/products/prologue.hpp"
 
+#include "backends/cpu/halves/half_form.hpp"
 #include "ops/movement.hpp"
 
 namespace ulna::cpu {
@@ -74,17 +75,34 @@ std::optional<Prologue> Prologue::take(Value input, const Neighbours& neighbours
   return prologue;
 }
 
+void Prologue::read_halves(uint64_t slots, const Target& target) {
+  for (Part& part : parts_) {
+    if (HalfOperands{slots}.has_input(part.slot)) {
+      part.widen = target.kernels<OperandKernels>().recode(DataType::float16, DataType::float32);
+    }
+  }
+}
+
 void Prologue::compute(Range pixels, float* target, const Invocation& call) const {
   for_each_row(pixels, pixels_per_scale_, [&](int64_t image, Range within) {
     const int64_t first = image * pixels_per_scale_ + within.begin;
     int64_t channel = 0;
     for (const Part& part : parts_) {
-      affine_({.x = {call.input<float>(part.slot) + first * part.channels, part.channels},
+      float* y = target + (first - pixels.begin) * channels_ + channel;
+      BlockOperand x{call.input<float>(part.slot) + first * part.channels, part.channels};
+      if (builds_halves && part.widen != nullptr) {
+        for (int64_t row = 0; row < within.size(); ++row) {
+          part.widen(call.input<uint16_t>(part.slot) + (first + row) * part.channels,
+                     y + row * channels_, part.channels, 0);
+        }
+        x = {y, channels_};
+      }
+      affine_({.x = x,
                .scale = call.input<float>(scale_slot_) + image * channels_ + channel,
                .shift = shift_slot_ < 0 ? nullptr : call.input<float>(shift_slot_) + channel,
                .low = low_,
                .high = high_,
-               .y = target + (first - pixels.begin) * channels_ + channel,
+               .y = y,
                .y_row_stride = channels_,
                .rows = within.size(),
                .columns = part.channels});

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/kernels/elementwise.hpp"
+#include "backends/cpu/kernels/operands.hpp"
 #include "backends/cpu/parallel.hpp"
 
 namespace ulna::cpu {
@@ -21,6 +22,10 @@ class Prologue {
   static std::optional<Prologue> take(Value input, const Neighbours& neighbours,
                                       const Target& target, Fused& fused);
 
+  int64_t part_count() const { return std::ssize(parts_); }
+  /// For the parts whose slots have their bits set.
+  void read_halves(uint64_t slots, const Target& target);
+
   /// Writes some pixels, counted over all images.
   void compute(Range pixels, float* target, const Invocation& call) const;
 
@@ -28,6 +33,8 @@ class Prologue {
   struct Part {
     int slot;
     int64_t channels;
+    /// For one that is held as halves.
+    OperandKernels::Recode widen = nullptr;
   };
 
   decltype(ElementwiseKernels::affine) affine_ = nullptr;

@@ -252,16 +252,19 @@ class WinogradLayer final : public StripLayer {
 /// The cycles of one image, where a tile of 1 stands for plain GEMM. Weights are taken to come from
 /// memory, which prefetching overlaps with the arithmetic only in part.
 ///
-/// The transforms would magnify the rounding of bfloat16s, so only plain GEMM gains from those.
+/// The transforms would magnify the rounding of 16-bit floats, so only plain GEMM gains from those.
 double estimate_cycles(const Geometry& shape, int64_t tile, const Target& target) {
   const int lanes = target.kernels<GemmKernels>().lanes;
   const bool in_bfloats = tile == 1 && target.precision == Precision::bf16;
+  const bool in_halves =
+      tile == 1 && target.precision == Precision::fp16 && shape.input_channels % 2 == 0;
+  const double speedup = in_bfloats ? cost::bfloat_speedup : (in_halves ? cost::half_speedup : 1);
   const auto points = static_cast<double>(tile == 1 ? 9 : points_of(tile));
   const auto tiles = static_cast<double>(tiles_of(shape, tile));
   const auto depth = static_cast<double>(shape.input_channels);
   const auto vectors = static_cast<double>(ceil_div(shape.output_channels, lanes));
-  const double rate = cost::multiply_adds_per_cycle * (in_bfloats ? cost::bfloat_speedup : 1);
-  const double weight_bytes = in_bfloats ? 2 : float_bytes;
+  const double rate = cost::multiply_adds_per_cycle * speedup;
+  const double weight_bytes = in_bfloats || in_halves ? 2 : float_bytes;
   const double arithmetic = tiles * points * depth * vectors / rate;
   const double fetching =
       points * depth * vectors * lanes * weight_bytes / cost::memory_bytes_per_cycle;

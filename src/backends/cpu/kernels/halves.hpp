@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/isa.hpp"
+#include "backends/cpu/kernels/tile_epilogue.hpp"
+
+namespace ulna::cpu {
+
+/// Only Arm has half arithmetic. Code that tests this first takes no room elsewhere.
+#ifdef __aarch64__
+constexpr bool builds_halves = true;
+#else
+constexpr bool builds_halves = false;
+#endif
+
+/// A half has 11 bits, so no sum in halves has more terms than this.
+constexpr int64_t most_half_terms = 128;
+
+/// The halves in a vector.
+constexpr int half_lanes = 8;
+
+/// Some lines of a depthwise convolution, in halves. What is not explained is as in DepthwiseArgs.
+struct HalfDepthwiseArgs {
+  const uint16_t* const* input_lines;
+  int64_t input_width;
+  int64_t pixel_stride;
+  int64_t channels;
+
+  int64_t output_lines;
+  int64_t output_width;
+  int64_t window_height;
+  int64_t window_width;
+  int64_t stride_y;
+  int64_t stride_x;
+  int64_t dilation_y;
+  int64_t dilation_x;
+  int64_t pad_left;
+
+  /// A row of channels for the bias, and then one for each tap. They are read in whole vectors.
+  const uint16_t* weights;
+  int64_t weight_stride;
+  /// It has no bias, and a residual only if its results are floats.
+  TileEpilogue epilogue;
+};
+
+/// One window of a pool, without its padding. Steps count elements.
+struct PoolWindow {
+  const std::byte* x;
+  bool x_in_halves;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_step;
+  int64_t column_step;
+  int64_t channels;
+  /// What the sum of an average is multiplied by.
+  float factor;
+  std::byte* y;
+  bool y_in_halves;
+};
+
+/// Kernels on tensors that are held as halves. They are null without half arithmetic.
+struct HalfKernels {
+  using Pool = void (*)(const PoolWindow& window);
+  /// The output may be an input.
+  using Binary = void (*)(const uint16_t* a, const uint16_t* b, uint16_t* y, int64_t size);
+
+  void (*depthwise)(const HalfDepthwiseArgs& args) = nullptr;
+  Pool max_pool = nullptr;
+  /// It sums in float32, each row by itself.
+  Pool average_pool = nullptr;
+  Binary add = nullptr;
+  Binary multiply = nullptr;
+
+  template <Isa>
+  static const HalfKernels& of();
+};
+
+}  // namespace ulna::cpu
