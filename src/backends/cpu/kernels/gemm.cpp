@@ -138,7 +138,7 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
     if constexpr (masks_padding<Dot>) {
       constexpr int step = Dot::least_k_groups;
       const int64_t whole_end = depth.run_padding == 0 ? end : end - step * k_group_bytes;
-      while (offset != whole_end) {
+      while (offset != whole_end) {  // NOLINT(bugprone-infinite-loop): `add` advances the offset.
         add(std::integral_constant<int, step>());
       }
       if (offset != end) [[unlikely]] {
