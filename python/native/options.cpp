@@ -72,6 +72,13 @@ bool try_attribute(nb::handle value, AttributeValue& attribute) {
   return fits;
 }
 
+Precision precision_in(const nb::dict& options) {
+  if (nb::cast<bool>(options["bf16"])) {
+    return Precision::bf16;
+  }
+  return nb::cast<bool>(options["fp16"]) ? Precision::fp16 : Precision::fp32;
+}
+
 }  // namespace
 
 std::string bytes_in(nb::handle bytes) {
@@ -133,7 +140,7 @@ ModelOptions model_options_in(const nb::dict& options) {
 SessionOptions session_options_in(const nb::dict& options) {
   SessionOptions result{.backends = {},
                         .threads = nb::cast<int>(options["threads"]),
-                        .precision = static_cast<Precision>(nb::cast<int>(options["precision"])),
+                        .precision = precision_in(options),
                         .fallback = nb::cast<bool>(options["fallback"]),
                         .tune = nb::cast<bool>(options["tune"]),
                         .memory_budget = nb::cast<std::optional<size_t>>(options["memory_budget"]),

@@ -17,9 +17,6 @@ from ulna._runtime import StrPath, runtime
 
 PRIORITIES = ("low", "normal", "high")
 
-# In the order of ulna::Precision.
-_PRECISIONS = ("fp32", "fp16", "bf16")
-
 # As in SessionOptions.
 _PLAN_CACHE_BYTES = 32 << 20
 
@@ -99,7 +96,8 @@ class Session:
         self._session_options: dict[str, object] = {
             "backends": _options.texts("backends", backends),
             "threads": _options.count("threads", threads, bits=32),
-            "precision": _PRECISIONS.index(_options.choice("precision", precision, _PRECISIONS)),
+            "fp16": _options.choice("precision", precision, ("fp32", "fp16", "bf16")) == "fp16",
+            "bf16": precision == "bf16",
             "fallback": _options.flag("fallback", fallback),
             "cache_dir": None if cache_dir is None else _options.path("cache_dir", cache_dir),
             "tune": _options.flag("tune", tune),
@@ -271,7 +269,7 @@ class Session:
         vars(self).update(attributes)
         # A pickle from an earlier release lacks the options that have come since.
         self._model_options = model_options() | self._model_options
-        newer = {"plan_cache_bytes": _PLAN_CACHE_BYTES, "feedback": {}}
+        newer = {"bf16": False, "plan_cache_bytes": _PLAN_CACHE_BYTES, "feedback": {}}
         self._session_options = newer | self._session_options
         self._load(contents)
 

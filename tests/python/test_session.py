@@ -274,6 +274,17 @@ def test_threads_share_a_session():
         assert list(pool.map(double, lengths)) == [list(range(0, 2 * n, 2)) for n in lengths]
 
 
+def test_bf16_changes_results_only_where_it_is_offered():
+    image = np.random.default_rng(0).random((1, 1, 28, 28), np.float32)
+    exact, rounded = (
+        next(iter(ulna.Session(DIGITS / "digits.onnx", precision=precision).run(image).values()))
+        for precision in ("fp32", "bf16")
+    )
+    error = np.linalg.norm(rounded - exact) / np.linalg.norm(exact)
+    is_offered = any("bf16" in device.precisions for device in ulna.devices())
+    assert 0 < error < 8e-2 if is_offered else error == 0
+
+
 def test_devices_and_version():
     devices = {device.name: device for device in ulna.devices()}
     assert {"cpu", "reference"} <= set(devices)

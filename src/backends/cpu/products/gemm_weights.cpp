@@ -115,8 +115,8 @@ WindowRuns::WindowRuns(const Geometry& geometry) {
 
 std::optional<double> thin_cycles(const Geometry& geometry, const Target& target) {
   const int lanes = target.kernels<GemmKernels>().lanes;
-  if (target.precision != Precision::fp32 || geometry.groups != 1 || geometry.output_channels >= lanes ||
-      geometry.depth() > most_float_products) {
+  if (target.precision != Precision::fp32 || geometry.groups != 1 ||
+      geometry.output_channels >= lanes || geometry.depth() > most_float_products) {
     return std::nullopt;
   }
   const auto cycles = [](int64_t multiply_adds, double finish) {
