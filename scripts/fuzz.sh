@@ -1,7 +1,7 @@
 #!/bin/bash
 # Fuzzes the readers under AddressSanitizer and UndefinedBehaviorSanitizer.
 #
-#   scripts/fuzz.sh [SECONDS [TARGET...]]    by default 1200, and tflite onnx saved npy armnn
+#   scripts/fuzz.sh [SECONDS [TARGET...]]    by default 1200, and tflite onnx saved npy armnn layers
 #
 # Logs and findings go to build/fuzz. Once a finding is fixed, it belongs in tests/fuzz/findings.
 set -euo pipefail
@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 seconds=${1:-1200}
 targets=("${@:2}")
 if ((${#targets[@]} == 0)); then
-  targets=(tflite onnx saved npy armnn)
+  targets=(tflite onnx saved npy armnn layers)
 fi
 
 if grep -q avx512 /proc/cpuinfo; then
@@ -18,7 +18,7 @@ fi
 
 scripts/setup.sh fuzz
 cmake --preset fuzz --log-level=WARNING
-cmake --build --preset fuzz
+cmake --build --preset fuzz --target "${targets[@]/#/fuzz_}"
 
 # The seeds are the models that our own tests generate. Prepared parts fit only these sources.
 cmake --preset dev --log-level=WARNING
@@ -26,7 +26,8 @@ cmake --build --preset dev
 env -u ULNA_TEST_DATA ULNA_FUZZ_CORPUS="$PWD/build/fuzz/corpus" PYTHONPATH=build/dev/python:tests/fuzz \
   .venv/bin/python -m pytest -q -p collect_seeds --ignore tests/python/test_onnx_nodes.py \
   tests/python/test_{onnx,tflite}_*.py
-mkdir -p build/fuzz/corpus/armnn
+mkdir -p build/fuzz/corpus/{armnn,layers}
+cp -r build/fuzz/corpus/{onnx,tflite}/. build/fuzz/corpus/layers
 build/dev/tests/armnn/portable_on_ulna CpuAcc --write build/fuzz/corpus/armnn > /dev/null
 
 cd build/fuzz

@@ -7,7 +7,8 @@ target_include_directories(ulna_armnn PUBLIC
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ulna-armnn>)
 target_link_libraries(ulna_armnn PRIVATE ulna_support ${CMAKE_DL_LIBS} PUBLIC ulna::ulna)
 target_include_directories(ulna_armnn SYSTEM PRIVATE ${ULNA_INCLUDE_opencl_c_headers}
-                           ${ULNA_INCLUDE_libflatbuffers_dev} ${PROJECT_BINARY_DIR}/src/generated)
+                           ${ULNA_INCLUDE_libflatbuffers_dev} ${ULNA_INCLUDE_libprotozero_dev}
+                           ${PROJECT_BINARY_DIR}/src/generated)
 # Of the engine's sources it has only TFLite's schema, whose header the engine's build makes.
 add_dependencies(ulna_armnn ulna_objects)
 # Otherwise FlexBuffers' parsing of numbers in text needs libflatbuffers.

@@ -16,6 +16,14 @@ if(ULNA_ARMNN AND ULNA_ARMNN_PARSER AND ULNA_ARMNN_SERIALIZER)
   set_target_properties(portable_on_armnn PROPERTIES CXX_STANDARD 14 EXPORT_COMPILE_COMMANDS OFF)
 endif()
 
+# It looks at layers that no public call would run alone, so it has the library's objects.
+add_executable(parsed parsed.cpp $<TARGET_OBJECTS:ulna_armnn>)
+target_include_directories(parsed PRIVATE ${PROJECT_SOURCE_DIR}/compat/armnn/include)
+target_link_libraries(parsed PRIVATE ulna_support ulna::ulna ${CMAKE_DL_LIBS})
+target_compile_options(parsed PRIVATE -O0)
+# The example backend must find those, and not the library's.
+set_target_properties(parsed PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRESET default)
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/armnn_backend example)
 target_compile_options(Ulna_Example_backend PRIVATE -O0)
 target_compile_options(use_backend PRIVATE -O0)

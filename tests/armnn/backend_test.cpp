@@ -1,109 +1,12 @@
 #include <gmock/gmock.h>
 
 #include <armnn/BackendRegistry.hpp>
-#include <armnn/backends/IBackendInternal.hpp>
+#include <sstream>
 
-#include "one_layer.hpp"
+#include "scripted_backend.hpp"
 
 namespace one_layer {
 namespace {
-
-/// What a test has its backend do.
-struct Script {
-  std::function<void(const SubgraphView&, OptimizationViews&)> optimize;
-  std::vector<MemoryInfo> needs;
-  std::vector<std::string> events;
-};
-
-/// Whatever its layer, it adds one to each stored byte.
-class Increment : public BaseWorkload<QueueDescriptor> {
- public:
-  Increment(const QueueDescriptor& queue, const WorkloadInfo& info, Script& script)
-      : BaseWorkload(queue, info), script_(script) {}
-
-  void Execute() const override {
-    const auto* x = static_cast<const uint8_t*>(m_Data.m_Inputs[0]->Map());
-    auto* y = static_cast<uint8_t*>(m_Data.m_Outputs[0]->Map());
-    for (const MemoryInfo& need : script_.needs) {
-      EXPECT_EQ(reinterpret_cast<uintptr_t>(y) % need.m_Alignment, 0);
-      std::fill_n(y, need.m_Size, 0xff);
-    }
-    std::transform(x, x + 2, y, [](uint8_t stored) { return stored + 1; });
-    script_.events.push_back(m_Name);
-  }
-  Optional<MemoryRequirements> GetMemoryRequirements() override {
-    return MemoryRequirements{script_.needs};
-  }
-
- private:
-  Script& script_;
-};
-
-/// It takes Reshape layers.
-class Scripted : public IBackendInternal, public IWorkloadFactory, public ILayerSupport {
- public:
-  Scripted(BackendId id, Script& script) : id_(std::move(id)), script_(script) {}
-
-  const BackendId& GetId() const override { return id_; }
-  const BackendId& GetBackendId() const override { return id_; }
-  ILayerSupportSharedPtr GetLayerSupport() const override {
-    return std::make_shared<Scripted>(id_, script_);
-  }
-  IWorkloadFactoryPtr CreateWorkloadFactory(const IMemoryManagerSharedPtr&) const override {
-    return std::make_unique<Scripted>(id_, script_);
-  }
-  bool IsLayerSupported(const LayerType& type, const std::vector<TensorInfo>&,
-                        const BaseDescriptor&, const Optional<LstmInputParamsInfo>&,
-                        const Optional<QuantizedLstmInputParamsInfo>&,
-                        Optional<std::string&>) const override {
-    return type == LayerType::Reshape;
-  }
-  OptimizationViews OptimizeSubgraphView(const SubgraphView& subgraph) const override {
-    if (!script_.optimize) {
-      return IBackendInternal::OptimizeSubgraphView(subgraph);
-    }
-    OptimizationViews views;
-    script_.optimize(subgraph, views);
-    return views;
-  }
-  std::unique_ptr<IWorkload> CreateWorkload(LayerType, const QueueDescriptor& queue,
-                                            const WorkloadInfo& info) const override {
-    return std::make_unique<Increment>(queue, info, script_);
-  }
-  std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, bool) const override {
-    return std::make_unique<ScopedTensorHandle>(info);
-  }
-  std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo&, DataLayout,
-                                                    bool) const override {
-    return nullptr;
-  }
-  bool SupportsSubTensors() const override { return false; }
-  std::unique_ptr<ITensorHandle> CreateSubTensorHandle(ITensorHandle&, const TensorShape&,
-                                                       const unsigned int*) const override {
-    return nullptr;
-  }
-
-  IBackendContextPtr CreateBackendContext(const IRuntime::CreationOptions& options) const override {
-    return std::make_unique<Context>(options, script_.events);
-  }
-
- private:
-  struct Context : IBackendContext {
-    Context(const IRuntime::CreationOptions& options, std::vector<std::string>& events)
-        : IBackendContext(options), events(events) {}
-    bool BeforeLoadNetwork(NetworkId) override { return note("load"); }
-    bool AfterLoadNetwork(NetworkId) override { return true; }
-    bool AfterEnqueueWorkload(NetworkId) override { return note("ran"); }
-    bool BeforeUnloadNetwork(NetworkId) override { return true; }
-    bool AfterUnloadNetwork(NetworkId) override { return note("unloaded"); }
-    bool note(const char* event) { return !events.emplace_back(event).empty(); }
-
-    std::vector<std::string>& events;
-  };
-
-  BackendId id_;
-  Script& script_;
-};
 
 class HostedBackends : public testing::Test {
  protected:
@@ -135,25 +38,36 @@ class HostedBackends : public testing::Test {
     NetworkId id = 0;
     std::string error;
     IOptimizedNetworkPtr optimized =
-        Optimize(*network, {"First", "Second"}, runtime->GetDeviceSpec(), {}, messages);
+        Optimize(*network, preferences, runtime->GetDeviceSpec(), options, messages);
     if (runtime->LoadNetwork(id, std::move(optimized), error) != Status::Success) {
       throw RuntimeException(error);
     }
-    Array x(bytes, {3, 200});
-    runtime->EnqueueWorkload(id, {{0, x.tensor()}}, {{0, Tensor(bytes, x.bytes.data())}});
-    return x.numbers();
+    runtime->EnqueueWorkload(id, {{0, x.tensor()}}, {{0, Tensor(bytes, y.bytes.data())}});
+    runtime->GetProfiler(id)->AnalyzeEventsAndWriteResults(profile);
+    return y.numbers();
   }
 
   const TensorInfo bytes{{2}, DataType::QAsymmU8, 0.1F, 7};
   INetworkPtr network = INetwork::Create();
+  Array x{bytes, {3, 200}};
+  Array y{bytes};
+  std::vector<BackendId> preferences{"First", "Second"};
+  OptimizerOptionsOpaque options;
+  std::ostringstream profile;
   Script first;
   Script second;
   std::vector<std::string> messages;
 };
 
 TEST_F(HostedBackends, RunTheirLayersAmongUlnas) {
+  options.SetProfilingEnabled(true);
+  EXPECT_THAT(IRuntime::Create({})->GetDeviceSpec().GetSupportedBackends(),
+              testing::IsSupersetOf({BackendId("First"), BackendId("Second")}));
   EXPECT_EQ(result(), (Numbers{5, 202}));
-  EXPECT_THAT(first.events, testing::ElementsAre("load", "a", "b", "ran", "unloaded"));
+  EXPECT_THAT(first.events,
+              testing::ElementsAre("load", "acquire", "a", "b", "ran", "release", "unloaded"));
+  EXPECT_THAT(second.events, testing::ElementsAre("load", "ran", "unloaded"));
+  EXPECT_THAT(profile.str(), testing::HasSubstr("First_a"));
   EXPECT_THAT(messages.at(0), testing::HasSubstr("'max' does not run on First"));
   EXPECT_EQ(messages.size(), 2);
 }
@@ -166,6 +80,106 @@ TEST_F(HostedBackends, LeaveWhatFailsToTheNextAndDropWhatIsDeleted) {
   };
   EXPECT_EQ(result(), (Numbers{4, 201}));
   EXPECT_THAT(second.events, testing::Contains("a"));
+}
+
+TEST_F(HostedBackends, GetWhatUlnasOwnLeave) {
+  preferences = {"CpuAcc", "First"};
+  EXPECT_EQ(result(), (Numbers{3, 200}));
+
+  // CpuAcc has no kernel for a power of integers.
+  first.takes = {LayerType::ElementwiseBinary, LayerType::Floor};
+  const TensorInfo counts = ints({2});
+  const AddLayer power = [](INetwork& n) {
+    return n.AddElementwiseBinaryLayer(BinaryOperation::Power, "power");
+  };
+  network = build(power, {counts, counts}, {counts});
+  std::vector<std::string> offered;
+  first.optimize = [&](const SubgraphView& subgraph, OptimizationViews& views) {
+    offered.emplace_back((*subgraph.begin())->GetName());
+    views.AddUntouchedSubgraph(SubgraphView(subgraph));
+  };
+  const IRuntimePtr runtime = IRuntime::Create({});
+  Optimize(*network, {"CpuRef", "First"}, runtime->GetDeviceSpec());
+  EXPECT_THAT(offered, testing::IsEmpty());
+  Optimize(*network, preferences, runtime->GetDeviceSpec());
+  EXPECT_THAT(offered, testing::ElementsAre("power"));
+}
+
+TEST_F(HostedBackends, MayWantAllOrNothing) {
+  first.is_all_or_nothing = true;
+  EXPECT_EQ(result(), (Numbers{5, 202}));
+  EXPECT_THAT(first.events, testing::Not(testing::Contains("a")));
+  EXPECT_THAT(second.events, testing::Contains("a"));
+}
+
+TEST_F(HostedBackends, WorkInTheCallersMemoryIfAskedAndAble) {
+  first.takes.insert(LayerType::Maximum);
+  options.SetExportEnabled(true);
+  EXPECT_EQ(result(), (Numbers{6, 203}));
+  EXPECT_EQ(first.output, y.bytes.data());
+
+  network = build([](INetwork& n) { return n.AddReshapeLayer(TensorShape{2}); }, {x}, {bytes});
+  options.SetImportEnabled(true);
+  EXPECT_EQ(result(), (Numbers{4, 201}));
+  EXPECT_EQ(first.input, x.bytes.data());
+  first.imports = false;
+  EXPECT_EQ(result(), (Numbers{4, 201}));
+  EXPECT_NE(first.input, x.bytes.data());
+}
+
+TEST_F(HostedBackends, SplitAndJoinBySubTensors) {
+  first.takes = {LayerType::Splitter, LayerType::Reshape, LayerType::Concat};
+  TensorInfo half = bytes;
+  half.SetShape({1});
+  ViewsDescriptor halves(2, 1);
+  halves.SetViewOriginCoord(1, 0, 1);
+  halves.SetViewSize(0, 0, 1);
+  halves.SetViewSize(1, 0, 1);
+  network = INetwork::Create();
+  IConnectableLayer* split = network->AddSplitterLayer(halves);
+  IConnectableLayer* join = network->AddConcatLayer(halves.GetOrigins());
+  const auto connect = [](IOutputSlot& from, const TensorInfo& info, IInputSlot& to) {
+    from.SetTensorInfo(info);
+    from.Connect(to);
+  };
+  connect(network->AddInputLayer(0)->GetOutputSlot(0), bytes, split->GetInputSlot(0));
+  for (const unsigned int i : {0, 1}) {
+    IConnectableLayer* between = network->AddReshapeLayer(half.GetShape());
+    connect(split->GetOutputSlot(i), half, between->GetInputSlot(0));
+    connect(between->GetOutputSlot(0), half, join->GetInputSlot(1 - i));
+  }
+  connect(join->GetOutputSlot(0), bytes, network->AddOutputLayer(0)->GetInputSlot(0));
+  EXPECT_EQ(result(), (Numbers{201, 4}));
+}
+
+TEST_F(HostedBackends, MayDeleteAReshape) {
+  const TensorInfo column({2, 1}, DataType::QAsymmU8, 0.1F, 7);
+  network =
+      build([&](INetwork& n) { return n.AddReshapeLayer(TensorShape{2}); }, {column}, {bytes});
+  first.optimize = [](const SubgraphView& subgraph, OptimizationViews& views) {
+    views.AddDeletedSubgraph(SubgraphView(subgraph));
+  };
+  EXPECT_EQ(result(), (Numbers{3, 200}));
+}
+
+TEST_F(HostedBackends, FailTheRunByName) {
+  first.throws = true;
+  EXPECT_THAT([&] { result(); }, testing::ThrowsMessage<RuntimeException>(
+                                     testing::HasSubstr("the workload 'a': it is broken")));
+  EXPECT_THAT(first.events, testing::Contains("release"));
+}
+
+TEST_F(HostedBackends, MayUseOnlyTheirOwnLayersAndSlots) {
+  const INetworkPtr other = INetwork::Create();
+  first.optimize = [&](const SubgraphView& subgraph, OptimizationViews& views) {
+    views.AddSubstitution({subgraph, other->AddFloorLayer()});
+  };
+  EXPECT_THROW(result(), GraphValidationException);
+  first.optimize = [](const SubgraphView& subgraph, OptimizationViews& views) {
+    views.AddSubstitution(
+        {subgraph, SubgraphView({views.GetINetwork()->AddFloorLayer()}, {nullptr}, {nullptr})});
+  };
+  EXPECT_THROW(result(), GraphValidationException);
 }
 
 TEST_F(HostedBackends, MustCoverTheirLayersAndKeepTheirShapes) {
@@ -182,6 +196,10 @@ TEST_F(HostedBackends, MustCoverTheirLayersAndKeepTheirShapes) {
 TEST_F(HostedBackends, GetTheMemoryThatTheyState) {
   first.needs = {{0, 100'000, 4096}};
   EXPECT_EQ(result(), (Numbers{5, 202}));
+  first.imports = false;
+  EXPECT_THAT([&] { result(); },
+              testing::ThrowsMessage<RuntimeException>(testing::HasSubstr("states a MemoryInfo")));
+  first.imports = true;
   first.needs = {{0, 8, 3}};
   EXPECT_THROW(result(), RuntimeException);
 }

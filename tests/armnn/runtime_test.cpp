@@ -257,6 +257,15 @@ TEST_F(Runtimes, GiveTheGpuTheMemoryOfItsAllocator) {
   EXPECT_EQ(allocator->held, 0);
 }
 
+TEST_F(Runtimes, RefuseAnOutputWhoseBytesATensorInfoCannotCount) {
+  const TensorInfo large = floats({1 << 15, 1 << 15});
+  ASSERT_EQ(large.GetNumBytes(), 0);
+  network = build([&](INetwork& n) { return n.AddBroadcastToLayer(large.GetShape()); },
+                  {floats({1, 1})}, {large});
+  EXPECT_THAT([&] { optimize(); }, testing::ThrowsMessage<LayerValidationException>(
+                                       HasSubstr("too large for a TensorInfo")));
+}
+
 TEST(Utilities, IndexPermuteAndReshape) {
   using namespace armnnUtils;
   const TensorShape image = GetTensorShape(2, 3, 4, 5, DataLayout::NHWC);

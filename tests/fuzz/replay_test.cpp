@@ -20,6 +20,7 @@ TEST(Findings, GiveAResultOrAreRefused) {
     }
 #ifdef ULNA_HAS_ARMNN
     EXPECT_NO_THROW(fuzz::armnn(file.text()));
+    EXPECT_NO_THROW(fuzz::layers(file.text()));
 #endif
     ++count;
   }

@@ -17,8 +17,10 @@ void saved(std::string_view file);
 
 void npy(std::string_view file);
 
-/// It is apart from the others, in armnn.cpp, since not every build has `ulna::armnn`.
+// These are apart from the others, in armnn.cpp, since not every build has `ulna::armnn`.
 void armnn(std::string_view file);
+/// A TFLite or ONNX model, by way of Arm NN's layers.
+void layers(std::string_view file);
 
 /// What those do with the model that `read` gives. The file's size picks among the ways of running.
 void exercise(const std::function<Model(const ModelOptions& options)>& read, size_t file_size);

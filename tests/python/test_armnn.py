@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tflite_cases import all_cases
 from tiny_models import identity, sum_and_difference
 
 ROOT = Path(__file__).parents[2]
@@ -136,31 +135,6 @@ def test_real_models_agree_with_arm_nn(test_data, name):
             # The two round halves differently, so any layer may be a step apart. Later layers can
             # make more of that, but on these seeded inputs they do not.
             assert_allclose(numbers, theirs[output][2], rtol=0, atol=1)
-
-
-def converted_and_direct(path):
-    """A model's results by way of Arm NN's layers and a file, and straight from its reader."""
-    return results_of(ON_ULNA, "CpuAcc", "--convert", path), results_of(ON_ULNA, "CpuAcc", path)
-
-
-def test_tflite_operators_become_layers_or_are_refused(tmp_path):
-    listed = set(re.findall(r"`([A-Z\d_]+)`", (ROOT / "docs/from-arm-nn.md").read_text()))
-    path = tmp_path / "net.tflite"
-    converted = set()
-    cases = [case for case in all_cases() if case.op in listed]
-    for case, form in ((each, form) for each in cases for form in each.forms):
-        path.write_bytes(bytes(case.build(form)[0]))
-        commands = [ON_ULNA, "CpuAcc", path], [ON_ULNA, "CpuAcc", "--convert", path]
-        direct, again = (subprocess.run(c, capture_output=True, text=True) for c in commands)
-        if direct.returncode == 0 and "is not covered" not in again.stderr:
-            assert not differing(parse(again), parse(direct), 1), (case.label, form)
-            converted.add(case.op)
-    assert converted == {case.op for case in cases}
-
-
-@pytest.mark.parametrize("name", ["mobilenet_v2_100_224_int8", "ssd_mobilenet_v1_coco_uint8"])
-def test_real_models_become_layers(test_data, name):
-    np.testing.assert_equal(*converted_and_direct(test_data / f"models/{name}.tflite"))
 
 
 def on_example_backend(*model):

@@ -1,5 +1,8 @@
 #include "allocators.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <ulna/opencl.hpp>
 
 #include "errors.hpp"
@@ -23,16 +26,35 @@ class HostAllocator final : public Allocator {
   CustomAllocator allocator_;
 };
 
-/// Linking OpenCL would make every application need it. The driver that made the context is loaded
-/// already, under one of these names.
-SharedLibrary loaded_opencl() {
-  for (const char* name : {"libOpenCL.so.1", "libOpenCL.so", "libmali.so.1", "libmali.so",
-                           "libMali.so", "libGLES_mali.so"}) {
-    if (SharedLibrary::is_loaded(name)) {
-      return SharedLibrary(name, RTLD_LAZY);
-    }
+/// Whether it is an OpenCL library with this device.
+bool has_device(const SharedLibrary& library, cl_device_id device) {
+  if (!library.has("clGetPlatformIDs") || !library.has("clGetDeviceIDs") ||
+      !library.has("clCreateBuffer")) {
+    return false;
   }
-  not_covered("a custom allocator for an OpenCL library of an unusual name");
+  const auto list_devices = library.function<decltype(clGetDeviceIDs)>("clGetDeviceIDs");
+  // More than any machine has.
+  constexpr cl_uint most = 64;
+  std::array<cl_platform_id, most> platforms{};
+  library.function<decltype(clGetPlatformIDs)>("clGetPlatformIDs")(most, platforms.data(), nullptr);
+  return std::ranges::any_of(platforms, [&](cl_platform_id platform) {
+    std::array<cl_device_id, most> devices{};
+    return platform != nullptr &&
+           list_devices(platform, CL_DEVICE_TYPE_ALL, most, devices.data(), nullptr) ==
+               CL_SUCCESS &&
+           std::ranges::count(devices, device) > 0;
+  });
+}
+
+/// Linking OpenCL would make every application need it. Whichever library the engine has chosen,
+/// it is loaded, and has the context's device.
+SharedLibrary library_of(const opencl::Context& context) {
+  const std::optional<SharedLibrary> found = SharedLibrary::find_loaded(
+      [&](const SharedLibrary& library) { return has_device(library, context.device()); });
+  if (!found) {
+    throw armnn::RuntimeException("no library that is loaded lists the device of GpuAcc");
+  }
+  return *found;
 }
 
 /// Makes buffers over the application's host memory. A GPU that shares memory with the processor
@@ -68,7 +90,7 @@ class GpuAllocator final : public Allocator {
 
  private:
   CustomAllocator allocator_;
-  SharedLibrary opencl_ = loaded_opencl();
+  SharedLibrary opencl_ = library_of(context);
   decltype(&clCreateBuffer) create_ = opencl_.function<decltype(clCreateBuffer)>("clCreateBuffer");
   decltype(&clFinish) finish_ = opencl_.function<decltype(clFinish)>("clFinish");
   decltype(&clGetMemObjectInfo) describe_ =

@@ -30,4 +30,7 @@ struct BoundModel {
   std::map<std::string, SlotId, std::less<>> probes{};
 };
 
+/// A parsed model, with these shapes for its inputs. A binding's id is its position.
+BoundModel with_bindings(const Model& model, const std::map<std::string, Shape>& shapes);
+
 }  // namespace ulna::compat

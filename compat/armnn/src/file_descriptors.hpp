@@ -9,26 +9,26 @@
 
 namespace ulna::compat::file {
 
+/// One of `count` settings, by its number.
+inline uint8_t setting(Fields& f, uint8_t number, size_t count, uint8_t absent = 0) {
+  f.field(number, absent);
+  if (number >= count) {
+    raise<armnn::ParseException>("its descriptor has a setting, {}, that Ulna lacks", number);
+  }
+  return number;
+}
+
 /// An enum, with its values in the order of their numbers in a file.
 template <class Enum>
 void choice(Fields& f, Enum& value, std::initializer_list<Enum> values, uint8_t absent = 0) {
-  auto number = static_cast<uint8_t>(std::ranges::find(values, value) - values.begin());
-  f.field(number, absent);
-  if (number >= values.size()) {
-    raise<armnn::ParseException>("its descriptor has a setting, {}, that Ulna lacks", number);
-  }
-  value = values.begin()[number];
+  const auto number = static_cast<uint8_t>(std::ranges::find(values, value) - values.begin());
+  value = values.begin()[setting(f, number, values.size(), absent)];
 }
 
 /// An enum that has its own numbers in a file.
 template <class Enum>
 void up_to(Fields& f, Enum& value, Enum last) {
-  auto number = static_cast<uint8_t>(value);
-  f.field(number);
-  if (number > static_cast<uint8_t>(last)) {
-    raise<armnn::ParseException>("its descriptor has a setting, {}, that Ulna lacks", number);
-  }
-  value = static_cast<Enum>(number);
+  value = static_cast<Enum>(setting(f, static_cast<uint8_t>(value), static_cast<size_t>(last) + 1));
 }
 
 inline void flag(Fields& f, bool& value, bool absent = false) {

@@ -220,10 +220,13 @@ class Deserializer final : public armnnDeserializer::IDeserializer {
     return read({reinterpret_cast<const char*>(contents.data()), contents.size()});
   }
 
-  armnn::INetworkPtr CreateNetworkFromBinary(std::istream& contents) override {
+  armnn::INetworkPtr CreateNetworkFromBinary(std::istream& contents) override try {
+    if (!contents) {
+      throw ParseException("the stream has failed; its file may be missing");
+    }
     constexpr size_t chunk = 1 << 16;
     std::string file;
-    while (contents && file.size() < FLATBUFFERS_MAX_BUFFER_SIZE) {
+    while (file.size() < FLATBUFFERS_MAX_BUFFER_SIZE) {
       const size_t size = file.size();
       file.resize(size + chunk);
       file.resize(size + contents.rdbuf()->sgetn(&file[size], chunk));
@@ -232,6 +235,8 @@ class Deserializer final : public armnnDeserializer::IDeserializer {
       }
     }
     return read(file);
+  } catch (const std::ios_base::failure& error) {
+    raise<ParseException>("the stream cannot be read: {}", error.what());
   }
 
   Binding GetNetworkInputBindingInfo(unsigned int, const std::string& name) const override {

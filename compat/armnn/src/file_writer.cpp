@@ -187,6 +187,11 @@ class Serializer final : public armnnSerializer::ISerializer {
     if (detailed == nullptr) {
       not_covered(format("serialising this parsed model ({})", reason));
     }
+    for (const Layer& layer : *detailed) {
+      if (layer.is(armnn::LayerType::StandIn)) {
+        not_covered(format("serialising '{}', whose operator has no layer,", layer.label()));
+      }
+    }
     Layers layers = copy_of(*detailed);
     translating_errors<armnn::LayerValidationException>([&] { write_model(layers, {}); });
     file_ = NetworkWriter().write(layers);

@@ -12,10 +12,6 @@ extern "C" void ulna_armnn_marker() {}
 namespace ulna::compat {
 namespace {
 
-bool is_ulnas_own(const armnn::BackendId& id) {
-  return armnn::ParseComputeDevice(id.Get().c_str()) != armnn::Compute::Undefined;
-}
-
 /// VENDOR_NAME_backend.so, perhaps with a version after it.
 bool is_named_as_backend(const std::string& path) {
   return fnmatch("?*_?*_backend.so*", path.substr(path.rfind('/') + 1).c_str(), 0) == 0;
@@ -38,6 +34,9 @@ HostedBackends::HostedBackends(const armnn::IRuntime::CreationOptions& options) 
       if (auto context = backends_.back()->CreateBackendContext(options)) {
         contexts_.push_back(std::move(context));
       }
+      armnn::IBackendInternal::IBackendProfilingPtr no_service;
+      profiling_contexts_.push_back(
+          backends_.back()->CreateBackendProfilingContext(options, no_service));
       return false;
     } catch (const armnn::BackendUnavailableException& error) {
       ARMNN_LOG(warning) << entry.first << " is not available: " << error.what();
@@ -85,8 +84,9 @@ void HostedBackends::load(const std::string& path) try {
                                    theirs.m_Minor);
   }
   const char* id = library.function<const char*()>("GetBackendId")();
-  if (id == nullptr || is_ulnas_own(id) || factories.contains(id)) {
-    throw armnn::RuntimeException("its id is null, or is taken");
+  if (id == nullptr || *id == 0 || armnn::ParseComputeDevice(id) != armnn::Compute::Undefined ||
+      factories.contains(id)) {
+    throw armnn::RuntimeException("its id is empty, or is taken");
   }
   factories[id] = [make = library.function<void*()>("BackendFactory")] {
     return armnn::IBackendInternalUniquePtr(static_cast<armnn::IBackendInternal*>(make()));
@@ -105,45 +105,3 @@ bool HostedBackends::notify(bool (armnn::IBackendContext::*event)(armnn::Network
 }
 
 }  // namespace ulna::compat
-
-namespace armnn {
-
-using namespace ulna::compat;
-
-void BackendRegistry::Register(const BackendId& id, const FactoryFunction& factory) {
-  const std::lock_guard lock(mutex_);
-  if (is_ulnas_own(id) || !factories_.emplace(id, factory).second) {
-    raise<InvalidArgumentException>("there is a backend {} already", id.Get());
-  }
-}
-
-void BackendRegistry::Deregister(const BackendId& id) {
-  const std::lock_guard lock(mutex_);
-  factories_.erase(id);
-}
-
-BackendIdSet BackendRegistry::GetBackendIds() const {
-  const std::lock_guard lock(mutex_);
-  BackendIdSet ids;
-  for (const auto& [id, factory] : factories_) {
-    ids.insert(id);
-  }
-  return ids;
-}
-
-BackendRegistry::FactoryFunction BackendRegistry::GetFactory(const BackendId& id) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = factories_.find(id);
-  if (found == factories_.end()) {
-    raise<InvalidArgumentException>("no backend {} is registered", id.Get());
-  }
-  return found->second;
-}
-
-/// Arm NN's registry is the process's, not a runtime's.
-BackendRegistry& BackendRegistryInstance() {
-  static BackendRegistry registry;
-  return registry;
-}
-
-}  // namespace armnn

@@ -25,6 +25,7 @@ class HostedBackends {
 
   std::vector<std::unique_ptr<armnn::IBackendInternal>> backends_;
   std::vector<std::unique_ptr<armnn::IBackendContext>> contexts_;
+  std::vector<armnn::IBackendInternal::IBackendProfilingContextPtr> profiling_contexts_;
 };
 
 }  // namespace ulna::compat

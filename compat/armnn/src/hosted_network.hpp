@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "bound_model.hpp"
-#include "hosted_backends.hpp"
+#include "device_spec.hpp"
 #include "hosted_part.hpp"
 
 namespace ulna::compat {
@@ -12,10 +12,8 @@ namespace ulna::compat {
 /// All that hosted backends have of one network.
 class HostedNetwork {
  public:
-  /// It takes the preferences up to the first that `is_ulnas`, which takes all that is left.
-  HostedNetwork(const std::vector<armnn::BackendId>& preferences, const HostedBackends& backends,
-                const std::function<bool(const armnn::BackendId&)>& is_ulnas,
-                armnn::ModelOptions options);
+  HostedNetwork(const std::vector<armnn::BackendId>& preferences, const DeviceSpec& spec,
+                const armnn::OptimizerOptions& options);
   /// Releases the memory.
   ~HostedNetwork();
 
@@ -23,18 +21,22 @@ class HostedNetwork {
 
   /// Offers the layers to each backend, and leaves their substitutions in `layers`. The model
   /// refers to this.
-  BoundModel optimize(Layers& layers, bool with_probes, std::vector<std::string>& messages);
+  BoundModel optimize(Layers& layers, const Runtime& runtime, bool with_probes,
+                      std::vector<std::string>& messages);
 
-  bool is_part(const std::string& layer) const;
+  bool has_parts() const { return !parts_.empty(); }
+  /// The id of the backend for whose group that model has this layer, or null.
+  const std::string* backend_of(const std::string& layer) const;
 
   /// Makes the workloads, and gives whether the model must be planned again for their memory.
   bool load();
 
-  /// To be held during a run, since a backend has one set of tensors. It acquires their memory.
-  std::unique_lock<std::mutex> take_turn();
+  /// The session is that model's. Runs take turns, since a backend has one set of tensors, and the
+  /// first acquires their memory.
+  void run(Session& session, ListView<Input> inputs, ListView<Output> outputs,
+           const RunOptions& options);
 
  private:
-  armnn::ModelOptions options_;
   std::list<HostedDevice> devices_;
   std::list<HostedPart> parts_;
   std::mutex mutex_;

@@ -1,7 +1,7 @@
 #include "hosted_part.hpp"
 
+#include <algorithm>
 #include <bit>
-#include <set>
 
 #include "hosted_workloads.hpp"
 
@@ -29,49 +29,23 @@ Values call_part(const std::string& op, const Site& site) {
   return results;
 }
 
+void execute(const armnn::IWorkload& workload) try {
+  workload.Execute();
+} catch (const std::exception& error) {
+  raise<RuntimeException>("the workload '{}': {}", workload.GetName(), error.what());
+}
+
 }  // namespace
-
-void HostedDevice::start(const armnn::ModelOptions& options) {
-  const auto preferences = backend->GetHandleFactoryPreferences();
-  if (preferences.empty()) {
-    const std::shared_ptr<armnn::IMemoryManager> manager = backend->CreateMemoryManager();
-    if (manager != nullptr) {
-      registry.RegisterMemoryManager(manager);
-    }
-    workloads = backend->CreateWorkloadFactory(manager, options);
-  } else {
-    workloads = backend->CreateWorkloadFactory(registry, options);
-    if (registry.GetFactory(preferences[0]) == nullptr) {
-      backend->RegisterTensorHandleFactories(registry);
-    }
-    tensors = registry.GetFactory(preferences[0]);
-  }
-  if (workloads == nullptr || (!preferences.empty() && tensors == nullptr)) {
-    raise<RuntimeException>("{} gives no factory of workloads, or of tensors",
-                            backend->GetId().Get());
-  }
-}
-
-std::unique_ptr<armnn::ITensorHandle> HostedDevice::make_handle(const armnn::TensorInfo& info,
-                                                                bool is_managed) const {
-  auto handle = tensors != nullptr ? tensors->CreateTensorHandle(info, is_managed)
-                                   : workloads->CreateTensorHandle(info, is_managed);
-  if (handle == nullptr) {
-    raise<RuntimeException>("{} gives no tensor of {}", backend->GetId().Get(),
-                            to_string(type_of(info)));
-  }
-  return handle;
-}
 
 HostedPart::HostedPart(Layers& layers, const std::vector<Layer*>& group, const std::string& op,
                        const HostedDevice& device)
-    : name(format("{} on {}", group.back()->label(), group[0]->backend)), device_(device) {
+    : name(format("{} on {}", group.back()->label(), device.id)), device(device) {
   Layer& caller = layers.emplace_back(armnn::LayerType::PreCompiled, name, 0, 0);
   caller.definition = std::bind_front(call_part, op);
   const auto feed_caller = [&](OutputSlot& source) {
     source.Connect(caller.inputs.emplace_back(caller, caller.inputs.size()));
   };
-  const std::set<const Layer*> members(group.begin(), group.end());
+  const LayerSet members(group.begin(), group.end());
   std::map<OutputSlot*, OutputSlot*> inner_sources;
   for (const Layer* layer : group) {
     for (InputSlot& slot : layer->inputs) {
@@ -81,7 +55,8 @@ HostedPart::HostedPart(Layers& layers, const std::vector<Layer*>& group, const s
       }
       OutputSlot*& inner = inner_sources[&source];
       if (inner == nullptr) {
-        inner = &layers_.emplace_back(armnn::LayerType::Input, "", 0, 1).outputs[0];
+        inner =
+            &layers_.emplace_back(armnn::LayerType::Input, source.owner.label(), 0, 1).outputs[0];
         inner->info = source.info;
         inputs_.push_back(inner);
         feed_caller(source);
@@ -106,9 +81,14 @@ HostedPart::HostedPart(Layers& layers, const std::vector<Layer*>& group, const s
   // Ulna would compute an operator on constants while it plans, when there is no workload yet. An
   // input of the network, which the part ignores, keeps it from that.
   feed_caller(std::ranges::find(layers, armnn::LayerType::Input, &Layer::GetType)->outputs[0]);
+  std::map<const Layer*, Layers::iterator> places;
+  for (auto layer = layers.begin(); layer != layers.end(); ++layer) {
+    if (members.contains(&*layer)) {
+      places[&*layer] = layer;
+    }
+  }
   for (const Layer* layer : group) {
-    const auto is_it = [&](const Layer& other) { return &other == layer; };
-    layers_.splice(layers_.end(), layers, std::ranges::find_if(layers, is_it));
+    layers_.splice(layers_.end(), layers, places.at(layer));
   }
 }
 
@@ -118,6 +98,7 @@ CustomOperator HostedPart::as_operator() {
     for (const OutputSlot* slot : outputs_) {
       types.push_back(type_of(slot->GetTensorInfo()));
     }
+    // An empty tensor has no address.
     int64_t bytes = 1;
     for (const auto& [slot, planned] : planned_) {
       bytes += static_cast<int64_t>(planned.size + planned.alignment);
@@ -125,7 +106,21 @@ CustomOperator HostedPart::as_operator() {
     types.push_back({DataType::uint8, {bytes}});
     return types;
   };
-  return {infer, [this](auto inputs, auto outputs, const AttributeMap&) { run(inputs, outputs); }};
+  const auto run_or_keep = [this](auto inputs, auto outputs, const AttributeMap&) {
+    try {
+      run(inputs, outputs);
+    } catch (...) {
+      failure_ = std::current_exception();
+      throw;
+    }
+  };
+  return {infer, run_or_keep};
+}
+
+void HostedPart::rethrow_failure() {
+  if (failure_ != nullptr) {
+    std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
 }
 
 void HostedPart::load() {
@@ -135,61 +130,78 @@ void HostedPart::load() {
         raise<RuntimeException>("output slot {} of '{}' needs a TensorInfo", slot.index,
                                 layer.label());
       }
-      handles_[&slot] = device_.make_handle(slot.GetTensorInfo(), true);
-    }
-    if (layer.GetType() != armnn::LayerType::Input) {
-      make_workload(layer);
     }
   }
-  tell_lifetimes();
-  for (const auto& workload : constant_workloads_) {
-    workload->PostAllocationConfigure();
-    workload->Execute();
+  make_workloads();
+  for (const auto& [layer, workload] : workloads_) {
+    plan_requirements(*layer, *workload);
   }
-  for (const auto& workload : workloads_) {
+  // Only a handle that is not managed need import memory, and workloads hold their handles.
+  if (!planned_.empty()) {
+    make_workloads();
+  }
+  tensors_->tell_lifetimes();
+  for (const auto& [layer, workload] : workloads_) {
     workload->PostAllocationConfigure();
+    if (layer->is(armnn::LayerType::Constant)) {
+      workload->Execute();
+    }
   }
 }
 
-void HostedPart::make_workload(const Layer& layer) {
-  const auto make = [&] {
+void HostedPart::make_tensors() {
+  tensors_.emplace(device, layers_, outputs_);
+  for (const auto& [slot, planned] : planned_) {
+    if (!tensors_->make_importing(*slot, /*is_exported=*/false)) {
+      raise<armnn::MemoryImportException>(
+          "'{}' states a MemoryInfo, but {} has no tensor that imports host memory",
+          slot->owner.label(), device.id);
+    }
+  }
+  for (const OutputSlot* slot : inputs_) {
+    if (device.imports) {
+      tensors_->make_importing(*slot, /*is_exported=*/false);
+    }
+  }
+  for (const OutputSlot* slot : outputs_) {
+    if (device.exports && !planned_.contains(slot)) {
+      tensors_->make_importing(*slot, /*is_exported=*/true);
+    }
+  }
+  tensors_->make_rest();
+}
+
+void HostedPart::make_workloads() {
+  workloads_.clear();
+  make_tensors();
+  for (const Layer& layer : layers_) {
+    if (layer.is(armnn::LayerType::Input)) {
+      continue;
+    }
     const std::unique_ptr<armnn::QueueDescriptor> queue = queue_descriptor_of(layer);
     for (const InputSlot& slot : layer.inputs) {
-      queue->m_Inputs.push_back(handles_.at(slot.source).get());
+      queue->m_Inputs.push_back(&(*tensors_)[*slot.source]);
     }
     for (const OutputSlot& slot : layer.outputs) {
-      queue->m_Outputs.push_back(handles_.at(&slot).get());
+      queue->m_Outputs.push_back(&(*tensors_)[slot]);
     }
-    auto workload =
-        device_.workloads->CreateWorkload(layer.GetType(), *queue, workload_info_of(layer));
+    const armnn::IWorkloadFactory& factory = device.workloads();
+    auto workload = factory.CreateWorkload(layer.GetType(), *queue, workload_info_of(layer));
     if (workload == nullptr) {
-      raise<RuntimeException>("{} gives no workload for '{}'", layer.backend, layer.label());
+      raise<RuntimeException>("{} gives no workload for '{}'", factory.GetBackendId().Get(),
+                              layer.label());
     }
-    return workload;
-  };
-  std::unique_ptr<armnn::IWorkload> workload = make();
-  if (layer.GetType() == armnn::LayerType::Constant) {
-    return constant_workloads_.push_back(std::move(workload));
+    workloads_.emplace_back(&layer, std::move(workload));
   }
-  if (plan_requirements(layer, *workload)) {
-    // Only a handle that is not managed need import memory, and the workload holds its handles.
-    workload.reset();
-    for (const OutputSlot& slot : layer.outputs) {
-      handles_[&slot] = device_.make_handle(slot.GetTensorInfo(), !planned_.contains(&slot));
-    }
-    workload = make();
-  }
-  workloads_.push_back(std::move(workload));
 }
 
-/// Gives whether it has any.
-bool HostedPart::plan_requirements(const Layer& layer, armnn::IWorkload& workload) {
+void HostedPart::plan_requirements(const Layer& layer, armnn::IWorkload& workload) {
   const armnn::Optional<armnn::MemoryRequirements> stated = workload.GetMemoryRequirements();
-  if (!stated || !stated.value().m_IntraLayerTensors) {
-    return false;
+  // The arena does not keep a constant from run to run.
+  if (!stated || !stated.value().m_IntraLayerTensors || layer.is(armnn::LayerType::Constant)) {
+    return;
   }
-  const std::vector<armnn::MemoryInfo>& needs = stated.value().m_IntraLayerTensors.value();
-  for (const armnn::MemoryInfo& need : needs) {
+  for (const armnn::MemoryInfo& need : stated.value().m_IntraLayerTensors.value()) {
     const OutputSlot& slot = layer.GetOutputSlot(need.m_OutputSlotIndex);
     const Planned planned{std::max(need.m_Size, type_of(slot.GetTensorInfo()).byte_size()),
                           std::max(need.m_Alignment, alignof(std::max_align_t))};
@@ -201,57 +213,57 @@ bool HostedPart::plan_requirements(const Layer& layer, armnn::IWorkload& workloa
           layer.label());
     }
   }
-  return !needs.empty();
 }
 
-/// A tensor lives from the layer that gives it to its last reader. A constant has memory of its
-/// own.
-void HostedPart::tell_lifetimes() const {
-  std::map<const OutputSlot*, size_t> uses_left;
-  const auto use = [&](const OutputSlot* slot) {
-    if (const auto found = uses_left.find(slot); found != uses_left.end() && --found->second == 0) {
-      handles_.at(slot)->Allocate();
+void HostedPart::import_planned(const MutableTensorView& block) const {
+  void* memory = block.data;
+  size_t room = block.shape.count();
+  for (const auto& [slot, planned] : planned_) {
+    if (std::align(planned.alignment, planned.size, memory, room) == nullptr) {
+      raise<RuntimeException>("the memory of '{}' is not planned", slot->owner.label());
     }
-  };
-  for (const Layer& layer : layers_) {
-    for (const OutputSlot& slot : layer.outputs) {
-      if (layer.GetType() == armnn::LayerType::Constant) {
-        handles_.at(&slot)->Allocate();
-      } else if (!planned_.contains(&slot)) {
-        handles_.at(&slot)->Manage();
-        uses_left[&slot] = 1 + slot.readers.size() + std::ranges::count(outputs_, &slot);
-      }
-    }
-    std::ranges::for_each(layer.inputs, use, &InputSlot::source);
-    std::ranges::for_each(layer.outputs, [&](const OutputSlot& slot) { use(&slot); });
+    tensors_->import(*slot, memory);
+    memory = static_cast<char*>(memory) + planned.size;
+    room -= planned.size;
   }
-  std::ranges::for_each(outputs_, use);
 }
 
 void HostedPart::run(std::span<const TensorView> inputs,
                      std::span<const MutableTensorView> outputs) const {
-  void* memory = outputs.back().data;
-  size_t room = outputs.back().shape.count();
-  for (const auto& [slot, planned] : planned_) {
-    if (std::align(planned.alignment, planned.size, memory, room) == nullptr ||
-        !handles_.at(slot)->Import(memory, armnn::MemorySource::Malloc)) {
-      raise<armnn::MemoryImportException>(
-          "a tensor of '{}' does not import the memory that it asks for", slot->owner.label());
-    }
-    memory = static_cast<char*>(memory) + planned.size;
-    room -= planned.size;
-  }
+  const HostedTensors& tensors = *tensors_;
+  const auto is_exported = [&](const OutputSlot* slot) {
+    return tensors.is_imported(*slot) && !planned_.contains(slot);
+  };
+  import_planned(outputs.back());
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const armnn::TensorInfo& info = inputs_[i]->GetTensorInfo();
-    copy_elements(info, armnn::ConstPassthroughTensorHandle(info, inputs[i].data),
-                  *handles_.at(inputs_[i]));
-  }
-  for (const auto& workload : workloads_) {
-    workload->Execute();
+    if (tensors.is_imported(*inputs_[i])) {
+      tensors.import(*inputs_[i], const_cast<void*>(inputs[i].data));
+    } else {
+      copy_elements(info, armnn::ConstPassthroughTensorHandle(info, inputs[i].data),
+                    tensors[*inputs_[i]]);
+    }
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    armnn::PassthroughTensorHandle result(outputs_[i]->GetTensorInfo(), outputs[i].data);
-    copy_elements(result.GetTensorInfo(), *handles_.at(outputs_[i]), result);
+    if (is_exported(outputs_[i])) {
+      tensors.import(*outputs_[i], outputs[i].data);
+    }
+  }
+  for (const auto& [layer, workload] : workloads_) {
+    if (!layer->is(armnn::LayerType::Constant)) {
+      execute(*workload);
+    }
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    armnn::ITensorHandle& handle = tensors[*outputs_[i]];
+    if (is_exported(outputs_[i])) {
+      // This waits for a device to finish.
+      handle.Map();
+      handle.Unmap();
+    } else {
+      armnn::PassthroughTensorHandle result(outputs_[i]->GetTensorInfo(), outputs[i].data);
+      copy_elements(result.GetTensorInfo(), handle, result);
+    }
   }
 }
 

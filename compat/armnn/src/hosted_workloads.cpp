@@ -106,6 +106,9 @@ void copy_elements(const armnn::TensorInfo& info, const armnn::ITensorHandle& fr
   }
   const auto* source = static_cast<const char*>(from.Map());
   auto* destination = static_cast<char*>(to.Map());
+  if (source == nullptr || destination == nullptr) {
+    throw armnn::NullPointerException("a tensor is mapped to null");
+  }
   for (size_t i = 0, count = run > 0 ? type_of(info).byte_size() / run : 0; i < count; ++i) {
     size_t from_offset = 0;
     size_t to_offset = 0;

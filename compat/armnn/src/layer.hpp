@@ -86,6 +86,8 @@ struct Layer final : armnn::IConnectableLayer {
     return {constants.begin(), constants.end()};
   }
 
+  bool is(armnn::LayerType type) const { return kind.type == type; }
+
   /// For messages and profiles, since a name may be empty.
   std::string label() const;
 

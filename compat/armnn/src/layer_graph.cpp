@@ -68,6 +68,33 @@ Layers copy_of(const Layers& layers) {
   return copies;
 }
 
+void remove_layers(Layers& layers, const LayerSet& unwanted) {
+  for (Layer& layer : layers) {
+    for (InputSlot& slot : layer.inputs) {
+      if (slot.source != nullptr &&
+          (unwanted.contains(&layer) || unwanted.contains(&slot.source->owner))) {
+        slot.source->Disconnect(slot);
+      }
+    }
+  }
+  layers.remove_if([&](const Layer& layer) { return unwanted.contains(&layer); });
+}
+
+void remove_unread(Layers& layers) {
+  LayerSet unread;
+  const std::vector<const Layer*> order = in_order(layers);
+  for (auto layer = order.rbegin(); layer != order.rend(); ++layer) {
+    const auto is_read = [&](const OutputSlot& slot) {
+      return std::ranges::any_of(slot.readers,
+                                 [&](auto* reader) { return !unread.contains(&reader->owner); });
+    };
+    if (!(*layer)->binding && std::ranges::none_of((*layer)->outputs, is_read)) {
+      unread.insert(*layer);
+    }
+  }
+  remove_layers(layers, unread);
+}
+
 void show_layers(const Layers& layers, armnn::IStrategy& strategy) {
   for (const Layer* layer : in_order(layers)) {
     layer->ExecuteStrategy(strategy);

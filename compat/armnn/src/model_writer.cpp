@@ -68,7 +68,9 @@ class Writer {
 
   void complete_info(OutputSlot& slot) const {
     const auto found = values_.find(&slot);
-    if (found == values_.end() || !found->second.type()) {
+    // A StandIn has the TensorInfos that Arm NN can have for its results.
+    if (found == values_.end() || !found->second.type() ||
+        slot.owner.is(armnn::LayerType::StandIn)) {
       return;
     }
     const Value& value = found->second;

@@ -1,7 +1,8 @@
 #include "network.hpp"
 
-#include "model_writer.hpp"
-#include "tflite_layers.hpp"
+#include <filesystem>
+
+#include "parsed_layers.hpp"
 
 namespace ulna::compat {
 
@@ -11,15 +12,11 @@ Network::Network(BoundModel model, std::function<std::string()> read_again)
   Layer& whole = *add({armnn::LayerType::PreCompiled, slots}, "model", slots.m_NumInputSlots,
                       slots.m_NumOutputSlots, nullptr);
   for (InputSlot& slot : whole.inputs) {
-    const Port& port = model.inputs[slot.index];
-    armnn::IOutputSlot& source = AddInputLayer(port.id, port.name.c_str())->GetOutputSlot(0);
-    source.SetTensorInfo(port.info);
-    source.Connect(slot);
+    add_input(*this, model.inputs[slot.index]).Connect(slot);
   }
   for (OutputSlot& slot : whole.outputs) {
-    const Port& port = model.outputs[slot.index];
-    slot.SetTensorInfo(port.info);
-    slot.Connect(AddOutputLayer(port.id, port.name.c_str())->GetInputSlot(0));
+    slot.SetTensorInfo(model.outputs[slot.index].info);
+    add_output(*this, model.outputs[slot.index], slot);
   }
   parsed = std::move(model);
 }
@@ -49,16 +46,27 @@ const Layers* Network::detailed_layers(std::string& reason) const {
   }
   std::call_once(is_detailed_, [&] {
     try {
-      Network network;
-      add_tflite_layers(read_again_(), *parsed, network);
-      write_model(network.layers, {});
-      detailed_.emplace(std::move(network.layers));
+      ModelOptions options;
+      if (const std::vector<std::string> files = parsed->model.files(); !files.empty()) {
+        options.external_data_dir = std::filesystem::path(files[0]).parent_path();
+      }
+      detailed_.emplace(layers_of(read_again_(), *parsed, options));
     } catch (const std::exception& error) {
       obstacle_ = error.what();
     }
   });
   reason = obstacle_;
   return detailed_ ? &*detailed_ : nullptr;
+}
+
+armnn::IOutputSlot& add_input(armnn::INetwork& network, const Port& port) {
+  armnn::IOutputSlot& slot = network.AddInputLayer(port.id, port.name.c_str())->GetOutputSlot(0);
+  slot.SetTensorInfo(port.info);
+  return slot;
+}
+
+void add_output(armnn::INetwork& network, const Port& port, armnn::IOutputSlot& source) {
+  source.Connect(network.AddOutputLayer(port.id, port.name.c_str())->GetInputSlot(0));
 }
 
 void feed_constant(armnn::INetwork& network, const armnn::ConstTensor& tensor,

@@ -40,6 +40,9 @@ inline const Network& network_of(const armnn::INetwork& network) {
   return static_cast<const Network&>(network);
 }
 
+armnn::IOutputSlot& add_input(armnn::INetwork& network, const Port& port);
+void add_output(armnn::INetwork& network, const Port& port, armnn::IOutputSlot& source);
+
 /// Connects a new Constant layer to the slot.
 void feed_constant(armnn::INetwork& network, const armnn::ConstTensor& tensor,
                    armnn::IInputSlot& slot);

@@ -30,6 +30,14 @@ armnn::TensorInfo info_for_handle(const TensorView& tensor) {
   return {to_armnn(tensor.shape), by_size[std::countr_zero(size_of(tensor.dtype))]};
 }
 
+/// Applications allocate by `GetNumBytes`, which has 32 bits.
+void check_size(const Port& port) {
+  if (port.type.byte_size() != port.info.GetNumBytes()) {
+    raise<armnn::LayerValidationException>("binding {} is {}, too large for a TensorInfo", port.id,
+                                           to_string(port.type));
+  }
+}
+
 void apply(const std::vector<armnn::BackendOptions>& groups, SessionOptions& options) {
   for (const armnn::BackendOptions& group : groups) {
     for (size_t i = 0; i < group.GetOptionCount(); ++i) {
@@ -75,37 +83,49 @@ OptimizedNetwork::OptimizedNetwork(const Network& network,
                                    const std::vector<armnn::BackendId>& preferences,
                                    const DeviceSpec& spec, const armnn::OptimizerOptions& options,
                                    std::vector<std::string>& messages)
-    : hosted_(preferences, spec.hosted, std::bind_front(&DeviceSpec::is_ulnas, &spec),
-              options.m_ModelOptions),
+    : hosted_(preferences, spec, options),
       layers_(copy_of(network.layers)),
-      model_(make_model(network, options.m_Debug, messages)),
+      model_(make_model(network, spec.runtime, options.m_Debug, messages)),
       options_(with_debugging(session_options(preferences, spec, options), options.m_Debug)),
       session_(spec.runtime.load(model_.model, options_)),
       spec_guid_(spec.guid),
       guid_(new_guid()) {
+  std::ranges::for_each(model_.inputs, check_size);
+  std::ranges::for_each(model_.outputs, check_size);
   profiler_->EnableProfiling(options.m_ProfilingEnabled);
   for (const Placement& placement : session_.placement()) {
-    if (!placement.reason.empty() && !hosted_.is_part(placement.layer)) {
+    if (!placement.reason.empty() && hosted_.backend_of(placement.layer) == nullptr) {
       messages.push_back(format("WARNING: '{}' runs on {}; {}", placement.layer,
                                 armnn_backend(placement.backend), placement.reason));
     }
   }
 }
 
-BoundModel OptimizedNetwork::make_model(const Network& network, bool is_debugged,
-                                        std::vector<std::string>& messages) {
-  if (network.parsed) {
-    std::string reason;
-    const Layers* detailed = hosted_.has_backends() ? network.detailed_layers(reason) : nullptr;
-    if (!reason.empty()) {
-      messages.push_back("WARNING: the model is offered only to Ulna's own backends; " + reason);
-    }
-    if (detailed == nullptr) {
-      return *network.parsed;
-    }
-    layers_ = copy_of(*detailed);
+BoundModel OptimizedNetwork::make_model(const Network& network, const Runtime& runtime,
+                                        bool is_debugged, std::vector<std::string>& messages) {
+  if (!network.parsed) {
+    return hosted_.optimize(layers_, runtime, is_debugged, messages);
   }
-  return hosted_.optimize(layers_, is_debugged, messages);
+  std::string reason;
+  if (const Layers* detailed = hosted_.has_backends() ? network.detailed_layers(reason) : nullptr) {
+    Layers offered = copy_of(*detailed);
+    BoundModel model = hosted_.optimize(offered, runtime, is_debugged, messages);
+    if (hosted_.has_parts()) {
+      layers_ = std::move(offered);
+      for (Port& port : model.outputs) {
+        port.info = network.parsed->outputs.at(port.id).info;
+      }
+      return model;
+    }
+  } else if (hosted_.has_backends()) {
+    messages.push_back("WARNING: the model is offered only to Ulna's own backends; " + reason);
+  }
+  return *network.parsed;
+}
+
+std::string OptimizedNetwork::backend_of(const std::string& layer, const std::string& ulnas) const {
+  const std::string* hosted = hosted_.backend_of(layer);
+  return hosted != nullptr ? *hosted : armnn_backend(ulnas);
 }
 
 SessionOptions OptimizedNetwork::with_debugging(SessionOptions options, bool is_debugged) {
@@ -118,7 +138,7 @@ SessionOptions OptimizedNetwork::with_debugging(SessionOptions options, bool is_
 armnn::Status OptimizedNetwork::PrintGraph() {
   for (const Placement& placement : session_.placement()) {
     ARMNN_LOG(info) << placement.layer << ':' << placement.op << ':'
-                    << armnn_backend(placement.backend);
+                    << backend_of(placement.layer, placement.backend);
   }
   return armnn::Status::Success;
 }
@@ -158,12 +178,14 @@ void OptimizedNetwork::on_layer_output(const LayerOutput& output) {
 }
 
 void OptimizedNetwork::run(ListView<Input> inputs, ListView<Output> outputs) {
-  const std::unique_lock turn = hosted_.take_turn();
   if (!profiler_->IsProfilingEnabled()) {
-    return session_.run(inputs, outputs);
+    return hosted_.run(session_, inputs, outputs, {});
   }
   Profile profile;
-  session_.run(inputs, outputs, {.profile = &profile});
+  hosted_.run(session_, inputs, outputs, {.profile = &profile});
+  for (ProfileEvent& event : profile.events) {
+    event.backend = backend_of(event.layer, event.backend);
+  }
   static_cast<Profiler&>(*profiler_).add_run(profile);
 }
 

@@ -35,8 +35,10 @@ class OptimizedNetwork final : public armnn::IOptimizedNetwork {
 
  private:
   SessionOptions with_debugging(SessionOptions options, bool is_debugged);
-  BoundModel make_model(const Network& network, bool is_debugged,
+  BoundModel make_model(const Network& network, const Runtime& runtime, bool is_debugged,
                         std::vector<std::string>& messages);
+  /// Arm NN's id for where a layer of the model runs, given Ulna's name for that.
+  std::string backend_of(const std::string& layer, const std::string& ulnas) const;
   void on_layer_output(const LayerOutput& output);
 
   HostedNetwork hosted_;

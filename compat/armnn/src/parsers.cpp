@@ -11,36 +11,22 @@ namespace {
 using armnn::ParseException;
 using GivenShapes = armnnOnnxParser::IOnnxParser::Shapes;
 
-std::vector<Port> ports_of(const std::vector<TensorInfo>& declared, const Outline& outline,
-                           const std::vector<size_t>& tensors) {
-  std::vector<Port> ports;
-  for (const TensorInfo& info : declared) {
-    const size_t index = ports.size();
-    std::optional<TensorType> type =
-        index < tensors.size() ? outline.tensors[tensors[index]].type : std::nullopt;
-    if (!type && info.has_rank && std::ranges::count(info.shape, Shape::open) == 0) {
-      type = {info.dtype, info.shape};
+/// The function reads the first of the files, and throws if any has changed since now.
+std::function<std::string()> file_reader(const std::vector<std::string>& paths) {
+  const auto times = [paths] {
+    std::vector<std::filesystem::file_time_type> all;
+    all.reserve(paths.size());
+    for (const std::string& path : paths) {
+      std::error_code ignored;
+      all.push_back(std::filesystem::last_write_time(path, ignored));
     }
-    if (!type) {
-      not_covered(format("the tensor '{}', whose shape only a run can tell,", info.name));
-    }
-    ports.push_back(
-        {static_cast<int>(index), to_armnn(*type, info.quantization), info.name, *type});
-  }
-  return ports;
-}
-
-/// The function reads the file, and throws if it has changed since now.
-std::function<std::string()> file_reader(const std::string& path) {
-  const auto time_of = [path] {
-    std::error_code ignored;
-    return std::filesystem::last_write_time(path, ignored);
+    return all;
   };
-  return [path, time_of, then = time_of()] {
-    if (!std::filesystem::is_regular_file(path) || time_of() != then) {
-      throw ParseException("its file has changed since it was parsed");
+  return [paths, times, then = times()] {
+    if (paths.empty() || !std::filesystem::is_regular_file(paths[0]) || times() != then) {
+      throw ParseException("its file has changed since it was parsed, or cannot be read twice");
     }
-    return support::read_file(path);
+    return support::read_file(paths[0]);
   };
 }
 
@@ -53,7 +39,7 @@ class Reader {
     }
     return translating_errors<ParseException>([&] {
       const Model model = Model::from_file(path);
-      return bind(model, shapes, file_reader(model.files().empty() ? path : model.files()[0]));
+      return bind(model, shapes, file_reader(model.files()));
     });
   }
 
@@ -75,12 +61,7 @@ class Reader {
     for (const auto& [name, shape] : given) {
       shapes[name] = to_ulna(shape);
     }
-    const Outline outline = model.outline(shapes);
-    BoundModel bound{model, ports_of(model.inputs(), outline, outline.inputs),
-                     ports_of(model.outputs(), outline, outline.outputs)};
-    for (const Outline::Node& node : outline.nodes) {
-      bound.probes.try_emplace(node.layer, SlotId{new_guid(), 0});
-    }
+    BoundModel bound = with_bindings(model, shapes);
     inputs = bound.inputs;
     outputs = bound.outputs;
     return {new Network(std::move(bound), std::move(read_again)), armnn::INetwork::Destroy};

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "../backend_names.hpp"
 #include "errors.hpp"
 #include "support/json.hpp"
 
@@ -23,7 +22,7 @@ void Profiler::add_run(const Profile& profile) {
   for (size_t i = 0; i < profile.events.size(); ++i) {
     const ProfileEvent& event = profile.events[i];
     if (i == steps_.size()) {
-      steps_.push_back({format("{}_{}_#{}", armnn_backend(event.backend), event.layer, i + 1), {}});
+      steps_.push_back({format("{}_{}_#{}", event.backend, event.layer, i + 1), {}});
     }
     const double microseconds = std::chrono::duration<double, std::micro>(event.duration).count();
     steps_[i].microseconds.push_back(microseconds);

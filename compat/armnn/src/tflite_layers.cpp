@@ -1,16 +1,14 @@
-// TFLite's operators as Arm NN's layers. Only a strategy, the serializer or a hosted backend needs
-// these: otherwise Ulna runs the model as its own reader has read it.
-
-#include "tflite_layers.hpp"
+// TFLite's operators as Arm NN's layers.
 
 #include <flatbuffers/flexbuffers.h>
 
+#include <limits>
+
+#include "parsed_layers.hpp"
 #include "tflite_site.hpp"
 
 namespace ulna::compat {
 namespace {
-
-namespace schema = tflite::schema;
 
 class TfliteOperator : TfliteSite {
  public:
@@ -45,97 +43,31 @@ class TfliteOperator : TfliteSite {
     broadcast(network_.AddComparisonLayer(operation, name()));
   }
 
-  /// The padding is what the result's shape needs, with the odd one at the end.
-  template <class Descriptor, class Options>
-  Descriptor window(const Options& given, int64_t height, int64_t width) const {
-    Descriptor d;
+  void square() {
+    IConnectableLayer* layer =
+        network_.AddElementwiseBinaryLayer(armnn::BinaryOperation::Mul, name());
+    wire_from(layer, {0, 0});
+  }
+
+  void divide_and_floor() {
+    if (tensors_.info(output()).GetDataType() != armnn::DataType::Float32) {
+      throw armnn::ParseException("it has a FLOOR_DIV of integers");
+    }
+    binary(armnn::BinaryOperation::Div);
+    append(network_.AddFloorLayer(format("{}:floor", name()).c_str()));
+  }
+
+  void gelu() {
+    if (table_.builtin_options() != nullptr && options<schema::GeluOptions>().approximate()) {
+      throw armnn::ParseException("its GELU is approximate");
+    }
+    activate(ActivationFunction::Gelu);
+  }
+
+  void normalize() {
+    armnn::L2NormalizationDescriptor d;
     d.m_DataLayout = armnn::DataLayout::NHWC;
-    d.m_StrideY = given.stride_h();
-    d.m_StrideX = given.stride_w();
-    const auto pad = [&](int axis, int64_t stride, int64_t size, uint32_t& before,
-                         uint32_t& after) {
-      const int64_t total =
-          std::max<int64_t>((result_shape()[axis] - 1) * stride + size - shape(0)[axis], 0);
-      before = total / 2;
-      after = total - before;
-    };
-    if (given.padding() == schema::Padding::SAME) {
-      pad(1, given.stride_h(), height, d.m_PadTop, d.m_PadBottom);
-      pad(2, given.stride_w(), width, d.m_PadLeft, d.m_PadRight);
-    }
-    return d;
-  }
-
-  template <class Descriptor, class Options>
-  Descriptor convolution() const {
-    const auto& given = options<Options>();
-    auto d = window<Descriptor>(given, (shape(1)[1] - int64_t{1}) * given.dilation_h_factor() + 1,
-                                (shape(1)[2] - int64_t{1}) * given.dilation_w_factor() + 1);
-    d.m_DilationY = given.dilation_h_factor();
-    d.m_DilationX = given.dilation_w_factor();
-    d.m_BiasEnabled = has_input(2);
-    return d;
-  }
-
-  void convolve() {
-    using Options = schema::Conv2DOptions;
-    const auto d = convolution<armnn::Convolution2dDescriptor, Options>();
-    wire(network_.AddConvolution2dLayer(d, name()), fused<Options>());
-  }
-
-  void convolve_by_channel() {
-    using Options = schema::DepthwiseConv2DOptions;
-    const auto d = convolution<armnn::DepthwiseConvolution2dDescriptor, Options>();
-    wire(network_.AddDepthwiseConvolution2dLayer(d, name()), fused<Options>());
-  }
-
-  void pool(armnn::PoolingAlgorithm kind) {
-    const auto& given = options<schema::Pool2DOptions>();
-    auto d = window<armnn::Pooling2dDescriptor>(given, given.filter_height(), given.filter_width());
-    d.m_PoolType = kind;
-    d.m_PoolHeight = given.filter_height();
-    d.m_PoolWidth = given.filter_width();
-    wire(network_.AddPooling2dLayer(d, name()), given.fused_activation_function());
-  }
-
-  void connect_fully() {
-    const auto* given = table_.builtin_options_as_FullyConnectedOptions();
-    if (given != nullptr &&
-        given->weights_format() != schema::FullyConnectedOptionsWeightsFormat::DEFAULT) {
-      throw armnn::ParseException("its weights are shuffled");
-    }
-    armnn::FullyConnectedDescriptor d;
-    d.m_BiasEnabled = has_input(2);
-    d.m_TransposeWeightMatrix = true;
-    d.m_ConstantWeights = tensors_.info(input(1)).IsConstant();
-    IConnectableLayer* layer = network_.AddFullyConnectedLayer(d, name());
-    wire(layer);
-    if (armnn::TensorInfo rows = tensors_.info(output()); rows.GetNumDimensions() != 2) {
-      rows.SetShape({rows.GetNumElements() / shape(1)[0], shape(1)[0]});
-      layer->GetOutputSlot(0).SetTensorInfo(rows);
-      append(network_.AddReshapeLayer(result_shape(), format("{}:reshape", name()).c_str()));
-    }
-    activate_result(fused<schema::FullyConnectedOptions>());
-  }
-
-  void concatenate() {
-    std::vector<armnn::TensorShape> shapes;
-    for (size_t i = 0; has_input(i); ++i) {
-      shapes.push_back(shape(i));
-    }
-    const auto& given = options<schema::ConcatenationOptions>();
-    const auto origins =
-        armnn::CreateDescriptorForConcatenation(shapes.begin(), shapes.end(), axis(given.axis()));
-    wire(network_.AddConcatLayer(origins, name()), given.fused_activation_function());
-  }
-
-  void pad() {
-    const std::vector<int> amounts = tensors_.integers(input(1));
-    armnn::PadDescriptor d({}, static_cast<float>(tensors_.info(input(0)).GetQuantizationOffset()));
-    for (size_t i = 0; i + 1 < amounts.size(); i += 2) {
-      d.m_PadList.emplace_back(amounts[i], amounts[i + 1]);
-    }
-    wire(network_.AddPadLayer(d, name()));
+    wire(network_.AddL2NormalizationLayer(d, name()), fused<schema::L2NormOptions>());
   }
 
   void reduce(armnn::ReduceOperation operation) {
@@ -150,71 +82,11 @@ class TfliteOperator : TfliteSite {
              : network_.AddReduceLayer(d, name()));
   }
 
-  template <class Options>
-  void resize(armnn::ResizeMethod method) {
-    armnn::ResizeDescriptor d;
-    d.m_Method = method;
-    d.m_DataLayout = armnn::DataLayout::NHWC;
-    d.m_TargetHeight = tensors_.integers(input(1)).at(0);
-    d.m_TargetWidth = tensors_.integers(input(1)).at(1);
-    d.m_AlignCorners = options<Options>().align_corners();
-    d.m_HalfPixelCenters = options<Options>().half_pixel_centers();
-    wire(network_.AddResizeLayer(d, name()));
-  }
-
-  void transpose() {
-    Sizes axes;
-    for (const int given : tensors_.integers(input(1))) {
-      axes.push_back(axis(given));
-    }
-    wire(network_.AddTransposeLayer(armnn::PermutationVector(axes.data(), axes.size()), name()));
-  }
-
   void find_extreme(armnn::ArgMinMaxFunction function) {
     armnn::ArgMinMaxDescriptor d;
     d.m_Function = function;
     d.m_Axis = tensors_.integers(input(1)).at(0);
     wire(network_.AddArgMinMaxLayer(d, name()));
-  }
-
-  Sizes sizes(size_t index) const {
-    const std::vector<int> values = tensors_.integers(input(index));
-    return {values.begin(), values.end()};
-  }
-
-  void slice_with_strides() {
-    const auto& given = options<schema::StridedSliceOptions>();
-    if (given.offset()) {
-      throw armnn::ParseException("its ends are offsets");
-    }
-    armnn::StridedSliceDescriptor d(tensors_.integers(input(1)), tensors_.integers(input(2)),
-                                    tensors_.integers(input(3)));
-    d.m_BeginMask = given.begin_mask();
-    d.m_EndMask = given.end_mask();
-    d.m_EllipsisMask = given.ellipsis_mask();
-    d.m_NewAxisMask = given.new_axis_mask();
-    d.m_ShrinkAxisMask = given.shrink_axis_mask();
-    wire(network_.AddStridedSliceLayer(d, name()));
-  }
-
-  void stack() {
-    const unsigned int along = armnnUtils::GetUnsignedAxis(result_shape().GetNumDimensions(),
-                                                           options<schema::PackOptions>().axis());
-    const auto count = static_cast<uint32_t>(items_of(table_.inputs()).size());
-    wire(network_.AddStackLayer({along, count, shape(0)}, name()));
-  }
-
-  void gather() {
-    const auto& given = options<schema::GatherOptions>();
-    if (given.batch_dims() != 0) {
-      throw armnn::ParseException("it gathers in batches");
-    }
-    wire(network_.AddGatherLayer(given.axis(), name()));
-  }
-
-  template <class Options>
-  armnn::SpaceToDepthDescriptor blocks() const {
-    return {static_cast<unsigned int>(options<Options>().block_size()), armnn::DataLayout::NHWC};
   }
 
   void softmax() {
@@ -230,14 +102,21 @@ class TfliteOperator : TfliteSite {
       throw armnn::ParseException("its options are damaged");
     }
     const flexbuffers::Map given = flexbuffers::GetRoot(bytes).AsMap();
+    // FlexBuffers would cast a float of any size to an integer.
+    const auto count = [&](const char* key, uint32_t absent = 0) {
+      const double value = given[key].IsNull() ? absent : given[key].AsDouble();
+      if (!(value >= 0 && value <= std::numeric_limits<int32_t>::max())) {
+        raise<armnn::ParseException>("its option {} is {}", key, value);
+      }
+      return static_cast<uint32_t>(value);
+    };
     armnn::DetectionPostProcessDescriptor d;
-    d.m_MaxDetections = given["max_detections"].AsUInt32();
-    d.m_MaxClassesPerDetection = given["max_classes_per_detection"].AsUInt32();
-    d.m_NumClasses = given["num_classes"].AsUInt32();
-    d.m_UseRegularNms = given["use_regular_nms"].AsBool();
+    d.m_MaxDetections = count("max_detections");
+    d.m_MaxClassesPerDetection = count("max_classes_per_detection");
+    d.m_NumClasses = count("num_classes");
+    d.m_UseRegularNms = count("use_regular_nms") != 0;
     constexpr uint32_t usual_per_class = 100;
-    const flexbuffers::Reference per_class = given["detections_per_class"];
-    d.m_DetectionsPerClass = per_class.IsNull() ? usual_per_class : per_class.AsUInt32();
+    d.m_DetectionsPerClass = count("detections_per_class", usual_per_class);
     d.m_NmsScoreThreshold = given["nms_score_threshold"].AsFloat();
     d.m_NmsIouThreshold = given["nms_iou_threshold"].AsFloat();
     d.m_ScaleX = given["x_scale"].AsFloat();
@@ -276,6 +155,14 @@ void TfliteOperator::add(schema::BuiltinOperator code, std::string_view custom_c
     case NEG: return unary(UnaryOperation::Neg);
     case RSQRT: return unary(UnaryOperation::Rsqrt);
     case SQRT: return unary(UnaryOperation::Sqrt);
+    case CEIL: return unary(UnaryOperation::Ceil);
+    case SIN: return unary(UnaryOperation::Sin);
+    case LOGICAL_NOT: return unary(UnaryOperation::LogicalNot);
+    case SQUARE: return square();
+    case FLOOR_DIV: return divide_and_floor();
+    case GELU: return gelu();
+    case LOG_SOFTMAX: return wire(network_.AddLogSoftmaxLayer({}, name()));
+    case L2_NORMALIZATION: return normalize();
     case ELU: return activate({ActivationFunction::Elu, 1});
     case HARD_SWISH: return activate(ActivationFunction::HardSwish);
     case LEAKY_RELU:
@@ -287,39 +174,20 @@ void TfliteOperator::add(schema::BuiltinOperator code, std::string_view custom_c
     case SOFTMAX: return softmax();
     case QUANTIZE: return wire(network_.AddQuantizeLayer(name()));
     case DEQUANTIZE: return wire(network_.AddDequantizeLayer(name()));
-    case CONV_2D: return convolve();
-    case DEPTHWISE_CONV_2D: return convolve_by_channel();
-    case FULLY_CONNECTED: return connect_fully();
-    case AVERAGE_POOL_2D: return pool(armnn::PoolingAlgorithm::Average);
-    case MAX_POOL_2D: return pool(armnn::PoolingAlgorithm::Max);
     case MEAN: return reduce(ReduceOperation::Mean);
     case REDUCE_MAX: return reduce(ReduceOperation::Max);
     case REDUCE_MIN: return reduce(ReduceOperation::Min);
+    case REDUCE_PROD: return reduce(ReduceOperation::Prod);
     case SUM: return reduce(ReduceOperation::Sum);
     case ARG_MAX: return find_extreme(armnn::ArgMinMaxFunction::Max);
     case ARG_MIN: return find_extreme(armnn::ArgMinMaxFunction::Min);
-    case RESIZE_BILINEAR:
-      return resize<schema::ResizeBilinearOptions>(armnn::ResizeMethod::Bilinear);
-    case RESIZE_NEAREST_NEIGHBOR:
-      return resize<schema::ResizeNearestNeighborOptions>(armnn::ResizeMethod::NearestNeighbor);
-    case EXPAND_DIMS: case RESHAPE: case SQUEEZE:
-      return wire(network_.AddReshapeLayer(result_shape(), name()));
-    case CONCATENATION: return concatenate();
     case CAST: return wire(network_.AddCastLayer(name()));
-    case DEPTH_TO_SPACE:
-      return wire(network_.AddDepthToSpaceLayer(blocks<schema::DepthToSpaceOptions>(), name()));
-    case SPACE_TO_DEPTH:
-      return wire(network_.AddSpaceToDepthLayer(blocks<schema::SpaceToDepthOptions>(), name()));
-    case GATHER: return gather();
-    case PACK: return stack();
-    case SLICE: return wire(network_.AddSliceLayer({sizes(1), sizes_of(result_shape())}, name()));
-    case STRIDED_SLICE: return slice_with_strides();
-    case TILE: return wire(network_.AddTileLayer(sizes(1), name()));
-    case PAD: return pad();
-    case TRANSPOSE: return transpose();
     default: break;
   }
   // clang-format on
+  if (add_tflite_window(*this, code) || add_tflite_movement(*this, code)) {
+    return;
+  }
   if (code == CUSTOM && custom_code == "TFLite_Detection_PostProcess") {
     return detect();
   }
@@ -333,9 +201,7 @@ void add_tflite_layers(std::string_view file, const BoundModel& model, Network& 
   TfliteTensors tensors(file, network);
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     const Port& port = model.inputs[i];
-    armnn::IOutputSlot& slot = network.AddInputLayer(port.id, port.name.c_str())->GetOutputSlot(0);
-    slot.SetTensorInfo(port.info);
-    tensors.define(item_of(tensors.graph().inputs(), i), slot);
+    tensors.define(item_of(tensors.graph().inputs(), i), add_input(network, port));
     tensors.set_shape(item_of(tensors.graph().inputs(), i), port.type.shape);
   }
   const auto* operators = tensors.graph().operators();
@@ -362,7 +228,7 @@ void add_tflite_layers(std::string_view file, const BoundModel& model, Network& 
     const Port& port = model.outputs[i];
     armnn::IOutputSlot& slot = tensors.source(item_of(tensors.graph().outputs(), i));
     slot.SetTensorInfo(port.info);
-    slot.Connect(network.AddOutputLayer(port.id, port.name.c_str())->GetInputSlot(0));
+    add_output(network, port, slot);
   }
 }
 

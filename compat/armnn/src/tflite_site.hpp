@@ -6,6 +6,8 @@
 
 namespace ulna::compat {
 
+namespace schema = tflite::schema;
+
 /// One operator of a TFLite file, and the means to connect the layers that it becomes.
 class TfliteSite {
  public:
@@ -20,7 +22,7 @@ class TfliteSite {
   int input(size_t index) const { return item_of(table_.inputs(), index); }
   int output(size_t index = 0) const { return item_of(table_.outputs(), index); }
   bool has_input(size_t index) const {
-    return index < items_of(table_.inputs()).size() && input(index) >= 0;
+    return table_.inputs() != nullptr && index < table_.inputs()->size() && input(index) >= 0;
   }
   armnn::TensorShape shape(size_t index) const { return tensors_.info(input(index)).GetShape(); }
   armnn::TensorShape result_shape() const { return tensors_.info(output()).GetShape(); }
@@ -46,8 +48,14 @@ class TfliteSite {
 
   /// The layer's slots are the operator's first operands, and its results.
   void wire(IConnectableLayer* layer, Fused activation = Fused::NONE) {
-    for (unsigned int i = 0; i < layer->GetNumInputSlots(); ++i) {
-      tensors_.source(input(i)).Connect(layer->GetInputSlot(i));
+    wire_from(layer, count_to(layer->GetNumInputSlots()), activation);
+  }
+
+  /// The same with these of its operands.
+  void wire_from(IConnectableLayer* layer, const Integers& operands,
+                 Fused activation = Fused::NONE) {
+    for (unsigned int i = 0; i < operands.size(); ++i) {
+      tensors_.source(input(operands[i])).Connect(layer->GetInputSlot(i));
     }
     for (unsigned int i = 0; i < layer->GetNumOutputSlots(); ++i) {
       layer->GetOutputSlot(i).SetTensorInfo(tensors_.info(output(i)));
@@ -63,11 +71,11 @@ class TfliteSite {
     }
   }
 
-  /// The result goes through one more layer.
-  void append(IConnectableLayer* layer) {
-    tensors_.source(output()).Connect(layer->GetInputSlot(0));
-    layer->GetOutputSlot(0).SetTensorInfo(tensors_.info(output()));
-    tensors_.define(output(), layer->GetOutputSlot(0));
+  /// A result goes through one more layer.
+  void append(IConnectableLayer* layer, size_t result = 0) {
+    tensors_.source(output(result)).Connect(layer->GetInputSlot(0));
+    layer->GetOutputSlot(0).SetTensorInfo(tensors_.info(output(result)));
+    tensors_.define(output(result), layer->GetOutputSlot(0));
   }
 
   static armnn::ActivationDescriptor descriptor_of(Fused activation) {
@@ -89,5 +97,9 @@ class TfliteSite {
   const tflite::schema::Operator& table_;
   Network& network_;
 };
+
+/// Each adds the operator if it is of its kind, and gives whether it is.
+bool add_tflite_window(const TfliteSite& site, schema::BuiltinOperator code);
+bool add_tflite_movement(const TfliteSite& site, schema::BuiltinOperator code);
 
 }  // namespace ulna::compat

@@ -1,6 +1,9 @@
 #include "tflite_tensors.hpp"
 
 #include <algorithm>
+#include <limits>
+
+#include "support/values.hpp"
 
 namespace ulna::compat {
 namespace {
@@ -93,13 +96,25 @@ armnn::ConstTensor TfliteTensors::constant(int tensor) const {
   return {described, static_cast<const void*>(data(tensor).data())};
 }
 
-std::vector<int> TfliteTensors::integers(int tensor) const {
+std::vector<double> TfliteTensors::numbers(int tensor) const {
   const armnn::ConstTensor stored = constant(tensor);
-  if (stored.GetDataType() != armnn::DataType::Signed32) {
-    raise<armnn::ParseException>("'{}' must be of int32", name(tensor));
+  const TensorType type = type_of(stored.GetInfo());
+  // The file need not align them.
+  Tensor copy(type.dtype, type.shape);
+  std::memcpy(copy.data(), stored.GetMemoryArea(), copy.byte_size());
+  return support::real_values(copy, std::nullopt);
+}
+
+std::vector<int> TfliteTensors::integers(int tensor) const {
+  const DataType dtype = to_ulna(info(tensor).GetDataType());
+  std::vector<int> values;
+  for (const double value : numbers(tensor)) {
+    if ((dtype != DataType::int32 && dtype != DataType::int64) ||
+        value < std::numeric_limits<int>::min() || value > std::numeric_limits<int>::max()) {
+      raise<armnn::ParseException>("'{}' must hold integers of 32 bits", name(tensor));
+    }
+    values.push_back(static_cast<int>(value));
   }
-  std::vector<int> values(stored.GetNumElements());
-  std::memcpy(values.data(), stored.GetMemoryArea(), values.size() * sizeof(int));
   return values;
 }
 

@@ -22,7 +22,8 @@ class TfliteTensors {
   armnn::TensorInfo info(int tensor) const;
   /// It points into the file.
   armnn::ConstTensor constant(int tensor) const;
-  /// Of a constant.
+  /// Those that a constant stores.
+  std::vector<double> numbers(int tensor) const;
   std::vector<int> integers(int tensor) const;
 
   /// A constant gets its layer when it is first read.

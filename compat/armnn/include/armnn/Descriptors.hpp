@@ -391,6 +391,15 @@ struct SpaceToDepthDescriptor : BaseDescriptor {
   DataLayout m_DataLayout = DataLayout::NHWC;
 };
 
+/// Of an operator of a parsed model that has no layer of its own.
+struct StandInDescriptor : BaseDescriptor {
+  StandInDescriptor(uint32_t numInputs = 0, uint32_t numOutputs = 0)
+      : m_NumInputs(numInputs), m_NumOutputs(numOutputs) {}
+
+  uint32_t m_NumInputs;
+  uint32_t m_NumOutputs;
+};
+
 struct StackDescriptor : BaseDescriptor {
   StackDescriptor() = default;
   StackDescriptor(uint32_t axis, uint32_t numInputs, const TensorShape& inputShape)

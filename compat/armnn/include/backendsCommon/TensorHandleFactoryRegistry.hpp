@@ -22,7 +22,7 @@ class TensorHandleFactoryRegistry {
   /// The first with this id, or null.
   ITensorHandleFactory* GetFactory(const ITensorHandleFactory::FactoryId& id) const {
     for (const auto& factory : factories_) {
-      if (factory->GetId() == id) {
+      if (factory != nullptr && factory->GetId() == id) {
         return factory.get();
       }
     }

@@ -35,7 +35,8 @@ class IBackendInternal {
 
   static constexpr BackendVersion GetApiVersion() { return {1, 0}; }
   virtual const BackendId& GetId() const = 0;
-  /// Without "NonConstWeights", it is offered only products whose weights are constant.
+  /// Without "NonConstWeights", it is offered only products whose weights are constant. With
+  /// "AllOrNothing", it gets no layer if it refuses one.
   virtual BackendCapabilities GetCapabilities() const { return {GetId()}; }
   virtual IBackendContextPtr CreateBackendContext(const IRuntime::CreationOptions&) const {
     return nullptr;
@@ -65,7 +66,7 @@ class IBackendInternal {
     return CreateWorkloadFactory(manager);
   }
 
-  // For LoadNetwork, where the first of these factories does.
+  // For LoadNetwork, where these factories do.
   virtual std::vector<ITensorHandleFactory::FactoryId> GetHandleFactoryPreferences() const {
     return {};
   }
@@ -79,9 +80,9 @@ class IBackendInternal {
   /// Only if making the workload factory has not registered it.
   virtual void RegisterTensorHandleFactories(TensorHandleFactoryRegistry&) {}
 
-  /// There is no external profiling, so this is not called. Most backends for Arm NN override it.
   using IBackendProfilingContextPtr = std::shared_ptr<void>;
   using IBackendProfilingPtr = std::shared_ptr<void>;
+  /// A runtime keeps what this gives. There is no external profiling, so the service is null.
   virtual IBackendProfilingContextPtr CreateBackendProfilingContext(
       const IRuntime::CreationOptions&, IBackendProfilingPtr&) {
     return nullptr;

@@ -27,7 +27,7 @@ class ITensorHandle {
   virtual TensorShape GetStrides() const = 0;
   virtual TensorShape GetShape() const = 0;
 
-  /// The other side is dense.
+  /// The other side is dense. As in Arm NN, they are for a backend's workloads and tests.
   virtual void CopyOutTo(void* memory) const = 0;
   virtual void CopyInFrom(const void* memory) = 0;
 

@@ -20,17 +20,22 @@ class ITensorHandleFactory {
                                                             bool /*isManaged*/) const {
     return CreateTensorHandle(info);
   }
-
-  // Ulna calls none of the rest. They are here since every factory for Arm NN overrides them.
+  /// As in Arm NN, these two are for the backend's own use.
   virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info,
-                                                            DataLayout layout) const = 0;
+                                                            DataLayout) const {
+    return CreateTensorHandle(info);
+  }
   virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout,
                                                             bool isManaged) const {
     return CreateTensorHandle(info, isManaged);
   }
+
+  /// If so, a Concat's inputs and a Splitter's outputs are parts of the whole, unless one is null.
   virtual bool SupportsSubTensors() const = 0;
   virtual std::unique_ptr<ITensorHandle> CreateSubTensorHandle(
       ITensorHandle& parent, const TensorShape& shape, const unsigned int* origin) const = 0;
+
+  /// The first factory with `Malloc` makes the handles that are exported, or imported.
   virtual MemorySourceFlags GetExportFlags() const { return 0; }
   virtual MemorySourceFlags GetImportFlags() const { return 0; }
 };

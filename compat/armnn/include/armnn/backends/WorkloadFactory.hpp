@@ -23,14 +23,13 @@ class IWorkloadFactory {
                                                     const WorkloadInfo& info) const = 0;
   virtual void AfterWorkloadsCreated() {}
 
-  /// For a backend that prefers no ITensorHandleFactory.
+  // The rest is for a backend that prefers no ITensorHandleFactory, and means what it does there.
   virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info,
                                                             bool isManaged = true) const = 0;
-
-  // Ulna calls none of the rest. They are here since every factory for Arm NN overrides them.
-  virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info,
-                                                            DataLayout layout,
-                                                            bool isManaged = true) const = 0;
+  virtual std::unique_ptr<ITensorHandle> CreateTensorHandle(const TensorInfo& info, DataLayout,
+                                                            bool isManaged = true) const {
+    return CreateTensorHandle(info, isManaged);
+  }
   virtual bool SupportsSubTensors() const = 0;
   virtual std::unique_ptr<ITensorHandle> CreateSubTensorHandle(
       ITensorHandle& parent, const TensorShape& shape, const unsigned int* origin) const = 0;
