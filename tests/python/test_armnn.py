@@ -147,6 +147,17 @@ def test_the_example_backend_prints_what_it_does_on_arm_nn():
     assert on_example_backend() == f"loaded\nacquire\n{runs}release\nunloaded\n"
 
 
+def test_backends_are_found_beside_the_library_by_default(tmp_path):
+    folder = tmp_path / "ulna-armnn"
+    folder.mkdir()
+    shutil.copy(EXAMPLE / "Ulna_Example_backend.so", folder)
+    for library in (BUILD / "compat/armnn").glob("libulna_armnn.so*"):
+        shutil.copy(library, tmp_path)
+    command = [EXAMPLE / "use_backend", ""]
+    shown = subprocess.check_output(command, text=True, env={"LD_LIBRARY_PATH": tmp_path})
+    assert shown == on_example_backend()
+
+
 def test_the_example_backend_takes_a_parsed_model(test_data):
     shown = on_example_backend(test_data / "models/mlperf_tiny_anomaly_toycar_float.tflite")
     assert shown.count("execute dense and relu\n") == 18

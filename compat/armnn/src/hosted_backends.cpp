@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include <filesystem>
+
 #include "errors.hpp"
 #include "shared_library.hpp"
 #include "support/files.hpp"
@@ -17,6 +19,13 @@ bool is_named_as_backend(const std::string& path) {
   return fnmatch("?*_?*_backend.so*", path.substr(path.rfind('/') + 1).c_str(), 0) == 0;
 }
 
+/// It follows the library, so that an installation can be moved.
+std::string default_folder() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&default_folder), &self);
+  return std::filesystem::path(self.dli_fname).replace_filename("ulna-armnn");
+}
+
 }  // namespace
 
 HostedBackends::HostedBackends(const armnn::IRuntime::CreationOptions& options) {
@@ -25,6 +34,8 @@ HostedBackends::HostedBackends(const armnn::IRuntime::CreationOptions& options) 
   }
   if (!options.m_DynamicBackendsPath.empty()) {
     search(options.m_DynamicBackendsPath);
+  } else if (const std::string folder = default_folder(); support::is_folder(folder)) {
+    search(folder);
   }
   std::erase_if(factories, [&](const auto& entry) {
     try {

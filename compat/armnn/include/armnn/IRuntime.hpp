@@ -37,7 +37,8 @@ using IRuntimePtr = std::unique_ptr<IRuntime, void (*)(IRuntime*)>;
 class IRuntime {
  public:
   struct CreationOptions {
-    /// A folder of dynamic backends, and of Ulna's plug-ins.
+    /// A folder of dynamic backends, and of Ulna's plug-ins. By default it is `ulna-armnn` beside
+    /// this library.
     std::string m_DynamicBackendsPath;
     std::map<BackendId, std::shared_ptr<ICustomAllocator>> m_CustomAllocatorMap;
     std::vector<BackendOptions> m_BackendOptions;
