@@ -36,7 +36,10 @@ void Context::place_states(const Stage& stage, bool updates_on_device) {
     }
     const Plan::Edge& edge = plan.output_edge(output);
     const Destination current = state_.place(index);
-    write.is_in_place = edge.updated_input && inputs_[*edge.updated_input] == current.data &&
+    // A buffer keeps its shape, so a value that is reshaped goes to the other one.
+    const bool fits = cache != links.caches.end() || state_.types()[index] == room;
+    write.is_in_place = fits && edge.updated_input &&
+                        inputs_[*edge.updated_input] == current.data &&
                         (current.device == nullptr || updates_on_device);
     const Destination to =
         write.is_in_place ? current : state_.prepare(index, room, plan.keeper_of(edge));

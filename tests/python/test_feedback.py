@@ -72,6 +72,21 @@ def test_the_callers_outputs():
         assert_state(session, sum=X)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_state_that_is_updated_and_reshaped(backend):
+    text = """
+        turning (float[A, B] held, float[1] x) => (float[1] y, float[C, D] next) {
+          updated = ScatterND(held, place, x)
+          next = Reshape(updated, sizes)
+          y = Neg(x)
+        }"""
+    session = load(parsed(text, place=[[1, 1]], sizes=[3, 2]), backend, feedback={"next": "held"})
+    session.run({"x": X[:1] * 9, "held": np.arange(6, dtype=np.float32).reshape(2, 3)})
+    assert_state(session, held=[[0, 1], [2, 3], [9, 5]])
+    session.run({"x": X[:1] * 7})
+    assert_state(session, held=[[0, 1], [2, 7], [9, 5]])
+
+
 def test_states_that_are_only_handed_on():
     model = parsed("""
         handing (float[3] a, float[3] b, float[3] c) => (float[3] to_a, float[3] to_b, float[3] c) {
