@@ -79,7 +79,14 @@ bool Pace::is_brief(ListView<Input> inputs) {
   constexpr std::chrono::microseconds moment(50);
   int64_t elements = 0;
   for (const Input& input : inputs) {
-    elements += input.tensor.shape.count();
+    const int64_t count = input.tensor.shape.count();
+    elements += count;
+    // A few integers may be a shape or a loop's count, which says nothing of the next run's time.
+    const DataType dtype = input.tensor.dtype;
+    if (count <= Shape::max_rank &&
+        (dtype == DataType::int64 || dtype == DataType::int32 || dtype == DataType::boolean)) {
+      return false;
+    }
   }
   const auto now = std::chrono::steady_clock::now();
   const bool is_alike = std::exchange(last_elements_, elements) == elements;
