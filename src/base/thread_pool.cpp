@@ -55,6 +55,34 @@ class CoreWatch {
   std::chrono::milliseconds rest_ = 1ms;
 };
 
+/// A worker's wait for the next job. Waking can take longer than a layer, so where jobs have been
+/// coming after short pauses, as when each request is planned first, it spins through those too.
+class Waiter {
+ public:
+  bool has_slept_for(Signal& jobs, uint32_t last_job) {
+    if (jobs.spin_while(last_job)) {
+      return false;
+    }
+    const Clock::time_point end_of_short = Clock::now() + longest_short_pause;
+    while (was_short_ && Clock::now() < end_of_short) {
+      if (jobs.spin_while(last_job)) {
+        return false;
+      }
+    }
+    jobs.sleep_while(last_job);
+    was_short_ = Clock::now() < end_of_short;
+    return true;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Most models are planned in less, and a worker that spins so long in vain wastes little.
+  static constexpr std::chrono::milliseconds longest_short_pause{3};
+
+  bool was_short_ = false;
+};
+
 /// One thread's tasks. It takes them from the front, and the other threads from the back.
 ///
 /// A cache line can take a quarter of a microsecond from core to core, and a job only a few. So all
@@ -188,9 +216,9 @@ class ThreadPool::Workers {
 
   void serve(int thread) {
     CoreWatch watch;
+    Waiter waiter;
     for (uint32_t job = 0; stop_.value() == 0;) {
-      if (!jobs_.spin_while(job)) {
-        jobs_.sleep_while(job);
+      if (waiter.has_slept_for(jobs_, job)) {
         watch.restart();
       }
       job = jobs_.value();
