@@ -45,6 +45,7 @@ else
     # Its groups are too small for the staged kernels, and its loops too short for the long sums.
     filter='-*Feeds*:*.EveryTileIsFed:*/gemm_tiled:*.TiledAttention:OpenclTuner.*:OpenclLongSums.*'
     filter+=':*.TilesThatTurnX*:*.AFedTile*'
+    export PYTEST_ADDOPTS='-k "not mean_of_a_4k_photo"'
   elif [[ ${1:-} == intel ]]; then
     # Of the drivers for processors, only this one has all that mobile GPUs use.
     prefix=$PWD/build/intel-opencl
