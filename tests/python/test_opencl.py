@@ -72,7 +72,8 @@ def test_a_real_model_agrees_with_cpu(test_data, model_name):
     """Two runs, so that a model with state has to carry it."""
     path = test_data / "models" / model_name
     session = on_device(path, fallback=model_name not in WHOLLY_ON_THE_DEVICE)
-    oracle = ulna.Session(path)
+    # `cpu` rounds a hybrid layer's input to 8 bits, which `opencl` and `reference` never do.
+    oracle = ulna.Session(path, backends=["reference" if "hybrid" in model_name else "cpu"])
     random = np.random.default_rng(0)
     photo = Image.open(test_data / "inputs/photos/grace_hopper.bmp").convert("RGB")
     for shapes in SHAPES.get(model_name, [{}, {}]):
