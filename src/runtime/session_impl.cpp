@@ -228,7 +228,9 @@ void Session::Impl::reset_state(const RunOptions& options) {
                        [&](size_t, const TensorType& type) {
                          return unused.emplace_back(type.dtype, type.shape).data();
                        });
-    loan.context().release();
+    if (!loan.context().memory().is_kept()) {
+      loan.context().release();  // The initializer may need more than any run does.
+    }
   }
 }
 

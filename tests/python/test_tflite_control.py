@@ -115,6 +115,20 @@ def test_resource_variables_persist_until_a_reset():
     assert_agrees(model, [[X], [X * 2], [-X]], kernels=OPTIMISED_KERNELS)
 
 
+def test_a_reset_keeps_an_arena_that_was_acquired():
+    model = Model()
+    initialise(model, total=X)
+    x = model.input(shape=[3])
+    rows = model.apply("TILE", [x, model.constant(np.int32([1000]))], shape=[3000])
+    sums = model.apply("SUM", [rows, model.constant(np.int32([0]))], options("Reducer"), shape=[])
+    model.returns(sums, accumulate(model, handle(model, "total"), x))
+    session = ulna.Session(bytes(model))
+    session.acquire()
+    held = session.memory().held_bytes
+    session.reset_state()
+    assert session.memory().held_bytes == held
+
+
 def test_a_loop_updates_a_resource_variable():
     def step(body, x, _):
         accumulate(body, handle(body, "total"), x)
