@@ -136,6 +136,36 @@ def test_a_state_with_open_dimensions_needs_its_first_value():
         session.reset_state()
 
 
+def test_a_loop_that_slices_by_its_count_makes_no_plan_for_each_token():
+    """What the body asks the run for has the number of one of the model's inputs."""
+    model = parsed(
+        """
+        looping (float[3] sum, int64[1] a, int64[1] b, int64[1] c, int64[1] d)
+            => (float[3] y, float[3] next) {
+          token = Max(a, b, c, d)
+          step = Cast<to = 1>(token)
+          next = Add(sum, step)
+          y = Loop(two, , next) <body = f (int64 i, bool go, float[3] x) => (bool on, float[3] z) {
+            on = Identity(go)
+            start = Unsqueeze(i, zero)
+            tail = Slice(x, start, three)
+            most = ReduceMax(tail)
+            z = Add(x, most)
+          }>
+        }""",
+        two=np.int64(2),
+        zero=np.int64([0]),
+        three=np.int64([3]),
+    )
+    session = load(model, feedback={"next": "sum"})
+    session.run(dict.fromkeys("abcd", np.int64([1])))
+    planned = session.memory().plan_bytes
+    for token in (2, 3):
+        y = session.run(dict.fromkeys("abcd", np.int64([token])))["y"]
+    np.testing.assert_equal(y, np.float32([24] * 3))
+    assert session.memory().plan_bytes == planned
+
+
 def scattering(more):
     return parsed(f"""
         scattering (float[4, 3] cache, int64[N, 1] at, float[N, 3] rows, int64 pick)

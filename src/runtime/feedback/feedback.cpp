@@ -94,6 +94,9 @@ StagePtr Feedback::steady_stage(Context& context, const RunTypes& now) {
 
 void Feedback::note_inputs_asked_for(const Context& context) {
   for (const StagePtr& stage : context.visited) {
+    if (std::holds_alternative<NeedLoop>(stage->links.exit)) {
+      return;  // The body's stages come next, and their registers are not the model's inputs.
+    }
     const auto* need = std::get_if<NeedValue>(&stage->links.exit);
     if (need != nullptr && need->register_index < std::ssize(is_asked_for_) &&
         !is_float(program_.inputs[need->register_index].dtype)) {
