@@ -140,6 +140,11 @@ void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Outpu
     if (ordered[index] != nullptr) {
       refuse("output '{}' is given twice", name);
     }
+    if (const Shape& shape = given[i].tensor.shape;
+        std::ranges::any_of(shape, [](int64_t dim) { return dim < 0; })) {
+      refuse("output '{}' has the shape {}, but must have that of its result, with nothing open",
+             name, shape);
+    }
     ordered[index] = &given[i];
     for (const Register& input : inputs) {
       if (input.view.data != nullptr && overlap(given[i], input.view, input.device)) {

@@ -110,6 +110,7 @@ TEST_F(Sessions, WrongOutputsAreNamed) {
   };
   float values[10];
   EXPECT_THAT(message({values, {10}}), HasSubstr("but the result is float32[1, 10]"));
+  EXPECT_THAT(message({values, {Shape::open, 10}}), HasSubstr("'probabilities' has the shape [-1"));
   EXPECT_THAT(message({DataType::float32, {1, 10}, image.data()}), HasSubstr("overlaps an input"));
   EXPECT_THAT(error_of([&] {
                 session.run({{"image", image}}, ListView<Output>());
