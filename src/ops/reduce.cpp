@@ -1,10 +1,11 @@
 #include "ops/reduce.hpp"
 
-#include <numeric>
+#include <algorithm>
 
 #include "base/walk.hpp"
 #include "ops/checks.hpp"
 #include "ops/domain.hpp"
+#include "ops/sort_key.hpp"
 
 namespace ulna::op {
 namespace {
@@ -133,32 +134,25 @@ OutputTypes TopK::infer(InputTypes in) const {
 void TopK::evaluate(Inputs in, Outputs out) const {
   const Lanes from(in[0].shape, axis);
   const Lanes to(out[0].shape, axis);
-  in_domain(in[0].dtype, [&]<class T>(T) {
-    std::vector<T> values(from.size);
-    std::vector<int64_t> order(from.size);
-    const auto comes_first = [&](int64_t a, int64_t b) {
-      const bool above = is_above(values[a], values[b]);
-      const bool below = is_above(values[b], values[a]);
-      return above == below ? a < b : above == largest;
-    };
-    for (int64_t lane = 0; lane < from.count(); ++lane) {
-      for (int64_t i = 0; i < from.size; ++i) {
-        values[i] = element<T>(in[0], from.at(lane, i));
-      }
-      std::iota(order.begin(), order.end(), 0);
-      // The heap of a partial sort is quicker only for a few.
-      if (k <= 32) {
-        std::partial_sort(order.begin(), order.begin() + k, order.end(), comes_first);
-      } else {
-        std::nth_element(order.begin(), order.begin() + k, order.end(), comes_first);
-        std::sort(order.begin(), order.begin() + k, comes_first);
-      }
-      for (int64_t i = 0; i < k; ++i) {
-        set_element(out[0], to.at(lane, i), values[order[i]]);
-        set_integer(out[1], to.at(lane, i), order[i]);
-      }
+  // A key and an index. The least comes first.
+  std::vector<std::pair<uint64_t, int64_t>> order(from.size);
+  for (int64_t lane = 0; lane < from.count(); ++lane) {
+    for (int64_t i = 0; i < from.size; ++i) {
+      const uint64_t key = sort_key(in[0], from.at(lane, i));
+      order[i] = {largest ? ~key : key, i};
     }
-  });
+    std::nth_element(order.begin(), order.begin() + k, order.end());
+    std::sort(order.begin(), order.begin() + k);
+    for (int64_t i = 0; i < k; ++i) {
+      const int64_t source = from.at(lane, order[i].second);
+      if (is_float(in[0].dtype)) {
+        set_real(out[0], to.at(lane, i), real_at(in[0], source));
+      } else {
+        set_integer(out[0], to.at(lane, i), integer_at(in[0], source));
+      }
+      set_integer(out[1], to.at(lane, i), order[i].second);
+    }
+  }
 }
 
 }  // namespace ulna::op

@@ -1,34 +1,22 @@
 #include "ops/unique.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "base/elements.hpp"
 #include "base/error.hpp"
+#include "ops/sort_key.hpp"
 
 namespace ulna::op {
 namespace {
 
-bool element_is_less(const TensorView& x, int64_t i, int64_t j) {
-  if (is_float(x.dtype)) {
-    const double a = real_at(x, i);
-    const double b = real_at(x, j);
-    return a < b || (std::isnan(b) && !std::isnan(a));
-  }
-  const int64_t a = integer_at(x, i);
-  const int64_t b = integer_at(x, j);
-  return x.dtype == DataType::uint64 ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;
-}
-
 bool row_is_less(const TensorView& x, int64_t a, int64_t b) {
   const int64_t width = x.shape[1];
   for (int64_t i = 0; i < width; ++i) {
-    if (element_is_less(x, a * width + i, b * width + i)) {
-      return true;
-    }
-    if (element_is_less(x, b * width + i, a * width + i)) {
-      return false;
+    const uint64_t in_a = sort_key(x, a * width + i);
+    const uint64_t in_b = sort_key(x, b * width + i);
+    if (in_a != in_b) {
+      return in_a < in_b;
     }
   }
   return false;

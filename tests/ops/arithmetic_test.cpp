@@ -211,6 +211,18 @@ TEST(Reduce, TiesAndScans) {
   expect_error(op::TopK{0, 5}, {x}, "k is 5");
 }
 
+TEST(TopK, OrdersTheExtremesOfEachType) {
+  const auto order = [](const Tensor& x, bool largest) {
+    return integers_of(results_of(op::TopK{0, x.shape()[0], largest}, {x})[1]);
+  };
+  using testing::ElementsAre;
+  const Tensor reals = floats({7}, {-0.0, -not_a_number, infinity, 0, -infinity, not_a_number, -1});
+  EXPECT_THAT(order(reals, true), ElementsAre(1, 5, 2, 0, 3, 6, 4));
+  EXPECT_THAT(order(reals, false), ElementsAre(4, 6, 0, 3, 2, 1, 5));
+  EXPECT_THAT(order(longs({3}, {-1, 0x1p63, -0x1p63}), true), ElementsAre(1, 0, 2));
+  EXPECT_THAT(order(tensor_of({DataType::uint64, {2}}, {1, 0x1p63}), true), ElementsAre(1, 0));
+}
+
 TEST(Resize, ChecksItsIndices) {
   const Tensor weights = floats({1, 2}, {0.25, 0.75});
   expect(op::Resize{0}, {counting({2, 2}), ints({1, 2}, {0, 1}), weights},
