@@ -95,8 +95,15 @@ bool StridedCopy::is_transpose(const Shape& input) const {
 }
 
 bool StridedCopy::keeps_order(const Shape& input) const {
-  const Walk walk(shape, {source_strides(input)});
-  return walk.count() == input.count() && walk.shape().rank() == 1 && walk.steps()[0] == 1;
+  int64_t previous = -1;
+  for (int d = 0; d < shape.rank(); ++d) {
+    const bool is_out_of_order = shape[d] > 1 && (steps[d] != 1 || axes[d] < previous);
+    if (shape[d] != input[static_cast<int>(axes[d])] || is_out_of_order) {
+      return false;
+    }
+    previous = shape[d] > 1 ? axes[d] : previous;
+  }
+  return true;
 }
 
 StridedCopy StridedCopy::then(const StridedCopy& next) const {

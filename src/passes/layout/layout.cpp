@@ -31,7 +31,7 @@ bool is_convolved(Value value) {
 }
 
 double copy_cost(const op::StridedCopy& copy, const TensorType& input) {
-  if (moves_no_bytes(copy, input.shape)) {
+  if (copy.keeps_order(input.shape)) {
     return copy.shape == input.shape ? 0 : reshape_cost;
   }
   const auto bytes = static_cast<double>(TensorType{input.dtype, copy.shape}.byte_size());
@@ -232,7 +232,7 @@ class LayoutChooser {
       total += copy_cost(reordered(*copy), type) * (is_convolved(input) ? unfused_weight : 1);
     }
     for (const Value value : region.crossings) {
-      const Shape shape = concatenate(filled(order.rank() - value.rank(), 1), value.shape());
+      const Shape shape = at_rank(value.shape(), order.rank());
       total += copy_cost(transposition(shape, order), {value.dtype(), shape});
     }
     for (const Node* node : region.layout.nodes) {

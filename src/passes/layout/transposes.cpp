@@ -41,7 +41,7 @@ class Transposer {
       }
       result = ulna::apply(x.producer()->op, std::move(operands));
     } else {
-      const Shape shape = concatenate(filled(permutation.rank() - x.rank(), 1), x.shape());
+      const Shape shape = at_rank(x.shape(), permutation.rank());
       result = merged_copy(reshape(x, shape), transposition(shape, permutation));
     }
     return result;

@@ -22,13 +22,11 @@ namespace {
 constexpr int most_score_ops = 6;
 
 /// With axes of 1 in front, up to [batch, heads, rows, columns].
-Shape at_rank_4(const Shape& shape) { return concatenate(filled(4 - shape.rank(), 1), shape); }
-
-Value at_rank_4(Value x) { return reshape(x, at_rank_4(x.shape())); }
+Value at_rank_4(Value x) { return reshape(x, at_rank(x.shape(), 4)); }
 
 /// Whether two shapes differ at most in axes of 1 in front.
 bool same_at_rank_4(const Shape& a, const Shape& b) {
-  return a.rank() <= 4 && b.rank() <= 4 && at_rank_4(a) == at_rank_4(b);
+  return a.rank() <= 4 && b.rank() <= 4 && at_rank(a, 4) == at_rank(b, 4);
 }
 
 Value swap_last_axes(Value x) { return merged_copy(x, transposition(x.shape(), {0, 1, 3, 2})); }

@@ -5,16 +5,12 @@
 #include "ops/quantize.hpp"
 #include "passes/passes.hpp"
 #include "passes/quantization/quantized.hpp"
+#include "passes/rewriting/copies.hpp"
 #include "passes/rewriting/matching.hpp"
 #include "passes/rewriting/rewriter.hpp"
 
 namespace ulna {
 namespace {
-
-/// The shape of a scale or zero point, raised to the rank of the tensor that it describes.
-Shape aligned_shape(Value parameter, int rank) {
-  return concatenate(filled(rank - parameter.rank(), 1), parameter.shape());
-}
 
 /// The parameters' shape after a reshape, if they vary along one axis and that stays whole.
 std::optional<Shape> reshaped_parameters(const Shape& parameters, const Shape& from,
@@ -54,7 +50,7 @@ Value move_parameter(Value parameter, const Node& node) {
     return reshape(parameter, {});
   }
   const Value x = node.input(0);
-  const Shape shape = aligned_shape(parameter, x.rank());
+  const Shape shape = at_rank(parameter.shape(), x.rank());
   if (const auto* copy = node.op.as<op::StridedCopy>()) {
     return copy_parameter(reshape(parameter, shape), *copy);
   }

@@ -28,6 +28,10 @@ Value copy_along(const Traversal& traversal, Value source, const Shape& result) 
 
 }  // namespace
 
+Shape at_rank(const Shape& shape, int rank) {
+  return concatenate(filled(rank - shape.rank(), 1), shape);
+}
+
 op::StridedCopy transposition(const Shape& input, const Dims& permutation) {
   return {permute(input, permutation), permutation, filled(input.rank(), 0),
           filled(input.rank(), 1)};
@@ -71,16 +75,6 @@ bool keeps_axis_order(const op::StridedCopy& copy) {
   return true;
 }
 
-bool moves_no_bytes(const op::StridedCopy& copy, const Shape& input) {
-  for (int axis = 0; axis < copy.shape.rank(); ++axis) {
-    const int64_t size = copy.shape[axis];
-    if (size != input[static_cast<int>(copy.axes[axis])] || (size > 1 && copy.steps[axis] != 1)) {
-      return false;
-    }
-  }
-  return keeps_axis_order(copy);
-}
-
 bool shapes_nest(const Shape& a, const Shape& b) {
   const Dims b_strides = strides_of(b);
   for (const int64_t a_stride : strides_of(a)) {
@@ -99,7 +93,7 @@ Value merged_copy(Value x, const op::StridedCopy& copy) {
 }
 
 Value simplified_copy(Value x, const op::StridedCopy& copy) {
-  if (moves_no_bytes(copy, x.shape())) {
+  if (copy.keeps_order(x.shape())) {
     return reshape(x, copy.shape);
   }
   const Value copied = before_reshape(x);
@@ -110,8 +104,7 @@ Value simplified_copy(Value x, const op::StridedCopy& copy) {
   const Value source = copied.producer()->input(0);
   if (copied == x) {
     const op::StridedCopy both = first->then(copy);
-    return moves_no_bytes(both, source.shape()) ? reshape(source, copy.shape)
-                                                : apply(both, {source});
+    return both.keeps_order(source.shape()) ? reshape(source, copy.shape) : apply(both, {source});
   }
   const auto both = Traversal(*first, source.shape()).then(copy, x.shape());
   return both ? copy_along(*both, source, copy.shape) : Value();

@@ -6,6 +6,9 @@
 
 namespace ulna {
 
+/// With axes of 1 in front, as broadcasting would add them.
+Shape at_rank(const Shape& shape, int rank);
+
 op::StridedCopy transposition(const Shape& input, const Dims& permutation);
 
 /// What a StridedCopy does, or a Reshape that only puts axes of 1 elsewhere: that is what becomes
@@ -14,9 +17,6 @@ std::optional<op::StridedCopy> as_copy(const Node& node);
 
 /// Whether the axes that are longer than 1 stay in order, as in a slice.
 bool keeps_axis_order(const op::StridedCopy& copy);
-
-/// Whether the result has the same bytes as the input.
-bool moves_no_bytes(const op::StridedCopy& copy, const Shape& input);
 
 /// Whether some finer shape splits the axes of both. Then a reshape from one to the other does not
 /// keep two transposes from merging.
