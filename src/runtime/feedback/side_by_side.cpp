@@ -6,8 +6,8 @@
 #include "base/limits.hpp"
 #include "base/meter.hpp"
 #include "runtime/feedback/prelude_builder.hpp"
-#include "runtime/feedback/probe.hpp"
 #include "runtime/feedback/steady.hpp"
+#include "runtime/feedback/unbroken_lowering.hpp"
 
 namespace ulna {
 namespace {
@@ -35,8 +35,10 @@ class SideBySide {
   SideBySide(const Program& program, const Ends<RunTypes>& ends)
       : program_(program),
         ends_(ends),
-        probes_{Probe(program, ends[0].states, [this](Value value) { return assume(0, value); }),
-                Probe(program, ends[1].states, [this](Value value) { return assume(1, value); })} {}
+        lowerings_{UnbrokenLowering(program, ends[0].states,
+                                    [this](Value value) { return assume(0, value); }),
+                   UnbrokenLowering(program, ends[1].states,
+                                    [this](Value value) { return assume(1, value); })} {}
 
   Ends<Segment> run(const Ends<int64_t>& lengths) {
     Pairs arguments;
@@ -44,7 +46,7 @@ class SideBySide {
       arguments.push_back(argument(i));
     }
     const Ends<Values> results = for_graphs(walk(*program_.main, arguments, 0));
-    Ends<Segment> segments{probes_[0].finish(results[0]), probes_[1].finish(results[1])};
+    Ends<Segment> segments{lowerings_[0].finish(results[0]), lowerings_[1].finish(results[1])};
     segments[1].links.prelude = prelude_.finish(lengths);
     return segments;
   }
@@ -54,8 +56,8 @@ class SideBySide {
     Pair pair;
     for (const size_t end : {0, 1}) {
       const auto& [type, constant] = ends_[end].arguments[index];
-      pair.values[end] = constant ? probes_[end].graph().add_constant(constant)
-                                  : probes_[end].add_register(index, type);
+      pair.values[end] = constant ? lowerings_[end].graph().add_constant(constant)
+                                  : lowerings_[end].add_register(index, type);
     }
     pair.follows_length = pair.changes_type() || (pair.is_constant() && !pair.is_same_constant());
     if (pair.follows_length || (!pair.is_constant() && !is_float(pair.values[0].dtype()))) {
@@ -81,8 +83,8 @@ class SideBySide {
       for (const Slot slot : places) {
         if (slot != no_slot && !slots.at(slot).values[0] && routine.slots[slot].constant) {
           const Constant& constant = routine.slots[slot].constant;
-          slots[slot].values = {probes_[0].graph().add_constant(constant),
-                                probes_[1].graph().add_constant(constant)};
+          slots[slot].values = {lowerings_[0].graph().add_constant(constant),
+                                lowerings_[1].graph().add_constant(constant)};
         }
         pairs.push_back(slot == no_slot ? Pair() : slots[slot]);
       }
@@ -111,8 +113,8 @@ class SideBySide {
     const bool is_in_prelude =
         instruction.signature && std::ranges::all_of(inputs, prelude_goes_on_from);
     const Ends<Values> given = is_in_prelude ? as_they_are(inputs) : for_graphs(inputs);
-    const Ends<Probe::Outcome> outcomes{probes_[0].lower(instruction, given[0]),
-                                        probes_[1].lower(instruction, given[1])};
+    const Ends<UnbrokenLowering::Outcome> outcomes{lowerings_[0].lower(instruction, given[0]),
+                                                   lowerings_[1].lower(instruction, given[1])};
     require(outcomes[0].callee == outcomes[1].callee, "a branch depends on the length");
     if (outcomes[0].callee != nullptr) {
       return walk(*outcomes[0].callee, arguments_of(outcomes, inputs, given), depth + 1);
@@ -138,7 +140,7 @@ class SideBySide {
   }
 
   /// What a call only hands on stays what it was.
-  static Pairs arguments_of(const Ends<Probe::Outcome>& calls, const Pairs& inputs,
+  static Pairs arguments_of(const Ends<UnbrokenLowering::Outcome>& calls, const Pairs& inputs,
                             const Ends<Values>& given) {
     require(calls[0].arguments.size() == calls[1].arguments.size(), "a call depends on the length");
     Pairs arguments;
@@ -200,7 +202,7 @@ class SideBySide {
     prelude_.make_operand(result);
     for (const size_t end : {0, 1}) {
       const int index = static_cast<int>(ends_[end].arguments.size()) + result;
-      entry->second[end] = probes_[end].add_register(index, pair.values[end].type());
+      entry->second[end] = lowerings_[end].add_register(index, pair.values[end].type());
       operands_[end][entry->second[end].id()] = {result, pair};
     }
     return entry->second;
@@ -219,7 +221,7 @@ class SideBySide {
 
   const Program& program_;
   const Ends<RunTypes>& ends_;
-  Ends<Probe> probes_;
+  Ends<UnbrokenLowering> lowerings_;
   PreludeBuilder prelude_;
   int64_t instruction_count_ = 0;
   /// By slot of the prelude: what the graphs have for it.

@@ -1,4 +1,4 @@
-#include "runtime/feedback/probe.hpp"
+#include "runtime/feedback/unbroken_lowering.hpp"
 
 #include <utility>
 
@@ -6,12 +6,12 @@
 
 namespace ulna {
 
-Probe::Probe(const Program& program, StateTypes states, Oracle oracle)
+UnbrokenLowering::UnbrokenLowering(const Program& program, StateTypes states, Oracle oracle)
     : oracle_(std::move(oracle)),
       segment_{std::make_unique<Graph>(program.limits), {}},
       states_(program.states.size(), states) {}
 
-Probe::Outcome Probe::lower(const Instruction& instruction, Values inputs) {
+UnbrokenLowering::Outcome UnbrokenLowering::lower(const Instruction& instruction, Values inputs) {
   require(instruction.refusal.empty(), "{}", instruction.refusal);
   instruction_ = &instruction;
   inputs_ = std::move(inputs);
@@ -22,23 +22,23 @@ Probe::Outcome Probe::lower(const Instruction& instruction, Values inputs) {
   return std::move(outcome_);
 }
 
-Segment Probe::finish(Values results) {
+Segment UnbrokenLowering::finish(Values results) {
   graph().outputs = std::move(results);
   states_.add_outputs(segment_);
   return std::move(segment_);
 }
 
-bool Probe::wants_output(size_t index) const {
+bool UnbrokenLowering::wants_output(size_t index) const {
   return index < instruction_->outputs.size() && instruction_->outputs[index] != no_slot;
 }
 
-void Probe::set_output(size_t index, Value value) {
+void UnbrokenLowering::set_output(size_t index, Value value) {
   if (index < outcome_.outputs.size()) {
     outcome_.outputs[index] = value;
   }
 }
 
-void Probe::call(const Routine& routine, Values arguments) {
+void UnbrokenLowering::call(const Routine& routine, Values arguments) {
   outcome_.callee = &routine;
   outcome_.arguments = std::move(arguments);
 }

@@ -7,12 +7,12 @@
 namespace ulna {
 
 /// Lowers instructions one by one into a segment that cannot be suspended.
-class Probe final : public Lowering {
+class UnbrokenLowering final : public Lowering {
  public:
   /// Gives the elements of a run-time value that an instruction asks for, or throws.
   using Oracle = std::function<Constant(Value)>;
 
-  Probe(const Program& program, StateTypes states, Oracle oracle);
+  UnbrokenLowering(const Program& program, StateTypes states, Oracle oracle);
 
   /// What an instruction has done.
   struct Outcome {
