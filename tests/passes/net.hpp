@@ -45,4 +45,21 @@ inline std::string simplified(const Recipe& recipe, unsigned seed = 0) {
   return rewritten(recipe, simplify, seed);
 }
 
+/// Simplifies a function of one input.
+inline std::string ops_for(const Shape& shape, const std::function<Value(Net&, Value)>& function) {
+  return simplified([&](Net& net) { return Values{function(net, net.input(shape))}; });
+}
+
+inline std::string ops_for(const std::function<Value(Value)>& function) {
+  return ops_for({2, 3, 8}, [&](Net&, Value x) { return function(x); });
+}
+
+inline Value power(Value x, double exponent) {
+  return binary(op::BinaryKind::power, x, scalar_like(x, exponent));
+}
+
+inline Value mean(Value x, const Dims& axes = {-1}) {
+  return reduce(op::ReduceKind::mean, x, axes, true);
+}
+
 }  // namespace ulna::test
