@@ -25,9 +25,11 @@ class LineSums {
   }
 
   uint64_t fold(uint64_t result) const {
+    // 2^64 over the golden ratio: an odd number that spreads each bit over all the higher ones.
+    constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     for (size_t word = 0; word < 2 * pairs; ++word) {
       for (const uint64_t sum : {first_[word / 2][word % 2], second_[word / 2][word % 2]}) {
-        result = std::rotl((result ^ sum) * 0x9e3779b97f4a7c15, 29);
+        result = std::rotl((result ^ sum) * golden_ratio, 29);
       }
     }
     return result;
@@ -48,7 +50,8 @@ uint64_t checksum(std::string_view bytes) {
   size_t done = 0;
   for (; bytes.size() - done >= LineSums::line_bytes; done += LineSums::line_bytes) {
     // The processor's own prefetching stops at the end of each page.
-    __builtin_prefetch(bytes.data() + done + 2048);
+    constexpr size_t half_a_page = 2048;
+    __builtin_prefetch(bytes.data() + done + half_a_page);
     sums.add(bytes.data() + done);
   }
   if (done < bytes.size()) {

@@ -28,9 +28,10 @@ class CoreWatch {
     cpu_time_ = thread_cpu_time();
   }
 
+  /// Whether it has had its core for under two thirds of the time.
   bool has_lost_time() {
     const Clock::duration passed = Clock::now() - since_;
-    if (passed < 2ms) {
+    if (passed < shortest_watch) {
       return false;
     }
     const Clock::duration before = cpu_time_;
@@ -41,7 +42,8 @@ class CoreWatch {
   /// Short the first time, and longer for as long as the trouble comes straight back.
   std::chrono::milliseconds next_rest() {
     const Clock::time_point now = Clock::now();
-    rest_ = now < last_trouble_ + rest_ + 20ms ? std::min(rest_ * 4, 64ms) : 1ms;
+    rest_ =
+        now < last_trouble_ + rest_ + calm_time ? std::min(rest_ * 4, longest_rest) : first_rest;
     last_trouble_ = now;
     return rest_;
   }
@@ -49,10 +51,17 @@ class CoreWatch {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// About a time slice. Asking for a thread's CPU time is a system call.
+  static constexpr auto shortest_watch = 2ms;
+  /// After so long at work with no trouble, the next is taken for new.
+  static constexpr auto calm_time = 20ms;
+  static constexpr auto first_rest = 1ms;
+  static constexpr auto longest_rest = 64ms;
+
   Clock::time_point since_ = Clock::now();
   Clock::duration cpu_time_ = thread_cpu_time();
   Clock::time_point last_trouble_;
-  std::chrono::milliseconds rest_ = 1ms;
+  std::chrono::milliseconds rest_ = first_rest;
 };
 
 /// A worker's wait for the next job. Waking can take longer than a layer, so where jobs have been

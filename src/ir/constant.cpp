@@ -166,10 +166,12 @@ Constant Constant::unpacked(const TensorType& type, const Constant& packed, int 
     unpack_bits(self.inputs[0].bytes().begin(), self.unpacked_bits, tensor);
     return bytes_of(std::move(tensor));
   };
-  State state{type,    place_key(type, source).add("unpacked").add(bits), nullptr, source, make,
-              {packed}};
-  state.unpacked_bits = bits;
-  const Constant lazy(std::move(state));
+  const Constant lazy(State{.type = type,
+                            .key = place_key(type, source).add("unpacked").add(bits),
+                            .bytes = source,
+                            .make = make,
+                            .inputs = {packed},
+                            .unpacked_bits = bits});
   return type.byte_size() <= small_bytes ? copied(lazy.read()) : lazy;
 }
 
@@ -200,16 +202,14 @@ void Constant::derive(const Op& op, ConstantInputs inputs, const OutputTypes& ty
   }
   const auto recipe = [&](size_t slot, std::function<SharedBytes(const State&)> make) {
     const bool is_last = slot + 1 == types.size();
-    return Constant(State{types[slot],
-                          Hash(key).add(slot).add(types[slot]),
-                          nullptr,
-                          {},
-                          std::move(make),
-                          is_last ? std::move(operands) : operands,
-                          recipe_length,
-                          work,
-                          is_excerpt(op, inputs),
-                          op});
+    return Constant(State{.type = types[slot],
+                          .key = Hash(key).add(slot).add(types[slot]),
+                          .make = std::move(make),
+                          .inputs = is_last ? std::move(operands) : operands,
+                          .recipe_length = recipe_length,
+                          .recipe_work = work,
+                          .keeps_inputs = is_excerpt(op, inputs),
+                          .op = op});
   };
   if (small || recipe_length > longest_recipe) {
     Meter::count_planning(work);

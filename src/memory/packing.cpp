@@ -163,12 +163,17 @@ std::vector<size_t> place_in_time(std::span<const MemoryBlock> blocks) {
 std::vector<size_t> GreedyPacking::pack(std::span<const MemoryBlock> blocks) const {
   // These keep the time for a huge graph in proportion to its size.
   constexpr size_t most_conflicts = 2'000'000;
+  constexpr size_t most_conflicts_to_retry = 200'000;
+  constexpr size_t most_blocks_to_retry = 10'000;
+  constexpr int attempts_with_retries = 64;
   const Timeline events = timeline(blocks);
   const size_t conflict_count = count_conflicts(events);
   if (conflict_count > most_conflicts) {
     return place_in_time(blocks);
   }
-  const int most_attempts = blocks.size() > 10'000 || conflict_count > 200'000 ? 1 : 64;
+  const bool retries =
+      blocks.size() <= most_blocks_to_retry && conflict_count <= most_conflicts_to_retry;
+  const int most_attempts = retries ? attempts_with_retries : 1;
 
   const size_t lower_bound = peak_in(events, blocks);
   const size_t good_enough = lower_bound + lower_bound / 16;

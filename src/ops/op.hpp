@@ -42,7 +42,7 @@ using OutputTypes = SmallVector<TensorType, 2>;
 using Inputs = Operands<TensorView>;
 using Outputs = std::span<const MutableTensorView>;
 
-/// Receives an op's attributes. Printing and hashing are the two kinds.
+/// Receives an op's attributes. They are printed, hashed or shown to a plug-in in this way.
 class Attributes {
  public:
   virtual ~Attributes() = default;

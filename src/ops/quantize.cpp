@@ -90,8 +90,8 @@ void DynamicEncoding::evaluate(Inputs in, Outputs out) const {
   float least = 0;
   float greatest = 0;
   for (const float x : std::span(static_cast<const float*>(in[0].data), in[0].shape.count())) {
-    least = x < least || std::isnan(x) ? x : least;
-    greatest = x > greatest || std::isnan(x) ? x : greatest;
+    least = smaller(least, x);
+    greatest = larger(greatest, x);
   }
   cover(least, greatest, static_cast<float*>(out[0].data), static_cast<uint8_t*>(out[1].data));
 }

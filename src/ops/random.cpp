@@ -21,6 +21,7 @@ OutputTypes Random::infer(InputTypes in) const {
 void Random::evaluate(Inputs in, Outputs out) const {
   // The standard fixes this engine's output, but not that of its distributions.
   std::mt19937_64 engine(integer_at(in[0], 0));
+  // The top 24 bits, which are as many as a float holds.
   const auto uniform = [&] { return static_cast<float>(engine() >> 40) * 0x1p-24F; };
   auto* y = static_cast<float*>(out[0].data);
   for (int64_t i = 0, count = shape.count(); i < count; ++i) {

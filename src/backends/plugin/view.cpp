@@ -34,9 +34,11 @@ bool is_shown(const Node& node) {
       // Their names, operands and attributes are a promise to plug-ins. If one of these ops
       // changes, it must be translated back here.
       return true;
+    case append:
     case arg_reduce:
     case attention:
     case bitcast:
+    case bounded_attention:
     case conv_transpose:
     case custom:
     case dequantize_blocks:
@@ -49,8 +51,6 @@ bool is_shown(const Node& node) {
     case integer_reduce:
     case integer_resize:
     case integer_softmax:
-    case append:
-    case bounded_attention:
     case linear_attention:
     case non_max_suppression:
     case nonzero:

@@ -79,6 +79,7 @@ std::optional<Activation> gated(const op::Unary& gate, const Cubic& argument, do
                                 double shift) {
   constexpr double root_half = std::numbers::sqrt2 / 2;
   constexpr double tanh_slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  constexpr double tanh_cubic = tanh_slope * 0.044715;  // See UnaryKind::gelu_tanh.
   const auto when = [](bool holds, UnaryKind kind, double factor) {
     return holds ? std::optional(Activation{kind, factor}) : std::nullopt;
   };
@@ -91,9 +92,8 @@ std::optional<Activation> gated(const op::Unary& gate, const Cubic& argument, do
     case UnaryKind::erf:
       return when(centred && matches(argument, {0, sign * root_half}), UnaryKind::gelu, 2 * shift);
     case UnaryKind::tanh:
-      return when(
-          centred && matches(argument, {0, sign * tanh_slope, 0, sign * tanh_slope * 0.044715}),
-          UnaryKind::gelu_tanh, 2 * shift);
+      return when(centred && matches(argument, {0, sign * tanh_slope, 0, sign * tanh_cubic}),
+                  UnaryKind::gelu_tanh, 2 * shift);
     case UnaryKind::hard_sigmoid:
       return when(shift == 0 && matches(argument, {0, 1}) && is_about(gate.alpha, 1.0 / 6) &&
                       gate.beta == 0.5,

@@ -14,13 +14,13 @@ namespace {
 
 using SourceKind = SegmentLinks::Source::Kind;
 
-/// Each doubling costs a copy and a plan, which a short conversation is spared, unless its rows are
-/// huge. Pages that nothing has been written to take no memory.
-constexpr int64_t least_capacity = 256;
-constexpr int64_t most_least_capacity_bytes = 16 << 20;
+/// Each doubling costs a copy and a plan, so a cache starts with room for this many rows, or for
+/// this many bytes if that is less. Pages that nothing has been written to take no memory.
+constexpr int64_t first_rows = 256;
+constexpr int64_t first_bytes = 16 << 20;
 
-/// What a cast between float32 and 16 bits reads, or else x. Simplified graphs compute in the
-/// first.
+/// What a cast between float32 and a 16-bit float reads, or else x. A simplified graph computes in
+/// float32, so it has such casts round a cache of halves.
 Value before_conversion(Value x) {
   const Node* node = x.producer();
   if (node == nullptr || node->op.id() != OpId::cast) {
@@ -236,7 +236,7 @@ std::optional<int> growing_axis(const TensorType& before, TensorType after) {
 int64_t capacity_for(const TensorType& type, int axis) {
   const int64_t rows = type.shape[axis];
   const auto row_bytes = std::max<int64_t>(static_cast<int64_t>(type.byte_size()) / rows, 1);
-  const int64_t least = std::min(least_capacity, most_least_capacity_bytes / row_bytes);
+  const int64_t least = std::min(first_rows, first_bytes / row_bytes);
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(rows, least))));
 }
 

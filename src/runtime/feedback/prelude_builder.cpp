@@ -8,8 +8,9 @@
 namespace ulna {
 namespace {
 
-/// No run shows the prelude such a type, so its ends must tell it. A size that rises faster than
-/// the length could be its square.
+/// For a tensor of which the prelude reads only the type. That is interpolated between the ends,
+/// and no run can check it, so each size must stay or rise just as the length does. One that rises
+/// faster could be its square.
 void require_even_growth(const Ends<TensorType>& types, int64_t rows) {
   require(std::ranges::equal(types[0].shape, types[1].shape,
                              [rows](int64_t a, int64_t b) { return a == b || b - a == rows; }),
