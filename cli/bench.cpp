@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <chrono>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -25,17 +24,6 @@ namespace {
 constexpr double default_ms = 1000;
 constexpr size_t fewest_runs = 5;
 constexpr size_t most_profiled_runs = 21;
-
-class Stopwatch {
- public:
-  double ms() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 double time_run(Session& session, Inputs& inputs, Profile* profile = nullptr) {
   inputs.advance();

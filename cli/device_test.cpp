@@ -1,7 +1,6 @@
 // `ulna devices --test`: small networks on the opencl device, held against the cpu backend.
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <nlohmann/json.hpp>
@@ -12,6 +11,7 @@
 
 #include "commands.hpp"
 #include "measurements.hpp"
+#include "session.hpp"
 #include "support/json.hpp"
 #include "support/values.hpp"
 #include "using_support.hpp"
@@ -118,18 +118,13 @@ struct TestOutcome {
   double cpu_ms = NAN;
 };
 
-template <class Action>
-double milliseconds_for(Action action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  return (std::chrono::steady_clock::now() - start) / std::chrono::duration<double, std::milli>(1);
-}
-
 double median_ms(Session& session, const Tensor& input) {
   constexpr double timed_ms = 100;
   std::vector<double> times;
   for (double total = 0; total < timed_ms; total += times.back()) {
-    times.push_back(milliseconds_for([&] { session.run({{"x", input}}); }));
+    const Stopwatch stopwatch;
+    session.run({{"x", input}});
+    times.push_back(stopwatch.ms());
   }
   return RunTimes(std::move(times)).percentile(50);
 }
@@ -159,17 +154,17 @@ TestOutcome outcome_of(const DeviceTest& test, const Runtime& runtime) {
   options.cache_dir = "";
   TestOutcome outcome{.cpu_ms = median_ms(on_cpu, net.sample())};
   try {
-    std::optional<Session> session;
-    outcome.first_result_ms = milliseconds_for([&] {
-      session = runtime.load(model, options);
-      outcome.error = relative_error(session->run({{"x", net.sample()}})[0], expected[0]);
-    });
-    outcome.ms = median_ms(*session, net.sample());
+    const Stopwatch starting;
+    Session session = runtime.load(model, options);
+    const Results first = session.run({{"x", net.sample()}});
+    outcome.first_result_ms = starting.ms();
+    outcome.error = relative_error(first[0], expected[0]);
+    outcome.ms = median_ms(session, net.sample());
     if (outcome.error <= test.tolerance) {
       // Later runs may come from a command buffer. One that did nothing would give the old result.
       const Tensor other = net.other_sample();
       const double error =
-          relative_error(session->run({{"x", other}})[0], on_cpu.run({{"x", other}})[0]);
+          relative_error(session.run({{"x", other}})[0], on_cpu.run({{"x", other}})[0]);
       outcome.error = error <= outcome.error ? outcome.error : error;
     }
     if (!(outcome.error <= test.tolerance)) {
@@ -191,15 +186,8 @@ void print_now(std::string_view line) {
 
 void test_device(const RuntimeOptions& options, bool json) {
   std::vector<std::string> logged;
-  RuntimeOptions logging = options;
-  logging.log = [&](LogLevel level, std::string_view message) {
-    if (level == LogLevel::warning) {
-      note(format("warning: {}", message));
-    } else {
-      logged.emplace_back(message);
-    }
-  };
-  const Runtime runtime(logging);
+  const Runtime runtime =
+      start_runtime(options, [&](std::string_view message) { logged.emplace_back(message); });
   const BackendInfo* device = runtime.device_spec().find("opencl");
   if (device == nullptr) {
     // All that it has said so far is why backends are missing.

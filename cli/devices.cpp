@@ -45,11 +45,7 @@ Json to_json(const BackendInfo& backend) {
 
 void devices(const RuntimeOptions& options, bool json) {
   // All that a runtime has to say while it starts its backends is why one is missing.
-  RuntimeOptions talkative = options;
-  talkative.log = [](LogLevel level, std::string_view message) {
-    note(format("{}{}", level == LogLevel::warning ? "warning: " : "", message));
-  };
-  const Runtime runtime(talkative);
+  const Runtime runtime = start_runtime(options, note);
   const std::vector<BackendInfo>& backends = runtime.device_spec().supported_backends();
   if (!json) {
     std::for_each(backends.begin(), backends.end(), print_backend);

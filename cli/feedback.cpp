@@ -94,9 +94,8 @@ Tensor Feedback::first_value(const TensorInfo& input, const std::optional<Shape>
   if (!(shape || input.has_rank) || std::ranges::count(type.shape, Shape::open) > 0) {
     refuse(
         "input '{0}' is fed back, and its first shape is not known from {1}; give a file, or "
-        "--shape "
-        "{0}=DIMxDIMx..., with 0 for the length of an empty cache. A * in the name stands for any "
-        "text",
+        "--shape {0}=DIMxDIMx..., with 0 for the length of an empty cache. A * in the name stands "
+        "for any text",
         input.name, input.has_rank ? type_text(type.dtype, type.shape) : "the model");
   }
   if (std::cmp_greater(type.byte_size(), Limits().tensor_bytes)) {

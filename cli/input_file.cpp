@@ -61,7 +61,7 @@ Tensor read_raw(std::string_view contents, const TensorInfo& input) {
   }
   if (contents.size() != type.byte_size()) {
     refuse("the file has {} bytes, which is not the size of input '{}', {}", contents.size(),
-           input.name, type_text(input.dtype, input.shape));
+           input.name, type_text(input));
   }
   Tensor tensor(type.dtype, type.shape);
   contents.copy(static_cast<char*>(tensor.data()), contents.size());
@@ -115,7 +115,7 @@ Shape waveform_shape(const TensorInfo& input, int64_t sample_count) {
     refuse(
         "input '{}' is {}, but a waveform needs one long axis of floats or int16; the model "
         "probably takes features, such as a spectrogram, which you can give as a .npy file",
-        input.name, type_text(input.dtype, input.shape));
+        input.name, type_text(input));
   }
   for (int axis = 0; axis < shape.rank(); ++axis) {
     shape[axis] = shape[axis] == Shape::open ? sample_count : shape[axis];
@@ -174,7 +174,7 @@ void check_shape(const TensorInfo& input, const Shape& shape) {
   };
   if (input.has_rank &&
       !std::equal(input.shape.begin(), input.shape.end(), shape.begin(), shape.end(), agrees)) {
-    refuse("input '{}' takes the shape {}, not {}", input.name, to_string(input.shape),
+    refuse("input '{}' takes the shape {}, not {}", input.name, shape_text(input),
            to_string(shape));
   }
 }

@@ -19,7 +19,7 @@ std::string inputs_text(const std::vector<TensorInfo>& infos) {
   std::vector<std::string> texts;
   texts.reserve(infos.size());
   for (const TensorInfo& info : infos) {
-    texts.push_back(format("'{}' {}", info.name, type_text(info.dtype, info.shape)));
+    texts.push_back(format("'{}' {}", info.name, type_text(info)));
   }
   return infos.empty() ? "the model has no inputs" : "the model takes " + join(texts);
 }
@@ -62,8 +62,7 @@ std::string failed_guess_text(const std::vector<TensorInfo>& missing,
   std::vector<std::string> flags;
   for (const TensorInfo& input : missing) {
     if (has_open_shape(input)) {
-      open.push_back(format("'{}' {}", input.name,
-                            input.has_rank ? type_text(input.dtype, input.shape) : "of any rank"));
+      open.push_back(format("'{}' {}", input.name, type_text(input)));
       flags.push_back(format("--shape {}=DIMxDIMx...", input.name));
     }
   }

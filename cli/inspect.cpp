@@ -48,20 +48,8 @@ struct Census {
   bool is_complete = true;
 };
 
-/// "batch, ?, 3"
-std::string dims_text(const TensorInfo& info) {
-  std::vector<std::string> dims;
-  for (const int64_t dim : info.shape) {
-    dims.push_back(dim == Shape::open ? "?" : std::to_string(dim));
-  }
-  for (const auto& [axis, name] : info.dimension_names) {
-    dims[axis] = name;
-  }
-  return info.has_rank ? join(dims) : "...";
-}
-
 std::string port_text(const TensorInfo& info) {
-  std::string text = format("{}: {}[{}]", info.name, to_string(info.dtype), dims_text(info));
+  std::string text = format("{}: {}", info.name, type_text(info));
   if (const auto& quantization = info.quantization;
       quantization && quantization->scales.size() == 1) {
     text += format(", scale {}, zero point {}", number_text(quantization->scales[0]),

@@ -2,6 +2,7 @@
 
 // What `bench` finds out.
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,17 @@
 #include <ulna/ulna.hpp>
 
 namespace ulna::cli {
+
+class Stopwatch {
+ public:
+  double ms() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
 
 /// The steps or kernels that bear one layer's name.
 struct LayerTime {

@@ -35,7 +35,7 @@ std::string_view layout_of(const TensorInfo& input) {
   refuse(
       "input '{}' is {}, but a picture needs numbers with a height, a width, a batch of 1 and 1, 3 "
       "or 4 channels; give a .npy file, or fix open dimensions with --shape",
-      input.name, type_text(input.dtype, shape));
+      input.name, type_text(input));
 }
 
 Shape shape_of(const Picture& picture, std::string_view layout) {

@@ -21,19 +21,21 @@ void check_ranged_inputs(const ModelJob& job, const Model& model) {
     if (largest.ranges.empty()) {
       continue;
     }
-    const size_t index = largest.name ? index_of(infos, *largest.name) : 0;
-    if (files[index] || feedback.feeds(infos[index].name)) {
-      refuse("input '{}' {}, so it cannot have a range of shapes", infos[index].name,
-             files[index] ? "has a file" : "is fed back");
-    }
     for (const auto& [axis, range] : largest.ranges) {
       largest.shape[axis] = range.last;
     }
-    const size_t bytes = TensorType{infos[index].dtype, largest.shape}.byte_size();
-    if (std::cmp_greater(bytes, job.reading.limits.tensor_bytes)) {
-      refuse("the range for input '{}' ends at {}, which is {}; a tensor may have at most {}",
-             infos[index].name, to_string(largest.shape), bytes_text(bytes),
-             bytes_text(job.reading.limits.tensor_bytes));
+    for (const auto& [name, shape] : shapes_by_name({largest}, infos)) {
+      const size_t index = index_of(infos, name);
+      if (files[index] || feedback.feeds(name)) {
+        refuse("input '{}' {}, so it cannot have a range of shapes", name,
+               files[index] ? "has a file" : "is fed back");
+      }
+      const size_t bytes = TensorType{infos[index].dtype, shape}.byte_size();
+      if (std::cmp_greater(bytes, job.reading.limits.tensor_bytes)) {
+        refuse("the range for input '{}' ends at {}, which is {}; a tensor may have at most {}",
+               name, to_string(shape), bytes_text(bytes),
+               bytes_text(job.reading.limits.tensor_bytes));
+      }
     }
   }
 }

@@ -29,7 +29,11 @@ Json listed_values(const OutputReport& output) {
 
 std::string values_text(const OutputReport& output) {
   if (output.values.size() <= most_listed && output.top.empty()) {
-    return numbers_text(output.values);
+    std::vector<std::string> texts;
+    for (const Json& value : listed_values(output)) {
+      texts.push_back(value.is_number_integer() ? value.dump() : number_text(value.get<double>()));
+    }
+    return list_text(texts);
   }
   std::vector<std::string> parts;
   if (const std::optional<Statistics> statistics = statistics_of(output.values)) {

@@ -38,10 +38,13 @@ ShapesByName declared_shapes(const InputOptions& options, const Model& model) {
 
 }  // namespace
 
-Runtime start_runtime(RuntimeOptions options) {
-  options.log = [](LogLevel level, std::string_view message) {
+Runtime start_runtime(RuntimeOptions options,
+                      const std::function<void(std::string_view)>& on_info) {
+  options.log = [on_info](LogLevel level, std::string_view message) {
     if (level == LogLevel::warning) {
       note(format("warning: {}", message));
+    } else if (on_info) {
+      on_info(message);
     }
   };
   return Runtime(options);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <ulna/ulna.hpp>
@@ -11,8 +13,9 @@
 
 namespace ulna::cli {
 
-/// Its warnings go to stderr.
-Runtime start_runtime(RuntimeOptions options);
+/// Its warnings go to stderr, and its other messages to `on_info`.
+Runtime start_runtime(RuntimeOptions options,
+                      const std::function<void(std::string_view)>& on_info = {});
 
 /// Its inputs have the shapes that --shape gives, but open dimensions of a fed-back one stay open.
 Model read_model(const ModelJob& job);

@@ -81,10 +81,14 @@ std::string number_text(double value) {
   return support::format("{:.6g}", value);
 }
 
+std::string list_text(const std::vector<std::string>& items) {
+  return items.size() == 1 ? items[0] : "[" + join(items) + "]";
+}
+
 std::string numbers_text(const std::vector<double>& numbers) {
   std::vector<std::string> texts(numbers.size());
   std::transform(numbers.begin(), numbers.end(), texts.begin(), number_text);
-  return texts.size() == 1 ? texts[0] : "[" + join(texts) + "]";
+  return list_text(texts);
 }
 
 std::string bytes_text(size_t bytes) {
@@ -106,12 +110,25 @@ std::string count_text(int64_t count) {
   return size >= 1e6 ? support::format("{:.1f} M", size / 1e6) : std::to_string(count);
 }
 
-std::string type_text(DataType dtype, const Shape& shape) {
+std::string shape_text(const TensorInfo& info) {
   std::vector<std::string> dims;
-  for (const int64_t dim : shape) {
-    dims.push_back(dim == Shape::open ? "?" : std::to_string(dim));
+  for (int axis = 0; axis < info.shape.rank(); ++axis) {
+    const auto name = info.dimension_names.find(axis);
+    const std::string open = name != info.dimension_names.end() ? name->second : "?";
+    dims.push_back(info.shape[axis] == Shape::open ? open : std::to_string(info.shape[axis]));
   }
-  return support::format("{}[{}]", to_string(dtype), join(dims));
+  return "[" + (info.has_rank ? join(dims) : "...") + "]";
+}
+
+std::string type_text(const TensorInfo& info) {
+  return std::string(to_string(info.dtype)) + shape_text(info);
+}
+
+std::string type_text(DataType dtype, const Shape& shape) {
+  TensorInfo info;
+  info.dtype = dtype;
+  info.shape = shape;
+  return type_text(info);
 }
 
 }  // namespace ulna::support

@@ -48,7 +48,8 @@ std::string_view without_byte_order_mark(std::string_view text);
 /// A whole number in full, and any other to six digits.
 std::string number_text(double value);
 
-/// "[1, 2.5]", or a lone number without the brackets.
+/// "[1, 2.5]", or a lone item without the brackets.
+std::string list_text(const std::vector<std::string>& items);
 std::string numbers_text(const std::vector<double>& numbers);
 
 /// "6.0 MB"
@@ -57,7 +58,11 @@ std::string bytes_text(size_t bytes);
 /// "300.8 M"
 std::string count_text(int64_t count);
 
+/// "[batch, ?, 3]", or "[...]" if the model declares no rank.
+std::string shape_text(const TensorInfo& info);
+
 /// "float32[?, 1000]"
+std::string type_text(const TensorInfo& info);
 std::string type_text(DataType dtype, const Shape& shape);
 
 }  // namespace ulna::support

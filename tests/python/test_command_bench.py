@@ -38,6 +38,7 @@ def models(tmp_path):
         ("one --shape 1..3x1..3", 9),
         ("two --shape a=1x2..7", 6),
         ("two --shape a=1x2..7 --shape b=1x2..7", 6),
+        ("two --shape *=1x2..7", 6),
     ],
 )
 def test_each_shape_of_a_range_comes_once_and_is_repeated(command, line, shapes):

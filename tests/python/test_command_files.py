@@ -62,6 +62,11 @@ def test_raw_files_take_the_inputs_type(feed, tmp_path):
     assert "24 bytes" in feed("x.raw", [5], status=1)
 
 
+@pytest.mark.parametrize(("shape", "text"), [(None, "[...]"), ([2, "n", None], "[2, n, ?]")])
+def test_a_refusal_shows_the_shape_as_it_is_declared(feed, shape, text):
+    assert f"is float32{text}," in feed(DIGITS / "seven.png", shape, status=1)
+
+
 def test_one_bad_file_in_a_folder_loses_no_other(command, tmp_path):
     folder = tmp_path / "mes photos"
     folder.mkdir()

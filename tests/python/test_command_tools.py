@@ -106,6 +106,7 @@ def test_large_integers_are_reported_and_compared_exactly(command, tmp_path):
     np.save(tmp_path / "odd.npy", np.int64([2**60 + 1]))
     shown = report(command, "run", "net", "odd.npy", "--output", "odd")
     assert shown["outputs"][0]["values"] == [2**60 + 1]
+    assert str(2**60 + 1) in command("run", "net", "odd.npy").stdout
     assert not report(command, "compare", "net", "even.npy", "--saved", "odd", status=1)["agrees"]
 
 
