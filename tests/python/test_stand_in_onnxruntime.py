@@ -51,6 +51,13 @@ def test_real_models_give_the_same(test_data, name):
         assert np.linalg.norm(result - wanted) <= 1e-4 * np.linalg.norm(wanted)
 
 
+def test_an_output_that_is_listed_twice_comes_twice(ort):
+    nodes = [helper.make_node("Neg", ["x"], ["y"])]
+    session = ort.InferenceSession(onnx_bytes(nodes, ["x"], ["y", "y"], A.shape, "float32"))
+    assert [output.name for output in session.get_outputs()] == ["y", "y"]
+    np.testing.assert_array_equal(session.run(None, {"x": A}), [-A, -A], strict=True)
+
+
 def test_outputs_come_as_they_are_asked_for(ort):
     session = ort.InferenceSession(MODEL)
     for names in (None, []):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ulna import Quantization
 
-# By TensorType. The others cannot be passed to or from Ulna.
+# By TensorType: those that both NumPy and Ulna have.
 DTYPES: dict[int, type[np.generic]] = {
     0: np.float32,
     1: np.float16,
@@ -125,7 +125,7 @@ def _port(tensors: list[Table], index: int) -> Port:
     tensor = tensors[index]
     name, shape, dtype = tensor.text(3), tensor.vector(0, "i"), DTYPES.get(tensor.number(1, "b"))
     if dtype is None:
-        raise ValueError(f"the tensor '{name}' has a type that Ulna cannot pass in or out")
+        raise ValueError(f"the tensor '{name}' has a type that the stand-in cannot pass in or out")
     quantization = Quantization((), ())
     if (table := tensor.table(4)) and (scales := table.vector(2, "f")):
         quantization = Quantization(scales, table.vector(3, "q"), table.number(6, "i"))

@@ -60,7 +60,7 @@ Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 
 @dataclass(frozen=True)
 class NodeArg(StandIn):
-    """An input or output. An open dimension is None."""
+    """An input or output. An open dimension is its name, or None if it has none."""
 
     name: str
     type: str
@@ -101,7 +101,9 @@ class InferenceSession(StandIn):
         except Error as error:
             raise errors.translated(error) from error
         self._input_infos = {info.name: info for info in self._ulna.inputs}
-        self._output_infos = {info.name: info for info in self._ulna.outputs}
+        # A model may list an output twice.
+        self._output_names = [info.name for info in self._ulna.outputs]
+        self._known_outputs = set(self._output_names)
 
     def run(
         self,
@@ -112,10 +114,10 @@ class InferenceSession(StandIn):
         """The outputs with these names, or all of them. A list is taken as the input's type."""
         if missing := [name for name in self._input_infos if name not in input_feed]:
             raise ValueError(f"the inputs {missing} are missing from {list(input_feed)}")
-        names = output_names or self._output_infos
-        if unknown := [name for name in names if name not in self._output_infos]:
+        names = output_names or self._output_names
+        if unknown := [name for name in names if name not in self._known_outputs]:
             raise errors.InvalidArgument(
-                f"there is no output '{unknown[0]}'; the model has {list(self._output_infos)}"
+                f"there is no output '{unknown[0]}'; the model has {self._output_names}"
             )
         if run_options is not None and run_options.terminate:
             raise errors.Fail("the run was stopped by RunOptions.terminate")
@@ -137,7 +139,7 @@ class InferenceSession(StandIn):
         return [_node_arg(info) for info in self._input_infos.values()]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_node_arg(info) for info in self._output_infos.values()]
+        return [_node_arg(info) for info in self._ulna.outputs]
 
     def get_modelmeta(self) -> ModelMetadata:
         properties = self._ulna.metadata.properties
