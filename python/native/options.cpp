@@ -72,11 +72,14 @@ bool try_attribute(nb::handle value, AttributeValue& attribute) {
   return fits;
 }
 
-Precision precision_in(const nb::dict& options) {
-  if (nb::cast<bool>(options["bf16"])) {
-    return Precision::bf16;
+/// For what comes straight from the application. nanobind would say only "std::bad_cast".
+template <class T>
+T checked_cast(nb::handle value, const std::string& rule) {
+  T converted{};
+  if (!nb::try_cast(value, converted)) {
+    throw Error(ErrorKind::invalid_option, rule + ", not " + nb::repr(value).c_str());
   }
-  return nb::cast<bool>(options["fp16"]) ? Precision::fp16 : Precision::fp32;
+  return converted;
 }
 
 }  // namespace
@@ -86,7 +89,9 @@ std::string bytes_in(nb::handle bytes) {
   return {typed.c_str(), typed.size()};
 }
 
-Shape shape_in(nb::handle dims) { return Shape(nb::cast<std::vector<int64_t>>(dims)); }
+Shape shape_in(nb::handle dims) {
+  return Shape(checked_cast<std::vector<int64_t>>(dims, "a shape must be a list of integers"));
+}
 
 DataType dtype_in(nb::handle dtype) {
   const nb::object empty = nb::module_::import_("numpy").attr("empty")(0, dtype);
@@ -97,9 +102,11 @@ std::optional<Quantization> quantization_in(nb::handle record) {
   if (record.is_none()) {
     return std::nullopt;
   }
-  return Quantization{nb::cast<std::vector<float>>(record.attr("scales")),
-                      nb::cast<std::vector<int32_t>>(record.attr("zero_points")),
-                      nb::cast<int>(record.attr("axis"))};
+  return Quantization{
+      checked_cast<std::vector<float>>(record.attr("scales"), "scales must be a list of numbers"),
+      checked_cast<std::vector<int32_t>>(record.attr("zero_points"),
+                                         "zero_points must be a list of 32-bit integers"),
+      checked_cast<int>(record.attr("axis"), "axis must be an integer")};
 }
 
 AttributeMap attributes_in(const nb::dict& attributes) {
@@ -140,7 +147,7 @@ ModelOptions model_options_in(const nb::dict& options) {
 SessionOptions session_options_in(const nb::dict& options) {
   SessionOptions result{.backends = {},
                         .threads = nb::cast<int>(options["threads"]),
-                        .precision = precision_in(options),
+                        .precision = static_cast<Precision>(nb::cast<int>(options["precision"])),
                         .fallback = nb::cast<bool>(options["fallback"]),
                         .tune = nb::cast<bool>(options["tune"]),
                         .memory_budget = nb::cast<std::optional<size_t>>(options["memory_budget"]),

@@ -10,6 +10,9 @@ constexpr const char* error_kinds[] = {"file",          "invalid_model",  "unsup
                                        "invalid_input", "invalid_option", "device",
                                        "limit",         "internal",       "cancelled"};
 
+/// In the order of Precision.
+constexpr const char* precision_names[] = {"fp32", "fp16", "bf16"};
+
 nb::object record_type(const char* name) {
   return nb::module_::import_("ulna._records").attr(name);
 }
@@ -145,8 +148,7 @@ nb::object to_record(const MemoryUsage& memory) {
 
 nb::object to_record(const BackendInfo& backend) {
   const nb::tuple precisions = to_tuple(backend.precisions, [](Precision precision) {
-    constexpr const char* names[] = {"fp32", "fp16", "bf16"};
-    return names[static_cast<int>(precision)];
+    return precision_names[static_cast<size_t>(precision)];
   });
   return record_type("BackendInfo")(
       to_text(backend.name), to_text(backend.device), to_text(backend.instruction_set), precisions,

@@ -7,9 +7,8 @@ outputs = session.run({"image": pixels})
 from ulna import _native
 from ulna._builder import GraphBuilder
 from ulna._error import Error
-from ulna._litert import litert_delegate_path
+from ulna._hosts import litert_delegate_path, onnxruntime_provider_path
 from ulna._model import CustomOperator, Model
-from ulna._onnxruntime_provider import onnxruntime_provider_path
 from ulna._profile import Profile
 from ulna._records import (
     BackendInfo,

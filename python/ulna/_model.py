@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulna import _native, _options
+from ulna._error import Error
 from ulna._records import Limits, TensorType
 from ulna._runtime import StrPath
 
@@ -67,8 +68,11 @@ def model_options(
 
 def read_model(model: object, options: dict[str, object]) -> _native.Model:
     if isinstance(model, Model):
-        if options != model_options():
-            _options.refuse("a built model's options", options, "given to its GraphBuilder")
+        if given := [name for name, value in model_options().items() if options[name] != value]:
+            raise Error(
+                f"a built model has its GraphBuilder's options, so it takes no {', '.join(given)}",
+                "invalid_option",
+            )
         return model._native
     if isinstance(model, bytes | bytearray | memoryview):
         return _native.Model.read(bytes(model), False, options)

@@ -15,6 +15,8 @@ from ulna._profile import Profile
 from ulna._records import LayerOutput, Limits, MemoryUsage, Metadata, Placement, TensorInfo
 from ulna._runtime import StrPath, runtime
 
+# In the order of the C++ enumerations, since the extension module takes their numbers.
+PRECISIONS = ("fp32", "fp16", "bf16")
 PRIORITIES = ("low", "normal", "high")
 
 # As in SessionOptions.
@@ -31,7 +33,7 @@ class Session:
         path_or_bytes: The model's file, or its contents, or what a GraphBuilder built. The format
             is told from the contents.
         backends: Names from `ulna.devices()`, in order of preference.
-        threads: 0 for as many as the process may use.
+        threads: 0 for as many as the process may use, less any cores that are too slow to help.
         precision: "fp16" allows half precision, and "bf16" products of bfloat16s, where the
             device offers it.
         fallback: Whether "cpu", then "reference", take the layers that `backends` leave.
@@ -96,8 +98,7 @@ class Session:
         self._session_options: dict[str, object] = {
             "backends": _options.texts("backends", backends),
             "threads": _options.count("threads", threads, bits=32),
-            "fp16": _options.choice("precision", precision, ("fp32", "fp16", "bf16")) == "fp16",
-            "bf16": precision == "bf16",
+            "precision": PRECISIONS.index(_options.choice("precision", precision, PRECISIONS)),
             "fallback": _options.flag("fallback", fallback),
             "cache_dir": None if cache_dir is None else _options.path("cache_dir", cache_dir),
             "tune": _options.flag("tune", tune),
@@ -125,10 +126,10 @@ class Session:
     @guard_memory
     def _load(self, model: object) -> None:
         shared = runtime(*self._runtime_options)
-        self._model = read_model(model, self._model_options)
+        native_model = read_model(model, self._model_options)
         if isinstance(model, Model):
             self._model_options = model._options
-        self._native = shared.load(self._model, self._session_options)
+        self._native = shared.load(native_model, self._session_options)
 
     @property
     @guard_memory
@@ -146,7 +147,7 @@ class Session:
     @guard_memory
     def metadata(self) -> Metadata:
         """What the model's file says about itself, such as its labels."""
-        return self._model.metadata()
+        return self._native.model().metadata()
 
     def run(
         self,
@@ -215,10 +216,7 @@ class Session:
     @guard_memory
     def clone(self) -> Self:
         """A session that shares this one's weights and plans, with fresh state."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin._native = self._native.clone()
-        return twin
+        return self._with_native(self._native.clone())
 
     @guard_memory
     def for_signature(
@@ -228,11 +226,13 @@ class Session:
         variables. If there are variables, the sessions' runs take turns."""
         given = model_options(signature, input_shapes=input_shapes)
         own = {name: given[name] for name in ("signature", "input_shapes")}
-        other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other = self._with_native(self._native.for_signature(given))
         other._model_options = self._model_options | own
-        other._native = self._native.for_signature(given)
-        other._model = other._native.model()
+        return other
+
+    def _with_native(self, native: _native.Session) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _native=native)
         return other
 
     @guard_memory
@@ -259,18 +259,20 @@ class Session:
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "model.ulna")
-            self._model.save(bytes(path))
+            self._native.model().save(bytes(path))
             contents = path.read_bytes()
-        native = ("_model", "_native")
-        return contents, {name: value for name, value in vars(self).items() if name not in native}
+        return contents, {name: value for name, value in vars(self).items() if name != "_native"}
 
     def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
         contents, attributes = state
         vars(self).update(attributes)
-        # A pickle from an earlier release lacks the options that have come since.
-        self._model_options = model_options() | self._model_options
-        newer = {"bf16": False, "plan_cache_bytes": _PLAN_CACHE_BYTES, "feedback": {}}
-        self._session_options = newer | self._session_options
+        # Pickles get stored. One of release 0.1 has fewer options, and a flag for the precision.
+        if "fp16" in self._session_options:
+            precision = PRECISIONS.index("fp16" if self._session_options.pop("fp16") else "fp32")
+            self._session_options.update(
+                precision=precision, plan_cache_bytes=_PLAN_CACHE_BYTES, feedback={}
+            )
+            self._model_options = model_options() | self._model_options
         self._load(contents)
 
     def __repr__(self) -> str:

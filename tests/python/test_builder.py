@@ -431,7 +431,13 @@ def test_a_wrong_call_is_refused_at_once_and_the_builder_goes_on():
         graph.op("Frobnicate", x)
     with pytest.raises(ulna.Error, match="another"):
         ulna.GraphBuilder().softmax(x)
+    with pytest.raises(ulna.Error, match=r"list of integers, not \[1.5\]"):
+        graph.input("half", "float32", [3 / 2])
+    with pytest.raises(ulna.Error, match="zero_points must be"):
+        graph.quantize(x, "int8", ulna.Quantization((1.0,), (0.5,)))
     y = graph.conv(x, FILTER)
     assert y.type == ulna.TensorType(np.dtype("float32"), (2, 2, 4, 5))
     graph.output("y", y)
     assert ulna.Session(graph.build()).run(X[:1])["y"].shape == (1, 2, 4, 5)
+    with pytest.raises(ulna.Error, match=r"takes no input_shapes$"):
+        ulna.Session(graph.build(), input_shapes={"x": X.shape})

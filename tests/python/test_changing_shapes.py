@@ -1,7 +1,6 @@
 """Lengths that depend on the data, and what is decided once for a model."""
 
 import ctypes
-import pickle
 
 import numpy as np
 import pytest
@@ -103,10 +102,3 @@ def test_every_layer_is_seen_though_it_repeats_another():
     seen = []
     load(make_model(nodes, x, ["a", "b"]), on_layer_output=lambda y: seen.append(y.layer)).run(x)
     assert seen == ["a", "b"]
-
-
-def test_a_pickle_from_before_the_cache_had_a_size_opens():
-    session = load(detector(), plan_cache_bytes=0)
-    del session._session_options["plan_cache_bytes"]
-    copy = pickle.loads(pickle.dumps(session))
-    assert_same(copy.run(picture(1)), session.run(picture(1)).values())
