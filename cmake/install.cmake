@@ -1,4 +1,4 @@
-# What `cmake --install` gives: headers, library, command, and the files for CMake and pkg-config.
+# What `cmake --install` gives: headers, libraries, commands, and the files for CMake and pkg-config.
 
 include(CMakePackageConfigHelpers)
 
@@ -30,6 +30,12 @@ if(TARGET ulna_armnn)
   configure_file(cmake/ulna-armnn.pc.in ulna-armnn.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/ulna-armnn.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()
+
+foreach(host ulna_litert ulna_onnxruntime)
+  if(TARGET ${host})
+    install(TARGETS ${host} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+endforeach()
 
 # Releases are compatible in source, not in binary form, so each minor one has its own soname.
 foreach(library ulna ulna_armnn)

@@ -1,8 +1,13 @@
-# What a wheel holds beside the Python sources: the library and the extension module inside the
+# What a wheel holds beside the Python sources: the libraries and the extension module inside the
 # package, and the command among the scripts.
 
 set_target_properties(ulna_python PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS ulna ulna_python LIBRARY DESTINATION ulna)
+foreach(host ulna_litert ulna_onnxruntime)
+  if(TARGET ${host})
+    install(TARGETS ${host} LIBRARY DESTINATION ulna)
+  endif()
+endforeach()
 
 # The way from the scripts to the package depends on where pip puts them: an environment or
 # --user, Debian's /usr/local, a lib64 system, or --target. The last is for a wheel that is only

@@ -1,4 +1,4 @@
-"""Refuses an include that points the wrong way; docs/architecture.md has the picture."""
+"""Refuses an include that points the wrong way; docs/architecture.md has the table."""
 
 import posixpath
 import re
@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# A room may include itself and the rooms on earlier lines, but not the others on its own line.
-FLOORS = [
+# A folder of src/ may include itself and those in earlier rows, but no other in its own row.
+ROWS = [
     ["platform"],
     ["base"],
     ["ops"],
@@ -21,13 +21,13 @@ FLOORS = [
     ["planner"],
     ["runtime"],
 ]
-FLOOR_OF = {room: floor for floor, rooms in enumerate(FLOORS) for room in rooms}
+ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
 
 # Backends see graphs of core ops, and nothing of where they came from.
 HIDDEN_FROM_BACKENDS = ("lowering", "passes", "formats")
 
-# The public headers that declare a room's own classes. The others hold only plain types.
-PUBLIC_ROOMS = {
+# The public headers that declare a folder's own classes. The others hold only plain types.
+PUBLIC_FOLDERS = {
     "ulna/graph_builder.hpp": "formats",
     "ulna/model.hpp": "formats",
     "ulna/tflite_graph.hpp": "formats",
@@ -41,21 +41,21 @@ SYSTEM_HEADER = re.compile(r"(sys|linux|asm)/|(dirent|dlfcn|fcntl|pthread|sched|
 FRONT_ENDS = ("c", "cli", "compat", "examples", "hosts", "python", "support")
 
 
-def room_of(path: str) -> str | None:
-    return next((room for room in FLOOR_OF if path.startswith(f"{room}/")), None)
+def folder_of(path: str) -> str | None:
+    return next((folder for folder in ROW_OF if path.startswith(f"{folder}/")), None)
 
 
-def fault_in_engine(room: str | None, header: str) -> str | None:
-    if room is None:
-        return "its folder is in no room"
+def fault_in_engine(folder: str | None, header: str) -> str | None:
+    if folder is None:
+        return "its folder is in no row of scripts/check_includes.py"
     if SYSTEM_HEADER.match(header):
-        return None if room == "platform" else "only platform/ calls the operating system"
-    other = PUBLIC_ROOMS.get(header) or room_of(header)
-    if other is None or other == room:
+        return None if folder == "platform" else "only platform/ calls the operating system"
+    other = PUBLIC_FOLDERS.get(header) or folder_of(header)
+    if other is None or other == folder:
         return None
-    is_hidden = room.startswith("backends/") and other in HIDDEN_FROM_BACKENDS
-    if is_hidden or FLOOR_OF[other] >= FLOOR_OF[room]:
-        return f"{room}/ may not depend on {other}/"
+    is_hidden = folder.startswith("backends/") and other in HIDDEN_FROM_BACKENDS
+    if is_hidden or ROW_OF[other] >= ROW_OF[folder]:
+        return f"{folder}/ may not depend on {other}/"
     return None
 
 
@@ -64,8 +64,8 @@ def fault_of(file: PurePosixPath, header: str) -> str | None:
     if ".." in PurePosixPath(header).parts:
         header = posixpath.normpath(file.parent / header).removeprefix("src/")
     if top == "src":
-        return fault_in_engine(room_of(str(file.relative_to("src"))), header)
-    if room_of(header):
+        return fault_in_engine(folder_of(str(file.relative_to("src"))), header)
+    if folder_of(header):
         return f"{top}/ may use only the public API"
     if (owner := header.partition("/")[0]) in FRONT_ENDS and owner not in (top, "support"):
         return f"{top}/ may not depend on {owner}/"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts that try an installed Ulna share. They source it.
+# Functions that the other scripts source.
 
 fail() {
   echo "$(basename "$0" .sh): $*" >&2

@@ -12,6 +12,7 @@ if ((${#targets[@]} == 0)); then
   targets=(tflite onnx saved npy armnn layers)
 fi
 
+# In this preset the AVX-512 kernels have no sanitizers; see src/backends/cpu/kernels/kernels.cmake.
 if grep -q avx512 /proc/cpuinfo; then
   export ULNA_CPU_ISA=avx2
 fi

@@ -20,7 +20,9 @@ This page is generated from the readers' tables by
 
 using Operators = std::vector<std::pair<std::string_view, std::string_view>>;
 
-std::string section(std::string_view format_name, const Operators& operators) {
+std::string section(std::string_view format_name, Operators operators) {
+  // "A+B" is the reader's short cut for two operators in a row, and no operator itself.
+  std::erase_if(operators, [](const auto& row) { return row.first.find('+') != row.first.npos; });
   std::string text = ulna::format("\n## {}\n\n{} operators.\n\n| Operator | Limits |\n|---|---|\n",
                                   format_name, operators.size());
   for (const auto& [name, limits] : operators) {

@@ -10,10 +10,7 @@ export ULNA_PACKAGING=$PWD/build/packages ULNA_ARCH
 pythons=(3.11 3.12)
 version=$(sed -En 's/^project\(ulna VERSION ([0-9.]+).*/\1/p' CMakeLists.txt)
 
-fail() {
-  echo "package: $*" >&2
-  exit 1
-}
+source scripts/checks.sh
 
 install_python() {
   local prefix=$ULNA_PACKAGING/python$1

@@ -28,10 +28,7 @@ extra_packages=(chromium libarmnn-cpuref-backend22 libarmnn-dev libarmnntflitepa
 packaging_packages=(autoconf automake autopoint ca-certificates ccache libtool make)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
-fail() {
-  echo "setup: $*" >&2
-  exit 1
-}
+source scripts/checks.sh
 
 install_packages() {
   local missing=() as_root=() package

@@ -44,7 +44,7 @@ static UlnaSession* load(const char* path) {
 
 int main(int argc, char** argv) {
   if (argc != 2) {
-    fputs("usage: read_digit examples/digits/digits.onnx\n", stderr);
+    fputs("usage: read_digit_in_c examples/digits/digits.onnx\n", stderr);
     return 2;
   }
   UlnaSession* session = load(argv[1]);

@@ -23,9 +23,3 @@ if(ULNA_BUILD_PYTHON)
   file(CREATE_LINK ${CMAKE_CURRENT_BINARY_DIR}/libulna_litert.so
        ${PROJECT_BINARY_DIR}/python/ulna/libulna_litert.so SYMBOLIC)
 endif()
-
-if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
-  install(TARGETS ulna_litert LIBRARY DESTINATION ulna)
-else()
-  install(TARGETS ulna_litert)
-endif()

@@ -17,8 +17,3 @@ if(ULNA_BUILD_PYTHON)
   set_target_properties(ulna_onnxruntime PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/ulna)
 endif()
-if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
-  install(TARGETS ulna_onnxruntime LIBRARY DESTINATION ulna)
-else()
-  install(TARGETS ulna_onnxruntime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()

@@ -21,7 +21,7 @@ faults_under = runpy.run_path(Path(__file__).parents[2] / "scripts/check_include
         ("src/backends/cpu/a.cpp", '"backends/opencl/api.hpp"', "may not depend"),
         ("src/backends/cpu/a.cpp", '"lowering/program.hpp"', "may not depend"),
         ("src/base/a.cpp", "<sys/mman.h>", "only platform/"),
-        ("src/new/a.cpp", "<vector>", "in no room"),
+        ("src/new/a.cpp", "<vector>", "in no row"),
         ("cli/a.cpp", '"base/error.hpp"', "only the public API"),
         ("cli/a.cpp", '"../src/base/error.hpp"', "only the public API"),
         ("compat/a.cpp", '"cli/options.hpp"', "compat/ may not depend on cli/"),
