@@ -3,6 +3,8 @@
 #include <arm_compute/runtime/MemoryGroup.h>
 #include <gmock/gmock.h>
 
+#include <ulna/ulna.hpp>
+
 namespace arm_compute {
 namespace {
 
@@ -47,6 +49,21 @@ TEST(CLTensors, ImportBuffersOfTheirOwnContext) {
   const ICLFloatArray& scales = *weights.quantization().scale;
   EXPECT_THAT(read<float>(scheduler, scales.cl_buffer(), scales.num_values()),
               testing::ElementsAre(0.5F, 0.25F));
+}
+
+TEST(CLTensors, KeepABatchOfOneForASession) {
+  CLTensor x;
+  x.allocator()->init(TensorInfo(TensorShape(2, 1), 1, DataType::F32));
+  EXPECT_EQ(x.info()->tensor_shape(), TensorShape(2));
+  x.allocator()->allocate();
+  x.clear(CLScheduler::get().queue());
+
+  ulna::GraphBuilder graph;
+  graph.output("y", graph.op("Exp", {graph.input("x", {ulna::DataType::float32, {1, 2}})}));
+  const ulna::Runtime runtime({.opencl_context = &CLScheduler::get().ulna_context()});
+  const ulna::Results results =
+      runtime.load(graph.build()).run({{"x", x.allocator()->ulna_tensor()}});
+  EXPECT_FLOAT_EQ(results[0].values<float>()[1], 1);
 }
 
 TEST(CLTensors, ShareAGroupsMemoryByLifetime) {

@@ -53,7 +53,7 @@ class TensorInfo {
         .name = "CLTensor", .dtype = ulna_type(), .shape = {}, .quantization = {}};
     const std::vector<float>& scales = quantization_.scale();
     int channel_axis = -1;
-    for (size_t axis = num_dimensions(); axis-- > 0;) {
+    for (size_t axis = shape_.given_rank_; axis-- > 0;) {
       if (channel_axis < 0 && shape_[axis] == scales.size()) {
         channel_axis = info.shape.rank();
       }

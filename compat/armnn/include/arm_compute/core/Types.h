@@ -34,11 +34,12 @@ enum class DataType {
 /// Of images with one channel.
 enum class Format { U8, S16, U16, S32, U32, F16, F32 };
 
-/// The innermost dimension comes first.
+/// The innermost dimension comes first. Outer dimensions of 1 do not count.
 class TensorShape {
  public:
   template <std::integral... Sizes>
-  TensorShape(Sizes... sizes) : sizes_{static_cast<size_t>(sizes)...} {
+  TensorShape(Sizes... sizes)
+      : sizes_{static_cast<size_t>(sizes)...}, given_rank_(sizeof...(sizes)) {
     while (sizes_.size() > 1 && sizes_.back() == 1) {
       sizes_.pop_back();
     }
@@ -55,10 +56,14 @@ class TensorShape {
                            std::multiplies());
   }
 
-  bool operator==(const TensorShape& other) const = default;
+  bool operator==(const TensorShape& other) const { return sizes_ == other.sizes_; }
 
  private:
+  friend class TensorInfo;
+
   std::vector<size_t> sizes_;
+  /// With those dimensions of 1, which a session needs: one is usually the batch.
+  size_t given_rank_;
 };
 
 class QuantizationInfo {
