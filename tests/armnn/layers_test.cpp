@@ -15,8 +15,6 @@ using testing::HasSubstr;
 using testing::Pointwise;
 using testing::ThrowsMessage;
 
-#define LAYER(call) [&](INetwork& network) { return network.call; }
-
 Numbers result_of(const AddLayer& add, const std::vector<Array>& inputs, const TensorInfo& output) {
   return run(Compute::CpuAcc, add, inputs, {output})[0].numbers();
 }
@@ -176,14 +174,8 @@ TEST(LaterLayers, HaveScalesForEachChannel) {
   const Array weights({{2, 1, 1, 2}, DataType::QSymmS8, Numbers{0.5, 0.25}, 0}, {1, 2, 4, 8});
   const Array bias(ints({2}), {4, 8});
   const auto add = [&](INetwork& network) {
-    IConnectableLayer* conv = network.AddConvolution2dLayer(biased_nhwc());
-    for (const unsigned int slot : {1, 2}) {
-      const Array& constant = slot == 1 ? weights : bias;
-      IOutputSlot& source = network.AddConstantLayer(constant.tensor())->GetOutputSlot(0);
-      source.SetTensorInfo(constant.info);
-      source.Connect(conv->GetInputSlot(slot));
-    }
-    return conv;
+    return with_weights(network, network.AddConvolution2dLayer(biased_nhwc()), weights.tensor(),
+                        bias.tensor());
   };
   const TensorInfo pixel({1, 1, 1, 2}, DataType::QAsymmS8, 2, 1);
   EXPECT_THAT(result_of(add, {{pixel, {3, 5}}}, pixel),
@@ -325,6 +317,27 @@ TEST(LaterLayers, KeepTheirWeightsWhenTheNetworkAndTheCallersCopyAreGone) {
   Array result(weights.info);
   runtime->EnqueueWorkload(id, {}, {{0, Tensor(result.info, result.bytes.data())}});
   EXPECT_EQ(result.numbers(), expected);
+}
+
+/// What `Optimize` says of the layer, whose result has no declared shape.
+std::string refusal_of(const AddLayer& add, const std::vector<Array>& inputs) try {
+  const TensorInfo open = floats(TensorShape(Dimensionality::NotSpecified));
+  Optimize(*build(add, inputs, {open}), {Compute::CpuAcc}, IRuntime::Create({})->GetDeviceSpec());
+  return "nothing";
+} catch (const LayerValidationException& error) {
+  return error.what();
+}
+
+TEST(WrongLayers, AreRefusedIfTheirDescriptorHasAnotherRank) {
+  const Array x = counting({2, 3});
+  OriginsDescriptor origins(2, 20);
+  origins.SetViewOriginCoord(1, 19, 1);
+  EXPECT_THAT(refusal_of(LAYER(AddConcatLayer(origins)), {x, x}), HasSubstr("as many dimensions"));
+  EXPECT_THAT(refusal_of(LAYER(AddConcatLayer({0, 2})), {}), HasSubstr("needs views"));
+  EXPECT_THAT(refusal_of(LAYER(AddSplitterLayer({1, 1})), {x}), HasSubstr("as many dimensions"));
+  const BatchToSpaceNdDescriptor blocks({2, 2, 2}, {{0, 0}, {0, 0}, {0, 0}});
+  EXPECT_THAT(refusal_of(LAYER(AddBatchToSpaceNdLayer(blocks)), {counting({8, 1, 1, 1, 1})}),
+              HasSubstr("one or two spatial axes"));
 }
 
 TEST(WrongLayers, AreRefusedByName) {

@@ -66,6 +66,21 @@ inline TensorInfo ints(const TensorShape& shape) { return {shape, DataType::Sign
 
 using AddLayer = std::function<IConnectableLayer*(INetwork&)>;
 
+#define LAYER(call) [&](INetwork& network) { return network.call; }
+
+/// Feeds the layer's slots 1 and 2 from Constant layers.
+inline IConnectableLayer* with_weights(INetwork& network, IConnectableLayer* layer,
+                                       const ConstTensor& weights,
+                                       const Optional<ConstTensor>& bias) {
+  for (unsigned int slot = 1; slot < layer->GetNumInputSlots(); ++slot) {
+    const ConstTensor& tensor = slot == 1 ? weights : bias.value();
+    IOutputSlot& source = network.AddConstantLayer(tensor)->GetOutputSlot(0);
+    source.SetTensorInfo(tensor.GetInfo());
+    source.Connect(layer->GetInputSlot(slot));
+  }
+  return layer;
+}
+
 inline INetworkPtr build(const AddLayer& add, const std::vector<Array>& inputs,
                          const std::vector<TensorInfo>& outputs) {
   INetworkPtr network = INetwork::Create();

@@ -156,24 +156,11 @@ class Cases {
   DataLayout layout_;
 };
 
-#define LAYER(call) [&](INetwork& network) { return network.call; }
-
 #ifdef HAS_20_08
 #define PRODUCT(method, ...) LAYER(method(__VA_ARGS__))
 #else
 #define PRODUCT(method, descriptor, ...) \
   [&](INetwork& network) { return with_weights(network, network.method(descriptor), __VA_ARGS__); }
-
-IConnectableLayer* with_weights(INetwork& network, IConnectableLayer* layer,
-                                const ConstTensor& weights, const Optional<ConstTensor>& bias) {
-  for (unsigned int slot = 1; slot < layer->GetNumInputSlots(); ++slot) {
-    const ConstTensor& tensor = slot == 1 ? weights : bias.value();
-    IOutputSlot& source = network.AddConstantLayer(tensor)->GetOutputSlot(0);
-    source.SetTensorInfo(tensor.GetInfo());
-    source.Connect(layer->GetInputSlot(slot));
-  }
-  return layer;
-}
 #endif
 
 void Cases::show_products() const {
@@ -507,6 +494,8 @@ void show_detections() {
 }
 
 #if HAS_23_08
+// tests/python/test_armnn.py tells the release by the word "later" in these names.
+
 void show_later_elementwise() {
   const TensorInfo x = floats({2, 3, 4});
   for (int operation = 0; operation < 8; ++operation) {

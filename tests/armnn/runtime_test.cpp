@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <armnnDeserializer/IDeserializer.hpp>
 #include <armnnOnnxParser/IOnnxParser.hpp>
+#include <armnnSerializer/ISerializer.hpp>
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
 #include <armnnUtils/DataLayoutIndexed.hpp>
 #include <armnnUtils/Permute.hpp>
@@ -283,6 +285,28 @@ TEST(Utilities, IndexPermuteAndReshape) {
 
   const TensorInfo by_row({2, 2}, DataType::QSymmS8, Numbers{1, 0.5}, 0);
   EXPECT_EQ(ToFloatArray(std::vector<int8_t>{1, 2, -3, 4}, by_row)[2], -1.5);
+}
+
+TEST(Files, KeepTheAxisOfASplitter) {
+  ViewsDescriptor whole(1, 1);
+  whole.SetViewSize(0, 0, 2);
+  whole.SetAxis(-1);
+  const auto serializer = armnnSerializer::ISerializer::Create();
+  serializer->Serialize(*build(LAYER(AddSplitterLayer(whole)), {floats({2})}, {floats({2})}));
+  std::stringstream file;
+  serializer->SaveSerializedToStream(file);
+
+  struct : IStrategy {
+    void ExecuteStrategy(const IConnectableLayer*, const BaseDescriptor& descriptor,
+                         const std::vector<ConstTensor>&, const char*, LayerBindingId) override {
+      if (const auto* views = dynamic_cast<const ViewsDescriptor*>(&descriptor)) {
+        axis = views->GetAxis();
+      }
+    }
+    int axis = 0;
+  } found;
+  armnnDeserializer::IDeserializer::Create()->CreateNetworkFromBinary(file)->ExecuteStrategy(found);
+  EXPECT_EQ(found.axis, -1);
 }
 
 TEST(Parsers, ThrowArmNnsExceptions) {

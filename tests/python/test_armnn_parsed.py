@@ -9,7 +9,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from test_armnn import BUILD, EXAMPLE, ON_ULNA, ROOT, differing, parse, results_of
+from folders import BUILD, ROOT
+from test_armnn import EXAMPLE, ON_ULNA, differing, parse, results_of
 from tflite_case import Case, X
 from tflite_cases import all_cases
 from tiny_models import DIGITS
@@ -37,7 +38,7 @@ def test_tflite_operators_become_layers_or_are_refused(tmp_path):
     path = tmp_path / "net.tflite"
     converted = set()
     cases = [case for case in all_cases() if case.op in listed]
-    # The one among those has a value that is no constant.
+    # The PADV2 among those pads with a value that is no constant.
     cases.append(Case("PADV2", [X((2, 3)), np.int64([[0, 1], [2, 0]]), [1.5]]))
     for case, form in ((each, form) for each in cases for form in each.forms):
         path.write_bytes(bytes(case.build(form)[0]))
@@ -46,7 +47,7 @@ def test_tflite_operators_become_layers_or_are_refused(tmp_path):
             assert not differing(parse(again), results_of(ON_ULNA, "CpuAcc", path), 1), case.label
             converted.add(case.op)
         elif case.op in ("BROADCAST_TO", "GATHER_ND", "SCATTER_ND") and form == "float32":
-            # Files lack two of these layers, and the indices of that program are too large.
+            # Files lack two of these layers, and `portable` makes up indices that are too large.
             check_results(path)
             converted.add(case.op)
         else:
@@ -211,6 +212,20 @@ def test_a_model_without_layers_says_why(tmp_path, node, cause):
     text = f"(float[2] x, bool c) => (float[2] y) <float[1] s = {{1}}> {{y = {node}}}"
     done = subprocess.run([PARSED, write_onnx(tmp_path, text, 10)], **CAPTURED)
     assert cause in done.stderr
+
+
+def test_an_old_form_that_ulna_refuses_does_not_get_the_new_meaning(tmp_path):
+    """In opset 6 the slopes are for each channel, and from 7 on they go along the last axis."""
+    text = "(float[1,3,3] x, float[3] w) => (float[1,3,3] y) {y = PRelu(x, w)}"
+    done = subprocess.run([PARSED, write_onnx(tmp_path, text, 6)], **CAPTURED)
+    assert "PRelu in the form of opset 6" in done.stderr
+
+
+def test_a_parser_names_the_operator_that_leaves_an_output_without_a_shape(tmp_path):
+    path = write_onnx(tmp_path, "(float[N] x) => (float[M] y) {y = Frobnicate(x)}")
+    assert "Frobnicate" in subprocess.run([PARSED, path], **CAPTURED).stderr
+    path = write_onnx(tmp_path, "(float[N] x) => (int64[1,M] y) {y = NonZero(x)}")
+    assert "only a run can tell" in subprocess.run([PARSED, path], **CAPTURED).stderr
 
 
 @pytest.mark.parametrize(

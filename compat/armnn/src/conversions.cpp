@@ -51,6 +51,9 @@ std::optional<Quantization> quantization_of(const armnn::TensorInfo& info) {
   if (!info.HasMultipleQuantizationScales()) {
     return Quantization{{info.GetQuantizationScale()}, {info.GetQuantizationOffset()}};
   }
+  if (!info.GetQuantizationDim()) {
+    throw armnn::InvalidArgumentException("a tensor with several scales needs their dimension");
+  }
   const std::vector<float> scales = info.GetQuantizationScales();
   return Quantization{scales, std::vector<int32_t>(scales.size()),
                       static_cast<int>(info.GetQuantizationDim().value())};

@@ -93,7 +93,8 @@ void plain(Fields& f, Values&... values) {
 }
 
 inline void transfer(Fields& f, armnn::OriginsDescriptor& d) {
-  uint32_t axis = d.GetConcatAxis();
+  // A splitter's may count from the end.
+  auto axis = static_cast<int32_t>(d.GetConcatAxis());
   uint32_t count = d.GetNumViews();
   uint32_t rank = d.GetNumDimensions();
   plain(f, axis, count, rank);
@@ -115,6 +116,7 @@ inline void transfer(Fields& f, armnn::ViewsDescriptor& d) {
     throw armnn::ParseException("it needs a size for each view");
   }
   d = {origins.GetNumViews(), rank};
+  d.SetAxis(static_cast<int32_t>(origins.GetConcatAxis()));
   for (size_t i = 0; i < rows.size() * rank; ++i) {
     d.SetViewOriginCoord(i / rank, i % rank, origins.GetViewOrigin(i / rank)[i % rank]);
     d.SetViewSize(i / rank, i % rank, rows[i / rank][i % rank]);

@@ -9,15 +9,24 @@
 namespace ulna::compat {
 namespace {
 
+/// A hosted backend reads an origin for each axis of its tensor.
+size_t rank_of_views(const armnn::OriginsDescriptor& descriptor, const Site& site) {
+  if (descriptor.GetNumViews() == 0 ||
+      std::cmp_not_equal(descriptor.GetNumDimensions(), site.shape().rank())) {
+    throw armnn::LayerValidationException("it needs views with as many dimensions as its input");
+  }
+  return descriptor.GetNumDimensions();
+}
+
 /// The views must follow one another along one axis.
 Value concatenate(const armnn::OriginsDescriptor& descriptor, const Site& site) {
-  const size_t rank = descriptor.GetNumDimensions();
+  const size_t rank = rank_of_views(descriptor, site);
   const auto origin = [&](int64_t view) {
     return integers(std::span(descriptor.GetViewOrigin(view), rank));
   };
   Integers views = count_to(descriptor.GetNumViews());
   std::ranges::sort(views, {}, origin);
-  const Integers last = origin(views.at(views.size() - 1));
+  const Integers last = origin(views.back());
   const auto axis = static_cast<int>(std::ranges::max_element(last) - last.begin());
   Values parts;
   Integers expected(rank);
@@ -49,7 +58,7 @@ Value cut_out(const Site& site, std::span<const uint32_t> starts, std::span<cons
 }
 
 Values split_into_views(const armnn::ViewsDescriptor& descriptor, const Site& site) {
-  const size_t rank = descriptor.GetNumDimensions();
+  const size_t rank = rank_of_views(descriptor.GetOrigins(), site);
   Values parts;
   for (uint32_t view = 0; view < descriptor.GetNumViews(); ++view) {
     parts.push_back(cut_out(site, {descriptor.GetViewOrigin(view), rank},

@@ -98,10 +98,10 @@ class OnnxReader {
   };
 
   void note_initializer(Message tensor) {
-    // Later types have fewer than 8 bits. The engine would give them widened.
+    // Later types are small floats, or integers of fewer than 8 bits that the engine gives widened.
     constexpr int64_t bfloat16 = 16;
     if (last_or_zero(integers_of(tensor, tensor_field::type)) > bfloat16) {
-      throw armnn::ParseException("it has weights of fewer than 8 bits");
+      throw armnn::ParseException("it has weights of float8, or of fewer than 8 bits");
     }
     fixed_.emplace(last_of(tensor, tensor_field::name));
   }

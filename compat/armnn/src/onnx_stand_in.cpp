@@ -1,6 +1,7 @@
 // A node that has no layer in Arm NN's API stays an ONNX operator, which is written anew with the
 // layers around it. That is in GraphBuilder's opset, 23.
 
+#include <algorithm>
 #include <limits>
 
 #include "onnx_site.hpp"
@@ -8,8 +9,8 @@
 namespace ulna::compat {
 namespace {
 
-/// The opsets in which an operator means what it does in 23. The engine takes the older forms of
-/// all others in any opset.
+/// The opsets in which an operator means what it does in 23. The older forms that the engine takes
+/// of any other, it takes in any opset.
 struct SameMeaning {
   std::string_view op;
   int64_t first;
@@ -21,6 +22,19 @@ constexpr SameMeaning changed_operators[] = {
     {"OneHot", 11},        {"Resize", 11}, {"RoiAlign", 16},
     {"Upsample", 11}};
 
+/// Before this opset, some operators such as PRelu have a meaning that the engine refuses. It then
+/// gives their results no types.
+constexpr int64_t first_whole_opset = 7;
+
+bool has_changed(const OnnxFile& file, const OnnxGraph::Node& node) {
+  const auto* row = std::ranges::find(changed_operators, node.op, &SameMeaning::op);
+  if (row != std::end(changed_operators)) {
+    return file.opset < row->first || file.opset > row->last;
+  }
+  return file.opset > 0 && file.opset < first_whole_opset &&
+         !file.types.contains(node.outputs.back());
+}
+
 /// Before opset 13, these work on all axes from theirs on.
 bool flattens(const std::string& op, int64_t opset) {
   return opset < 13 && (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax");
@@ -29,10 +43,8 @@ bool flattens(const std::string& op, int64_t opset) {
 class StandIn {
  public:
   StandIn(const OnnxFile& file, OnnxGraph::Node node) : node_(std::move(node)), opset_(file.opset) {
-    for (const auto& [op, first, last] : changed_operators) {
-      if (op == node_.op && (opset_ < first || opset_ > last)) {
-        raise<armnn::ParseException>("it has {} in the form of opset {}", op, opset_);
-      }
+    if (has_changed(file, node_)) {
+      raise<armnn::ParseException>("it has {} in the form of opset {}", node_.op, opset_);
     }
     for (const std::string& name : node_.inputs) {
       if (const auto found = file.constants.find(name); found != file.constants.end()) {

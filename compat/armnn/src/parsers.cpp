@@ -12,7 +12,7 @@ using armnn::ParseException;
 using GivenShapes = armnnOnnxParser::IOnnxParser::Shapes;
 
 /// The function reads the first of the files, and throws if any has changed since now.
-std::function<std::string()> file_reader(const std::vector<std::string>& paths) {
+std::function<std::string()> reading_again(const std::vector<std::string>& paths) {
   const auto times = [paths] {
     std::vector<std::filesystem::file_time_type> all;
     all.reserve(paths.size());
@@ -39,7 +39,7 @@ class Reader {
     }
     return translating_errors<ParseException>([&] {
       const Model model = Model::from_file(path);
-      return bind(model, shapes, file_reader(model.files()));
+      return bind(model, shapes, reading_again(model.files()));
     });
   }
 

@@ -10,7 +10,8 @@ namespace {
 
 enum Gate : size_t { input_gate, forget_gate, cell_gate, output_gate };
 
-/// Where each kind of operand starts. Those of the gates come in fours.
+/// Where each kind of operand starts, after the input and the two states. Those of the gates come
+/// in fours.
 constexpr size_t input_weights = 3;
 constexpr size_t recurrent_weights = input_weights + 4;
 constexpr size_t gate_biases = recurrent_weights + 4;

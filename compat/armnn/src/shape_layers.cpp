@@ -70,14 +70,18 @@ struct Blocked {
   Blocked(const Site& site, armnn::DataLayout layout, const std::vector<unsigned int>& block,
           armnn::PadList edges)
       : is_first(is_channels_first(layout)), is_flat(block.size() == 1) {
+    if ((!is_flat && block.size() != 2) || site.shape().rank() != std::ssize(block) + 2) {
+      throw armnn::LayerValidationException(
+          "it takes one or two spatial axes, and a block with a size for each");
+    }
     x = is_first ? to_channels_last(site, site.input()) : site.input();
     if (is_flat) {
       x = site.op("Unsqueeze", {x, site.list({2})});
     }
     edges.resize(2);
     margins = {{0, 0}, edges[0], edges[1], {0, 0}};
-    rows = block.at(0);
-    columns = is_flat ? 1 : block.at(1);
+    rows = block[0];
+    columns = is_flat ? 1 : block[1];
     if (rows == 0 || columns == 0) {
       throw armnn::LayerValidationException("a block's size is 0");
     }

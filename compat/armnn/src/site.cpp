@@ -1,6 +1,7 @@
 #include "site.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 namespace ulna::compat {
@@ -71,8 +72,8 @@ Value Site::real(const Value& stored) const {
 
 Value Site::cast(const Value& x, DataType dtype) const {
   // ONNX's number for each DataType.
-  constexpr int64_t codes[] = {9, 3, 2, 5, 4, 6, 12, 7, 13, 10, 1, 11};
-  return op("Cast", {x}, {{"to", codes[static_cast<int>(dtype)]}});
+  constexpr std::array codes{9, 3, 2, 5, 4, 6, 12, 7, 13, 10, 1, 11, 16};
+  return op("Cast", {x}, {{"to", codes.at(static_cast<size_t>(dtype))}});
 }
 
 Value Site::scalar(float value) const { return graph.constant({&value, {}}); }

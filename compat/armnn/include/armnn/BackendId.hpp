@@ -15,7 +15,7 @@ constexpr const char* GetComputeDeviceAsCString(Compute compute) {
   return names[static_cast<int>(compute)];
 }
 
-/// One of those, or the name of an Ulna plug-in.
+/// One of those, or the name of a backend for Arm NN or of an Ulna plug-in.
 class BackendId {
  public:
   BackendId(Compute compute = Compute::Undefined) : name_(GetComputeDeviceAsCString(compute)) {}

@@ -17,7 +17,7 @@ using IOnnxParserPtr = std::unique_ptr<IOnnxParser, void (*)(IOnnxParser*)>;
 /// It answers for the model that it read last.
 class IOnnxParser {
  public:
-  /// Of inputs with open dimensions, by name.
+  /// Of inputs with open dimensions, by name. In an input that is not listed, those are 1.
   using Shapes = std::map<std::string, armnn::TensorShape>;
 
   static IOnnxParser* CreateRaw();
