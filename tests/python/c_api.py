@@ -3,14 +3,13 @@
 import ctypes
 import re
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int32, c_int64, c_size_t, c_void_p
-from pathlib import Path
 
 import numpy as np
 
+from folders import BUILD, ROOT
 from tiny_models import DTYPES
 
-ROOT = Path(__file__).parents[2]
-LIBRARY = ROOT / "build/dev/c/libulna-c.so"
+LIBRARY = BUILD / "c/libulna-c.so"
 HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/ulna/ulna.h").read_text(), flags=re.DOTALL)
 SCALARS = {"bool": c_bool, "int32_t": c_int32, "int64_t": c_int64, "size_t": c_size_t}
 

@@ -5,8 +5,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from folders import BUILD
+
 # ONNX Runtime, an oracle of these tests, would otherwise report its use over the network.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+# Some tests start Python in another folder, where a relative path would not find the package.
+if paths := os.environ.get("PYTHONPATH"):
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,7 +30,7 @@ def test_data():
 @pytest.fixture
 def command(tmp_path):
     """Runs the built `ulna` command in a scratch folder, and checks its exit status."""
-    program = os.environ.get("ULNA_COMMAND", Path(__file__).parents[2] / "build/dev/ulna")
+    program = os.environ.get("ULNA_COMMAND", BUILD / "ulna")
 
     def run(*arguments, status=0, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options

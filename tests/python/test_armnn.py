@@ -3,16 +3,14 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from folders import BUILD
 from tiny_models import identity, sum_and_difference
 
-ROOT = Path(__file__).parents[2]
-BUILD = ROOT / "build/dev"
 ON_ARMNN = BUILD / "tests/armnn/portable_on_armnn"
 ON_ULNA = BUILD / "tests/armnn/portable_on_ulna"
 EXAMPLE = BUILD / "tests/armnn/example"

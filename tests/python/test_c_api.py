@@ -18,7 +18,6 @@ from c_api import (
     CONSTANTS,
     FUNCTIONS,
     LIBRARY,
-    ROOT,
     SCALARS,
     Failure,
     Info,
@@ -34,6 +33,7 @@ from c_api import (
     session_of,
     views,
 )
+from folders import BUILD, ROOT
 from test_signatures import storing
 from test_tflite_control import X, accumulate, handle, initialise, signed
 from tiny_models import DIGITS, DTYPES, counting_loop, identity, onnx_bytes, sum_and_difference
@@ -277,7 +277,7 @@ def test_errors_have_their_kind_and_cause(action, message):
 
 
 def test_the_c_example():
-    program = ROOT / "build/dev/examples/c/read_digit_in_c"
+    program = BUILD / "examples/c/read_digit_in_c"
     assert output_of(program, DIGITS / "digits.onnx").startswith("7 ")
 
 

@@ -1,15 +1,15 @@
 """No program writes over a file that it reads, or two things to one file."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from folders import BUILD
 from tiny_models import DIGITS, identity
 
-EXECUTE_NETWORK = Path(__file__).parents[2] / "build/dev/ExecuteNetwork"
+EXECUTE_NETWORK = BUILD / "ExecuteNetwork"
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,10 +20,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper
 
 import ulna
+from folders import BUILD, ROOT
 from tiny_models import DIGITS, counting_loop, identity, onnx_bytes
 from ulna._future import RunFuture
 
-ROOT = Path(__file__).parents[2]
 IMAGE = np.random.default_rng(0).random((1, 1, 28, 28), np.float32)
 FOREVER = np.int64(2**60)
 
@@ -64,9 +63,8 @@ for _ in range(2):
 
 def test_ctrl_c_keeps_working_beside_drivers(tmp_path):
     (tmp_path / "loop").write_bytes(counting_loop())
-    environment = os.environ | {"PYTHONPATH": str(Path(ulna.__file__).parents[1])}
     command = [sys.executable, "-c", CTRL_C_BESIDE_DRIVERS, tmp_path / "loop"]
-    said = subprocess.check_output(command, env=environment, text=True, timeout=60)
+    said = subprocess.check_output(command, text=True, timeout=60)
     assert said.split() == ["stopped", "stopped"]
 
 
@@ -94,9 +92,8 @@ time.sleep(0.1)
 
 @pytest.mark.parametrize("callback", ["none", "native", "sleeping"])
 def test_python_exits_while_a_daemon_thread_runs(callback):
-    environment = os.environ | {"PYTHONPATH": str(Path(ulna.__file__).parents[1])}
     command = [sys.executable, "-c", EXIT_DURING_RUNS, DIGITS / "digits.onnx", callback]
-    subprocess.run(command, env=environment, check=True, timeout=60)
+    subprocess.run(command, check=True, timeout=60)
 
 
 class Foreign:
@@ -280,7 +277,7 @@ def test_custom_operators_run_and_their_exceptions_come_through():
 
 
 def test_plugins_load_and_warnings_go_to_the_logger(digits, caplog):
-    plugins = [ROOT / "build/dev/examples/plugin", "absent.so"]
+    plugins = [BUILD / "examples/plugin", "absent.so"]
     with caplog.at_level(logging.WARNING, "ulna"):
         session = ulna.Session(DIGITS / "digits.onnx", backends=["dense", "cpu"], plugins=plugins)
     assert "absent.so" in caplog.text
@@ -290,7 +287,7 @@ def test_plugins_load_and_warnings_go_to_the_logger(digits, caplog):
 
 
 def test_a_pickle_finds_its_plugins_from_another_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(ROOT / "build/dev/examples")
+    monkeypatch.chdir(BUILD / "examples")
     session = ulna.Session(DIGITS / "digits.onnx", backends=["dense"], plugins=["plugin"])
     monkeypatch.chdir(tmp_path)
     twin = pickle.loads(pickle.dumps(session))

@@ -284,6 +284,7 @@ def test_a_model_in_which_more_depends_on_the_length(name):
     chat = Chat(standard(result="attended", after=after, **numbers))
     chat.tolerance = 1e-4
     chat.go_on(25)
+    chat.assert_same_state()
 
 
 def test_a_cache_that_drops_its_oldest_rows():

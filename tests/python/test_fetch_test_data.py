@@ -12,7 +12,9 @@ from urllib.parse import unquote
 
 import pytest
 
-SCRIPTS = Path(__file__).parents[2] / "scripts"
+from folders import ROOT
+
+SCRIPTS = ROOT / "scripts"
 FILES = {"models/net.onnx": b"a model" * 1000, "inputs/golden/x.npy": b"an array"}
 
 

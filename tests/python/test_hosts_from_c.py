@@ -9,11 +9,12 @@ import onnxruntime
 import pytest
 
 import ulna
+from folders import ROOT
 from onnx_case import floats, onnx_runtime
 from tflite_writer import Model
 from tiny_models import DIGITS
 
-PROGRAMS = Path(__file__).parents[1] / "hosts"
+PROGRAMS = ROOT / "tests/hosts"
 
 
 def setting(variable, part):

@@ -18,9 +18,10 @@ import pytest
 from onnx import numpy_helper, parser
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from folders import ROOT
 from onnx_case import floats, ints, runtime_session
 
-EXAMPLES = Path(__file__).parents[2] / "examples/language"
+EXAMPLES = ROOT / "examples/language"
 HEADER = '<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>'
 ROTATIONS = {"cos": np.cos(floats(1024, 8)), "sin": np.sin(floats(1024, 8))}
 

@@ -1,10 +1,8 @@
 """Small models that ask for a great deal are refused before they have taken it."""
 
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,9 +203,8 @@ def measurements(tmp_path_factory):
     folder = tmp_path_factory.mktemp("greedy")
     for make in GREEDY_MODELS:
         (folder / f"{make.__name__}.onnx").write_bytes(make().SerializeToString())
-    environment = os.environ | {"PYTHONPATH": str(Path(ulna.__file__).parents[1])}
     command = [sys.executable, "-c", MEASURE, folder, str(LIMIT)]
-    lines = subprocess.check_output(command, env=environment, timeout=120).splitlines()
+    lines = subprocess.check_output(command, timeout=120).splitlines()
     return {name: rest for name, *rest in map(json.loads, lines)}
 
 

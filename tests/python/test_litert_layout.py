@@ -6,19 +6,18 @@ registration and the kinds of allocation are held by the tests that run models.
 """
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 
+from folders import BUILD, ROOT
 from test_tflite_schema import ENUMS, FIELD, TABLES
 from tflite_cases import all_cases
 from tflite_writer import Model, enum_members, options, quantization, sparsity
 
-ROOT = Path(__file__).parents[2]
-PROBE = ROOT / "build/dev/tests/liblitert_probe.so"
+PROBE = BUILD / "tests/liblitert_probe.so"
 
 OPTIONS_OF = {
     case.op: type(case.settings).__name__.removesuffix("OptionsT")

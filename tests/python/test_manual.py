@@ -8,18 +8,14 @@ import shutil
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
-import ulna
+from folders import BUILD, ROOT
 from tflite_writer import Model
 from tiny_models import DIGITS
 
-ROOT = Path(__file__).parents[2]
-BUILD = ROOT / "build/dev"
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(ulna.__file__).parents[1])}
 
 
 def snippets(page, language):
@@ -49,7 +45,7 @@ def folder(tmp_path):
 
 
 def output_of(folder, *arguments, **variables):
-    environment = ENVIRONMENT | variables
+    environment = os.environ | variables
     result = subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout

@@ -4,12 +4,10 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from onnx import helper
 
-import ulna
 from onnx_case import floats, make_model
 
 # Each cap gets a forked process, in which nothing has been thrown yet. A cap is the room that is
@@ -91,11 +89,7 @@ def model_file(tmp_path_factory):
 
 def sweep(*arguments, caps):
     # With one heap, a new thread has no reserve of address space that would hide the cap.
-    environment = os.environ | {
-        "PYTHONPATH": str(Path(ulna.__file__).parents[1]),
-        "MALLOC_ARENA_MAX": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-    }
+    environment = os.environ | {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", SWEEP, *arguments, json.dumps(caps)]
     return subprocess.check_output(command, env=environment, text=True, timeout=120).split()
 

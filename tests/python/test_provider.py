@@ -1,6 +1,5 @@
 """ONNX Runtime with Ulna's provider: what goes where, options, errors and lifetimes."""
 
-import os
 import resource
 import subprocess
 import sys
@@ -419,7 +418,4 @@ for unloads in [True] * 20 + [False]:
         provider_case.device.cache_clear()
         onnxruntime.unregister_execution_provider_library(provider_case.NAME)
 """
-    path = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)
-    subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path}, check=True
-    )
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)

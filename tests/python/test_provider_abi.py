@@ -4,13 +4,12 @@ import ctypes
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import ulna
+from folders import ROOT
 
-ROOT = Path(__file__).parents[2]
 ABI = re.sub(r"//.*", "", (ROOT / "hosts/onnxruntime/abi.hpp").read_text())
 
 # Each type is spelt as in abi.hpp, but outside its namespace, where the names are the real ones.

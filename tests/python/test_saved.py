@@ -82,7 +82,7 @@ def test_the_format_is_as_documented(saved):
 
 
 def test_real_models_give_the_same_bytes(test_data, tmp_path):
-    for path in sorted(test_data.glob("models/*.*[ex]")):
+    for path in sorted([*test_data.glob("models/*.onnx"), *test_data.glob("models/*.tflite")]):
         original = ulna.Session(path)
         if "silero" in path.name:
             continue  # Its inputs cannot be made up.

@@ -1,11 +1,11 @@
 """The smallest models that exercise the Python package and the command."""
 
-from pathlib import Path
-
 import numpy as np
 from onnx import TensorProto, helper
 
-DIGITS = Path(__file__).parents[2] / "examples/digits"
+from folders import ROOT
+
+DIGITS = ROOT / "examples/digits"
 DTYPES = [
     *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
     *("float16", "float32", "float64", "bfloat16"),
