@@ -4,17 +4,13 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "builder/builder.hpp"
+#include "builder/composites.hpp"
 #include "ops/append.hpp"
 #include "ops/attention.hpp"
 #include "ops/matmul.hpp"
 
 namespace ulna {
 namespace {
-
-Value both_of(Value a, Value b) {
-  return a && b ? binary(op::BinaryKind::bitwise_and, a, b) : a ? a : b;
-}
 
 /// [B or 1, 1, L or 1, keys] of bool.
 Value keys_in_reach(const op::BoundedAttention& op, Value lengths, int64_t queries, int64_t keys) {
@@ -26,27 +22,23 @@ Value keys_in_reach(const op::BoundedAttention& op, Value lengths, int64_t queri
   const Value first = maximum(lengths - static_cast<double>(queries), scalar_like(lengths, 0));
   const Value after = first + along_axis(iota(graph, DataType::int64, queries), 2, 4) + 1;
   const Value seen = less(key, minimum(after, lengths));
-  return op.window < 0 ? seen
-                       : both_of(seen, less(after - static_cast<double>(op.window) - 1, key));
+  return op.window < 0 ? seen : both(seen, less(after - static_cast<double>(op.window) - 1, key));
 }
 
-/// For a soft cap and sinks, which op::Attention lacks.
+/// For a soft cap and sinks, which op::Attention lacks. `in` has that op's operands.
 Value attend_by_steps(const op::BoundedAttention& op, const Values& in, Value sinks) {
   const Value q = in[0];
   Value scores = apply(op::MatMul{.transpose_b = true}, {q, repeat_heads(in[1], q.dim(1))}) *
                  op.attention.scale;
   scores = op.cap > 0 ? unary(op::UnaryKind::tanh, scores / op.cap) * op.cap : scores;
-  scores = in[4] ? select(in[4], scores, scalar_like(scores, op.attention.fill)) : scores;
+  scores = in[4] ? select_or(in[4], scores, op.attention.fill) : scores;
   scores = in[3] ? scores + in[3] : scores;
   const int64_t keys = scores.dim(3);
   if (sinks) {
     const Shape column = concatenate(subrange(scores.shape(), 0, 3), {1});
     scores = concat({scores, broadcast_to(along_axis(sinks, 1, 4), column)}, 3);
   }
-  const Value sees_nothing =
-      equal(reduce(op::ReduceKind::max, scores, {-1}, true), scalar_like(scores, -INFINITY));
-  const Value weights = select(sees_nothing, scalar_like(scores, 0), softmax(scores, -1));
-  return matmul(slice(weights, 3, 0, keys), repeat_heads(in[2], q.dim(1)));
+  return matmul(slice(attention_weights(scores), 3, 0, keys), repeat_heads(in[2], q.dim(1)));
 }
 
 }  // namespace
@@ -58,9 +50,16 @@ Value repeat_heads(Value x, int64_t heads) {
   return reshape(broadcast_to(unsqueeze(x, {2}), repeated), {x.dim(0), heads, x.dim(2), x.dim(3)});
 }
 
+Value attention_weights(Value scores) {
+  const Value sees_nothing =
+      equal(reduce(op::ReduceKind::max, scores, {-1}, true), scalar_like(scores, -INFINITY));
+  return select(sees_nothing, scalar_like(scores, 0), softmax(scores, -1));
+}
+
 Value spelt_out_attention(const Node& node) {
   using Op = op::BoundedAttention;
   const Op& op = *node.op.as<Op>();
+  // The queries, keys, values, bias and mask.
   Values in{node.input(0), node.input(1), node.input(2), node.input(3), node.input(4)};
   const auto has_columns = [](Value mask) { return mask && mask.rank() > 0 && mask.dim(-1) != 1; };
   int64_t keys = std::min(in[1].dim(2), in[2].dim(2));
@@ -81,13 +80,13 @@ Value spelt_out_attention(const Node& node) {
   if (given) {
     const Value exists =
         less(along_axis(iota(given.graph(), DataType::int64, keys), 2, 4), lengths);
-    in[2] = select(exists, in[2], scalar_like(in[2], 0));
+    in[2] = select_or(exists, in[2], 0);
   }
   // Neither a bias nor a finite fill may bring back a key that is out of reach.
   if (in[3] || op.attention.fill != -INFINITY) {
     in[3] = select(reach, in[3] ? in[3] : scalar_like(in[0], 0), scalar_like(in[0], -INFINITY));
   }
-  in[4] = both_of(in[4], reach);
+  in[4] = in[4] ? both(in[4], reach) : reach;
   const Value sinks = node.input(Op::sinks_slot);
   return op.cap > 0 || sinks ? attend_by_steps(op, in, sinks) : ulna::apply(op.attention, in);
 }

@@ -130,7 +130,7 @@ Value reduce(op::ReduceKind kind, Value x, const Dims& axes, bool keep_dims) {
   for (const int64_t axis : axes) {
     named.push_back(normalize_axis(axis, x.rank()));
   }
-  Dims ordered;  // Each once, too.
+  Dims ordered;  // Ascending, and without repeats.
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (contains(named, axis)) {
       ordered.push_back(axis);

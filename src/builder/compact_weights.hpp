@@ -39,7 +39,7 @@ struct CompactWeights {
   Hash key() const;
 };
 
-/// That of a constant matrix of float32, or of its transpose. Nothing unless it has one.
+/// The compact form of a constant matrix of float32, or of its transpose, if it has one.
 std::optional<CompactWeights> compact_form(const Constant& matrix, bool transposed);
 
 /// Whether a constant is made by `op::DequantizeBlocks`, and then at most moved or cast.

@@ -59,6 +59,18 @@ void require_image(Value x, int64_t block) {
 
 }  // namespace
 
+Value both(Value a, Value b) { return binary(op::BinaryKind::bitwise_and, a, b); }
+
+Value at_most(Value a, Value b) { return binary(op::BinaryKind::less_equal, a, b); }
+
+Value is_within(Value x, int64_t end) {
+  return both(at_most(scalar_like(x, 0), x), less(x, scalar_like(x, static_cast<double>(end))));
+}
+
+Value select_or(Value condition, Value x, double otherwise) {
+  return select(condition, x, scalar_like(x, otherwise));
+}
+
 Value gather_elements(Value x, Value indices, int64_t axis) {
   op::require_rank(indices.type(), x.rank(), "the index tensor");
   const int along = normalize_axis(axis, x.rank());

@@ -8,6 +8,15 @@
 
 namespace ulna {
 
+// Masks.
+
+Value both(Value a, Value b);
+Value at_most(Value a, Value b);
+/// 0 <= x < end
+Value is_within(Value x, int64_t end);
+/// x where the condition holds, and a fixed number elsewhere.
+Value select_or(Value condition, Value x, double otherwise);
+
 // Indexing.
 
 /// y[i, j, k] = x[i, indices[i, j, k], k], for axis 1.

@@ -6,6 +6,8 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "builder/composites.hpp"
+#include "ops/checks.hpp"
 #include "ops/suppression.hpp"
 
 namespace ulna {
@@ -57,7 +59,7 @@ Detections detect_regular(Value boxes, Value scores, const DetectionOptions& opt
   const Values taken = suppress(boxes, transpose(scores, {1, 0}), most, options);
   const int64_t per_class = taken[0].dim(-1);
   const Value found = less(iota(graph, DataType::int32, per_class), unsqueeze(taken[2], {-1}));
-  const Value pooled = reshape(select(found, taken[1], scalar_like(scores, worst_score)), {-1});
+  const Value pooled = reshape(select_or(found, taken[1], worst_score), {-1});
   const int64_t kept = std::min(options.max_detections, pooled.count());
   const Values top = graph.add(op::TopK{0, kept}, {pooled});
   const Value total = reduce(op::ReduceKind::sum, taken[2], {1}, false);
@@ -69,8 +71,7 @@ Detections detect_regular(Value boxes, Value scores, const DetectionOptions& opt
 /// Lays x [D, K, ...] out as [1, max_detections * max_classes_per_detection, ...].
 Value lay_out(Value x, const Detections& detections, const DetectionOptions& options) {
   const Value found = less(iota(x.graph(), DataType::int32, x.dim(0)), detections.count);
-  x = select(along_axis(found, 0, x.rank()), cast(x, DataType::float32),
-             scalar(x.graph(), DataType::float32, 0));
+  x = select_or(along_axis(found, 0, x.rank()), cast(x, DataType::float32), 0);
   if (!options.regular) {
     x = with_length(x, 1, options.classes_per_detection);
   }
@@ -91,9 +92,8 @@ void check_detection_options(const DetectionOptions& options) {
 Values detect_objects(Value offsets, Value all_scores, Value anchors,
                       const DetectionOptions& options) {
   check_detection_options(options);
-  require(offsets.rank() == 3, "the list of boxes is {}, but must have rank 3", offsets.type());
-  require(all_scores.rank() == 3, "the list of scores is {}, but must have rank 3",
-          all_scores.type());
+  op::require_rank(offsets.type(), 3, "the list of boxes");
+  op::require_rank(all_scores.type(), 3, "the list of scores");
   const Value boxes = decode_boxes(offsets, anchors, options);
   const Value rows = squeeze(all_scores, {0});
   const int64_t background = rows.dim(1) - options.classes;

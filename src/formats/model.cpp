@@ -27,8 +27,9 @@ constexpr size_t file_alignment = 16;
 
 /// Names what a failed download leaves in a model's place.
 [[noreturn]] void refuse_unknown_format(std::string_view start) {
-  if (start.starts_with("\xEF\xBB\xBF")) {
-    start.remove_prefix(3);
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (start.starts_with(byte_order_mark)) {
+    start.remove_prefix(byte_order_mark.size());
   }
   start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
   std::string text(start.substr(0, telling_bytes));

@@ -13,6 +13,9 @@ import ulna
 from provider_case import host_options, no_takeover, provider_session
 
 BACKENDS = ["cpu", "reference"]
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+# Of a model in ONNX's text form.
+HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 
 # The levels at which ONNX Runtime's optimiser writes nothing for one kind of processor.
 BASIC = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -57,9 +60,22 @@ def node_model(op, x, *operands, opset=21, outputs=1, **attributes):
     return make_model([node], {"x": x}, results, constants, opset), {"x": x}
 
 
+def source_of(model):
+    """Bytes and paths stay as they are."""
+    return model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+
+
 def load(model, backend="cpu", **options):
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-    return ulna.Session(source, backends=[backend], **options)
+    return ulna.Session(source_of(model), backends=[backend], **options)
+
+
+def refusal(model):
+    """Why the model does not load. Empty if it does."""
+    try:
+        load(model, threads=1)
+    except ulna.Error as error:
+        return str(error)
+    return ""
 
 
 def runtime_session(model, optimize=False):
@@ -71,8 +87,7 @@ def runtime_session(model, optimize=False):
     options.add_session_config_entry("session.x64quantprecision", "1")
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-    return onnxruntime.InferenceSession(source, options)
+    return onnxruntime.InferenceSession(source_of(model), options)
 
 
 def optimized(model, level=EXTENDED):
@@ -81,10 +96,9 @@ def optimized(model, level=EXTENDED):
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     options.graph_optimization_level = level
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder) / "model.onnx")
-        onnxruntime.InferenceSession(source, options)
+        onnxruntime.InferenceSession(source_of(model), options)
         return onnx.load(options.optimized_model_filepath)
 
 

@@ -8,6 +8,7 @@ from onnx import helper, parser
 import ulna
 from onnx_case import (
     BACKENDS,
+    HEADER,
     assert_same,
     check,
     declare,
@@ -19,7 +20,6 @@ from onnx_case import (
 )
 from provider_case import provider_session
 
-HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
 
 

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from onnx.backend.test import loader
 
 import ulna
-from onnx_case import BACKENDS, floats, load, make_model, node_model
+from onnx_case import BACKENDS, floats, node_model, refusal
 from ulna import onnx_backend
 
 # bool, whole-byte integers, and bfloat16, float16, float32 and float64.
@@ -89,15 +89,6 @@ def test_all_pass_but_those_listed_as_refused(kind, backend):
     assert listed - set(refused) == set(), "these are no longer refused: take them off the list"
 
 
-def refusal(op, opset, attributes):
-    node = helper.make_node(op, ["x"], ["y"], **attributes)
-    try:
-        load(make_model([node], {"x": floats(1)}, ["y"], opset=opset), threads=1)
-    except ulna.Error as error:
-        return str(error)
-    return ""
-
-
 def test_every_attribute_of_every_version_is_known():
     checked = 0
     for opset in range(7, onnx.defs.onnx_opset_version() + 1):
@@ -107,7 +98,7 @@ def test_every_attribute_of_every_version_is_known():
                 continue
             # Strings are refused, so these are.
             names = set(schema.attributes) - {"pool_strings", "value_string", "value_strings"}
-            message = refusal(op, opset, dict.fromkeys(names, 1))
+            message = refusal(node_model(op, floats(1), opset=opset, **dict.fromkeys(names, 1))[0])
             assert not re.search(r"attribute '\w+' is not supported|its form in opset", message)
             checked += "operator is not supported" not in message
     assert checked > 450

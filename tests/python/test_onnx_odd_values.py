@@ -92,7 +92,6 @@ def test_operators_that_mask_or_skip(op, operands, attributes):
 
 
 def test_one_hot_and_columns_in_the_padding():
-
     model, _ = node_model("OneHot", ints(0, 2), ints(3), np.float32([1, np.nan]))
     assert np.isnan(load(model).run(ints(0, 2))["y0"]).sum() == 2
     x = floats(1, 4, 16)

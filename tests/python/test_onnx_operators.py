@@ -8,6 +8,7 @@ from onnx import helper
 
 import ulna
 from onnx_case import (
+    GATES,
     check,
     check_node,
     floats,
@@ -249,9 +250,6 @@ def test_an_attention_mask_of_length_1_broadcasts_until_opset_24_pads_it(opset, 
     expected = v[:, :, :visible].mean(2, keepdims=True).repeat(3, 2)
     mask = np.ones((3, 1), bool)
     check_node("Attention", q, k, v, mask, opset=opset, oracle=lambda *_: [expected])
-
-
-GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 
 def recurrent_operands(op, directions, lengths=None):

@@ -13,7 +13,6 @@ import pytest
 from onnx import helper, numpy_helper, parser
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
-import ulna
 from onnx_case import (
     BACKENDS,
     BASIC,
@@ -26,6 +25,7 @@ from onnx_case import (
     node_model,
     onnx_runtime,
     optimized,
+    refusal,
 )
 
 f32 = np.float32
@@ -221,14 +221,6 @@ def schema_defaults():
             for name, item in schema.attributes.items()
         }
         yield schema.domain, schema.name, schema.since_version, defaults
-
-
-def refusal(model):
-    try:
-        load(model, threads=1)
-    except ulna.Error as error:
-        return str(error)
-    return ""
 
 
 def test_no_default_of_any_schema_is_a_reason_to_refuse():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from onnx_case import (
+    GATES,
     check_node,
     floats,
     load,
@@ -12,8 +13,6 @@ from onnx_case import (
     onnx_runtime,
     relative_error,
 )
-
-GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 
 def layer(op, steps, dtype=np.float32):

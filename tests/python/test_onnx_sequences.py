@@ -5,9 +5,8 @@ import pytest
 from onnx import parser
 
 import ulna
-from onnx_case import BACKENDS, assert_same, floats, ints, load, onnx_runtime, optimized
+from onnx_case import BACKENDS, HEADER, assert_same, floats, ints, load, onnx_runtime, optimized
 
-HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 CONSTANTS = """<bool yes = {1}, int64 zero = {0}, int64 one = {1}, int64 two = {2},
     int64 last = {-1}, int64[1] first = {0}, int64[1] second = {1}>"""
 

@@ -25,7 +25,7 @@ def assert_near(results, expected, case, form):
     for result, wanted, dtype in zip(results, expected, case.outputs, strict=True):
         assert (result.dtype, result.shape) == (wanted.dtype, wanted.shape)
         if form == "hybrid":
-            # LiteRT rounds the input to 8 bits, and Ulna does not.
+            # LiteRT rounds the input to 8 bits, and Ulna does not in so small a layer.
             np.testing.assert_allclose(result, wanted, atol=0.05)
         elif wanted.dtype.kind == "f":
             np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5)

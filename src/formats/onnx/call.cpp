@@ -28,23 +28,22 @@ T only(std::span<const T> list, std::string_view name) {
   return list[0];
 }
 
-/// The cases are those of AttributeProto.AttributeType.
 AttributeValue public_value(const AttributeProto& value) {
-  if (value.tensor && value.tensor->constant && value.type == 4) {
+  if (value.tensor && value.tensor->constant && value.type == attribute_type::tensor) {
     return copy_of(value.tensor->constant.read());
   }
   switch (value.type) {
-    case 1:
+    case attribute_type::real:
       return value.reals[0];
-    case 2:
+    case attribute_type::integer:
       return value.integers[0];
-    case 3:
+    case attribute_type::text:
       return std::string(value.texts[0]);
-    case 6:
+    case attribute_type::reals:
       return value.reals;
-    case 7:
+    case attribute_type::integers:
       return value.integers;
-    case 8:
+    case attribute_type::texts:
       return std::vector<std::string>(value.texts.begin(), value.texts.end());
     default:
       unsupported("the attribute '{}' is of a type that a custom operator cannot get", value.name);

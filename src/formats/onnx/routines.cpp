@@ -21,6 +21,8 @@ namespace {
 
 /// What a node takes, roughly. One with a great many names counts as several.
 constexpr size_t bytes_per_node = 1024;
+/// The same for one of its names or attributes.
+constexpr size_t bytes_per_item = 64;
 
 /// Where a node stands: in the model's graph, or in one call of a function.
 struct Place {
@@ -133,7 +135,7 @@ class RoutineReader {
   /// Counts a node, with a number of names or attributes, and other bytes. Functions that call
   /// others twice expand exponentially.
   void charge(size_t items, size_t bytes = 0) {
-    node_count_ += 1 + (64 * items + bytes) / bytes_per_node;
+    node_count_ += 1 + (bytes_per_item * items + bytes) / bytes_per_node;
     check_limit("the model's operators", node_count_, "nodes", options_.limits.nodes);
     Meter::checkpoint();
   }

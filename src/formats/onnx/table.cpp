@@ -23,7 +23,7 @@ constexpr std::array families{
     matrix_operators,
     microsoft_attention_operators,
     microsoft_fused_operators,
-    microsoft_operators,
+    microsoft_quantized_operators,
     microsoft_transformer_operators,
     microsoft_weights_operators,
     movement_operators,

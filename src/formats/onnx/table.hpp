@@ -44,7 +44,7 @@ Operators indexing_operators();
 Operators matrix_operators();
 Operators microsoft_attention_operators();
 Operators microsoft_fused_operators();
-Operators microsoft_operators();
+Operators microsoft_quantized_operators();
 Operators microsoft_transformer_operators();
 Operators microsoft_weights_operators();
 Operators movement_operators();

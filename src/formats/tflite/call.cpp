@@ -1,6 +1,7 @@
 #include "formats/tflite/call.hpp"
 
 #include "builder/compact_weights.hpp"
+#include "ops/checks.hpp"
 #include "ops/quantize.hpp"
 
 namespace ulna::tflite {
@@ -153,8 +154,7 @@ int64_t Call::integer(size_t index) const {
 }
 
 void Call::set_stored(Value value, size_t index) const {
-  const Declaration& tensor = source.output(index);
-  require_type(value, tensor);
+  require_type(value, source.output(index));
   lowering.set_output(index, value);
 }
 
@@ -191,7 +191,7 @@ Value stored_zero(Graph& graph, const Declaration& tensor) {
 }
 
 void require_rank(Value x, int rank, std::string_view what) {
-  require(x.rank() == rank, "{} is {}, but must have rank {}", what, x.type(), rank);
+  op::require_rank(x.type(), rank, what);
 }
 
 }  // namespace ulna::tflite

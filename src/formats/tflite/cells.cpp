@@ -254,6 +254,7 @@ class Lstm {
 
   void add_peepholes() {
     const size_t first = at_.weights + lstm_group::peepholes;
+    // The cell gate has no peephole, so the output gate's takes its place among the operands.
     Parts parts = gates(first);
     parts.pop_back();
     parts[1] = first + cell_gate;

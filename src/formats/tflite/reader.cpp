@@ -47,7 +47,7 @@ std::vector<TensorInfo> connect(const std::vector<Port>& ports, std::string_view
     while (!names.insert(name).second) {
       name += format("_{}", infos.size());
     }
-    infos.push_back({name, tensor.type.dtype, tensor.signature, true, tensor.quantization});
+    infos.push_back({name, tensor.type.dtype, tensor.shape_signature, true, tensor.quantization});
     slots.push_back(slot);
     const std::string refusal = tensor.meaning == Meaning::resource
                                     ? "a resource cannot be passed to or from a model"

@@ -74,7 +74,7 @@ void read_type(const schema::Tensor& tensor, Declaration& declared) {
     signature.push_back(2);
   }
   declared.type.shape = shape;
-  declared.signature = signature;
+  declared.shape_signature = signature;
 }
 
 /// One for each of `count` scales. Files may give one for all, or none.

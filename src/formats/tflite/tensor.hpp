@@ -21,7 +21,7 @@ struct Declaration {
   std::string name;
   TensorType type;
   /// The shape, with `Shape::open` where it may change.
-  Shape signature;
+  Shape shape_signature;
   Meaning meaning = Meaning::number;
   /// Only ever on integers.
   std::optional<Quantization> quantization;

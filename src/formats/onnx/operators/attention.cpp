@@ -16,20 +16,31 @@ namespace {
 
 using op::UnaryKind;
 
+float default_scale(Value q) { return 1 / std::sqrt(static_cast<float>(q.dim(-1))); }
+
+/// The optional inputs of Attention.
+namespace attention_input {
+enum : size_t { mask = 3, past_key, past_value, key_lengths };
+}  // namespace attention_input
+
+int64_t past_length(const Call& call) {
+  const Value past = call.input(attention_input::past_key);
+  return past ? past.dim(2) : 0;
+}
+
 /// The number of keys before the first query. A cache that is kept outside the node ends with the
 /// queries' own keys.
 Value keys_before(const Call& call, int64_t queries) {
-  if (const Value lengths = call.input(6)) {
+  if (const Value lengths = call.input(attention_input::key_lengths)) {
     return along_axis(cast(lengths, DataType::int64), 0, 4) - static_cast<double>(queries);
   }
-  const int64_t past = call.input(4) ? call.input(4).dim(2) : 0;
-  return scalar(call.graph(), DataType::int64, static_cast<double>(past));
+  return scalar(call.graph(), DataType::int64, static_cast<double>(past_length(call)));
 }
 
 /// All but what hides later keys.
 Masks masks_of(const Call& call, Value q, int64_t keys) {
   Masks masks;
-  if (Value mask = call.input(3)) {
+  if (Value mask = call.input(attention_input::mask)) {
     // Opset 24 hides the keys that a mask is too short for. Before it, a length of 1 broadcasts.
     const bool broadcasts = mask.rank() == 0 || (mask.dim(-1) == 1 && call.node.opset < 24);
     const int64_t length = broadcasts ? keys : mask.dim(-1);
@@ -43,8 +54,8 @@ Masks masks_of(const Call& call, Value q, int64_t keys) {
       }
     }
   }
-  if (call.input(6)) {
-    masks.keep_only(length_mask(call.input(6), keys));
+  if (const Value lengths = call.input(attention_input::key_lengths)) {
+    masks.keep_only(length_mask(lengths, keys));
   }
   return masks;
 }
@@ -60,10 +71,7 @@ Value attention_by_steps(const Call& call, const Values& qkv, const Masks& masks
   stages.push_back(masks.visible ? select_or(masks.visible, biased, -INFINITY) : biased);
 
   const Value scores = cast(stages[2], call.node.dtype("softmax_precision", q.dtype()));
-  const Value sees_nothing =
-      equal(reduce(op::ReduceKind::max, scores, {-1}, true), scalar_like(scores, -INFINITY));
-  stages.push_back(
-      cast(select(sees_nothing, scalar_like(scores, 0), softmax(scores, -1)), q.dtype()));
+  stages.push_back(cast(attention_weights(scores), q.dtype()));
   call.set_output(3, cast(stages[call.node.integer("qk_matmul_output_mode", 0)], qkv[0].dtype()));
   const Value values = repeat_heads(cast(qkv[2], q.dtype()), q.dim(1));
   return cast(matmul(stages[3], values), qkv[0].dtype());
@@ -83,9 +91,9 @@ Value lower_attention(const Call& call) {
   const Value q = as_heads(call, 0, "q_num_heads");
   Value k = as_heads(call, 1, "kv_num_heads");
   Value v = as_heads(call, 2, "kv_num_heads");
-  if (call.input(4) || call.input(5)) {
-    k = concat({call.input(4), k}, 2);
-    v = concat({call.input(5), v}, 2);
+  if (call.input(attention_input::past_key) || call.input(attention_input::past_value)) {
+    k = concat({call.input(attention_input::past_key), k}, 2);
+    v = concat({call.input(attention_input::past_value), v}, 2);
   }
   call.set_output(1, k);
   call.set_output(2, v);
@@ -97,8 +105,8 @@ Value lower_attention(const Call& call) {
   const DataType precision = call.node.dtype("softmax_precision", q.dtype());
   const bool is_plain = !call.wants_output(3) && v.dtype() == q.dtype() &&
                         (precision == q.dtype() || precision == DataType::float32);
-  const int64_t past = call.input(4) ? call.input(4).dim(2) : 0;
-  const bool ends_with_queries = !call.input(6) && past + q.dim(2) == k.dim(2);
+  const bool ends_with_queries =
+      !call.input(attention_input::key_lengths) && past_length(call) + q.dim(2) == k.dim(2);
   const bool needs_no_mask = call.node.flag("is_causal") && is_plain && ends_with_queries;
   if (call.node.flag("is_causal") && !needs_no_mask) {
     masks.keep_only(causal_mask(q.dim(2), k.dim(2), keys_before(call, q.dim(2))));
@@ -160,8 +168,7 @@ Value lower_linear_attention(const Call& call) {
   const bool has_steps = k.dim(1) > 0;
   call.set_output(1, cast(has_steps ? results[1] : start, (past ? past : call.input(0)).dtype()));
 
-  const float scale = call.node.real("scale", 0);
-  const Value y = results[0] * (scale == 0 ? default_scale(q) : scale);
+  const Value y = results[0] * nonzero_scale(call.node, q);
   return cast(reshape(y, {y.dim(0), y.dim(1), count_between(y.shape(), 2, 4)}),
               call.input(0).dtype());
 }
@@ -196,7 +203,10 @@ void refuse_inputs_from(const Call& call, size_t first, std::string_view names) 
   }
 }
 
-float default_scale(Value q) { return 1 / std::sqrt(static_cast<float>(q.dim(-1))); }
+float nonzero_scale(const BoundNode& node, Value q) {
+  const float scale = node.real("scale", 0);
+  return scale == 0 ? default_scale(q) : scale;
+}
 
 Value split_heads(Value x, int64_t heads) {
   require(x.rank() == 3 && heads > 0 && x.dim(2) % heads == 0, "{} does not split into {} heads",

@@ -16,8 +16,8 @@ struct Masks {
 /// `names` says which inputs those are, for the message.
 void refuse_inputs_from(const Call& call, size_t first, std::string_view names);
 
-/// 1 / sqrt(the size of a head)
-float default_scale(Value q);
+/// The attribute `scale`, or 1 / sqrt(the size of a head) if that is absent or 0.
+float nonzero_scale(const BoundNode& node, Value q);
 
 /// [B, L, heads * D] to [B, heads, L, D], and back.
 Value split_heads(Value x, int64_t heads);

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "builder/builder.hpp"
 #include "formats/onnx/operators/sequence.hpp"
+#include "formats/onnx/sequences.hpp"
 #include "formats/onnx/table.hpp"
 
 namespace ulna::onnx {
@@ -35,11 +36,11 @@ Value lower_if(const Call& call) {
 }
 
 Value lower_loop(const Call& call) {
-  const Values carried = call.inputs(2);
+  const Values carried = call.inputs(first_carried_input);
   require(carried.size() <= call.node.output_count, "it carries {} values, but has only {} outputs",
           carried.size(), call.node.output_count);
-  const Attribute& body =
-      subgraph(call.node, "body", carried.size() + 2, call.node.output_count + 1);
+  const Attribute& body = subgraph(call.node, "body", carried.size() + first_carried_input,
+                                   call.node.output_count + first_carried_result);
   Loop loop{body.routine, call.input(0), call.input(1), carried, call.captures(body)};
   for (const size_t at : call.node.appended) {
     const Sequence none = Sequence{carried[at], carried[at + 1]}.emptied();
@@ -90,14 +91,14 @@ void prepare_scan(BoundNode& node, Program& program) {
       subgraph(node, "body", layout.states + layout.sequences, node.output_count);
   const Routine& body = *graph.routine;
   const auto iterate = [&body, layout](Lowering& lowering) {
-    Values arguments(lowering.inputs().begin() + 2, lowering.inputs().end());
+    Values arguments(lowering.inputs().begin() + first_carried_input, lowering.inputs().end());
     for (size_t i = layout.states; i < layout.states + layout.sequences; ++i) {
       arguments[i] = gather(arguments[i], lowering.input(0), 0);
     }
     lowering.call(body, arguments);
   };
   Routine& loop = program.routines.emplace_back();
-  loop.inputs = slot_range(0, 2 + body.inputs.size());
+  loop.inputs = slot_range(0, first_carried_input + body.inputs.size());
   loop.outputs = slot_range(loop.inputs.size(), body.outputs.size());
   loop.slots.resize(loop.inputs.size() + loop.outputs.size());
   loop.instructions.push_back({{"body", "Scan"}, loop.inputs, loop.outputs, iterate});

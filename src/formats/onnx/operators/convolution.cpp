@@ -12,12 +12,6 @@
 namespace ulna::onnx {
 namespace {
 
-Value lower_conv(const Call& call) {
-  const Value x = call.input(0);
-  const Value weights = call.input(1);
-  return convolve(conv_of(call.node, x, weights), x, weights, call.input(2));
-}
-
 /// The size that `output_shape` or `auto_pad` asks for, if either does.
 std::optional<Dims> wanted_size(const BoundNode& node, const op::Window& window, Dims image) {
   if (const Dims given = node.dims("output_shape", {}); given.rank() > 0) {
@@ -140,8 +134,8 @@ constexpr Operator convolution_table[] = {
      "1 to 3 spatial axes."},
     {"com.microsoft.CausalConvWithState", lower_causal_conv,
      "activation=none|silu|swish channels_last=0|1 dilation input_channel_offset=0 "
-     "input_channels=0 "
-     "ndim=1 state_channels_last=-1 state_length=0 state_update_capacity=0 state_window=0",
+     "input_channels=0 ndim=1 state_channels_last=-1 state_length=0 state_update_capacity=0 "
+     "state_window=0",
      "One spatial axis. None of the options that ONNX Runtime has only for CUDA."},
 };
 
@@ -154,6 +148,12 @@ op::Conv conv_of(const BoundNode& node, Value x, Value weights) {
 
 Value convolve(const op::Conv& conv, Value x, Value weights, Value bias) {
   return channels_first(apply(conv, {channels_last(x), channels_last(weights), bias}));
+}
+
+Value lower_conv(const Call& call) {
+  const Value x = call.input(0);
+  const Value weights = call.input(1);
+  return convolve(conv_of(call.node, x, weights), x, weights, call.input(2));
 }
 
 Operators convolution_operators() { return convolution_table; }

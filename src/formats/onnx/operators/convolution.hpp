@@ -14,4 +14,6 @@ op::Conv conv_of(const BoundNode& node, Value x, Value weights);
 /// Conv with operands and result in ONNX's layout. The bias is optional.
 Value convolve(const op::Conv& conv, Value x, Value weights, Value bias);
 
+Value lower_conv(const Call& call);
+
 }  // namespace ulna::onnx

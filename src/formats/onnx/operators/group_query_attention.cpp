@@ -100,8 +100,7 @@ Value lower_group_query_attention(const Call& call) {
     call.set_output(part, qkv[part]);
   }
 
-  const float scale = call.node.real("scale", 0);
-  const op::BoundedAttention attention{.attention = {scale == 0 ? default_scale(qkv[0]) : scale},
+  const op::BoundedAttention attention{.attention = {nonzero_scale(call.node, qkv[0])},
                                        .is_causal = call.node.integer("causal", 1) != 0,
                                        .window = call.node.integer("local_window_size", -1),
                                        .cap = std::max(call.node.real("softcap", 0), 0.0F)};

@@ -20,12 +20,6 @@ Value scaled(Value x, float factor) {
 
 Value lower_matmul(const Call& call) { return matmul(call.input(0), call.input(1)); }
 
-Value lower_gemm(const Call& call) {
-  const float beta = call.node.real("beta", 1);
-  const Value c = call.input(2) && beta != 0 ? scaled(call.input(2), beta) : Value();
-  return gemm(call.node, call.input(0), call.input(1), c);
-}
-
 Value lower_einsum(const Call& call) { return einsum(call.node.text("equation"), call.inputs()); }
 
 Value lower_det(const Call& call) { return apply(op::Determinant{}, {call.input(0)}); }
@@ -52,6 +46,12 @@ Value gemm(const BoundNode& node, Value a, Value b, Value c) {
   require(!c || broadcast_shapes(y.shape(), c.shape()) == y.shape(),
           "C must broadcast to the product's shape {}", y.shape());
   return c ? y + c : y;
+}
+
+Value lower_gemm(const Call& call) {
+  const float beta = call.node.real("beta", 1);
+  const Value c = call.input(2) && beta != 0 ? scaled(call.input(2), beta) : Value();
+  return gemm(call.node, call.input(0), call.input(1), c);
 }
 
 Operators matrix_operators() { return matrix_table; }

@@ -16,8 +16,7 @@ namespace {
 
 /// q, k and v have their heads split, and the result has them joined.
 Value attend(const Call& call, const Values& qkv, const Masks& masks, float fill) {
-  const float scale = call.node.real("scale", 0);
-  return join_heads(apply(op::Attention{scale == 0 ? default_scale(qkv[0]) : scale, fill},
+  return join_heads(apply(op::Attention{nonzero_scale(call.node, qkv[0]), fill},
                           {qkv[0], qkv[1], qkv[2], masks.bias, masks.visible}));
 }
 

@@ -39,18 +39,11 @@ Value activate_gemm(const BoundNode& node, Value x) {
 }
 
 Value lower_fused_conv(const Call& call) {
-  const Value x = call.input(0);
-  const Value weights = call.input(1);
-  const Value y = convolve(conv_of(call.node, x, weights), x, weights, call.input(2));
+  const Value y = lower_conv(call);
   return activate_conv(call.node, call.input(3) ? y + call.input(3) : y);
 }
 
-Value lower_fused_gemm(const Call& call) {
-  const BoundNode& node = call.node;
-  const float beta = node.real("beta", 1);
-  const Value c = call.input(2) && beta != 0 ? call.input(2) * beta : Value();
-  return activate_gemm(node, gemm(node, call.input(0), call.input(1), c));
-}
+Value lower_fused_gemm(const Call& call) { return activate_gemm(call.node, lower_gemm(call)); }
 
 /// Where the batch is transposed, the first axis is the matrix's rows.
 Value as_factor(Value x, bool transposes_batch, bool transposes) {

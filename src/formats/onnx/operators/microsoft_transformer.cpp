@@ -1,3 +1,5 @@
+// What ONNX Runtime's transformer optimiser writes, attention aside.
+
 #include "base/error.hpp"
 #include "formats/onnx/operators/elementwise.hpp"
 #include "formats/onnx/operators/quantization.hpp"
@@ -6,8 +8,6 @@
 
 namespace ulna::onnx {
 namespace {
-
-// What ONNX Runtime's transformer optimiser writes, attention aside.
 
 using op::UnaryKind;
 

@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
-#include "builder/builder.hpp"
+#include "builder/composites.hpp"
 #include "formats/onnx/operators/quantization.hpp"
 #include "formats/onnx/table.hpp"
 #include "ops/dequantize_blocks.hpp"
@@ -137,7 +137,7 @@ Value lower_gather_block_quantized(const Call& call) {
   const Value rows = gather(cast(table, DataType::float32), inside, axis);
   const Value is_inside = reshape(equal(inside, indices),
                                   concatenate(indices.shape(), filled(table.rank() - 1 - axis, 1)));
-  return cast(select(is_inside, rows, scalar_like(rows, 0)), scales.dtype());
+  return cast(select_or(is_inside, rows, 0), scales.dtype());
 }
 
 constexpr Operator microsoft_weights_table[] = {

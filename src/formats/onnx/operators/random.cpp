@@ -1,6 +1,6 @@
 #include <bit>
 
-#include "formats/onnx/operators/elementwise.hpp"
+#include "builder/builder.hpp"
 #include "formats/onnx/table.hpp"
 #include "lowering/generator.hpp"
 
@@ -9,7 +9,7 @@ namespace {
 
 using op::Distribution;
 
-void add_key(BoundNode& node, Program& program) {
+void add_generator(BoundNode& node, Program& program) {
   std::optional<uint32_t> seed;
   if (node.has("seed")) {
     seed = std::bit_cast<uint32_t>(node.real("seed"));
@@ -56,16 +56,17 @@ Value lower_multinomial(const Call& call) {
 constexpr std::string_view random_limits = "With a seed, runs that come one at a time repeat.";
 
 constexpr Operator random_table[] = {
-    {"Bernoulli", lower_bernoulli, "dtype seed", random_limits, 1, add_key},
-    {"Multinomial", lower_multinomial, "dtype=6|7 sample_size seed", random_limits, 1, add_key},
+    {"Bernoulli", lower_bernoulli, "dtype seed", random_limits, 1, add_generator},
+    {"Multinomial", lower_multinomial, "dtype=6|7 sample_size seed", random_limits, 1,
+     add_generator},
     {"RandomNormal", lower_random<Distribution::normal>, "dtype mean scale seed shape",
-     random_limits, 1, add_key},
+     random_limits, 1, add_generator},
     {"RandomNormalLike", lower_random_like<Distribution::normal>, "dtype mean scale seed",
-     random_limits, 1, add_key},
+     random_limits, 1, add_generator},
     {"RandomUniform", lower_random<Distribution::uniform>, "dtype high low seed shape",
-     random_limits, 1, add_key},
+     random_limits, 1, add_generator},
     {"RandomUniformLike", lower_random_like<Distribution::uniform>, "dtype high low seed",
-     random_limits, 1, add_key},
+     random_limits, 1, add_generator},
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "base/arithmetic.hpp"
+#include "builder/composites.hpp"
 #include "formats/tflite/definition.hpp"
 #include "formats/tflite/stepping.hpp"
 #include "ops/conv.hpp"
@@ -116,7 +117,7 @@ void pool_with_argmax(const Call& call) {
 Value unpool_tiles(Value x, Value taps, const Dims& size) {
   const Value numbers =
       reshape(iota(x.graph(), taps.dtype(), size.count()), {size[0], 1, size[1], 1});
-  return select(equal(unsqueeze(taps, {2, 4}), numbers), unsqueeze(x, {2, 4}), scalar_like(x, 0));
+  return select_or(equal(unsqueeze(taps, {2, 4}), numbers), unsqueeze(x, {2, 4}), 0);
 }
 
 /// Of elements that land on one place, the last stays. One that lands outside goes to a spare
@@ -126,15 +127,8 @@ Value unpool_scattered(Value x, Value taps, const Dims& size, const Dims& stride
   const auto along = [&](int axis) {
     return along_axis(iota(x.graph(), DataType::int64, x.dim(axis)), axis, x.rank());
   };
-  Value is_inside = scalar(x.graph(), DataType::boolean, 1);
-  const auto keep_below = [&](Value position, int64_t end) {
-    const Value fits =
-        binary(op::BinaryKind::bitwise_and, less(scalar_like(position, -1), position),
-               less(position, scalar_like(position, static_cast<double>(end))));
-    is_inside = binary(op::BinaryKind::bitwise_and, is_inside, fits);
-    return position;
-  };
-  taps = keep_below(cast(taps, DataType::int64), size.count());
+  taps = cast(taps, DataType::int64);
+  Value is_inside = is_within(taps, size.count());
   const Value row = taps / static_cast<double>(size[1]);
   const Value offsets[] = {row, taps - row * static_cast<double>(size[1])};
 
@@ -145,10 +139,12 @@ Value unpool_scattered(Value x, Value taps, const Dims& size, const Dims& stride
     const int64_t padding = std::max<int64_t>(checked_add(reach, size[axis] - length), 0) / 2;
     const Value origins =
         along(axis + 1) * static_cast<double>(strides[axis]) - static_cast<double>(padding);
-    places = places * static_cast<double>(length) + keep_below(origins + offsets[axis], length);
+    const Value position = origins + offsets[axis];
+    is_inside = both(is_inside, is_within(position, length));
+    places = places * static_cast<double>(length) + position;
   }
   places = places * static_cast<double>(x.dim(3)) + along(3);
-  places = select(is_inside, places, scalar_like(places, -1));
+  places = select_or(is_inside, places, -1);
   const Value zeros = full(x.graph(), {x.dtype(), {checked_add(shape.count(), 1)}}, 0);
   const Value flat = apply(op::Scatter{}, {zeros, unsqueeze(places, {-1}), x});
   return slice(flat, 0, 0, shape.count());

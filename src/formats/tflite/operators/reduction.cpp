@@ -1,6 +1,5 @@
 // Reductions, and operators that normalise, rank or accumulate along an axis.
 
-#include <algorithm>
 #include <limits>
 
 #include "builder/composites.hpp"
@@ -49,7 +48,7 @@ void cumsum(const Call& call) {
 
 void scaled_softmax(const Call& call) {
   const float beta = call.options<schema::SoftmaxOptions>().beta();
-  call.set_output(softmax(beta == 1 ? call.input(0) : call.input(0) * beta, -1));
+  call.set_output(softmax(call.input(0) * beta, -1));
 }
 
 void log_softmax(const Call& call) { call.set_output(softmax(call.input(0), -1, true)); }
@@ -64,10 +63,8 @@ void l2_normalization(const Call& call) {
 
 void local_response(const Call& call) {
   const auto& options = call.options<schema::LocalResponseNormalizationOptions>();
-  const Value x = call.input(0);
-  const int64_t radius = std::min<int64_t>(options.radius(), x.dim(-1));
-  call.set_output(local_response_normalization(x, radius, radius, options.bias(), options.alpha(),
-                                               options.beta()));
+  call.set_output(local_response_normalization(call.input(0), options.radius(), options.radius(),
+                                               options.bias(), options.alpha(), options.beta()));
 }
 
 constexpr Definition reduction_table[] = {

@@ -162,13 +162,11 @@ void stablehlo_scatter(const Call& call) {
   Value places = scalar(call.graph(), DataType::int64, 0);
   Value inside = scalar(call.graph(), DataType::boolean, 1);
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const auto size = static_cast<double>(x.dim(axis));
     const Value position = windows.start(axis) + windows.offset(axis, kept, window);
-    inside = binary(op::BinaryKind::bitwise_and, inside, less(scalar_like(places, -1), position));
-    inside = binary(op::BinaryKind::bitwise_and, inside, less(position, scalar_like(places, size)));
-    places = places * size + position;
+    inside = both(inside, is_within(position, x.dim(axis)));
+    places = places * static_cast<double>(x.dim(axis)) + position;
   }
-  places = broadcast_to(select(inside, places, scalar_like(places, -1)), updates.shape());
+  places = broadcast_to(select_or(inside, places, -1), updates.shape());
   const Value y = apply(op::Scatter{combiner(call)},
                         {pad(reshape(x, {x.count()}), {0}, {1}),
                          reshape(places, {places.count(), 1}), reshape(updates, {places.count()})});

@@ -1,3 +1,5 @@
+// What ONNX Runtime's quantiser writes beside ONNX's own operators.
+
 #include "builder/builder.hpp"
 #include "formats/onnx/operators/activation.hpp"
 #include "formats/onnx/operators/matrix.hpp"
@@ -9,8 +11,6 @@
 
 namespace ulna::onnx {
 namespace {
-
-// What ONNX Runtime's quantiser writes beside ONNX's own operators.
 
 Value real_input(const Call& call, size_t first) { return quantized_input(call, first).real(); }
 
@@ -97,7 +97,7 @@ Value lower_dynamic_quantize_lstm(const Call& call) {
   return lstm(call, real_weights(1, 8), real_weights(2, 10));
 }
 
-constexpr Operator microsoft_table[] = {
+constexpr Operator microsoft_quantized_table[] = {
     {"com.microsoft.DequantizeLinear", lower_dequantize_linear, "axis"},
     {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_quantize_lstm, lstm_attributes,
      "Computes in float32, with only the weights quantised.", 1, check_activations},
@@ -120,6 +120,6 @@ constexpr Operator microsoft_table[] = {
 
 }  // namespace
 
-Operators microsoft_operators() { return microsoft_table; }
+Operators microsoft_quantized_operators() { return microsoft_quantized_table; }
 
 }  // namespace ulna::onnx
