@@ -9,6 +9,9 @@
 
 namespace ulna {
 
+/// What messages call a model that has no path.
+constexpr const char* name_in_memory = "the model in memory";
+
 /// Reads the bytes with the reader that they call for. `name` is for messages.
 std::shared_ptr<const Program> read_model(const std::string& name, const SharedBytes& bytes,
                                           const ModelOptions& options);

@@ -74,10 +74,8 @@ void read_source(Program& program, const ModelOptions& options) {
     tflite::read(program, options);
   } else if (!onnx::is_onnx(source.model)) {
     refuse_unknown_format(source.model.text());
-  } else if (!source.signature.empty()) {
-    fail(ErrorKind::invalid_option, "signature '{}' was asked for, but ONNX models have none",
-         source.signature);
   } else {
+    onnx::refuse_signature(source.signature);
     onnx::read(program, options);
   }
   ShapesByName shapes = options.input_shapes;
@@ -180,7 +178,7 @@ Model Model::from_bytes(std::span<const std::byte> bytes, const ModelOptions& op
   const SharedBytes given{{owner, bytes.data()}, bytes.size()};
   const bool borrows = owner && reinterpret_cast<uintptr_t>(bytes.data()) % file_alignment == 0;
   return Model(with_one_error_type([&] {
-    return read_model("the model in memory", borrows ? given : copy_bytes(given.text()), options);
+    return read_model(name_in_memory, borrows ? given : copy_bytes(given.text()), options);
   }));
 }
 

@@ -66,6 +66,51 @@ TEST(OnnxGraphs, RunAndAreSavedWithoutShapes) {
   std::remove(path.c_str());
 }
 
+/// This operator would take uint8 for pairs of levels.
+TEST(OnnxGraphs, AreSavedWithTheirPackedTypes) {
+  for (const int64_t length : {16, 256, 1024}) {
+    const std::vector<uint8_t> packed(length / 2, 0xF3);
+    const float scale = 0.5F;
+    const Model model = GraphBuilder::from_onnx(
+        {.inputs = {{"index", DataType::int64}},
+         .outputs = {{"y"}},
+         .nodes = {{"pick",
+                    "com.microsoft.GatherBlockQuantized",
+                    {"table", "index", "scale"},
+                    {"y"},
+                    {{"block_size", length}, {"gather_axis", int64_t{1}}}}},
+         .initializers = {{"table", {DataType::uint8, {1, length}, packed.data()}, 4},
+                          {"scale", {&scale, {1, 1}}}}});
+    const std::string path = testing::TempDir() + "packed_graph.ulna";
+    model.save(path);
+    for (const Model& form : {model, Model::from_file(path)}) {
+      Session session = Runtime().load(form);
+      EXPECT_EQ(look_up(session, 0), 1.5F);
+      EXPECT_EQ(look_up(session, length - 1), 7.5F);
+    }
+    std::remove(path.c_str());
+  }
+}
+
+TEST(OnnxGraphs, KeepWeightsInFourBits) {
+  constexpr int64_t side = 512;
+  constexpr int64_t block = 128;
+  const std::vector<uint8_t> packed(side * side / 2, 0x11);
+  const std::vector<float> scales(side * side / block, 0.5F);
+  Session session = Runtime().load(GraphBuilder::from_onnx(
+      {.opset = 21,
+       .inputs = {{"x", DataType::float32, Shape{1, side}}},
+       .outputs = {{"y"}},
+       .nodes =
+           {{"widen", "DequantizeLinear", {"levels", "scales"}, {"w"}, {{"block_size", block}}},
+            {"multiply", "Gemm", {"x", "w"}, {"y"}, {{"transB", int64_t{1}}}}},
+       .initializers = {{"levels", {DataType::int8, {side, side}, packed.data()}, 4},
+                        {"scales", {scales.data(), {side, side / block}}}}}));
+  const std::vector<float> x(side, 1);
+  EXPECT_EQ(session.run({{"x", TensorView(x.data(), {1, side})}})[0].values<float>()[0], side / 2);
+  EXPECT_LT(session.memory().weight_bytes, side * side * 3 / 4);
+}
+
 TEST(OnnxGraphs, AreCheckedAsFarAsTheirShapesAreKnown) {
   using testing::HasSubstr;
   using testing::ThrowsMessage;
@@ -75,6 +120,8 @@ TEST(OnnxGraphs, AreCheckedAsFarAsTheirShapesAreKnown) {
                   .nodes = {{"layer", "Softmax", {"x"}, {"y"}, {{"axis", int64_t{2}}}}}};
   const auto check = [&] { GraphBuilder::check(graph); };
   EXPECT_NO_THROW(check());
+  EXPECT_THAT([&] { GraphBuilder::from_onnx(graph, {.signature = "decode"}); },
+              ThrowsMessage<Error>(HasSubstr("ONNX models have none")));
   graph.inputs[0].shape = Shape{Shape::open, 3};
   EXPECT_THAT(check, ThrowsMessage<Error>(HasSubstr("axis 2")));
   graph.inputs[0].shape.reset();

@@ -4,12 +4,12 @@
 #include <utility>
 #include <variant>
 
-#include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/error_context.hpp"
 #include "base/meter.hpp"
 #include "base/source_file.hpp"
 #include "formats/builder/onnx_writer.hpp"
+#include "formats/formats.hpp"
 #include "formats/input_shapes.hpp"
 #include "formats/onnx/data_type.hpp"
 #include "formats/onnx/reader.hpp"
@@ -106,12 +106,8 @@ Constant Draft::add_initializer(std::string_view name, const TensorType& type,
 void Draft::add_packed_initializer(std::string_view name, const TensorType& type, int bits,
                                    const SharedBytes& bytes) {
   const Constant packed = place({DataType::uint8, {static_cast<int64_t>(bytes.size)}}, bytes);
-  const auto widen = [packed, bits](const MutableTensorView& out) {
-    unpack_bits(packed.read().as<std::byte>(), bits, out);
-  };
-  const Hash method = Hash().add(packed.key()).add(bits);
   graph_.initializers.push_back(
-      {name, Constant::decoded(type, packed.stored_bytes(), method, widen), true});
+      {name, Constant::unpacked(type, packed, bits, packed.stored_bytes()), bits, packed});
 }
 
 void Draft::add_input(std::string_view name, const TensorType& type) {
@@ -192,16 +188,15 @@ std::vector<OpsetProto> Draft::opsets_for(const std::set<std::string_view>& doma
   return opsets;
 }
 
-std::shared_ptr<const Program> Draft::to_program(const std::string& name,
-                                                 const ModelOptions& options) const {
+std::shared_ptr<const Program> Draft::to_program(const ModelOptions& options) const {
   ModelProto model{.opsets = opsets_for(domains_), .graph = graph_, .text = text_};
   auto program = std::make_shared<Program>();
-  program->name = name;
+  program->name = name_in_memory;
   program->limits = options.limits;
   program->source.external_files = weights_;
   // It needs a copy of its own, since arranging makes nodes that ONNX does not have.
   program->source.write_model = [model, weights = weights_] { return write_model(model, weights); };
-  with_context(name, [&] {
+  with_context(program->name, [&] {
     const Meter meter(options.limits);
     arrange_nodes(model.graph);
     read(*program, std::move(model), options);

@@ -12,8 +12,8 @@
 #include "formats/onnx/proto.hpp"
 #include "lowering/segment.hpp"
 
-// The door for a graph that is handed over, and not read from a file. It is put together from the
-// structs that the ONNX parser makes, so from there on it takes the reader's own way to a Program.
+// A graph that is handed over, and not read from a file, is put together from the structs that the
+// ONNX parser makes. From there on it takes the reader's own way to a Program.
 // Bytes are written only when the model is saved or asked for its metadata.
 //
 // Each weight counts as an external file of the model. So it is saved from where it lies, and has
@@ -58,8 +58,7 @@ class Draft {
   void add_node(NodeProto node);
 
   /// The model so far. It shares the weights, and is not affected by what is added later.
-  std::shared_ptr<const Program> to_program(const std::string& name,
-                                            const ModelOptions& options) const;
+  std::shared_ptr<const Program> to_program(const ModelOptions& options) const;
 
  private:
   struct AttributeFiller;

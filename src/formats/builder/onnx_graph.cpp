@@ -11,6 +11,7 @@
 #include "base/meter.hpp"
 #include "formats/builder/draft.hpp"
 #include "formats/onnx/data_type.hpp"
+#include "formats/onnx/reader.hpp"
 
 namespace ulna {
 namespace {
@@ -60,6 +61,7 @@ void add_node(const OnnxGraph::Node& given, onnx::Draft& draft) {
 
 std::shared_ptr<const Program> program_of(const OnnxGraph& graph, const ModelOptions& options) {
   validate(options.limits);
+  onnx::refuse_signature(options.signature);
   onnx::Draft draft(graph.opset);
   for (const OnnxGraph::Port& input : graph.inputs) {
     draft.add_input(declare_port(input, draft));
@@ -73,7 +75,7 @@ std::shared_ptr<const Program> program_of(const OnnxGraph& graph, const ModelOpt
   for (const OnnxGraph::Node& node : graph.nodes) {
     add_node(node, draft);
   }
-  return draft.to_program("the model in memory", options);
+  return draft.to_program(options);
 }
 
 }  // namespace

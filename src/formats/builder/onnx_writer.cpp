@@ -45,17 +45,19 @@ std::string pair_message(std::string_view key, std::string_view value) {
 
 std::string tensor_message(const StoredTensor& tensor, const Locations& locations) {
   return message_of([&](pbf_writer& out) {
-    const Constant& constant = tensor.constant;
-    for (const int64_t dim : constant.type().shape) {
+    const auto& [dtype, shape] = tensor.constant.type();
+    const Constant& stored = tensor.packed ? tensor.packed : tensor.constant;
+    for (const int64_t dim : shape) {
       out.add_int64(1, dim);
     }
-    out.add_int64(2, type_code(constant.type().dtype));
+    out.add_int64(
+        2, tensor.packed ? type_code(SubByteType{tensor.packed_bits, dtype}) : type_code(dtype));
     add_text(out, 8, tensor.name);
-    if (const auto found = locations.find(constant.stored_bytes().file); found != locations.end()) {
+    if (const auto found = locations.find(stored.stored_bytes().file); found != locations.end()) {
       out.add_message(13, pair_message("location", found->second));
       out.add_enum(14, 1);  // EXTERNAL
     } else {
-      add_text(out, 9, constant.bytes().text());
+      add_text(out, 9, stored.bytes().text());
     }
   });
 }

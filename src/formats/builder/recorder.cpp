@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/error_context.hpp"
 #include "base/limits.hpp"
+#include "formats/onnx/reader.hpp"
 
 namespace ulna {
 namespace {
@@ -32,10 +33,7 @@ Shape parameter_shape(const Quantization& quantization) {
 GraphBuilder::Recorder::Recorder(ModelOptions options)
     : options_(std::move(options)), draft_(builder_opset) {
   validate(options_.limits);
-  if (!options_.signature.empty()) {
-    fail(ErrorKind::invalid_option, "signature '{}' was asked for, but ONNX models have none",
-         options_.signature);
-  }
+  onnx::refuse_signature(options_.signature);
 }
 
 const GraphBuilder::ValueState& GraphBuilder::Recorder::state_of(const Value& value) const {
@@ -188,7 +186,7 @@ GraphBuilder::Value GraphBuilder::Recorder::with_quantization(
 }
 
 std::shared_ptr<const Program> GraphBuilder::Recorder::build() const {
-  return draft_.to_program("the model in memory", options_);
+  return draft_.to_program(options_);
 }
 
 void check_quantization(const Quantization& quantization, const TensorType& type) {

@@ -11,6 +11,7 @@ namespace {
 struct ElementType {
   std::string_view name;
   std::optional<DataType> dtype{};
+  std::optional<SubByteType> sub_byte{};
 };
 
 /// By their codes.
@@ -36,12 +37,12 @@ constexpr auto element_types = std::to_array<ElementType>({
     {"float8e4m3fnuz"},
     {"float8e5m2"},
     {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
+    {"uint4", {}, SubByteType{4, DataType::uint8}},
+    {"int4", {}, SubByteType{4, DataType::int8}},
     {"float4e2m1"},
     {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"uint2", {}, SubByteType{2, DataType::uint8}},
+    {"int2", {}, SubByteType{2, DataType::int8}},
 });
 
 bool has_name(int64_t code) { return code >= 0 && code < std::ssize(element_types); }
@@ -63,8 +64,17 @@ DataType data_type(int64_t code) {
 }
 
 int64_t type_code(DataType dtype) {
-  const auto is_it = [&](const ElementType& type) { return type.dtype == dtype; };
-  return std::find_if(element_types.begin(), element_types.end(), is_it) - element_types.begin();
+  return std::ranges::find(element_types, std::optional(dtype), &ElementType::dtype) -
+         element_types.begin();
+}
+
+std::optional<SubByteType> find_sub_byte_type(int64_t code) {
+  return has_name(code) ? element_types[code].sub_byte : std::nullopt;
+}
+
+int64_t type_code(const SubByteType& type) {
+  return std::ranges::find(element_types, std::optional(type), &ElementType::sub_byte) -
+         element_types.begin();
 }
 
 }  // namespace ulna::onnx

@@ -124,6 +124,12 @@ bool is_onnx(const SharedBytes& file) {
          (start.size() < 3 || second_tags.find(start[2]) != std::string_view::npos);
 }
 
+void refuse_signature(const std::string& key) {
+  if (!key.empty()) {
+    fail(ErrorKind::invalid_option, "signature '{}' was asked for, but ONNX models have none", key);
+  }
+}
+
 void read(Program& program, const ModelOptions& options) {
   read(program, parse_model(program.source, options), options);
 }

@@ -11,6 +11,9 @@ namespace ulna::onnx {
 /// Whether the bytes start as an ONNX file does. They may still be cut off or damaged.
 bool is_onnx(const SharedBytes& file);
 
+/// Refuses any key but the empty one, since only TFLite models have signatures.
+void refuse_signature(const std::string& key);
+
 /// Verifies the program's source and reads it. What Ulna lacks does not throw: it becomes an
 /// instruction's refusal. External data that the source lacks is read only from inside
 /// `options.external_data_dir`.

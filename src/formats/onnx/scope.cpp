@@ -25,7 +25,7 @@ void Scope::define_tensor(std::string_view name, const StoredTensor& tensor, con
   if (!tensor.constant) {
     routine_.instructions.push_back({layer, {}, {slot}, {}, tensor.refusal});
   } else if (slot != no_slot) {
-    names_[name].is_sub_byte = tensor.is_sub_byte;
+    names_[name].is_sub_byte = tensor.packed_bits != 0;
   }
 }
 

@@ -13,7 +13,7 @@ namespace ulna::onnx {
 /// What a name stands for.
 struct Symbol {
   Slot slot = no_slot;
-  /// See `StoredTensor`.
+  /// Whether it has `StoredTensor::packed_bits`.
   bool is_sub_byte = false;
   /// The second slot of a sequence: see sequences.hpp.
   Slot table = no_slot;

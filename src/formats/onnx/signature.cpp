@@ -31,7 +31,7 @@ std::optional<Hash> signature_of(const BoundNode& node, const Instruction& instr
       hash.add(text);
     }
     if (value.tensor && value.tensor->constant) {
-      hash.add(value.tensor->constant.key()).add(value.tensor->is_sub_byte ? 1 : 0);
+      hash.add(value.tensor->constant.key()).add(value.tensor->packed_bits);
     }
   }
   return hash;

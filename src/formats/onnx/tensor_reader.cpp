@@ -79,31 +79,6 @@ Constant listed_elements(const TensorType& type, const SharedBytes& message) {
   });
 }
 
-struct SubByteType {
-  int bits;
-  DataType widened;
-};
-
-std::optional<SubByteType> sub_byte_type(int64_t code) {
-  switch (code) {
-    case 21:
-      return SubByteType{4, DataType::uint8};
-    case 22:
-      return SubByteType{4, DataType::int8};
-    case 25:
-      return SubByteType{2, DataType::uint8};
-    case 26:
-      return SubByteType{2, DataType::int8};
-    default:
-      return std::nullopt;
-  }
-}
-
-Constant widen(const Constant& packed, SubByteType type, const Shape& shape,
-               const SharedBytes& source) {
-  return Constant::unpacked({type.widened, shape}, packed, type.bits, source);
-}
-
 size_t parse_size(std::string_view text) {
   size_t size = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
@@ -212,9 +187,12 @@ StoredTensor TensorReader::dense(std::string_view message) {
   const Layout layout = parse(message);
   try {
     const Shape shape(layout.dims);
-    if (const auto type = sub_byte_type(layout.type_code)) {
-      const TensorType packed{DataType::uint8, {ceil_div(shape.count(), 8 / type->bits)}};
-      return {layout.name, widen(elements(layout, packed), *type, shape, share(message)), true};
+    if (const auto type = find_sub_byte_type(layout.type_code)) {
+      const Constant packed =
+          elements(layout, {DataType::uint8, {ceil_div(shape.count(), 8 / type->bits)}});
+      return {layout.name,
+              Constant::unpacked({type->widened, shape}, packed, type->bits, share(message)),
+              type->bits};
     }
     return {layout.name, elements(layout, {data_type(layout.type_code), shape})};
   } catch (const Error& error) {

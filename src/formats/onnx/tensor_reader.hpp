@@ -13,8 +13,10 @@ struct StoredTensor {
   std::string_view name;
   /// Absent if there is a refusal.
   Constant constant{};
-  /// Whether it has 2- or 4-bit integers, which `constant` widens to 8 bits.
-  bool is_sub_byte = false;
+  /// 2 or 4 for integers of so few bits, which `constant` widens to 8. Otherwise 0.
+  int packed_bits = 0;
+  /// Their bytes, for a tensor that is in no file yet.
+  Constant packed{};
   std::string refusal{};
 };
 

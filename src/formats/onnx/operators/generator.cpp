@@ -36,7 +36,8 @@ Value lower_constant_of_shape(const Call& call) {
     return full(call.graph(), {DataType::float32, shape}, 0);
   }
   const std::optional<StoredTensor>& tensor = given->value->tensor;
-  require(tensor && !tensor->is_sub_byte, "the attribute 'value' must be a tensor of whole bytes");
+  require(tensor && tensor->packed_bits == 0,
+          "the attribute 'value' must be a tensor of whole bytes");
   return broadcast_to(reshape(call.graph().add_constant(tensor->constant), {}), shape);
 }
 
