@@ -1,15 +1,17 @@
 #include <cmath>
+#include <limits>
 
 #include "base/elements.hpp"
 #include "builder/builder.hpp"
 #include "opencl/harness.hpp"
+#include "ops/attention.hpp"
 #include "ops/conv.hpp"
 #include "ops/gather.hpp"
 #include "ops/normalize.hpp"
 #include "ops/pool.hpp"
 #include "ops/resize.hpp"
 
-// Long sums, and values that must not spread.
+// Long sums, values that must not spread, and those that halves do not hold.
 
 namespace ulna::test {
 namespace {
@@ -121,6 +123,44 @@ TEST(OpenclKernels, ANanStaysOutOfPaddedChannelsAndOtherWindows) {
         graph.add_constant(Constant(random.tensor({DataType::float32, {6, 3, channels}})));
     return ulna::apply(op::Conv{window, 2},
                        {graph.add_input({DataType::float32, {2, 90, 2 * channels}}), w});
+  });
+}
+
+/// In fp16, it is stored as halves.
+Value normalized_halves(Graph& graph, const Shape& shape) {
+  return ulna::apply(op::Normalize{shape.rank() - 1, 1e-5F},
+                     {graph.add_input({DataType::float32, shape})});
+}
+
+TEST(OpenclKernels, RowsThatAreMaskedWholeStayFiniteInFp16) {
+  int round = 0;
+  check_kernels({.all = 6, .in_halves = true}, [&](Graph& graph, Random&) {
+    const Value scores = normalized_halves(graph, {1, 2, 8, 8});
+    const Value lowest = scalar_like(scores, std::numeric_limits<float>::lowest());
+    const Value is_padding = graph.add_input({DataType::boolean, {8, 1}});
+    const Value mask = select(is_padding, lowest, scalar_like(scores, 0));
+    const int form = round++ % 3;
+    if (form == 2) {
+      return ulna::apply(op::Softmax{3}, {slice(scores + mask, 3, 0, 5)});
+    }
+    const Value x = graph.add_input({DataType::float32, {1, 2, 8, 4}});
+    return ulna::apply(op::Attention{0.3F},
+                       {x, x, x, form == 0 ? select(is_padding, lowest, scores) : scores + mask});
+  });
+}
+
+TEST(OpenclKernels, ALargeFillAndASmallDivisorStayInFloatInFp16) {
+  int round = 0;
+  check_kernels({.all = 2, .in_halves = true}, [&](Graph& graph, Random&) {
+    const Value x = normalized_halves(graph, {6, 8});
+    if (round++ == 0) {
+      const Value rectified = clamp(x, 0, INFINITY);
+      return slice(rectified, 1, 0, 4) /
+             (slice(rectified, 1, 0, 1) + slice(rectified, 1, 1, 1) + 1e-15);
+    }
+    const Value filled =
+        select(graph.add_input({DataType::boolean, {6, 1}}), x, scalar_like(x, -1e9));
+    return filled - reduce(op::ReduceKind::max, filled, {1}, true);
   });
 }
 

@@ -7,8 +7,6 @@
 #include "backends/opencl/elementwise.hpp"
 #include "backends/opencl/kernel.hpp"
 #include "backends/opencl/layers/layers.hpp"
-#include "ops/normalize.hpp"
-#include "ops/reduce.hpp"
 
 namespace ulna::opencl {
 namespace {
@@ -42,7 +40,6 @@ bool all_within(const ConstantData& floats, Bits largest) {
 }
 
 bool stays_finite(const ConstantData& floats, DataType storage) {
-  constexpr float largest_half = 65504;
   constexpr int16_t bits_of_largest_half = 0x7bff;
   const float largest =
       storage == DataType::float16 ? largest_half : std::numeric_limits<float>::max();
@@ -80,11 +77,7 @@ JobBuilder::JobBuilder(const Subgraph& subgraph, const Boundary& boundary, const
   for (const Value output : boundary.outputs) {
     outputs_.insert(output.id());
   }
-  for (const Node* node : subgraph.nodes) {
-    if (node->op.as<op::Softmax>() || node->op.as<op::TopK>()) {
-      scores_.insert(node->input(0).id());
-    }
-  }
+  find_delicate_values(subgraph.nodes);
   for (const Chain& chain : chains_) {
     if (chain.anchor->op.as<op::Concat>() && chain.only_reshapes()) {
       for (size_t slot = 0; slot < chain.anchor->inputs.size(); ++slot) {

@@ -12,6 +12,8 @@
 
 namespace ulna::opencl {
 
+constexpr float largest_half = 65504;
+
 /// What a part is compiled with.
 struct Target {
   const Device& device;
@@ -146,6 +148,7 @@ class JobBuilder {
   };
 
   void add_chain(const Chain& chain);
+  void find_delicate_values(std::span<const Node* const> nodes);
   bool may_be_halves(Value value) const;
   bool stores_halves(const Chain& chain) const;
   bool join(Epilogue& epilogue, DataType storage);
@@ -162,8 +165,8 @@ class JobBuilder {
   /// By value id.
   std::unordered_map<int, Joint> joints_;
   std::unordered_set<int> outputs_;
-  /// What a softmax or a TopK reads, where rounding to halves would matter most.
-  std::unordered_set<int> scores_;
+  /// The ids of the values that halves would harm most; see halves.cpp.
+  std::unordered_set<int> delicate_;
   std::shared_ptr<const Buffer> tickets_;
 };
 
