@@ -19,6 +19,13 @@ POSITIONS = 8192
 EPSILON = 1e-5
 BLOCK = 32
 
+MICROSOFT_OPERATORS = {
+    "GatherBlockQuantized",
+    "GroupQueryAttention",
+    "MatMulNBits",
+    "SkipSimplifiedLayerNormalization",
+}
+
 Floats = NDArray[np.float32]
 
 
@@ -78,8 +85,7 @@ class Exporter:
     def add(self, op: str, inputs: list[str], outputs: list[str] | None = None, **more: Any) -> str:
         name = f"{op}{len(self.nodes)}"
         outputs = outputs or [name]
-        domain = "" if op in ("Cast", "Gather", "Mul", "ReduceSum", "Reshape") else "com.microsoft"
-        domain = "" if op in ("Shape", "Sigmoid", "SimplifiedLayerNormalization", "Sub") else domain
+        domain = "com.microsoft" if op in MICROSOFT_OPERATORS else ""
         self.nodes.append(helper.make_node(op, inputs, outputs, name, domain=domain, **more))
         return outputs[0]
 

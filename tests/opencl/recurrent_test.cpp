@@ -17,7 +17,7 @@ Value all_recurrent_results(Graph& graph, Random& random, Cell cell, bool is_qua
   return concat(results, 0);
 }
 
-TEST(OpenClRecurrent, FloatCells) {
+TEST(OpenclRecurrent, FloatCells) {
   check_kernels({}, [](Graph& graph, Random& random) {
     const Cell cell = random.pick({Cell::rnn, Cell::gru, Cell::gru_reset_after, Cell::lstm,
                                    Cell::lstm_without_forget, Cell::lstm_without_input});
@@ -25,14 +25,14 @@ TEST(OpenClRecurrent, FloatCells) {
   });
 }
 
-TEST(OpenClRecurrent, QuantizedCellsGiveTheSameIntegers) {
+TEST(OpenclRecurrent, QuantizedCellsGiveTheSameIntegers) {
   check_kernels({.all = 6}, [](Graph& graph, Random& random) {
     const Cell cell = random.pick({Cell::rnn, Cell::lstm, Cell::lstm, Cell::lstm_without_input});
     return all_recurrent_results(graph, random, cell, true);
   });
 }
 
-TEST(OpenClRecurrent, LinearAttention) {
+TEST(OpenclRecurrent, LinearAttention) {
   check_kernels({.all = 4}, [](Graph& graph, Random& random) {
     const Values results = random_linear_attention(graph, random);
     return concat({reshape(results[0], {-1}), reshape(results[1], {-1})}, 0);

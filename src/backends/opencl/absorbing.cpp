@@ -16,7 +16,7 @@ namespace {
 /// The most operands that a prologue goes through. A node counts once for each path to it.
 constexpr int most_prologue_terms = 96;
 
-/// More would let the kernel's arguments outgrow the 1 KiB that every device takes.
+/// More of either would let a kernel's arguments outgrow the 1 KiB that every device takes.
 constexpr int most_prologue_tensors = 12;
 constexpr size_t most_partner_followers = 2;
 

@@ -20,7 +20,9 @@ constexpr int most_operand_axes = 20;
 /// Shorter rows would be stored in pieces of less than a GPU's 32-byte sectors.
 constexpr int64_t shortest_moved_row = 16;
 
-/// Siblings share one tensor, which must stay within what kernels can index.
+/// Siblings share one tensor, which must stay within what kernels can index. Each starts at a
+/// multiple of the widest load, which is eight halves.
+constexpr int64_t sibling_alignment = 8;
 constexpr size_t most_siblings = 3;
 constexpr int64_t largest_sibling = 1 << 26;
 
@@ -49,8 +51,8 @@ bool can_have_siblings(const Chain& chain, const Values& outputs) {
   const Node& anchor = *chain.anchor;
   return !chain.is_compact && anchor.op.as<op::MatMul>() && anchor.input(1).constant() &&
          anchor.input(1).rank() == 2 && (!anchor.input(2) || anchor.input(2).constant()) &&
-         anchor.output().count() % 8 == 0 && anchor.output().count() <= largest_sibling &&
-         chain.only_reshapes() &&
+         anchor.output().count() % sibling_alignment == 0 &&
+         anchor.output().count() <= largest_sibling && chain.only_reshapes() &&
          std::find(outputs.begin(), outputs.end(), chain.output()) == outputs.end();
 }
 

@@ -66,7 +66,7 @@ int CompactMatrix::span() const {
 
 void CompactMatrix::round_to_halves() { weights_.bits = std::min(weights_.bits, 16); }
 
-int CompactMatrix::bias() const {
+int CompactMatrix::level_offset() const {
   return weights_.elements.type().dtype == DataType::int8 ? 1 << (weights_.bits - 1) : 0;
 }
 
@@ -91,7 +91,7 @@ bool CompactMatrix::is_like(const CompactMatrix& other) const {
                 weights.blocks.block,
                 weights.bits,
                 static_cast<int>(weights.storage),
-                weights.blocks.zero_point + matrix.bias(),
+                weights.blocks.zero_point + matrix.level_offset(),
                 matrix.zeros(),
                 weights.table ? 1 : 0};
   };
@@ -112,7 +112,7 @@ Parameters CompactMatrix::parameters() const {
       .define("SPAN", span())
       .define("ELEMENT", element)
       .define("ZEROS", zeros())
-      .real("zero", static_cast<float>(weights_.blocks.zero_point + bias()))
+      .real("zero", static_cast<float>(weights_.blocks.zero_point + level_offset()))
       .size("row_words", row_words())
       .size("row_blocks", row_blocks())
       .divisor("block_spans", ceil_div(std::min(weights_.blocks.block, depth()), span()))
@@ -128,7 +128,7 @@ void CompactMatrix::pack_elements(uint32_t* words) const {
   const int source_bits =
       has_levels() ? weights_.blocks.bits : static_cast<int>(8 * size_of(source.dtype));
   const int flip = weights_.blocks.high_first ? 1 : 0;
-  const int added = bias();
+  const int added = level_offset();
   for (int64_t row = 0; row < rows(); ++row, words += row_words()) {
     const uint8_t* from = source.as<uint8_t>() + row * pitch;
     if (bits == source_bits && flip == 0 && added == 0) {
@@ -145,12 +145,13 @@ void CompactMatrix::pack_elements(uint32_t* words) const {
 }
 
 std::vector<uint32_t> CompactMatrix::pack() const {
+  constexpr int64_t table_words = 16;
   std::vector<uint32_t> words;
-  words.reserve(rows() * (row_words() + row_blocks() * (zeros() != 0 ? 2 : 1)) + 16);
+  words.reserve(rows() * (row_words() + row_blocks() * (zeros() != 0 ? 2 : 1)) + table_words);
   words.resize(rows() * row_words());
   pack_elements(words.data());
   append_floats(weights_.scales, 0, words);
-  append_floats(weights_.zero_points, bias(), words);
+  append_floats(weights_.zero_points, level_offset(), words);
   append_floats(weights_.table, 0, words);
   return words;
 }

@@ -46,7 +46,7 @@ class CompactMatrix {
 
   bool has_levels() const { return weights_.bits <= 8; }
   /// What has been added to signed levels.
-  int bias() const;
+  int level_offset() const;
   /// As the macro ZEROS.
   int zeros() const;
   int64_t row_words() const;

@@ -11,10 +11,6 @@
 namespace ulna::opencl {
 namespace {
 
-Buffer upload(const ConstantData& elements, const Device& device) {
-  return device.allocate(elements.bytes.size, elements.data);
-}
-
 struct PackedWeights : Buffer {
   bool is_finite;
 };
@@ -65,6 +61,15 @@ std::vector<Layer> layers_of(const Chain& chain) {
 }
 
 }  // namespace
+
+void run_once(const Launch& launch, const Target& target) {
+  Kernel kernel(launch, target.programs.build({&launch, 1}, target.traits, target.cache)[0],
+                target.device);
+  kernel.bind({});
+  Commands commands(target.device);
+  kernel.enqueue(commands);
+  commands.finish();
+}
 
 JobBuilder::JobBuilder(const Subgraph& subgraph, const Boundary& boundary, const Target& target)
     : target_(target),
@@ -156,19 +161,14 @@ Operand JobBuilder::repack(Value source, Copy layout, DataType storage, Value ze
   Hash key = Hash().add("opencl").add(source.constant().key()).add(layout.hash());
   key.add(to_string(storage)).add(zeros ? zeros.constant().key() : Hash()).add(checks_finite);
   const auto pack = [&] {
-    const Device& device = target_.device;
     const ConstantData elements = source.constant().read();
     PackedWeights packed{constants_.allocate(tensor_bytes[epilogue.output().tensor]),
                          checks_finite && stays_finite(elements, storage)};
     epilogue.store_in({storage, -1, std::make_shared<Buffer>(packed)});
-    layout.source = {source.dtype(), -1, std::make_shared<Buffer>(upload(elements, device))};
+    const Buffer unpacked = target_.device.allocate(elements.bytes.size, elements.data);
+    layout.source = {source.dtype(), -1, std::make_shared<Buffer>(unpacked)};
     layout.is_general = true;
-    const Launch launch = layout.launch(epilogue, traits());
-    Kernel kernel(launch, target_.programs.build({&launch, 1}, traits(), target_.cache)[0], device);
-    kernel.bind({});
-    Commands commands(device);
-    kernel.enqueue(commands);
-    commands.finish();
+    run_once(layout.launch(epilogue, traits()), target_);
     return packed;
   };
   const auto packed = target_.weights.get<PackedWeights>(key, source.constant(), pack);

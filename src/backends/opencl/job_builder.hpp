@@ -28,6 +28,9 @@ struct Target {
   bool has_relays = traits.has_inline_ptx;
 };
 
+/// Builds and runs a launch whose tensors are all fixed buffers, and waits for it.
+void run_once(const Launch& launch, const Target& target);
+
 /// What is expected of a variant that may be used untuned; see thrift.hpp.
 struct Forecast {
   double microseconds;

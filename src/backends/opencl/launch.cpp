@@ -223,7 +223,7 @@ Launch::Launch(std::string_view kernel, std::vector<std::string_view> files, int
 void Launch::embed(Launch feeder) {
   // Both kernels have an epilogue.
   feeder.define("finish", "finish_feeder");
-  feeder_source_ = feeder.own_source() + feeder.postlude();
+  embedded_source_ = feeder.own_source() + feeder.postlude();
   pass_on_to(feeder);
 }
 
@@ -238,7 +238,7 @@ std::string Launch::own_source() const {
 std::string Launch::source(const Traits& traits) const {
   return format("#define INLINE_PTX {}\n#define SHARED_BUFFERS {}\n{}{}{}{}{}",
                 +traits.has_inline_ptx, +shares_buffers(traits), text_of("common"),
-                text_of("carry"), text_of("formulas"), feeder_source_, own_source());
+                text_of("carry"), text_of("formulas"), embedded_source_, own_source());
 }
 
 }  // namespace ulna::opencl

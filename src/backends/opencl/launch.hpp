@@ -117,7 +117,7 @@ struct Launch : Parameters {
   bool is_long = false;
   int64_t groups;
   int group_size;
-  /// The vectors of local memory that it has, if it can be a leg of a relay; see relay.hpp.
+  /// Its local memory in vectors, if it can be a leg of a relay; see relay.hpp.
   int64_t board = 0;
 
  private:
@@ -125,7 +125,8 @@ struct Launch : Parameters {
 
   std::string own_source() const;
 
-  std::string feeder_source_;
+  /// What comes before its own: that of a feeder, or of a relay's legs.
+  std::string embedded_source_;
 };
 
 using Launches = std::vector<Launch>;

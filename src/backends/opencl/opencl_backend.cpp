@@ -104,11 +104,8 @@ class OpenclBackend final : public Backend {
     const DiskCache cache(context.cache_dir, &context.weights.prepared());
     Target target{*device_,        traits_,           programs_,      cache,
                   context.weights, context.precision, context.packing};
-    if (traits_.has_warpgroups && context.precision == Precision::fp16) {
-      target.traits.has_warpgroups = runs_warpgroups(*device_, programs_, cache);
-    } else {
-      target.traits.has_warpgroups = false;
-    }
+    target.traits.has_warpgroups = traits_.has_warpgroups && context.precision == Precision::fp16 &&
+                                   runs_warpgroups(*device_, programs_, cache);
     while (true) {
       try {
         JobBuilder builder(subgraph, boundary, target);

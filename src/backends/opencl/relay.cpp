@@ -57,7 +57,7 @@ class RelayWriter {
   void add_source(Launch leg, const std::string& name) {
     leg.files.pop_back();
     leg.define("leg", name).define("finish", name + "_finish");
-    relay_.feeder_source_ += leg.own_source() + leg.postlude();
+    relay_.embedded_source_ += leg.own_source() + leg.postlude();
   }
 
   /// Each buffer is one argument, however many legs use it. Gives its name.

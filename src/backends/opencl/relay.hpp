@@ -38,6 +38,7 @@ struct RelayMemory {
   Operand counters;
 };
 
+/// The words of `counters`: a cache line for each of the two; see kernels/relay.cl.
 constexpr int64_t relay_counters = 64;
 
 /// If the legs are like the first ones of an `earlier` relay, it shares that one's program.

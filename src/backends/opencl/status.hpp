@@ -8,7 +8,7 @@
 namespace ulna::opencl {
 
 /// What a part's kernels tell the host of numbers that they cannot use. It lies in a buffer, whose
-/// words kernels/indices.cl and kernels/counts.cl write.
+/// words kernels/status.cl writes.
 struct Status {
   /// The first check that has failed, from 1. The next three are what it found.
   int32_t check;
@@ -19,7 +19,7 @@ struct Status {
   int32_t would_overwrite;
   /// Set by the host if no Append is given a session's state, so that they may.
   int32_t may_overwrite;
-  int32_t unused;
+  int32_t padding;
 };
 
 struct Check {

@@ -17,8 +17,7 @@
 //                         and attention_tiled.cl four for each part or more
 // Macros for attention.cl alone:
 //   QUERIES        the queries of a work-group; it divides GROUP
-//   CARRY_KEYS     only for long rows: the keys between two carries, as in carry.cl; KEYS divides
-//                  it
+//   CARRY_KEYS     only for long rows: the keys between two carries, a multiple of KEYS
 // Macros for attention_tiled.cl alone:
 //   PARTS, ITEM_QUERIES    so many work-items share so many queries
 //   ASYNC                  1 if q, k and v are floats that NVIDIA's cp.async copies

@@ -10,7 +10,7 @@
 //   NEW_KEY, NEW_VALUE  the same for the one row that it first appends to k and v in place, if it
 //                       does. Each group has its own copy, so none reads what another writes.
 //   IS_CAUSAL, HAS_CAP  as the op has them
-//   IN_WARPS            see leg.cl
+//   IN_WARPS            see `sum_over_team` in leg.cl
 #ifndef SLOTS
 #define SLOTS (GROUP / LANES)
 #define EACH_STEP UNROLL for (int step = 0; step < STEP; ++step)

@@ -24,6 +24,8 @@
 //   gemm_join.cl       adds up the splits, in a launch of its own
 //   gemm_tickets.cl    adds them up in the same launch, on NVIDIA's GPUs
 //
+// `files_of` in layers/gemm.cpp lists the files of each kernel's program, in their order.
+//
 // Macros, besides those of sums.cl, window.cl and gemm_feed.cl:
 //
 //   TILE_M, TILE_N, TILE_K  a group's tile, and the depth of a stage

@@ -9,11 +9,7 @@ INLINE int place_of_tuple(int block, int tuple, PARAMETERS) {
     const int size = sizes.at[axis];
     long wanted = READ(indices, tuple * DEPTH + axis);
     if (wanted < -size || wanted >= size) {
-      if (atomic_cmpxchg(ADDRESS(status, 0), 0, check) == 0) {
-        WRITE(status, 1, size);
-        WRITE(status, 2, (int)wanted);
-        WRITE(status, 3, (int)(wanted >> 32));
-      }
+      report(ADDRESS(status, 0), check, wanted, size, 0);
       wanted = 0;
     }
     block = block * size + (int)wanted + (wanted < 0 ? size : 0);

@@ -4,6 +4,8 @@
 //
 // and has no other function that depends on its macros. `board` is all its local memory. Before
 // `await_turn` it reads only what no leg writes, and writes nothing.
+//
+// A relay's program has a file once for each leg that uses it, so their helpers have guards.
 #ifndef HAS_LEGS
 #define HAS_LEGS
 

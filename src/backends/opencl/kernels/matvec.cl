@@ -10,7 +10,7 @@
 //   MATRICES    2 if `other` is multiplied too. The epilogue has that result as anchor[1].
 //   NORMALIZES  1 if x is first divided by the root of its mean square plus `epsilon`, and
 //               multiplied by `gains` if there are any. The division is done last, to the sums.
-//   IN_WARPS    see leg.cl
+//   IN_WARPS    see `sum_over_team` in leg.cl
 #ifndef TILE_VECTORS
 #define TILE_VECTORS (ROUNDS * PARTS * SPAN / 4)
 #define STAGED CEIL_DIV(TILE_VECTORS, GROUP)

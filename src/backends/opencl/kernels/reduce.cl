@@ -1,9 +1,7 @@
 // Reduces `size` elements for each of the result's; see team.cl. A line is WIDTH results.
 //
-//   KEPT, REDUCED      the numbers of axes that stay and that go; each has extents, and strides in
-//                      x
-//   COMBINE, IDENTITY  what puts two values of the type ANCHOR together, and the value to start
-//                      from
+//   KEPT, REDUCED      the numbers of axes that stay and that go; each has extents and strides
+//   COMBINE, IDENTITY  what puts two values of the type ANCHOR together, and what it starts from
 //   LONG_SUMS          see carry.cl
 
 KERNEL(reduce) {

@@ -72,19 +72,20 @@ bool has_vectors(const View& view, int64_t depth, int width = 4) {
          (view.start | strides[0] | strides[1] | strides[2] | depth) % width == 0;
 }
 
-/// Nothing, if it needs more local memory than there is.
+/// Of attention.cl. Nothing, if it needs more local memory than there is.
 std::optional<Variant> variant_for(const AttentionProblem& problem, int queries, int group_size,
                                    const Traits& traits) {
   constexpr int64_t vector_bytes = 16;
   constexpr int64_t keys_per_step = 4;
   // More would leave room for too few groups on a compute unit.
   constexpr int64_t staging_bytes = 16 << 10;
+  constexpr uint64_t most_keys = 64;
   const int64_t value_vectors = ceil_div(problem.value_depth, 4);
   const int64_t key_bytes = (ceil_div(problem.queries[3], 4) + value_vectors) * vector_bytes;
+  const auto room = std::min<uint64_t>(staging_bytes, traits.local_bytes / 2);
   const int64_t keys =
       std::max<int64_t>(group_size / queries * keys_per_step,
-                        std::bit_floor(std::min<uint64_t>({64, staging_bytes / uint64_t(key_bytes),
-                                                           traits.local_bytes / 2 / key_bytes})));
+                        std::bit_floor(std::min<uint64_t>(most_keys, room / key_bytes)));
   const int64_t bytes = std::max(keys * key_bytes, group_size * (value_vectors + 1) * vector_bytes);
   if (group_size > traits.group_size || bytes >= static_cast<int64_t>(traits.local_bytes)) {
     return std::nullopt;
@@ -114,6 +115,7 @@ std::vector<Variant> variants_for(const AttentionProblem& problem, const Traits&
       const int queries = group_size / parts;
       const auto variant =
           queries > 0 ? variant_for(problem, queries, group_size, traits) : std::nullopt;
+      // Tiny groups are only for devices on which few others fit.
       if (!variant || (group_size < 64 && variants.size() + wasteful.size() >= 5)) {
         continue;
       }

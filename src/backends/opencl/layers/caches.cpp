@@ -107,7 +107,7 @@ void add_append(const Node& node, JobBuilder& builder) {
   const int group_size = builder.traits().usual_group_size();
   const bool is_in_place = builder.can_update(node);
 
-  Launch launch("append", {"counts", "append"}, ceil_div(count / width, group_size), group_size);
+  Launch launch("append", {"status", "append"}, ceil_div(count / width, group_size), group_size);
   if (!is_in_place) {
     launch.reads("x", builder.operand(x));
   }
@@ -173,7 +173,7 @@ void add_bounded_attention(const Node& node, JobBuilder& builder) {
   }
 
   const int64_t board = 2 * depth + y[3] + std::max(group_size * step, slots * (y[3] + 2));
-  Launch launch = leg_launch({"counts", "partial_softmax", "bounded_attention"}, queries * splits,
+  Launch launch = leg_launch({"status", "partial_softmax", "bounded_attention"}, queries * splits,
                              board, y[2], traits);
   Epilogue epilogue(DataType::float32, 1);
   Prologue prologue(builder, epilogue);

@@ -129,7 +129,7 @@ void add_widened_product(const Node& node, const CompactMatrix& matrix, int64_t 
   const int64_t depth = matrix.depth();
   const Product product(node, depth, builder);
   Gemm gemm{1, rows, matrix.rows(), depth, depth, product.sum()};
-  gemm.window.define("SPATIAL", 0).size("x_stride", depth);
+  gemm.reads_matrix(depth);
   const Value x = node.input(0);
   gemm.x = builder.operand(x);
   if (product.uses_tensor_cores() && gemm.x.storage != DataType::float16) {
@@ -153,8 +153,9 @@ void add_widened_product(const Node& node, const CompactMatrix& matrix, int64_t 
 void add_lookup(const Node& node, const CompactMatrix& matrix, JobBuilder& builder) {
   Epilogue epilogue(DataType::float32, 4);
   builder.complete(epilogue);
-  Launch launch = launch_over(node.output().count(), "lookup", {"indices", "compact", "lookup"},
-                              epilogue, builder.traits());
+  Launch launch =
+      launch_over(node.output().count(), "lookup", {"status", "indices", "compact", "lookup"},
+                  epilogue, builder.traits());
   launch.append(matrix.parameters())
       .define("DEPTH", 1)
       .reads("w", matrix.upload(builder))

@@ -82,8 +82,8 @@ void add_gather(const Node& node, JobBuilder& builder) {
 
   Epilogue epilogue(node.output().dtype(), width_for(inner));
   builder.complete(epilogue);
-  Launch launch = launch_over(node.output().count(), "gather", {"indices", "gather"}, epilogue,
-                              builder.traits());
+  Launch launch = launch_over(node.output().count(), "gather", {"status", "indices", "gather"},
+                              epilogue, builder.traits());
   launch.define("DEPTH", depth)
       .reads("x", builder.operand(node.input(0)))
       .reads("indices", builder.operand(indices))

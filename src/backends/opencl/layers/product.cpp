@@ -146,6 +146,10 @@ Epilogue Product::complete_epilogue(int width, bool is_varied) const {
 
 int64_t Gemm::w_stride() const { return round_up(columns, 8); }
 
+void Gemm::reads_matrix(int64_t x_stride) {
+  window.define("SPATIAL", 0).size("x_stride", x_stride);
+}
+
 bool has_padding(const op::Window& window) {
   const Dims zeros = filled(window.rank(), 0);
   return window.pad_before != zeros || window.pad_after != zeros;
@@ -192,7 +196,7 @@ void add_conv(const Node& node, JobBuilder& builder) {
   gemm.w_batch = gemm.depth * gemm.w_stride();
 
   if (is_pointwise(window)) {
-    gemm.window.define("SPATIAL", 0).size("x_stride", groups * run);
+    gemm.reads_matrix(groups * run);
   } else {
     gemm.window = window_parameters(window, x.shape(), y, groups * run).divisor("channels", run);
     gemm.window_description = format(" window {} by {}", window.size, window.strides);
@@ -222,7 +226,7 @@ void add_matmul(const Node& node, JobBuilder& builder) {
   const int64_t rows = shares_b ? y.count() / columns : a.dim(-2);
   Gemm gemm{y.count() / (rows * columns), rows,         columns, round_up(depth, 4),
             round_up(depth, 4),           product.sum()};
-  gemm.window.define("SPATIAL", 0).size("x_stride", gemm.depth);
+  gemm.reads_matrix(gemm.depth);
 
   const bool shares_a = a.count() == rows * depth;
   Copy left;

@@ -79,6 +79,8 @@ struct Gemm {
 
   bool has_window() const { return !window_description.empty(); }
   int64_t w_stride() const;
+  /// Says that x has no window, and that its rows are so many elements apart.
+  void reads_matrix(int64_t x_stride);
 };
 
 /// Products have terms of both signs, whose roundings mostly cancel, and carrying would double

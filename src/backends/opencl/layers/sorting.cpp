@@ -98,7 +98,7 @@ void add_scatter(const Node& node, JobBuilder& builder) {
   Epilogue rows(DataType::int32, 1);
   rows.store_in(per_tuple());
   Launch locating =
-      launch_over(tuples, "scatter_rows", {"indices", "scatter"}, rows, builder.traits());
+      launch_over(tuples, "scatter_rows", {"status", "indices", "scatter"}, rows, builder.traits());
   locating.define("DEPTH", depth)
       .reads("indices", builder.operand(indices))
       .sizes("sizes", subrange(x.shape(), 0, depth));

@@ -17,7 +17,6 @@
 #include <bit>
 #include <cmath>
 
-#include "backends/opencl/kernel.hpp"
 #include "base/arithmetic.hpp"
 
 namespace ulna::opencl {
@@ -54,12 +53,7 @@ Operand weight_points(const WinogradProblem& problem) {
     launch.reads("w", problem.direct.w)
         .writes("y", {DataType::float32, -1, std::make_shared<Buffer>(points)})
         .size("count", count);
-    Kernel kernel(launch, target.programs.build({&launch, 1}, target.traits, target.cache)[0],
-                  target.device);
-    kernel.bind({});
-    Commands commands(target.device);
-    kernel.enqueue(commands);
-    commands.finish();
+    run_once(launch, target);
     return points;
   };
   const Hash key = Hash().add("opencl winograd").add(problem.weights.key());
@@ -105,12 +99,13 @@ Launches winograd_launches(const WinogradProblem& problem, const Epilogue& epilo
 double winograd_microseconds(const WinogradProblem& problem, const Traits& traits) {
   // With a margin for its three programs, and for weights that no longer fit in the cache.
   constexpr double transforms_start = 14;
-  constexpr double floats_moved = 6.5e5;
+  constexpr double floats_per_microsecond = 6.5e5;
   if (!traits.is_hopper) {
     return HUGE_VAL;
   }
   const Gemm& gemm = problem.product;
-  const double plane = static_cast<double>(gemm.rows * (gemm.depth + gemm.columns)) / floats_moved;
+  const double plane =
+      static_cast<double>(gemm.rows * (gemm.depth + gemm.columns)) / floats_per_microsecond;
   const double multiplying = estimate(schemes_for(gemm, false, false, traits)[0], gemm, traits);
   return transforms_start + plane * (tile_side * tile_side + point_count) +
          std::max(multiplying, plane * point_count);
@@ -134,7 +129,7 @@ std::optional<Rival> winograd_for(const Node& node, const Gemm& direct, JobBuild
   Gemm product{point_count, tiles.count(), direct.columns, direct.run, direct.run, direct.sum};
   product.x_batch = product.rows * product.depth;
   product.w_batch = product.depth * product.w_stride();
-  product.window.define("SPATIAL", 0).size("x_stride", product.depth);
+  product.reads_matrix(product.depth);
   if (point_count * std::max({product.x_batch, product.w_batch, product.rows * product.columns}) >
       most_points) {
     return std::nullopt;
