@@ -7,6 +7,8 @@
 #include "backends/opencl/part.hpp"
 #include "backends/opencl/storage.hpp"
 #include "base/elements.hpp"
+#include "builder/builder.hpp"
+#include "ops/normalize.hpp"
 
 namespace ulna::test {
 namespace {
@@ -150,13 +152,13 @@ void check_graph(const Graph& graph, const std::vector<Tensor>& all_inputs, cons
 void check_seed(unsigned seed, const KernelCheck& check,
                 FunctionRef<Value(Graph&, Random&)> build) {
   Random random(seed);
-  std::optional<Graph> drawn;
+  std::optional<Graph> made;
   // A graph that only hands its input on would test nothing, so another is drawn.
-  while (!drawn || drawn->outputs[0].producer() == nullptr) {
-    const Value output = build(drawn.emplace(), random);
-    drawn->outputs = {output};
+  while (!made || made->outputs[0].producer() == nullptr) {
+    const Value output = build(made.emplace(), random);
+    made->outputs = {output};
   }
-  const Graph& graph = *drawn;
+  const Graph& graph = *made;
   const bool for_phone = check.for_phone.value_or(seed % 2 == 1);
   const bool in_halves = check.in_halves.value_or(seed % 4 == 1 || seed % 4 == 2);
   SCOPED_TRACE(format("seed {} for a {} in {}:\n{}", seed, for_phone ? "phone" : "desktop",
@@ -226,6 +228,20 @@ bool has_extension(std::string_view name) {
   opencl::api().clGetDeviceInfo(test_context().device(), CL_DEVICE_EXTENSIONS, all.size(),
                                 all.data(), nullptr);
   return all.find(name) != std::string::npos;
+}
+
+Value drawn(Graph& graph, Random& random, const TensorType& type, double low, double high) {
+  return graph.add_constant(Constant(random.tensor(type, low, high)));
+}
+
+Value drawn(Graph& graph, Random& random, const Shape& shape) {
+  return graph.add_constant(Constant(random.tensor({DataType::float32, shape})));
+}
+
+Value normalized_input(Graph& graph, Random& random, int64_t rows, int64_t depth) {
+  const op::Normalize normalize{.axis = 1, .epsilon = 1e-5, .centred = random.chance()};
+  return ulna::apply(normalize, {graph.add_input({DataType::float32, {rows, depth}}),
+                                 drawn(graph, random, {depth}), drawn(graph, random, {depth})});
 }
 
 void check_kernels(const KernelCheck& check, FunctionRef<Value(Graph&, Random&)> build) {

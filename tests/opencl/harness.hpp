@@ -27,6 +27,13 @@ bool has_half_arithmetic();
 /// As the driver itself says.
 bool has_extension(std::string_view name);
 
+/// Constants with random elements. Without a type, they are floats from -1 to 1.
+Value drawn(Graph& graph, Random& random, const TensorType& type, double low, double high);
+Value drawn(Graph& graph, Random& random, const Shape& shape);
+
+/// A normalisation of a new input [rows, depth], which in fp16 is stored as halves.
+Value normalized_input(Graph& graph, Random& random, int64_t rows, int64_t depth);
+
 struct KernelCheck {
   /// The number of seeds, as a rule and with "all".
   unsigned quick = 1;

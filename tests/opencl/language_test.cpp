@@ -13,10 +13,6 @@
 namespace ulna::test {
 namespace {
 
-Value drawn(Graph& graph, Random& random, const TensorType& type, double low, double high) {
-  return graph.add_constant(Constant(random.tensor(type, low, high)));
-}
-
 /// Draws a storage type, and then gives matrices [rows, depth] in it.
 class MatrixMaker {
  public:

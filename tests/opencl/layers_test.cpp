@@ -47,10 +47,6 @@ Shape thinned(Shape shape, Random& random) {
   return shape;
 }
 
-Value constant(Graph& graph, Random& random, const TensorType& type, double low, double high) {
-  return graph.add_constant(Constant(random.tensor(type, low, high)));
-}
-
 DataType any_type(Random& random) {
   return random.pick({float32, float32, float16, uint8, int16, int64});
 }
@@ -122,9 +118,9 @@ TEST(OpenclKernels, CastsSaturateAndSelectChooses) {
 TEST(OpenclKernels, QuantisingDividesExactly) {
   check_kernels({.quick = 1, .all = 4, .rare = specials}, [](Graph& graph, Random& random) {
     // Each quotient is within an ulp of a tie.
-    const Value scales = constant(graph, random, {float32, {64}}, 0.001, 3);
+    const Value scales = drawn(graph, random, {float32, {64}}, 0.001, 3);
     const Value steps = unary(UnaryKind::floor, graph.add_input({float32, {100, 64}}) * 140.0);
-    const Value zeros = constant(graph, random, {random.pick({int8, uint8, int16}), {64}}, 0, 9);
+    const Value zeros = drawn(graph, random, {random.pick({int8, uint8, int16}), {64}}, 0, 9);
     return quantize((steps + 0.5) * scales, scales, zeros, 1);
   });
 }
@@ -138,7 +134,7 @@ TEST(OpenclKernels, QuantisedElementwiseOps) {
     Value x = ulna::apply(op::IntegerAdd{3, 0.5F, 7, -0.7F, to_bytes}, {input(), input()});
     x = ulna::apply(op::IntegerMultiply{5, -2, 0.0131F, to_bytes}, {input(), x});
     x = ulna::apply(op::Table{},
-                    {clamp(x, -100, 90), constant(graph, random, {uint8, {256}}, 0, 255)});
+                    {clamp(x, -100, 90), drawn(graph, random, {uint8, {256}}, 0, 255)});
     return dequantize(x, scalar(graph, float32, 0.37), scalar(graph, uint8, 9));
   });
 }
@@ -181,7 +177,7 @@ TEST(OpenclKernels, Gathers) {
     const DataType dtype = any_type(random);
     const Value x = graph.add_input({dtype, {2, 5, 6, random.pick({1, 3, 8})}});
     const int batch_dims = static_cast<int>(random.integer(0, 1));
-    const Value indices = constant(graph, random, {random.pick({int32, int64}), {2, 3, 2}}, -2, 1);
+    const Value indices = drawn(graph, random, {random.pick({int32, int64}), {2, 3, 2}}, -2, 1);
     return random.chance() ? gather(x, indices, random.integer(1, 2), batch_dims)
                            : ulna::apply(op::GatherNd{batch_dims}, {x, indices});
   });
@@ -217,8 +213,8 @@ TEST(OpenclKernels, Resizes) {
     Values in{graph.add_input({dtype, {2, 5, 5, random.pick({5, 8})}})};
     for (int tables = dtype == float32 ? 1 : 2; tables > 0; --tables) {
       const Shape shape{random.integer(1, 11), random.pick({1, 2, 4})};
-      in.push_back(constant(graph, random, {int32, shape}, 0, 4));
-      in.push_back(constant(graph, random, {float32, shape}, -0.1, 0.7));
+      in.push_back(drawn(graph, random, {int32, shape}, 0, 4));
+      in.push_back(drawn(graph, random, {float32, shape}, -0.1, 0.7));
     }
     return dtype == float32 ? ulna::apply(op::Resize{static_cast<int>(random.integer(1, 3))}, in)
                             : ulna::apply(op::IntegerResize{128, 0.9F, to_bytes}, in);
@@ -292,8 +288,8 @@ TEST(OpenclKernels, ScattersApplyUpdatesInOrder) {
         const int64_t tuples = random.pick({1, 7, 90});
         const int depth = static_cast<int>(random.integer(1, 3));
         const int reach = depth == 3 ? 1 : 5;
-        const Value indices = constant(
-            graph, random, {random.pick({int32, int64}), {tuples, depth}}, -reach, reach - 1);
+        const Value indices =
+            drawn(graph, random, {random.pick({int32, int64}), {tuples, depth}}, -reach, reach - 1);
         const Shape updates = concatenate({tuples}, subrange(shape, depth, 3));
         return ulna::apply(op::Scatter{kind}, {graph.add_input({dtype, shape}), indices,
                                                graph.add_input({dtype, updates})});
@@ -312,7 +308,7 @@ TEST(OpenclKernels, IntegerSoftmaxes) {
     const DataType dtype = random.pick({int8, uint8});
     const Value x = graph.add_input({dtype, any_shape(random)});
     return ulna::apply(op::IntegerSoftmax{256, {uint8, 0, 0, 255}},
-                       {x, constant(graph, random, {int32, {256}}, 1, 1e9)});
+                       {x, drawn(graph, random, {int32, {256}}, 1, 1e9)});
   });
 }
 

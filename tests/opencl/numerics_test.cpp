@@ -126,16 +126,10 @@ TEST(OpenclKernels, ANanStaysOutOfPaddedChannelsAndOtherWindows) {
   });
 }
 
-/// In fp16, it is stored as halves.
-Value normalized_halves(Graph& graph, const Shape& shape) {
-  return ulna::apply(op::Normalize{shape.rank() - 1, 1e-5F},
-                     {graph.add_input({DataType::float32, shape})});
-}
-
 TEST(OpenclKernels, RowsThatAreMaskedWholeStayFiniteInFp16) {
   int round = 0;
-  check_kernels({.all = 6, .in_halves = true}, [&](Graph& graph, Random&) {
-    const Value scores = normalized_halves(graph, {1, 2, 8, 8});
+  check_kernels({.all = 6, .in_halves = true}, [&](Graph& graph, Random& random) {
+    const Value scores = reshape(normalized_input(graph, random, 16, 8), {1, 2, 8, 8});
     const Value lowest = scalar_like(scores, std::numeric_limits<float>::lowest());
     const Value is_padding = graph.add_input({DataType::boolean, {8, 1}});
     const Value mask = select(is_padding, lowest, scalar_like(scores, 0));
@@ -151,8 +145,8 @@ TEST(OpenclKernels, RowsThatAreMaskedWholeStayFiniteInFp16) {
 
 TEST(OpenclKernels, ALargeFillAndASmallDivisorStayInFloatInFp16) {
   int round = 0;
-  check_kernels({.all = 2, .in_halves = true}, [&](Graph& graph, Random&) {
-    const Value x = normalized_halves(graph, {6, 8});
+  check_kernels({.all = 2, .in_halves = true}, [&](Graph& graph, Random& random) {
+    const Value x = normalized_input(graph, random, 6, 8);
     if (round++ == 0) {
       const Value rectified = clamp(x, 0, INFINITY);
       return slice(rectified, 1, 0, 4) /

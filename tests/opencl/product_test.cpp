@@ -3,9 +3,7 @@
 #include "base/arithmetic.hpp"
 #include "builder/builder.hpp"
 #include "opencl/harness.hpp"
-#include "ops/attention.hpp"
 #include "ops/integer.hpp"
-#include "ops/normalize.hpp"
 #include "ops/quantize.hpp"
 
 namespace ulna::test {
@@ -305,20 +303,16 @@ TEST(OpenclKernels, ExtremeValuesSumPast32Bits) {
   });
 }
 
-Value constant(Graph& graph, Random& random, const Shape& shape) {
-  return graph.add_constant(Constant(random.tensor({f32, shape})));
-}
-
 TEST(OpenclKernels, LargeWeightsArePrefetched) {
   if (!has_warpgroups()) {
     GTEST_SKIP() << "only Hopper prefetches";
   }
-  check_kernels(
-      {.all = 1, .for_phone = false, .in_halves = false}, [](Graph& graph, Random& random) {
-        const Value wide =
-            matmul(graph.add_input({f32, {2, 4096}}), constant(graph, random, {4096, 4100}));
-        return matmul(wide, constant(graph, random, {4100, 20}));
-      });
+  check_kernels({.all = 1, .for_phone = false, .in_halves = false},
+                [](Graph& graph, Random& random) {
+                  const Value wide =
+                      matmul(graph.add_input({f32, {2, 4096}}), drawn(graph, random, {4096, 4100}));
+                  return matmul(wide, drawn(graph, random, {4100, 20}));
+                });
 }
 
 TEST(OpenclKernels, ProductsOfOneInputShareALaunch) {
@@ -327,19 +321,12 @@ TEST(OpenclKernels, ProductsOfOneInputShareALaunch) {
     const int64_t columns = random.pick({1, 12});
     Values products;
     for (int i = 0; i < 6; ++i) {
-      const Value weights = constant(graph, random, {columns, x.dim(-1)});
-      const Value bias = i == 1 ? Value() : constant(graph, random, {columns});
+      const Value weights = drawn(graph, random, {columns, x.dim(-1)});
+      const Value bias = i == 1 ? Value() : drawn(graph, random, {columns});
       products.push_back(reshape(linear(x, weights, bias), {8, -1}));
     }
     return concat(products, 1);
   });
-}
-
-Value normalized_input(Graph& graph, Random& random, int64_t rows, int64_t depth) {
-  const op::Normalize normalize{.axis = 1, .epsilon = 1e-5, .centred = random.chance()};
-  return ulna::apply(normalize,
-                     {graph.add_input({f32, {rows, depth}}), constant(graph, random, {depth}),
-                      constant(graph, random, {depth})});
 }
 
 TEST(OpenclKernels, ANormalizationFeedsProductsAndStillReachesOtherReaders) {
@@ -348,7 +335,7 @@ TEST(OpenclKernels, ANormalizationFeedsProductsAndStillReachesOtherReaders) {
     const int64_t columns = random.pick({4, 36, 72});
     Values results;
     for (int64_t i = random.integer(1, 3); i > 0; --i) {
-      results.push_back(linear(x, constant(graph, random, {columns, x.dim(1)}), {}));
+      results.push_back(linear(x, drawn(graph, random, {columns, x.dim(1)}), {}));
     }
     if (random.chance(0.7)) {
       results.push_back(x);
@@ -363,12 +350,11 @@ TEST(OpenclKernels, AnEpilogueMovesWholeRows) {
     // As round the attention of PyTorch's transformers, which has the batch as its second axis.
     const Value x = reshape(normalized_input(graph, random, 30, 16), {2, 5, 3, 16});
     const Value moved = transpose(x, random.pick<Dims>({{1, 0, 2, 3}, {2, 0, 1, 3}}));
-    const Value product =
-        linear(moved, constant(graph, random, {48, 16}), constant(graph, random, {48}));
-    const Value before = reshape(product, {6, 5, 3, 16}) * constant(graph, random, {5, 1, 1});
+    const Value product = linear(moved, drawn(graph, random, {48, 16}), drawn(graph, random, {48}));
+    const Value before = reshape(product, {6, 5, 3, 16}) * drawn(graph, random, {5, 1, 1});
     const Value after = transpose(before, {0, 2, 1, 3});
     const Shape other = random.pick<Shape>({after.shape(), {16}, {3, 1, 1}});
-    return after + constant(graph, random, other);
+    return after + drawn(graph, random, other);
   });
 }
 
@@ -376,7 +362,7 @@ TEST(OpenclKernels, AConcatsPartsAreWrittenIntoPlace) {
   check_kernels({.quick = 1, .all = 12, .jobs = 4}, [](Graph& graph, Random& random) {
     Products make(graph, random, f32);
     const auto product = [&](Value x, int64_t columns) {
-      return linear(x, constant(graph, random, {columns, x.dim(1)}), {});
+      return linear(x, drawn(graph, random, {columns, x.dim(1)}), {});
     };
     // As in a U-Net, the first part has another reader.
     const Value skip = product(normalized_input(graph, random, 6, 16), 16);
@@ -389,9 +375,9 @@ TEST(OpenclKernels, AConcatsPartsAreWrittenIntoPlace) {
 TEST(OpenclKernels, ConvolutionsShareAnEpilogueWithWhatTheyLackLeftIdle) {
   check_kernels({.quick = 1, .all = 8, .rare = {NAN}}, [](Graph& graph, Random& random) {
     const auto convolve = [&](Value x) {
-      const Value weights = constant(graph, random, {8, 1, x.dim(-1)}) * 0.3;
+      const Value weights = drawn(graph, random, {8, 1, x.dim(-1)}) * 0.3;
       return ulna::apply(op::Conv{op::Window::of_size({1}), 1},
-                         {x, weights, constant(graph, random, {8})});
+                         {x, weights, drawn(graph, random, {8})});
     };
     const Value skip = clamp(convolve(graph.add_input({f32, {1, 21, 8}})), 0, 6);
     const Value deep = clamp(convolve(convolve(skip)) + skip, -0.5F, 0.5F);
@@ -406,9 +392,8 @@ TEST(OpenclKernels, AConcatCopiesThePartsThatAreNotInPlace) {
       const auto any = [&] { return made[random.integer(0, std::ssize(made) - 1)]; };
       const Value x = made.back();
       const int64_t columns = random.pick({2, 4, 8});
-      made.push_back(random.chance(0.7)
-                         ? linear(x, constant(graph, random, {columns, x.dim(1)}), {})
-                         : x * 0.5);
+      made.push_back(random.chance(0.7) ? linear(x, drawn(graph, random, {columns, x.dim(1)}), {})
+                                        : x * 0.5);
       made.push_back(concat({any(), made.back(), any()}, 1));
     }
     return made.back();
@@ -419,7 +404,7 @@ TEST(OpenclKernels, EveryTileIsFed) {
   const KernelCheck check{.quick = 1, .all = 3, .every_variant = true, .fed_jobs = 2};
   check_kernels(check, [](Graph& graph, Random& random) {
     const Value x = normalized_input(graph, random, 135, 24);
-    const Value image = reshape(linear(x, constant(graph, random, {24, 24}), {}), {1, 9, 15, 24});
+    const Value image = reshape(linear(x, drawn(graph, random, {24, 24}), {}), {1, 9, 15, 24});
     op::Window window = op::Window::of_size({3, 3});
     window.pad_to_same({9, 15});
     const Value y = Products(graph, random, f32).separable(image, window, 1, 68);
@@ -430,7 +415,7 @@ TEST(OpenclKernels, EveryTileIsFed) {
 TEST(OpenclKernels, AProductThatNeedsItsInputTwiceIsNotFed) {
   check_kernels({.quick = 1, .all = 3, .fed_jobs = 0}, [](Graph& graph, Random& random) {
     const Value x = normalized_input(graph, random, 40, 40);
-    const Value with_residual = linear(x, constant(graph, random, {40, 40}), {}) + x;
+    const Value with_residual = linear(x, drawn(graph, random, {40, 40}), {}) + x;
     const Value y = normalized_input(graph, random, 40, 40);
     return concat({with_residual, matmul(y, y)}, 1);
   });
@@ -452,79 +437,6 @@ TEST(OpenclKernels, TransposedConvolutions) {
         graph.add_input({f32, concatenate(concatenate({groups * 5}, window.size), {channels})});
     return ulna::apply(op::ConvTranspose{window, groups},
                        {x, w, graph.add_input({f32, {groups * 5}})});
-  });
-}
-
-/// In fp16, the heads come as halves from a product, as they do in a model.
-Value attention(Graph& graph, Random& random, int64_t queries, int64_t keys, int64_t depth,
-                int64_t value_depth) {
-  const int64_t key_heads = random.integer(1, 2);
-  const auto heads = [&](int64_t count, int64_t rows, int64_t length) {
-    const Value weights =
-        graph.add_constant(Constant(random.tensor({f32, {8, count * length}}, -0.6, 0.6)));
-    const Value flat = matmul(graph.add_input({f32, {2, rows, 8}}), weights);
-    return transpose(reshape(flat, {2, rows, count, length}), {0, 2, 1, 3});
-  };
-  Values in{heads(2, queries, depth), heads(key_heads, keys, depth),
-            heads(key_heads, keys, value_depth)};
-  if (random.chance(0.7)) {
-    const Value bias = graph.add_input(
-        {f32, random.pick<Shape>({{2, 1, 1, keys}, {queries, keys}, {queries, 1}})});
-    in.push_back(select(less(bias, scalar_like(bias, -0.5)), scalar_like(bias, -HUGE_VAL), bias));
-  }
-  const Value y = ulna::apply(op::Attention{0.3F}, in);
-  return random.chance(0.7) ? reshape(transpose(y, {0, 2, 1, 3}), {2, queries, -1}) : y;
-}
-
-TEST(OpenclKernels, Attention) {
-  check_kernels({.quick = 1, .all = 28}, [](Graph& graph, Random& random) {
-    const int64_t queries = random.pick({1, 9, 40});
-    const int64_t keys = random.pick({1, 13, 70});
-    const int64_t depth = random.pick({3, 8, 16, 32, 48, 64});
-    return attention(graph, random, queries, keys, depth, random.chance(0.7) ? depth : 5);
-  });
-}
-
-TEST(OpenclKernels, TiledAttention) {
-  const KernelCheck check{
-      .quick = 1, .all = 16, .kernel = "attention_tiled", .for_phone = false, .in_halves = false};
-  check_kernels(check, [](Graph& graph, Random& random) {
-    const int64_t queries = random.pick({9, 70});
-    const int64_t keys = random.pick({13, 70, 2100});
-    const int64_t depth = random.pick({4, 20, 64, 80});
-    return attention(graph, random, queries, keys, depth, random.chance(0.7) ? depth : 40);
-  });
-}
-
-TEST(OpenclKernels, AttentionOnTensorCoresAtEveryDepth) {
-  if (!has_tensor_cores()) {
-    GTEST_SKIP() << "the device has no tensor cores";
-  }
-  int64_t depth = 0;
-  check_kernels({.all = 8, .every_variant = true, .for_phone = false, .in_halves = true},
-                [&](Graph& graph, Random& random) {
-                  depth += 16;
-                  return attention(graph, random, 150, 300, depth, random.chance(0.7) ? depth : 48);
-                });
-}
-
-TEST(OpenclKernels, AttentionReadsTheHeadsOfABatchOfOneInPlace) {
-  check_kernels({.quick = 1, .all = 4, .jobs = 3}, [](Graph& graph, Random& random) {
-    const Value weights = constant(graph, random, {8, 96}) * 0.6;
-    const Value packed =
-        reshape(matmul(normalized_input(graph, random, 9, 8), weights), {9, 6, 16});
-    Values in;
-    for (int64_t first = 0; first < 6; first += 2) {
-      const op::StridedCopy heads{{2, 9, 16}, {1, 0, 2}, {first, 0, 0}, {1, 1, 1}};
-      in.push_back(reshape(ulna::apply(heads, {packed}), {1, 2, 9, 16}));
-    }
-    return ulna::apply(op::Attention{0.3F}, in);
-  });
-}
-
-TEST(OpenclKernels, EveryGroupOfAttention) {
-  check_kernels({.quick = 1, .all = 3, .every_variant = true}, [](Graph& graph, Random& random) {
-    return attention(graph, random, 35, 70, 16, 16);
   });
 }
 

@@ -1,22 +1,17 @@
-#include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <thread>
 
 #include <ulna/ulna.hpp>
 
 #include "backends/cpu/cpu_backend.hpp"
-#include "backends/opencl/kernel.hpp"
 #include "backends/opencl/opencl_backend.hpp"
 #include "backends/opencl/storage.hpp"
-#include "backends/opencl/tuner.hpp"
 #include "builder/builder.hpp"
 #include "helpers/recurrent_cases.hpp"
 #include "opencl/harness.hpp"
-#include "ops/normalize.hpp"
 #include "planner/plan.hpp"
 
-// Device tensors, sessions on the device, and what happens when it fails.
+// Device tensors, sessions on the device, and falling back from it.
 
 namespace ulna::test {
 namespace {
@@ -273,86 +268,6 @@ TEST(OpenclFallback, CountsEveryStepOfARecurrenceAsALoop) {
     return random_recurrent_layer(graph, random, {op::Cell::gru, 1000, 1, 5, false});
   };
   EXPECT_THAT(placement_with(short_loops, long_sequence), HasSubstr("cuts long loops short"));
-}
-
-class OpenclTuner : public testing::Test {
- protected:
-  opencl::JobBuilder build(Value output) {
-    graph.outputs = {output};
-    nodes.assign(graph.nodes.begin(), graph.nodes.end());
-    readers = count_readers(graph);
-    return {{nodes, readers}, Boundary({nodes, readers}), target};
-  }
-
-  /// It lacks its parameters, and so does not build.
-  static opencl::Launches broken(const opencl::Epilogue&) { return {{"delay", {"delay"}, 1, 1}}; }
-
-  Graph graph;
-  Value x = graph.add_input({DataType::float32, {8, 8}});
-  std::vector<const Node*> nodes;
-  std::vector<int> readers;
-  const opencl::Device& device = *device_of(test_context());
-  opencl::Programs programs{device};
-  WeightCache weights;
-  opencl::Target target{device, device.traits(), programs, {}, weights, Precision::fp32};
-  Tuning tuning{.is_on = true};
-};
-
-TEST_F(OpenclTuner, AloneChoosesAFedVariantAndPassesOverOneThatDoesNotBuild) {
-  target.traits.has_fast_local = true;
-  target.traits.is_hopper = false;  // There the cost rule feeds too.
-  const Value normalized = ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x});
-  opencl::JobBuilder builder = build(matmul(normalized, full(graph, x.type(), 1)));
-  ASSERT_EQ(builder.jobs.size(), 2);
-  opencl::Tuner tuner;
-  std::vector<opencl::Variant>& variants = builder.jobs[1].variants;
-  EXPECT_FALSE(variants[tuner.choose(builder, {})[1]].is_fed);
-
-  builder.jobs[0].variants.resize(1);
-  variants = {{"broken", broken}, *std::ranges::find_if(variants, &opencl::Variant::is_fed)};
-  EXPECT_TRUE(variants[tuner.choose(builder, tuning)[1]].is_fed);
-}
-
-TEST_F(OpenclTuner, JudgesAVariantWithItsEpilogue) {
-  opencl::JobBuilder builder = build(-matmul(x, full(graph, x.type(), 1)));
-  std::vector<opencl::Variant>& variants = builder.jobs.back().variants;
-  const opencl::Variant sound = variants[0];
-  const auto only_without_epilogue = [&](const opencl::Epilogue& epilogue) {
-    return epilogue.statements().empty() ? sound.launches(epilogue) : broken(epilogue);
-  };
-  variants.assign(7, {"broken", broken});
-  variants[5] = {"only without its epilogue", only_without_epilogue};
-  variants[6] = sound;
-  EXPECT_EQ(opencl::Tuner().choose(builder, tuning).back(), 6);
-
-  variants[6] = variants[5];
-  variants[0] = sound;
-  EXPECT_EQ(opencl::Tuner().choose(builder, tuning).back(), 0);
-}
-
-TEST(OpenclPrograms, AFailedBuildIsAnErrorWithItsLog) {
-  const opencl::Device& device = *device_of(test_context());
-  const opencl::Launch broken("delay", {"delay"}, 1, 1);  // It lacks its parameters.
-  const opencl::Built built = opencl::Programs(device).build({&broken, 1}, device.traits(), {})[0];
-  EXPECT_THAT(error_of([&] { opencl::Kernel(broken, built, device); }),
-              testing::AllOf(HasSubstr("a kernel does not build"), HasSubstr("error:")));
-}
-
-TEST(OpenclPrograms, ADamagedOrUnusableCacheHasNothing) {
-  const std::filesystem::path folder = testing::TempDir() + format("ulna_cache_{}", getpid());
-  const opencl::DiskCache cache(folder / "new");
-  const Hash key = Hash().add(1);
-  cache.write(key, "contents");
-  EXPECT_EQ(cache.read(key), "contents");
-  EXPECT_EQ(cache.read(Hash().add(2)), std::nullopt);
-
-  const std::filesystem::path file = *std::filesystem::directory_iterator(folder / "new");
-  std::filesystem::resize_file(file, std::filesystem::file_size(file) - 1);
-  EXPECT_EQ(cache.read(key), std::nullopt);
-  const opencl::DiskCache under_a_file(file / "folder");
-  under_a_file.write(key, "contents");
-  EXPECT_EQ(under_a_file.read(key), std::nullopt);
-  std::filesystem::remove_all(folder);
 }
 
 }  // namespace
