@@ -87,6 +87,15 @@ TEST(OpenclLongSums, Products) {
   }
 }
 
+TEST(OpenclKernels, AFarMeanIsTakenOffExactly) {
+  check_kernels({.all = 8, .every_variant = true, .in_halves = false},
+                [](Graph& graph, Random& random) {
+                  const Value x = graph.add_input(
+                      {DataType::float32, {5, random.pick({71, 384, 5000}), random.pick({1, 3})}});
+                  return ulna::apply(op::Normalize{.axis = 1, .epsilon = 1e-5}, {x + 1e5});
+                });
+}
+
 /// Positive weights, but for a few infinite ones at the window's first tap.
 Value weights_with_infinities(Graph& graph, Random& random, const Shape& shape, bool is_constant) {
   Tensor weights = random.tensor({DataType::float32, shape}, 0.1, 1);

@@ -93,15 +93,14 @@ INLINE void feed(int group, local float* boards, PARAMETERS) {
   prefetch_factors(boards + get_local_id(0), ARGUMENTS);
 #endif
 
-  float mean = 0;
+  float energy = 0;
 #if CENTRED
+  float mean = 0;
   SUM_LINE(mean, mean + values[lane]);
   SHARE_SUM(mean, sums, member);
   mean /= size;
-#endif
-  float energy = 0;
-#if CENTRED && LONG_SUMS
-  // The results magnify the mean's error by mean / deviation, so the mean of what is left mends it.
+  // The results would magnify the mean's rounding by mean / deviation. So the mean of what is left,
+  // the rest, is taken off too.
   float rest = 0, carried_rest = 0, carried_energy = 0;
   EACH_STRETCH(float, {
     EACH_LANE {
@@ -111,17 +110,20 @@ INLINE void feed(int group, local float* boards, PARAMETERS) {
     CARRY_AFTER(i / (PARTS * WIDTH), rest, carried_rest)
     CARRY_AFTER(i / (PARTS * WIDTH), energy, carried_energy)
   })
-  rest += carried_rest;
-  energy += carried_energy;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  SHARE(PLUS, rest, sums, member);
-  mean += isfinite(rest) ? rest / size : 0;
+  rest = TOTAL(rest, carried_rest);
+  energy = TOTAL(energy, carried_energy);
+  // The first one's barrier frees the board for the second.
+  SHARE_SUM(energy, squares, member);
+  SHARE_SUM(rest, sums, member);
+  rest /= size;
+  const float factor = rsqrt(LARGER(mad(-rest, rest, energy / size), 0.0f) + epsilon);
+  FINISH_LINE(float, (values[lane] - mean - rest) * factor)
 #else
-  SUM_LINE(energy, mad(values[lane] - mean, values[lane] - mean, energy));
-#endif
+  SUM_LINE(energy, mad(values[lane], values[lane], energy));
   SHARE_SUM(energy, squares, member);
   const float factor = rsqrt(energy / size + epsilon);
-  FINISH_LINE(float, (values[lane] - mean) * factor)
+  FINISH_LINE(float, values[lane] * factor)
+#endif
 #ifdef early_scale_TYPE
   __asm__ volatile("cp.async.wait_all;" ::: "memory");
 #endif
