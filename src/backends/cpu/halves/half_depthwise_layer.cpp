@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/halves/half_layers.hpp"
+#include "backends/cpu/products/depthwise_strips.hpp"
 
 namespace ulna::cpu {
 namespace {
 
 constexpr double largest_half = 65504;
 
-/// As `HalfDepthwiseArgs::weights`. Empty if one is too large, as those of a dead channel can be
+/// As `HalfDepthwiseArgs` has them. Empty if one is too large, as those of a dead channel can be
 /// once its normalisation is folded in.
 struct HalfTaps {
   std::vector<uint16_t> rows;
@@ -37,73 +37,30 @@ HalfTaps pack_half_taps(const Product& product, const Target& target) {
   return packed;
 }
 
-class HalfDepthwiseLayer final : public StripLayer {
+class HalfDepthwiseLayer final : public DepthwiseStrips {
  public:
   HalfDepthwiseLayer(const LayerSpec& spec, std::shared_ptr<const HalfTaps> taps,
                      const Target& target)
-      : convolve_(target.kernels<HalfKernels>().depthwise),
+      : DepthwiseStrips(spec, DataType::float16, half_lanes, target),
+        convolve_(target.kernels<HalfKernels>().depthwise),
         taps_(std::move(taps)),
-        output_(spec),
         writes_halves_(spec.writes_halves && !spec.epilogue.has_block_ops() &&
                        spec.epilogue.residual_slot() < 0) {
-    const Geometry& shape = spec.product.geometry;
-    const int64_t vectors = shape.output_pixels() * ceil_div(shape.output_channels, half_lanes);
-    const int64_t line_bytes = shape.x.input * shape.input_channels * half_bytes;
-    const double cycles_per_vector =
-        static_cast<double>(shape.taps()) * cost::cycles_per_depthwise_tap +
-        cost::cycles_per_result;
-    facts_ = {.geometry = shape,
-              .input = {DataType::float16},
-              .output = {writes_halves_ ? DataType::float16 : DataType::float32},
-              .channelwise = true,
-              .channel_granule = half_lanes,
-              .best_lines = std::max(cost::least_depthwise_lines,
-                                     cost::strip_data.of(target.cache_bytes) / line_bytes),
-              .weight_bytes = static_cast<int64_t>(taps_->byte_size()),
-              .cycles = static_cast<double>(vectors) * cycles_per_vector};
-  }
-
-  int64_t scratch_bytes(int64_t lines) const override {
-    return checked_multiply(facts_.geometry.y.reach({0, lines}).size(), sizeof(uint16_t*));
+    facts_.output = {writes_halves_ ? DataType::float16 : DataType::float32};
+    facts_.weight_bytes = static_cast<int64_t>(taps_->byte_size());
   }
 
   void compute(const Strip& strip) const override {
-    const WindowAxis& y = facts_.geometry.y;
-    const WindowAxis& x = facts_.geometry.x;
-    const Range reach = y.reach(strip.lines);
-    auto* lines = reinterpret_cast<const uint16_t**>(strip.scratch);
-    for (int64_t line = reach.begin; line < reach.end; ++line) {
-      const bool real = line >= 0 && line < y.input;
-      lines[line - reach.begin] =
-          real ? reinterpret_cast<const uint16_t*>(strip.input[line]) : nullptr;
-    }
-    HalfDepthwiseArgs args{.input_lines = lines,
-                           .input_width = x.input,
-                           .pixel_stride = strip.input.pixel_stride / half_bytes,
-                           .channels = strip.output.columns.size(),
-                           .output_lines = strip.lines.size(),
-                           .output_width = x.output,
-                           .window_height = y.window,
-                           .window_width = x.window,
-                           .stride_y = y.stride,
-                           .stride_x = x.stride,
-                           .dilation_y = y.dilation,
-                           .dilation_x = x.dilation,
-                           .pad_left = x.pad,
-                           .weights = &taps_->rows[strip.output.columns.begin],
-                           .weight_stride = facts_.geometry.output_channels,
-                           .epilogue = output_.tile_epilogue(strip.output, strip.call)};
+    HalfDepthwiseArgs args{args_for(strip), facts_.geometry.output_channels};
+    args.weights = &taps_->rows[strip.output.columns.begin];
     args.epilogue.form = writes_halves_ ? OutputForm::halves : OutputForm::real;
     convolve_(args);
     output_.epilogue().apply(strip.output, strip.call);
   }
 
  private:
-  static constexpr int64_t half_bytes = sizeof(uint16_t);
-
   decltype(HalfKernels::depthwise) convolve_;
   std::shared_ptr<const HalfTaps> taps_;
-  LayerOutput output_;
   bool writes_halves_;
 };
 

@@ -33,11 +33,11 @@ struct DepthwiseArgs {
   int64_t group_size;
   /// [vector of channels][window_height][j][window_width][lanes], where channel c meets channel
   /// c ^ j of its group.
-  const void* weights;
+  const void* weights = nullptr;
   /// Optional: added after the sum, for the part of an integer bias that would make it inexact.
-  const float* late_bias;
+  const float* late_bias = nullptr;
   /// For words: what to take off each input.
-  int32_t input_zero;
+  int32_t input_zero = 0;
   /// Its rows are the output's pixels.
   TileEpilogue epilogue;
 };

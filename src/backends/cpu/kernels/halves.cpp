@@ -107,6 +107,7 @@ template <class Row>
   // The stores could change the arguments, for all that the compiler knows.
   const HalfDepthwiseArgs args = given;
   const TileEpilogue& epilogue = args.epilogue;
+  const auto* weights = static_cast<const uint16_t*>(args.weights);
   const F16 low = to_halves(splat(epilogue.low), splat(epilogue.low));
   const F16 high = to_halves(splat(epilogue.high), splat(epilogue.high));
   for (int64_t channel = first; channel < end; channel += half_lanes) {
@@ -115,12 +116,13 @@ template <class Row>
     HalfSums sums;
     ULNA_UNROLL
     for (int p = 0; p < half_tile_pixels; ++p) {
-      sums[p] = load_halves(args.weights + channel);
+      sums[p] = load_halves(weights + channel);
     }
     for (int64_t row = 0; row < args.window_height; ++row) {
-      if (const uint16_t* input = args.input_lines[line * args.stride_y + row * args.dilation_y]) {
+      if (const void* input = args.input_lines[line * args.stride_y + row * args.dilation_y]) {
         const int64_t taps = (1 + row * args.window_width) * args.weight_stride;
-        Row::add(sums, args, tile, input + channel, args.weights + taps + channel, count);
+        Row::add(sums, args, tile, static_cast<const uint16_t*>(input) + channel,
+                 weights + taps + channel, count);
       }
     }
     if (epilogue.form != OutputForm::halves) {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "backends/cpu/isa.hpp"
-#include "backends/cpu/kernels/tile_epilogue.hpp"
+#include "backends/cpu/kernels/depthwise.hpp"
 
 namespace ulna::cpu {
 
@@ -21,28 +21,12 @@ constexpr int64_t most_half_terms = 128;
 /// The halves in a vector.
 constexpr int half_lanes = 8;
 
-/// Some lines of a depthwise convolution, in halves. What is not explained is as in DepthwiseArgs.
-struct HalfDepthwiseArgs {
-  const uint16_t* const* input_lines;
-  int64_t input_width;
-  int64_t pixel_stride;
-  int64_t channels;
-
-  int64_t output_lines;
-  int64_t output_width;
-  int64_t window_height;
-  int64_t window_width;
-  int64_t stride_y;
-  int64_t stride_x;
-  int64_t dilation_y;
-  int64_t dilation_x;
-  int64_t pad_left;
-
-  /// A row of channels for the bias, and then one for each tap. They are read in whole vectors.
-  const uint16_t* weights;
+/// A depthwise convolution in halves, in groups of one. Its weights are a row of channels for the
+/// bias, and then one for each tap, which are read in whole vectors. Its epilogue has no bias, and
+/// a residual only if its results are floats.
+struct HalfDepthwiseArgs : DepthwiseArgs {
+  /// Elements from row to row.
   int64_t weight_stride;
-  /// It has no bias, and a residual only if its results are floats.
-  TileEpilogue epilogue;
 };
 
 /// One window of a pool, without its padding. Steps count elements.

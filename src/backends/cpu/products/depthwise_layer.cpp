@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cpu/cost_model.hpp"
-#include "backends/cpu/kernels/depthwise.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
-#include "backends/cpu/products/layer.hpp"
+#include "backends/cpu/products/depthwise_strips.hpp"
 #include "base/arithmetic.hpp"
 
 namespace ulna::cpu {
@@ -130,72 +128,29 @@ bool has_narrow_groups(const Product& product, const Target& target) {
          shape.x.dilation == 1 && shape.depth() <= most_float_products;
 }
 
-/// Hands the kernel a pointer to each input line, so that it can read from a ring, and skips
-/// padding with no staged copy.
-class DepthwiseLayer final : public StripLayer {
+class DepthwiseLayer final : public DepthwiseStrips {
  public:
-  DepthwiseLayer(const LayerSpec& spec, bool in_words, const Target& target)
-      : kernels_(target.kernels<DepthwiseKernels>()),
+  DepthwiseLayer(const LayerSpec& spec, bool in_words, const DepthwiseKernels& kernels,
+                 const Target& target)
+      : DepthwiseStrips(spec, in_words ? DataType::int16 : DataType::float32, kernels.lanes,
+                        target),
         weights_(target.weights.get<DepthwiseWeights>(
             spec.product.key().add("depthwise"), spec.product.weights,
-            [&] {
-              return (in_words ? pack<int32_t> : pack<float>)(spec.product, kernels_.lanes);
-            })),
-        output_(spec),
-        convolve_(in_words ? kernels_.convolve_words : kernels_.convolve),
+            [&] { return (in_words ? pack<int32_t> : pack<float>)(spec.product, kernels.lanes); })),
+        convolve_(in_words ? kernels.convolve_words : kernels.convolve),
         zero_slot_(spec.input_zero_slot) {
-    const Geometry& shape = spec.product.geometry;
-    const int64_t vectors = shape.output_pixels() * ceil_div(shape.output_channels, kernels_.lanes);
-    const int64_t line_bytes = shape.x.input * shape.input_channels * int64_t{sizeof(float)};
-    const double cycles_per_vector =
-        static_cast<double>(shape.depth()) * cost::cycles_per_depthwise_tap +
-        cost::cycles_per_result;
-    facts_ = {.geometry = shape,
-              .input = {in_words ? DataType::int16 : DataType::float32},
-              .output = output_.format(),
-              .channelwise = true,
-              .channel_granule = kernels_.lanes,
-              .best_lines = std::max(cost::least_depthwise_lines,
-                                     cost::strip_data.of(target.cache_bytes) / line_bytes),
-              .weight_bytes = static_cast<int64_t>(weights_->byte_size()),
-              .cycles = static_cast<double>(vectors) * cycles_per_vector};
-  }
-
-  int64_t scratch_bytes(int64_t lines) const override {
-    return checked_multiply(facts_.geometry.y.reach({0, lines}).size(), sizeof(void*));
+    facts_.weight_bytes = static_cast<int64_t>(weights_->byte_size());
   }
 
   void compute(const Strip& strip) const override {
-    const WindowAxis& y = facts_.geometry.y;
-    const WindowAxis& x = facts_.geometry.x;
-    const Range reach = y.reach(strip.lines);
-    auto* lines = reinterpret_cast<const void**>(strip.scratch);
-    for (int64_t line = reach.begin; line < reach.end; ++line) {
-      const bool real = line >= 0 && line < y.input;
-      lines[line - reach.begin] = real ? strip.input[line] : nullptr;
-    }
     const int64_t first = strip.output.columns.begin;
     const auto from_first = [first](const std::vector<float>& values) {
       return values.empty() ? nullptr : &values[first];
     };
-    DepthwiseArgs args{.input_lines = lines,
-                       .input_width = x.input,
-                       .pixel_stride = strip.input.pixel_stride / facts_.input.element_bytes(),
-                       .channels = strip.output.columns.size(),
-                       .output_lines = strip.lines.size(),
-                       .output_width = x.output,
-                       .window_height = y.window,
-                       .window_width = x.window,
-                       .stride_y = y.stride,
-                       .stride_x = x.stride,
-                       .dilation_y = y.dilation,
-                       .dilation_x = x.dilation,
-                       .pad_left = x.pad,
-                       .group_size = facts_.geometry.group_size(),
-                       .weights = from_element(weights_->taps, first * facts_.geometry.depth()),
-                       .late_bias = from_first(weights_->late_bias),
-                       .input_zero = zero_slot_ < 0 ? 0 : *strip.call.input<int32_t>(zero_slot_),
-                       .epilogue = output_.tile_epilogue(strip.output, strip.call)};
+    DepthwiseArgs args = args_for(strip);
+    args.weights = from_element(weights_->taps, first * facts_.geometry.depth());
+    args.late_bias = from_first(weights_->late_bias);
+    args.input_zero = zero_slot_ < 0 ? 0 : *strip.call.input<int32_t>(zero_slot_);
     args.epilogue.bias = from_element(weights_->bias, first);
     args.epilogue.multipliers = from_first(weights_->multipliers);
     convolve_(args);
@@ -208,9 +163,7 @@ class DepthwiseLayer final : public StripLayer {
     return static_cast<const int32_t*>(tensor.data()) + index;
   }
 
-  const DepthwiseKernels& kernels_;
   std::shared_ptr<const DepthwiseWeights> weights_;
-  LayerOutput output_;
   void (*convolve_)(const DepthwiseArgs&);
   int zero_slot_;
 };
@@ -227,7 +180,8 @@ LayerPtr make_depthwise_layer(const LayerSpec& spec, const Target& target) {
   if (in_words && !(product.geometry.is_depthwise() && is_exact_in_words(spec))) {
     return nullptr;
   }
-  return std::make_unique<DepthwiseLayer>(spec, in_words, target);
+  return std::make_unique<DepthwiseLayer>(spec, in_words, target.kernels<DepthwiseKernels>(),
+                                          target);
 }
 
 }  // namespace ulna::cpu

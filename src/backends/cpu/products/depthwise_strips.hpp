@@ -1,0 +1,24 @@
+#pragma once
+
+#include "backends/cpu/kernels/depthwise.hpp"
+#include "backends/cpu/products/layer.hpp"
+
+namespace ulna::cpu {
+
+/// What the depthwise layers of all types have in common. They hand the kernel a pointer to each
+/// input line, so that it can read from a ring, and skip padding with no staged copy.
+class DepthwiseStrips : public StripLayer {
+ public:
+  int64_t scratch_bytes(int64_t lines) const final;
+
+ protected:
+  /// For a kernel that reads this type, in vectors of so many channels.
+  DepthwiseStrips(const LayerSpec& spec, DataType input, int lanes, const Target& target);
+
+  /// All but the weights, and the arrays by channel. The table of lines goes in the scratch.
+  DepthwiseArgs args_for(const Strip& strip) const;
+
+  LayerOutput output_;
+};
+
+}  // namespace ulna::cpu
