@@ -20,20 +20,14 @@
 
 #include "backends/cpu/kernels/simd_deep_gemm.hpp"
 #include "backends/cpu/kernels/simd_dots.hpp"
-#include "backends/cpu/kernels/simd_epilogue.hpp"
+#include "backends/cpu/kernels/simd_lone_row.hpp"
 #include "backends/cpu/kernels/simd_rows.hpp"
+#include "backends/cpu/kernels/simd_tile.hpp"
 
 namespace ulna::cpu {
 namespace {
 
-/// A tile takes three quarters of the registers for its sums, and the rest for its operands.
-constexpr int panel_vectors = register_count / 8;
-
-constexpr int full_mr = 6;
-
-/// Narrow tiles stop at eight rows: enough sums to cover the latency, and few enough row pointers
-/// to stay in registers.
-constexpr int narrow_mr = 8;
+constexpr int64_t cache_line = 64;
 
 /// The rows of a tile that is this many vectors wide. NEON keeps a vector for each row too.
 template <class Dot>
@@ -43,17 +37,6 @@ constexpr int mr_of(int vectors) {
   }
   return vectors >= (this_isa == Isa::neon ? 3 : panel_vectors) ? full_mr : narrow_mr;
 }
-
-/// Integer sums wrap round. Only the final ones are known to fit, and not even those if the packed
-/// weights come from a forged file.
-ULNA_INLINE I32 add_sums(I32 a, I32 b) { return bits_as<I32>(bits_as<U32>(a) + bits_as<U32>(b)); }
-
-ULNA_INLINE F32 add_sums(F32 a, F32 b) { return a + b; }
-
-template <class Dot>
-constexpr bool needs_settling = requires(typename Dot::Sum (&sums)[2][1]) {
-  Dot::settle(sums);
-};
 
 template <class Dot>
 constexpr bool can_join = requires {
@@ -72,35 +55,10 @@ struct PanelCursor {
   TilePlace place;
   const std::byte* prefetch;
   int64_t prefetch_stride;
+  /// What must be left of a run for a step of `most_k_groups`.
+  int64_t long_step_bytes;
   const uint8_t* joins;
 };
-
-/// Calls `take(sum, start)` with the bias, and any term for the row, that each sum starts from.
-template <int MR, int Vectors, class Sum, class Take>
-ULNA_INLINE void take_starts(Sum (&sums)[MR][Vectors], const GemmArgs& args, const TilePlace& place,
-                             const Take& take) {
-  const auto* bias = static_cast<const int32_t*>(args.epilogue.bias);
-  ULNA_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    const Sum start = bias == nullptr ? Sum{} : read<Sum>(bias + place.column + v * lanes);
-    ULNA_UNROLL
-    for (int r = 0; r < MR; ++r) {
-      take(sums[r][v], start);
-    }
-  }
-  if constexpr (std::is_same_v<Sum, I32>) {
-    if (args.row_terms != nullptr) {
-      ULNA_UNROLL
-      for (int r = 0; r < MR; ++r) {
-        const I32 term = splat(args.row_terms[place.row + (r < place.rows ? r : 0)]);
-        ULNA_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          sums[r][v] = add_sums(sums[r][v], term);
-        }
-      }
-    }
-  }
-}
 
 template <class Dot, int MR, int Vectors>
 ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<MR> rows,
@@ -148,7 +106,8 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
       continue;
     }
     if constexpr (Dot::most_k_groups > Dot::least_k_groups) {
-      while (offset <= end - Dot::most_k_groups * k_group_bytes) {
+      const int64_t last_long_step = end - cursor.long_step_bytes;
+      while (offset <= last_long_step) {
         add(std::integral_constant<int, Dot::most_k_groups>());
       }
       if (offset == end) {
@@ -167,95 +126,72 @@ template <class Dot, int MR, int Vectors>
 [[gnu::noinline]] void multiply_tiles(const GemmArgs& args, PanelCursor& cursor, int64_t tiles) {
   using Sum = typename Dot::Sum;
   for (; tiles > 0; --tiles) {
-    const TilePlace place = cursor.place;
     const std::byte* rows[MR];
     RowWalker walker = cursor.walker;
-    ULNA_UNROLL
-    for (int r = 0; r < MR; ++r) {
-      rows[r] = r == 0 || r < place.rows ? walker.next() : rows[0];
-    }
+    walker.take(rows, cursor.place.rows);
     cursor.walker = walker;
 
     Sum sums[MR][Vectors] = {};
     if constexpr (needs_settling<Dot>) {
       add_depth<Dot>(sums, rows, args.rows, cursor);
       Dot::settle(sums);
-      take_starts(sums, args, place,
+      take_starts(sums, args, cursor.place,
                   [](Sum& sum, Sum start) ULNA_LAMBDA { sum = add_sums(sum, start); });
     } else {
-      take_starts(sums, args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
+      take_starts(sums, args, cursor.place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
       add_depth<Dot>(sums, rows, args.rows, cursor);
     }
+    const TilePlace place = cursor.place;
+    cursor.place.row += MR;
     if constexpr (requires { Dot::finish(sums, args.epilogue, place); }) {
       Dot::finish(sums, args.epilogue, place);
     } else {
-      finish_sums(sums, args.epilogue, place);
+      finish_tile(sums, args.epilogue, place);
     }
-    cursor.place.row += MR;
   }
 }
 
-/// Weights come from memory faster as several streams, if each is long enough for the prefetcher.
-constexpr int64_t least_stream_bytes = 16 << 10;
+/// One panel's part in a GEMM.
+struct Panel {
+  const std::byte* weights;
+  /// Optional: what to prefetch meanwhile.
+  const std::byte* next;
+  const uint8_t* joins;
+  int64_t column;
+  int last_lanes;
+};
 
-/// A lone row has too few sums to cover the latency, so its k-groups are dealt out to four sets: in
-/// turn, or a quarter of a deep panel to each.
-template <class Dot, int Vectors, bool Narrow>
-[[gnu::noinline]] void multiply_row(const GemmArgs& args, const PanelCursor& cursor) {
-  using Sum = typename Dot::Sum;
-  constexpr int sets = 4;
-  const TilePlace place{0, cursor.place.column, 1, cursor.place.last_lanes};
-  const std::byte* const row[] = {args.rows.data};
-  Sum sums[sets][1][Vectors] = {};
-  take_starts(sums[0], args, place, [](Sum& sum, Sum start) ULNA_LAMBDA { sum = start; });
-  const auto add = [&](auto& set, int64_t k) ULNA_LAMBDA {
-    if constexpr (Narrow) {
-      const auto* bytes = reinterpret_cast<const int8_t*>(cursor.weights);
-      I16 words[Vectors];
-      ULNA_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        words[v] = widen_to_words(bytes + (k * Vectors + v) * 2 * lanes);
-      }
-      Dot::template add<1>(set, row, k * k_group_bytes, reinterpret_cast<const std::byte*>(words));
-    } else {
-      Dot::template add<1>(set, row, k * k_group_bytes,
-                           cursor.weights + k * Vectors * vector_bytes);
-    }
-  };
-  const int64_t part = args.rows.run_k_groups / sets;
-  const bool in_streams = part * Vectors * vector_bytes / (Narrow ? 2 : 1) >= least_stream_bytes;
-  const int64_t set_stride = in_streams ? part : 1;
-  const int64_t step = in_streams ? 1 : sets;
-  for (int64_t k = 0; k < part * step; k += step) {
-    // g++ would not unroll a loop over the array itself, and would keep the sums in memory.
-    ULNA_UNROLL
-    for (int set = 0; set < sets; ++set) {
-      add(sums[set], k + set * set_stride);
-    }
-  }
-  for (int64_t k = part * sets; k < args.rows.run_k_groups; ++k) {
-    add(sums[0], k);
-  }
-  ULNA_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    const Sum others = add_sums(sums[1][0][v], add_sums(sums[2][0][v], sums[3][0][v]));
-    sums[0][0][v] = add_sums(sums[0][0][v], others);
-  }
-  finish_sums(sums[0], args.epilogue, place);
+template <class Dot, int Vectors>
+PanelCursor start_of(const Panel& panel, const GemmRows& rows) {
+  // One prefetch a step, spaced so that the next panel is covered when this one is done.
+  const int64_t tiles = rows.count / mr_of<Dot>(Vectors) + 1;
+  const int64_t spacing = panel.next == nullptr ? 0 : (Vectors * vector_bytes + tiles - 1) / tiles;
+  // So long steps would skip lines. With so few tiles the weights' arrival sets the pace, and x86
+  // loses nothing by short ones.
+  const bool takes_long_steps = this_isa == Isa::neon || Dot::most_k_groups * spacing <= cache_line;
+  return {.walker = RowWalker(rows),
+          .weights = panel.weights,
+          .place = {0, panel.column, 0, panel.last_lanes},
+          .prefetch = panel.next == nullptr ? panel.weights : panel.next,
+          .prefetch_stride = spacing < cache_line ? spacing : cache_line,
+          .long_step_bytes =
+              (takes_long_steps ? Dot::most_k_groups : rows.run_k_groups + 1) * k_group_bytes,
+          .joins = panel.joins};
 }
 
 template <class Dot, int Vectors>
-void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
+ULNA_INLINE void multiply_panel(const GemmArgs& args, const Panel& panel) {
   if constexpr (std::is_same_v<Dot, WordDot>) {
     if (args.panels.is_narrow) {
-      return multiply_row<Dot, Vectors, true>(args, cursor);
+      return multiply_row<Dot, Vectors, true>(args, panel.weights, panel.column, panel.last_lanes);
     }
   }
   if constexpr (!needs_settling<Dot> && Vectors == panel_vectors) {
     if (args.rows.is_lone_run() && args.rows.run_padding == 0) {
-      return multiply_row<Dot, Vectors, false>(args, cursor);
+      return multiply_row<Dot, Vectors, false>(args, panel.weights, panel.column, panel.last_lanes);
     }
   }
+  PanelCursor cursor = start_of<Dot, Vectors>(panel, args.rows);
   constexpr int rows = mr_of<Dot>(Vectors);
   cursor.place.rows = rows;
   multiply_tiles<Dot, rows, Vectors>(args, cursor, args.rows.count / rows);
@@ -271,11 +207,11 @@ void multiply_panel(const GemmArgs& args, PanelCursor& cursor) {
 }
 
 template <class Dot, int Vectors = panel_vectors>
-ULNA_INLINE void multiply_panel_of(int vectors, const GemmArgs& args, PanelCursor& cursor) {
+ULNA_INLINE void multiply_panel_of(int vectors, const GemmArgs& args, const Panel& panel) {
   if (vectors == Vectors) {
-    multiply_panel<Dot, Vectors>(args, cursor);
+    multiply_panel<Dot, Vectors>(args, panel);
   } else if constexpr (Vectors > 1) {
-    multiply_panel_of<Dot, Vectors - 1>(vectors, args, cursor);
+    multiply_panel_of<Dot, Vectors - 1>(vectors, args, panel);
   }
 }
 
@@ -286,30 +222,31 @@ void gemm(const GemmArgs& args) {
       return DeepGemm<panel_vectors>(args, gemm<Dot>).run();
     }
   }
-  constexpr int64_t cache_line = 64;
   const GemmPanels& panels = args.panels;
   const int64_t panel_bytes =
       panels.k_groups * panels.panel_columns * k_group_bytes / (panels.is_narrow ? 2 : 1);
-  const std::byte* panel = panels.data;
-  for (int64_t column = 0; column < panels.columns; column += panels.panel_columns) {
+  int64_t column = 0;
+  if constexpr (std::is_same_v<typename Dot::Sum, I32> && !needs_settling<Dot>) {
+    if (args.rows.is_lone_run()) {
+      column = multiply_row_by_groups<Dot>(args, panel_bytes);
+    }
+  }
+  const int64_t done = column / (panel_vectors * lanes);
+  const std::byte* panel = panels.data + done * panel_bytes;
+  const uint8_t* joins = panels.joins + (can_join<Dot> ? done * panels.k_groups : 0);
+  for (; column < panels.columns; column += panels.panel_columns) {
     const int64_t left = panels.columns - column;
     const bool is_last = left <= panels.panel_columns;
     const int width = static_cast<int>(is_last ? left : panels.panel_columns);
     const int vectors = (width + lanes - 1) / lanes;
     const int64_t start = panels.first_k_group * vectors * vector_bytes;
-
-    // One prefetch a k-group, spaced so that the next panel is covered when this one is done.
-    const std::byte* next = is_last ? panels.next : panel + panel_bytes + start;
-    const int64_t tiles = args.rows.count / mr_of<Dot>(vectors) + 1;
-    const int64_t spacing = (vectors * vector_bytes + tiles - 1) / tiles;
-    PanelCursor cursor{
-        RowWalker(args.rows),
-        panel + start,
-        {0, column, 0, width - (vectors - 1) * lanes},
-        next == nullptr ? panel : next,
-        next == nullptr ? 0 : (spacing < cache_line ? spacing : cache_line),
-        can_join<Dot> ? panels.joins + column / panels.panel_columns * panels.k_groups : nullptr};
-    multiply_panel_of<Dot>(vectors, args, cursor);
+    multiply_panel_of<Dot>(vectors, args,
+                           {.weights = panel + start,
+                            .next = is_last ? panels.next : panel + panel_bytes + start,
+                            .joins = joins,
+                            .column = column,
+                            .last_lanes = width - (vectors - 1) * lanes});
+    joins += can_join<Dot> ? panels.k_groups : 0;
     panel += panel_bytes;
   }
 }

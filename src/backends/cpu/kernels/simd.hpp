@@ -18,6 +18,7 @@
 //   sqrt(x)
 //   permute(x, indices)        lane i gets x[indices[i]]
 //   round_to_int(x)            ties to even, for |x| < 2^22
+//   round_small(x)             the same as a float, whose zero may have either sign
 //   widen(const T*)            `lanes` 8- or 16-bit integers
 //   widen_to_words(const T*)   `2 * lanes` 8-bit integers
 //   narrow(T*, I32)            stores lanes that are within T's range

@@ -19,6 +19,9 @@ ULNA_INLINE F32 permute(F32 x, I32 indices) {
   return _mm256_permutevar8x32_ps(x, bits_as<__m256i>(indices));
 }
 ULNA_INLINE I32 round_to_int(F32 x) { return bits_as<I32>(_mm256_cvtps_epi32(x)); }
+ULNA_INLINE F32 round_small(F32 x) {
+  return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
 
 ULNA_INLINE I32 widen(const int8_t* source) {
   return bits_as<I32>(_mm256_cvtepi8_epi32(_mm_loadu_si64(source)));

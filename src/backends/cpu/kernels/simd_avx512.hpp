@@ -27,6 +27,9 @@ ULNA_INLINE F32 permute(F32 x, I32 indices) {
   return _mm512_permutexvar_ps(bits_as<__m512i>(indices), x);
 }
 ULNA_INLINE I32 round_to_int(F32 x) { return bits_as<I32>(_mm512_cvtps_epi32(x)); }
+ULNA_INLINE F32 round_small(F32 x) {
+  return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
 
 ULNA_INLINE I32 widen(const int8_t* source) {
   return bits_as<I32>(_mm512_cvtepi8_epi32(read<__m128i>(source)));

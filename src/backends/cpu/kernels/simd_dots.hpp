@@ -29,11 +29,24 @@ template <class Element, auto multiply_add, class SumType = VectorOf<Element>>
 struct BroadcastDot {
   using Sum = SumType;
   static constexpr int least_k_groups = 1;
-  static constexpr int most_k_groups = 1;
+  /// AVX2's tile is so small that counting would be a fifth of a loop's instructions. That shows
+  /// when two threads share a core.
+  static constexpr int most_k_groups = this_isa == Isa::avx2 ? 4 : 1;
 
   template <int KGroups, int Rows, int Vectors>
   ULNA_INLINE static void add(Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows, int64_t offset,
                               const std::byte* weights, int64_t padding = 0) {
+    ULNA_UNROLL
+    for (int k = 0; k < KGroups; ++k) {
+      add_one(sums, rows, offset + k * k_group_bytes, weights + k * Vectors * vector_bytes,
+              padding);
+    }
+  }
+
+ private:
+  template <int Rows, int Vectors>
+  ULNA_INLINE static void add_one(Sum (&sums)[Rows][Vectors], RowPointers<Rows> rows,
+                                  int64_t offset, const std::byte* weights, int64_t padding) {
     using Operand = VectorOf<Element>;
     Operand columns[Vectors];
     ULNA_UNROLL
@@ -54,7 +67,15 @@ struct BroadcastDot {
   }
 };
 
-ULNA_INLINE F32 dot_floats(F32 sum, F32 a, F32 b) { return fma(a, b, sum); }
+ULNA_INLINE F32 dot_floats(F32 sum, F32 a, F32 b) {
+#ifdef ULNA_ISA_AVX2
+  // Over several k-groups, g++ would move the sums from register to register, and spill some.
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+#else
+  return fma(a, b, sum);
+#endif
+}
 
 using FloatDot = BroadcastDot<float, dot_floats>;
 using WordDot = BroadcastDot<int32_t, dot_words>;

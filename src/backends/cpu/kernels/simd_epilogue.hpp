@@ -66,7 +66,7 @@ ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const Tile
   store_tile<T>(sums, epilogue, place, [&](Sum sum, int, int v, int) ULNA_LAMBDA {
     const F32 scaled = clamp(as_float(sum) * load(multipliers + v * lanes), low, high);
     if constexpr (std::is_same_v<T, float>) {
-      return (scaled + 0x1.8p23F) - 0x1.8p23F;
+      return round_small(scaled);
     } else {
       return round_to_int(scaled) + zero_point;
     }

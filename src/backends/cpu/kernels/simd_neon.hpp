@@ -24,6 +24,7 @@ ULNA_INLINE F32 permute(F32 x, I32 indices) {
   return bits_as<F32>(vqtbl1q_u8(bits_as<uint8x16_t>(x), bits_as<uint8x16_t>(bytes)));
 }
 ULNA_INLINE I32 round_to_int(F32 x) { return vcvtnq_s32_f32(x); }
+ULNA_INLINE F32 round_small(F32 x) { return vrndnq_f32(x); }
 
 ULNA_INLINE I32 widen(const int8_t* source) {
   return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(read<uint32_t>(source)))));

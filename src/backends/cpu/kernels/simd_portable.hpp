@@ -25,6 +25,7 @@ ULNA_INLINE F32 sqrt(F32 x) {
 ULNA_INLINE I32 round_to_int(F32 x) {
   return bits_as<I32>(bits_as<U32>(x + 0x1.8p23F) - bits_as<uint32_t>(0x1.8p23F));
 }
+ULNA_INLINE F32 round_small(F32 x) { return (x + 0x1.8p23F) - 0x1.8p23F; }
 
 template <class T>
 ULNA_INLINE I32 widen(const T* source) {

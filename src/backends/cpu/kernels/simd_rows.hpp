@@ -21,6 +21,24 @@ class RowWalker {
     return row;
   }
 
+  /// The next `count` rows, and then the first of them again.
+  template <int Rows>
+  ULNA_INLINE void take(const std::byte* (&rows)[Rows], int count) {
+    if (count == Rows && left_in_line_ > Rows) [[likely]] {
+      ULNA_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        rows[r] = rows_->data + offset_;
+        offset_ += rows_->pixel_stride;
+      }
+      left_in_line_ -= Rows;
+      return;
+    }
+    ULNA_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      rows[r] = r == 0 || r < count ? next() : rows[0];
+    }
+  }
+
  private:
   const GemmRows* rows_;
   int64_t left_in_line_;
