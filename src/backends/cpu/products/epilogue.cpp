@@ -12,16 +12,16 @@
 namespace ulna::cpu {
 namespace {
 
-/// Calls `body(data, offset in the whole tensor, size)` on each contiguous stretch of a block.
+/// Calls `body(data, first row, size)` on each row of a block, or once if they lie end to end and
+/// `may_join`.
 template <class T, class Body>
-void for_each_stretch(const ResultBlock& block, int64_t columns, const Body& body) {
-  const int64_t first = block.rows.begin * columns + block.columns.begin;
-  if (block.columns.size() == columns && block.stride == columns * int64_t{sizeof(T)}) {
-    return body(reinterpret_cast<T*>(block.data), first, block.rows.size() * columns);
-  }
-  for (int64_t row = 0; row < block.rows.size(); ++row) {
-    body(reinterpret_cast<T*>(block.data + row * block.stride), first + row * columns,
-         block.columns.size());
+void for_each_stretch(const ResultBlock& block, bool may_join, const Body& body) {
+  const int64_t width = block.columns.size();
+  const bool joins = may_join && block.stride == width * int64_t{sizeof(T)};
+  const int64_t rows = joins ? block.rows.size() : 1;
+  for (int64_t row = 0; row < block.rows.size(); row += rows) {
+    body(reinterpret_cast<T*>(block.data + row * block.stride), block.rows.begin + row,
+         rows * width);
   }
 }
 
@@ -62,12 +62,11 @@ bool Epilogue::absorb_unary(const Node& node, const Target& target) {
     return false;
   }
   in_registers_ = false;
-  block_ops_.emplace_back(
-      [kernel, op = *unary, columns = columns_](const ResultBlock& block, const Invocation&) {
-        for_each_stretch<float>(block, columns, [&](float* data, int64_t, int64_t size) {
-          kernel(data, data, size, op.alpha, op.beta);
-        });
-      });
+  block_ops_.emplace_back([kernel, op = *unary](const ResultBlock& block, const Invocation&) {
+    for_each_stretch<float>(block, true, [&](float* data, int64_t, int64_t size) {
+      kernel(data, data, size, op.alpha, op.beta);
+    });
+  });
   return true;
 }
 
@@ -135,9 +134,9 @@ bool Epilogue::absorb_table(const Node& node, const Target& target, Values& inpu
     return false;
   }
   block_ops_.emplace_back(
-      [kernel = target.kernels<QuantizedKernels>().table(1), columns = columns_,
+      [kernel = target.kernels<QuantizedKernels>().table(1),
        slot = add_input(inputs, node.input(1))](const ResultBlock& block, const Invocation& call) {
-        for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t, int64_t size) {
+        for_each_stretch<uint8_t>(block, true, [&](uint8_t* data, int64_t, int64_t size) {
           kernel({{data, call.input(slot)}, data, size});
         });
       });
@@ -154,9 +153,10 @@ bool Epilogue::absorb_integer_add(const Node& node, const Target& target, Values
   block_ops_.emplace_back([kernel = target.kernels<QuantizedKernels>().add, op = *add, other,
                            columns = columns_, slot = add_input(inputs, node.input(other))](
                               const ResultBlock& block, const Invocation& call) {
-    for_each_stretch<uint8_t>(block, columns, [&](uint8_t* data, int64_t offset, int64_t size) {
+    const bool has_whole_rows = block.columns.size() == columns;
+    for_each_stretch<uint8_t>(block, has_whole_rows, [&](uint8_t* data, int64_t row, int64_t size) {
       Stretch stretch{{data, data}, data, size};
-      stretch.inputs[other] = call.input(slot) + offset;
+      stretch.inputs[other] = call.input(slot) + row * columns + block.columns.begin;
       kernel(stretch, op.output.dtype, op.output.dtype, op);
     });
   });
