@@ -72,6 +72,9 @@ class LazyFile final : public SourceFile {
       return slice;
     }
     const std::lock_guard lock(mutex_);
+    if (SharedBytes part = part_of_copy(range); part.data) {
+      return part;
+    }
     return copy_from_file(range, [](size_t bytes) { return allocate(bytes); });
   }
 
@@ -135,6 +138,17 @@ class LazyFile final : public SourceFile {
   ByteRange range_of(const SharedBytes& slice) const {
     const size_t begin = offset_of(slice.begin());
     return {begin, begin + slice.size};
+  }
+
+  /// Null unless the nearest slice that was fetched holds the range, and is still in memory.
+  SharedBytes part_of_copy(ByteRange range) const {
+    auto entry = copies_.upper_bound({range.begin, SIZE_MAX});
+    if (entry == copies_.begin() || (--entry)->first.second < range.end) {
+      return {};
+    }
+    const auto [begin, end] = entry->first;
+    const SharedBytes copy{entry->second.in_use.lock(), end - begin};
+    return copy.data ? copy.slice(range.begin - begin, range.end - range.begin) : SharedBytes();
   }
 
   ByteRange whole_chunks(ByteRange range) const {

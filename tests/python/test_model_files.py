@@ -108,6 +108,32 @@ def test_a_session_keeps_its_answers_when_the_file_changes(tmp_path, form, batch
     same_or_file_error(lambda: answer(pickle.loads(pickle.dumps(session)), 5), answer(truth, 5))
 
 
+@pytest.mark.parametrize("batch", [1, "N"])
+def test_integer_weights_that_are_packed_in_pieces(tmp_path, batch):
+    random = np.random.default_rng(0)
+    constants = {"w": random.integers(-127, 128, (701, 1003), np.int8), "zero": np.int8(0)}
+    constants |= {"step": np.float32(0.01), "wide_step": np.float32(0.5)}
+    nodes = [
+        helper.make_node("DequantizeLinear", ["x", "step", "zero"], ["real_x"]),
+        helper.make_node("DequantizeLinear", ["w", "step", "zero"], ["real_w"]),
+        helper.make_node("Gemm", ["real_x", "real_w"], ["real_y"], transB=1),
+        helper.make_node("QuantizeLinear", ["real_y", "wide_step", "zero"], ["y"]),
+    ]
+    x = helper.make_tensor_value_info("x", TensorProto.INT8, [batch, 1003])
+    y = helper.make_tensor_value_info("y", TensorProto.INT8, [batch, 701])
+    tensors = [numpy_helper.from_array(array, name) for name, array in constants.items()]
+    graph = helper.make_graph(nodes, "g", [x], [y], tensors)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, tmp_path / "model")
+    session = ulna.Session(tmp_path / "model")
+    truncate(tmp_path, None)
+
+    truth = ulna.Session(model.SerializeToString(), backends=["reference"])
+    for rows in (1, 5) if batch == "N" else (1,):
+        given = random.integers(-128, 128, (rows, 1003), np.int8)
+        np.testing.assert_array_equal(session.run(given)["y"], truth.run(given)["y"])
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_that_is_replaced_or_removed_can_still_be_saved(tmp_path, form):
     path = write(tmp_path / "live", 1, form)

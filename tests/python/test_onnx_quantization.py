@@ -319,3 +319,23 @@ def test_depthwise_sums_with_a_run_time_zero_point_are_exact(channels):
     inputs = {"x": levels(np.uint8, 2, 4, 7, 6), "z": np.array(255, np.uint8)}
     constants = {"w": levels(np.uint8, channels, 1, 5, 5), "wz": np.uint8(3)}
     check(make_model(nodes, inputs, ["y"], constants), inputs)
+
+
+def test_unrolled_steps_share_their_weights_but_not_their_scales():
+    rng = np.random.default_rng(0)
+    constants = {"w": rng.integers(-127, 128, (256, 256), dtype=np.int8), "w_zero": np.int8(0)}
+    constants |= {"w_scale": np.float32(1e-3), "zero0": np.int8(0), "scale0": np.float32(0.1)}
+    nodes = []
+    for step in range(1, 9):
+        constants |= {f"scale{step}": np.float32(0.1 + step / 50), f"zero{step}": np.int8(step)}
+        before, after = ([f"scale{i}", f"zero{i}"] for i in (step - 1, step))
+        operands = [f"h{step - 1}", *before, "w", "w_scale", "w_zero", *after]
+        nodes.append(helper.make_node("QLinearMatMul", operands, [f"h{step}"]))
+    inputs = {"h0": rng.integers(-128, 128, (1, 256), dtype=np.int8)}
+    model = make_model(nodes, inputs, ["h8"], constants)
+
+    session = load(model)
+    expected = load(model, "reference").run(inputs)["h8"]
+    assert expected.std() > 10
+    np.testing.assert_array_equal(session.run(inputs)["h8"], expected)
+    assert session.memory().weight_bytes < 2 * constants["w"].nbytes

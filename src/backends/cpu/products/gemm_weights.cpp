@@ -164,14 +164,15 @@ void GemmWeights::pack_runs(int64_t runs, const Target& target, std::byte* place
 size_t GemmWeights::byte_size() const {
   const size_t by_column =
       bias.size() + multipliers.size() + column_sums.size() + thin_columns.size();
-  return panels_bytes() + joins.size() + by_column * sizeof(int32_t);
+  const bool is_integer = dot == Dot::words || takes_bytes(dot);
+  return (is_integer ? 0 : panels_bytes()) + joins.size() + by_column * sizeof(int32_t);
 }
 
 std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Target& target) {
   const Product& product = spec.product;
   const Hash key = gemm_key(product, target);
   return target.weights.get<GemmWeights>(key, product.weights, [&] {
-    return product.is_integer() ? pack_integer_weights(spec, key, target)
+    return product.is_integer() ? pack_integer_weights(spec, target)
                                 : pack_real_weights(product, key, target);
   });
 }

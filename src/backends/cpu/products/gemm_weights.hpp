@@ -63,6 +63,7 @@ struct GemmWeights {
     return (group * panels + column / layout.panel_columns()) * layout.k_groups();
   }
 
+  /// Without the panels of integers, which the cache counts by themselves.
   size_t byte_size() const;
 
   Dot dot;
@@ -96,7 +97,7 @@ std::shared_ptr<const GemmWeights> gemm_weights(const LayerSpec& spec, const Tar
 /// Whether a saved model offers them.
 bool has_saved_gemm_weights(const Product& product, const Target& target);
 
-GemmWeights pack_integer_weights(const LayerSpec& spec, const Hash& key, const Target& target);
+GemmWeights pack_integer_weights(const LayerSpec& spec, const Target& target);
 
 /// The format in which the kernel reads an input that is stored as `natural`.
 ElementFormat operand_format(Dot dot, const ElementFormat& natural, const GemmKernels& kernels);

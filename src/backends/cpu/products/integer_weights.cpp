@@ -2,12 +2,25 @@
 
 #include "backends/cpu/cost_model.hpp"
 #include "backends/cpu/kernels/axis.hpp"
+#include "backends/cpu/products/channel_reader.hpp"
 #include "backends/cpu/products/gemm_weights.hpp"
 #include "base/arithmetic.hpp"
 #include "base/elements.hpp"
 
 namespace ulna::cpu {
 namespace {
+
+/// The panels, and after them each column's sum, so that a saved model's own weights need not be
+/// read. Like the panels the sums may then be anything, and are only added into results.
+///
+/// They are an entry of their own in the cache, since the steps of an unrolled recurrent layer have
+/// the same weights, but each its own multipliers.
+struct SharedPanels {
+  std::shared_ptr<const void> data;
+  size_t size;
+
+  size_t byte_size() const { return size; }
+};
 
 /// Packs integer weights, so that the kernel gives the sum of (x - x_zero) * (w - w_zero).
 ///
@@ -24,12 +37,14 @@ class IntegerPacker {
         depth_(runs_.count * runs_.elements),
         channels_(product_.geometry.output_channels),
         dtype_(product_.weights.type().dtype),
+        weights_(product_),
         zeros_(product_.weight_zeros.integers()),
         bias_(product_.bias ? product_.bias.integers() : std::vector<int64_t>(channels_)),
-        has_one_zero_(std::equal(zeros_.begin() + 1, zeros_.end(), zeros_.begin())) {}
+        has_one_zero_(std::equal(zeros_.begin() + 1, zeros_.end(), zeros_.begin())),
+        key_(product_.weights_key().add("panels").add(runs_.count)) {}
 
-  GemmWeights pack(const Hash& key) {
-    GemmWeights packed(choose_dot(key), product_.geometry, target_);
+  GemmWeights pack() {
+    GemmWeights packed(choose_dot(), product_.geometry, target_);
     if (!is_exact()) {
       return packed;
     }
@@ -37,20 +52,12 @@ class IntegerPacker {
     const auto uncentred = static_cast<int32_t>(byte_offset() - zeros_[0]);
     if (bytes) {
       packed.row_sum_factor = uncentred;
-    } else if (has_one_zero_ && is_8_bit(dtype_) &&
-               packed.layout.bytes() >= cost::least_narrowed_bytes) {
+    } else if (has_one_zero_ && is_8_bit(dtype_) && narrowing_pays(packed.layout)) {
       packed.narrowing_offset = uncentred;
     }
-    // The sums follow the panels, so that a saved model's own weights need not be read. Like
-    // the panels they may then be anything, and are only added into results.
+    packed.panels = shared_panels(packed);
     std::vector<int32_t> sums(channels_);
-    const size_t sums_bytes = channels_ * sizeof(int32_t);
-    packed.panels = target_.packed(key_with(packed.dot, key), packed.panels_bytes() + sums_bytes,
-                                   [&](std::byte* panels) {
-                                     std::memcpy(panels + packed.panels_bytes(),
-                                                 pack_panels(packed, panels).data(), sums_bytes);
-                                   });
-    std::memcpy(sums.data(), packed.panel(0, 0) + packed.panels_bytes(), sums_bytes);
+    std::memcpy(sums.data(), packed.panel(0, 0) + packed.panels_bytes(), sums_bytes());
 
     if (packed.dot == Dot::small_bytes) {
       find_joins(packed);
@@ -74,11 +81,25 @@ class IntegerPacker {
   }
 
  private:
-  const ConstantData& weights() {
-    if (weights_.data == nullptr) {
-      weights_ = product_.weights_by_channel();
-    }
-    return weights_;
+  size_t sums_bytes() const { return channels_ * sizeof(int32_t); }
+
+  /// A lone row widens as it goes, in less time than it would take to read words.
+  bool narrowing_pays(const PanelLayout& layout) const {
+    const Geometry& shape = product_.geometry;
+    return layout.bytes() >= cost::least_narrowed_bytes ||
+           (shape.is_pointwise() && shape.batch * shape.output_pixels() == 1);
+  }
+
+  std::shared_ptr<const void> shared_panels(const GemmWeights& packed) {
+    const size_t size = packed.panels_bytes() + sums_bytes();
+    const auto fill = [&](std::byte* panels) {
+      std::memcpy(panels + packed.panels_bytes(), pack_panels(packed, panels).data(), sums_bytes());
+    };
+    const Hash key = key_for(packed.dot, packed.narrowing_offset.has_value());
+    const auto entry = target_.weights.get<SharedPanels>(key, product_.weights, [&] {
+      return SharedPanels{target_.packed(key, size, fill), size};
+    });
+    return {entry, entry->data.get()};
   }
 
   void find_joins(GemmWeights& packed) const {
@@ -97,21 +118,28 @@ class IntegerPacker {
   /// What to take off a weight to make it an int8.
   int32_t byte_offset() const { return dtype_ == DataType::uint8 ? 128 : 0; }
 
-  static Hash key_with(Dot dot, Hash key) { return key.add(static_cast<int>(dot)); }
+  Hash key_for(Dot dot, bool is_narrow = false) const {
+    return Hash(key_).add(static_cast<int>(dot)).add(is_narrow ? 1 : 0);
+  }
 
   /// A saved model tells by the form that it has, so that its own weights need not be read.
-  bool has_small_weights(const Hash& key) {
-    if (const bool is_small = target_.has_saved(key_with(Dot::small_bytes, key));
-        is_small || target_.has_saved(key_with(Dot::words, key))) {
-      return is_small;
+  bool has_small_weights() {
+    if (target_.has_saved(key_for(Dot::small_bytes))) {
+      return true;
     }
+    if (target_.has_saved(key_for(Dot::words)) || target_.has_saved(key_for(Dot::words, true))) {
+      return false;
+    }
+    return target_.weights.finding(key_, [&] { return are_all_small() ? 1 : 0; }) != 0;
+  }
+
+  bool are_all_small() {
     const auto extreme = target_.kernels<AxisKernels>().integer_extreme;
     // A channel at a time, since ordinary weights fail in the first.
     for (int64_t channel = 0; channel < channels_; ++channel) {
       for (const bool largest : {false, true}) {
         std::byte weight{};
-        extreme({1, depth_, 1}, largest, weights().as<std::byte>() + channel * depth_, dtype_,
-                &weight);
+        extreme({1, depth_, 1}, largest, weights_[channel], dtype_, &weight);
         if (std::abs(integer_at({dtype_, {}, &weight}, 0) - byte_offset()) > most_small_weight) {
           return false;
         }
@@ -121,12 +149,12 @@ class IntegerPacker {
   }
 
   /// Bytes correct for the weights' zero point by row, so all channels must share one.
-  Dot choose_dot(const Hash& key) {
+  Dot choose_dot() {
     if (!has_one_zero_ || !is_8_bit(input_.dtype) || !is_8_bit(dtype_)) {
       return Dot::words;
     }
     if (!has_byte_dot(target_.isa)) {
-      return target_.isa == Isa::avx2 && has_small_weights(key) ? Dot::small_bytes : Dot::words;
+      return target_.isa == Isa::avx2 && has_small_weights() ? Dot::small_bytes : Dot::words;
     }
     // Squares pad each run to eight bytes.
     const bool fills_squares = runs_.elements % 8 == 0 || runs_.elements > 16;
@@ -160,8 +188,9 @@ class IntegerPacker {
 
   int64_t magnitude_of(int64_t channel) {
     int64_t sum = 0;
+    const TensorView weights(dtype_, {depth_}, weights_[channel]);
     for (int64_t i = 0; i < depth_; ++i) {
-      sum += std::abs(integer_at(weights(), channel * depth_ + i) - zeros_[channel]);
+      sum += std::abs(integer_at(weights, i) - zeros_[channel]);
     }
     return sum;
   }
@@ -173,9 +202,8 @@ class IntegerPacker {
     const auto recode = kernels.recode(dtype_, bytes ? DataType::int8 : DataType::int16);
     const int64_t run_bytes = runs_.elements * static_cast<int64_t>(size_of(dtype_));
     std::vector<int32_t> sums(channels_, static_cast<int32_t>(depth_ * packed.row_sum_factor));
-    const auto* source = weights().as<std::byte>();
     const auto write_run = [&](int64_t channel, int64_t run, std::byte* target) {
-      recode(source + (channel * runs_.count + run) * run_bytes, target, runs_.elements,
+      recode(weights_[channel] + run * run_bytes, target, runs_.elements,
              bytes ? byte_offset() : static_cast<int32_t>(zeros_[channel]));
       if (bytes) {
         sums[channel] += kernels.sum_bytes(reinterpret_cast<int8_t*>(target), runs_.elements);
@@ -192,16 +220,17 @@ class IntegerPacker {
   int64_t depth_;
   int64_t channels_;
   DataType dtype_;
-  ConstantData weights_;
+  ChannelReader weights_;
   std::vector<int64_t> zeros_;
   std::vector<int64_t> bias_;
   bool has_one_zero_;
+  Hash key_;
 };
 
 }  // namespace
 
-GemmWeights pack_integer_weights(const LayerSpec& spec, const Hash& key, const Target& target) {
-  return IntegerPacker(spec, target).pack(key);
+GemmWeights pack_integer_weights(const LayerSpec& spec, const Target& target) {
+  return IntegerPacker(spec, target).pack();
 }
 
 }  // namespace ulna::cpu

@@ -112,9 +112,14 @@ ConstantData Product::weights_by_channel() const {
   return weights.derived(transpose, type).read();
 }
 
-Hash Product::key() const {
+Hash Product::weights_key() const {
   Hash key = Hash().add(weights.key()).add(depth_major ? 1 : 0).add(geometry.groups);
-  for (const Constant* constant : {&bias, &weight_zeros, &multipliers}) {
+  return key.add(weight_zeros ? weight_zeros.key() : Hash());
+}
+
+Hash Product::key() const {
+  Hash key = weights_key();
+  for (const Constant* constant : {&bias, &multipliers}) {
     key.add(*constant ? constant->key() : Hash());
   }
   if (input_zero && input_zero.constant()) {

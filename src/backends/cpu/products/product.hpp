@@ -75,7 +75,9 @@ struct Product {
   /// [output channel][depth], whichever way they are stored.
   ConstantData weights_by_channel() const;
 
-  /// Covers all that packed weights are made from.
+  /// Covers the weights, their zero points and their arrangement.
+  Hash weights_key() const;
+  /// Covers all else that a packed layer is made from too.
   Hash key() const;
 };
 
