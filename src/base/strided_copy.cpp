@@ -80,6 +80,10 @@ void transpose(const T* source, T* target, Axis rows, Axis columns) {
   for (int64_t first = 0; first < rows.count; first += band) {
     for (int64_t j = 0; j < columns.count; j += lanes) {
       const int64_t column = std::min(j, columns.count - lanes);
+      // There are more source lines than the processor's own prefetching follows.
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        __builtin_prefetch(source + (column + lane) * columns.source_stride + first + band);
+      }
       for (int64_t i = first; i < std::min(first + band, rows.count); i += lanes) {
         const int64_t row = std::min(i, rows.count - lanes);
         transpose_tile(source + column * columns.source_stride + row, columns.source_stride,
