@@ -124,7 +124,10 @@ constexpr Operator pooling_table[] = {
      "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode dilations kernel_shape pads "
      "storage_order=0|1 strides",
      "1 to 3 spatial axes."},
-    {"MaxUnpool", lower_max_unpool, "kernel_shape pads strides", "1 to 3 spatial axes."},
+    {"MaxUnpool", lower_max_unpool, "kernel_shape pads strides",
+     "1 to 3 spatial axes. `output_shape` pads the result, as in ONNX's own test; ONNX Runtime "
+     "counts "
+     "the indices in it."},
 };
 
 }  // namespace

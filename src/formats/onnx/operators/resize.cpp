@@ -189,7 +189,10 @@ constexpr Operator resize_table[] = {
      "pytorch_half_pixel|align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
      "cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy=stretch|not_larger|not_smaller mode=nearest|linear|cubic "
-     "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil"},
+     "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil",
+     "Where a scale gives no whole size, `align_corners` uses the fraction, as ONNX's own tests "
+     "do. "
+     "ONNX Runtime and PyTorch round it down; `sizes` gives their result."},
     {.name = "Upsample",
      .lower = lower_resize,
      .attributes = "mode=nearest|linear scales",
