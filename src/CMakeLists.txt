@@ -21,8 +21,7 @@ ulna_require_header(ulna_objects nlohmann/json.hpp nlohmann-json3-dev)
 ulna_require_header(ulna_objects xxhash.h libxxhash-dev)
 # The library is held to 5 MB. These folders run once for a model or a plan, or wait for a driver.
 ulna_optimise_for_size(ulna_objects backends/opencl backends/opencl/layers backends/plugin formats
-                       formats/builder formats/tflite formats/tflite/operators
-                       formats/ulna platform runtime/feedback)
+                       formats/builder formats/ulna platform runtime/feedback)
 target_compile_options(ulna_objects PRIVATE -ffunction-sections
                        $<$<CXX_COMPILER_ID:GNU>:-falign-functions=1 -falign-jumps=1>)
 set(objects $<TARGET_OBJECTS:ulna_objects>)
@@ -57,3 +56,11 @@ target_link_options(ulna PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_
 # The library's calls to its own exported functions need no lookup, and may be inlined.
 target_compile_options(ulna_objects PRIVATE -fno-semantic-interposition)
 target_link_options(ulna PRIVATE LINKER:-Bsymbolic-functions LINKER:--gc-sections)
+# Packed relocations are 100 kB smaller and quicker to load. The portable packages' glibc lacks them.
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("#include <features.h>
+  static_assert(__GLIBC_PREREQ(2, 36));
+  int main() {}" ULNA_HAS_PACKED_RELOCATIONS)
+if(ULNA_HAS_PACKED_RELOCATIONS AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_link_options(ulna PRIVATE LINKER:-z,pack-relative-relocs)
+endif()

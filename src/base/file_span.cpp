@@ -7,8 +7,9 @@
 namespace ulna {
 namespace {
 
-/// Up to this size, reading a file in parts would save too little to be worth a descriptor.
-constexpr size_t largest_read_whole = 128 << 10;
+/// Up to this size, reading a file in parts would save too little to be worth a descriptor, and the
+/// hundred or so system calls.
+constexpr size_t largest_read_whole = 512 << 10;
 
 /// As a deleter, it marks the bytes of a mapped file.
 struct Mapping {
@@ -57,6 +58,9 @@ SharedBytes FileSpan::read() const {
     return bytes_;
   }
   const std::shared_ptr<void> copy = allocate(size_);
+  if (size_ >= least_populated_bytes) {
+    advise(copy.get(), size_, Advice::about_to_write);
+  }
   read_into(static_cast<std::byte*>(copy.get()));
   return {copy, size_};
 }

@@ -15,8 +15,8 @@ namespace {
 constexpr size_t small_page_bytes = size_t{4} << 20;
 constexpr size_t later_chunk_bytes = size_t{32} << 20;
 
-/// Below this, asking for the pages costs as much as faulting them in.
-constexpr size_t least_populated_bytes = 16 << 10;
+/// Pages are asked for in lots of this size, which serve several small blocks.
+constexpr size_t populated_step = 2 * least_populated_bytes;
 
 }  // namespace
 
@@ -31,6 +31,7 @@ std::shared_ptr<void> Slab::start_chunk(size_t huge_bytes, size_t small_bytes) {
   chunk_ = chunk;
   chunk_bytes_ = huge_bytes + small_bytes;
   used_ = 0;
+  populated_ = 0;
   return chunk;
 }
 
@@ -42,15 +43,20 @@ std::shared_ptr<void> Slab::take(size_t bytes) {
   std::shared_ptr<void> chunk = chunk_.lock();
   if (!chunk) {
     const size_t expected = std::clamp(expected_bytes_, bytes, later_chunk_bytes);
-    chunk = start_chunk(expected - expected % huge_page_bytes, small_page_bytes);
+    // Past the first, a huge page that will be half full is cheaper than the small ones.
+    const size_t rounded = expected + (expected > huge_page_bytes ? huge_page_bytes / 2 : 0);
+    chunk = start_chunk(rounded - rounded % huge_page_bytes, small_page_bytes);
   } else if (used_ + bytes > chunk_bytes_) {
     chunk = start_chunk(later_chunk_bytes, 0);
   }
   std::byte* block = static_cast<std::byte*>(chunk.get()) + used_;
-  if (bytes >= least_populated_bytes) {
-    advise(block, bytes, Advice::about_to_write);
-  }
   used_ += round_up(bytes, default_alignment);
+  if (used_ > populated_) {
+    const size_t end = round_up(used_, populated_step);
+    advise(static_cast<std::byte*>(chunk.get()) + populated_, end - populated_,
+           Advice::about_to_write);
+    populated_ = end;
+  }
   return {block, [chunk, has_lost_block = has_lost_block_](void*) mutable {
             *has_lost_block = true;
             chunk.reset();

@@ -26,6 +26,7 @@ class Slab {
   std::weak_ptr<void> chunk_;
   size_t chunk_bytes_ = 0;
   size_t used_ = 0;
+  size_t populated_ = 0;
   size_t expected_bytes_ = 0;
   /// Blocks may go on any thread, and after the slab.
   std::shared_ptr<std::atomic<bool>> has_lost_block_ = std::make_shared<std::atomic<bool>>();

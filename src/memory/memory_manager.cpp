@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/allocation.hpp"
 #include "base/error.hpp"
 #include "base/meter.hpp"
+#include "platform/pages.hpp"
 
 namespace ulna {
 
@@ -27,6 +29,10 @@ std::byte* MemoryManager::acquire() {
     const size_t bytes = std::exchange(bytes_, 0);
     arena_ = allocator_ && bytes > 0 ? adopt(ask_allocator(bytes), bytes, alignment_)
                                      : take(bytes, alignment_);
+    // A run writes nearly all of it. A larger one is in huge pages, which have few faults to save.
+    if (!allocator_ && bytes >= least_populated_bytes && bytes < huge_page_bytes) {
+      advise(arena_.get(), bytes, Advice::about_to_write);
+    }
     bytes_ = bytes;
   }
   return static_cast<std::byte*>(arena_.get());

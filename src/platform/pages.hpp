@@ -13,6 +13,9 @@ std::shared_ptr<void> map_pages(size_t bytes, size_t alignment);
 /// The same for a range of which little may be touched, so that only that counts as memory.
 std::shared_ptr<void> reserve_pages(size_t bytes);
 
+/// Below this, asking for pages costs as much as faulting them in.
+constexpr size_t least_populated_bytes = 16 << 10;
+
 enum class Advice {
   huge_pages,
   small_pages,

@@ -166,6 +166,8 @@ int Linker::add_state(const Hash& key, const Constant& first_value) {
 void Linker::read_tensors(int64_t subgraph_index, Subgraph& subgraph, Routine& routine) {
   const std::vector<bool> computed = find_computed(*subgraph.table, routine.inputs);
   const TensorSource source{program_.source.model, model_, *subgraph.table, external_};
+  subgraph.tensors.reserve(computed.size());
+  routine.slots.reserve(computed.size());
   for (int64_t index = 0; index < std::ssize(computed); ++index) {
     Declaration& tensor =
         subgraph.tensors.emplace_back(read_tensor(source, index, computed[index]));
