@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
@@ -28,14 +28,15 @@ class Ulna(Engine):
     name = "Ulna"
     formats = (".onnx", ".tflite")
 
-    def __init__(self) -> None:
+    def __init__(self, precision: Literal["fp32", "bf16"] = "fp32") -> None:
         import ulna
 
+        self.precision = precision
         self.ulna = ulna
         self.version = ulna.__version__
 
     def load(self, model: Path, threads: int) -> Run:
-        session = self.ulna.Session(model, threads=threads)
+        session = self.ulna.Session(model, threads=threads, precision=self.precision)
         names = [info.name for info in session.inputs]
         if len(names) == 1:
             return lambda inputs: session.run(inputs[0]).values()
@@ -78,18 +79,19 @@ class OpenVino(Engine):
     name = "OpenVINO"
     formats = (".onnx", ".tflite")
 
-    def __init__(self) -> None:
+    def __init__(self, precision: Literal["f32", "bf16"] = "f32") -> None:
         # The converter, which is not needed here, sends telemetry as it is imported.
         sys.modules["openvino.tools.ovc"] = None
         import openvino
 
         self.core = openvino.Core()
+        self.precision = precision
         self.version = metadata.version("openvino")
 
     def load(self, model: Path, threads: int) -> Run:
         settings = {
             "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": self.precision,
             "PERFORMANCE_HINT": "LATENCY",
         }
         request = self.core.compile_model(model, "CPU", settings).create_infer_request()

@@ -14,6 +14,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+import bfloats
 import catalog
 import long_requests
 import report
@@ -27,7 +28,7 @@ from engines import ENGINES, Ulna
 from streams import STREAMS, Stream
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
-FIXED_SHAPE_PARTS = ("speed", "startup", "threads")
+FIXED_SHAPE_PARTS = ("speed", "bf16", "startup", "threads")
 DEFAULT_PARTS = (*FIXED_SHAPE_PARTS, "traffic", "lengths", "stops", "neighbours")
 # Left out unless asked for, since it takes about half an hour.
 PARTS = (*DEFAULT_PARTS, "endurance")
@@ -108,8 +109,12 @@ def find_models(arguments: argparse.Namespace) -> Models:
     return models
 
 
+def cpu_backend() -> ulna.BackendInfo:
+    return next(backend for backend in ulna.devices() if backend.name == "cpu")
+
+
 def describe_machine(arguments: argparse.Namespace) -> Results:
-    cpu = next(backend for backend in ulna.devices() if backend.name == "cpu")
+    cpu = cpu_backend()
     held = "every engine held to AVX2" if arguments.avx2 else f"Ulna on {cpu.instruction_set}"
     show([f"{cpu.device}, {len(os.sched_getaffinity(0))} cores, {held}."])
     return {"cpu": cpu.device, "instruction_set": cpu.instruction_set, "avx2": arguments.avx2}
@@ -127,6 +132,17 @@ def measure_speed(models: Models, arguments: argparse.Namespace) -> Results:
     show(report.speed_sections(races))
     rows = [asdict(race) | {"speedup": race.speedup} for race in races]
     return {"versions": versions, "speed": rows}
+
+
+def measure_bfloats(models: Models, arguments: argparse.Namespace) -> Results:
+    if "bf16" not in cpu_backend().precisions:
+        show(["The race in bfloat16 is left out, as this processor has none."])
+        return {}
+    paths = [path for benchmark, path in models.items() if benchmark.suite in ("float", "other")]
+    rows = [bfloats.race(path, n, arguments.effort) for path in paths for n in arguments.threads]
+    if rows:
+        show(report.bfloat_section(rows))
+    return {"bf16": [asdict(row) | {"speedup": row.speedup} for row in rows]}
 
 
 def measure_startup(models: Models, arguments: argparse.Namespace) -> Results:
@@ -222,6 +238,8 @@ def main() -> None:
                 sys.exit(f"--json would write over the model {path}.")
     if "speed" in arguments.part:
         results |= measure_speed(models, arguments)
+    if "bf16" in arguments.part:
+        results |= measure_bfloats(models, arguments)
     if "startup" in arguments.part:
         results |= measure_startup(models, arguments)
     if "threads" in arguments.part:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
+from bfloats import BfloatRace
 from catalog import SUITES
 from long_requests import LENGTHS, Neighbours, Scaling, Stopping
 from sharing import Sharing
@@ -32,6 +33,10 @@ def ratio(value: float) -> str:
     return f"{value:.2f}x"
 
 
+def summary(speedups: Sequence[float]) -> str:
+    return f"Geometric mean **{ratio(geometric_mean(speedups))}**, lowest {ratio(min(speedups))}."
+
+
 def race_row(race: Race, peer_names: Sequence[str], has_inexact: bool) -> list[object]:
     exact = {name: figure(peer.ms) for name, peer in race.peers.items() if peer.is_exact}
     inexact = [f"{name} {figure(race.peers[name].ms)}" for name in race.peers if name not in exact]
@@ -54,15 +59,30 @@ def suite_section(title: str, races: Sequence[Race]) -> Iterator[str]:
     yield "Times in ms. Speed is the fastest exact peer's time over Ulna's."
     yield table(header, (race_row(race, names, has_inexact) for race in races))
     if all(race.ulna.is_exact for race in races):
-        speedups = [race.speedup for race in races]
-        mean = geometric_mean(speedups)
-        yield f"Geometric mean **{ratio(mean)}**, lowest {ratio(min(speedups))}."
+        yield summary([race.speedup for race in races])
 
 
 def speed_sections(races: Sequence[Race]) -> Iterator[str]:
     for suite, title in SUITES.items():
         if members := [race for race in races if race.suite == suite]:
             yield from suite_section(title, members)
+    if len({race.suite for race in races}) > 1 and all(race.ulna.is_exact for race in races):
+        yield f"## All {len({race.model for race in races})} models"
+        yield summary([race.speedup for race in races])
+
+
+def bfloat_section(races: Sequence[BfloatRace]) -> Iterator[str]:
+    header = ["Model", "Threads", "Ulna ms", "OpenVINO ms", "Speed", "Ulna's error", "OpenVINO's"]
+    rows = [
+        [
+            *(race.model, race.threads, figure(race.ulna_ms), figure(race.peer_ms)),
+            *(ratio(race.speedup), f"{race.ulna_error:.1e}", f"{race.peer_error:.1e}"),
+        ]
+        for race in races
+    ]
+    yield "## bfloat16"
+    yield table(header, rows)
+    yield summary([race.speedup for race in races])
 
 
 def startup_section(startups: Sequence[Startup]) -> Iterator[str]:
@@ -76,11 +96,10 @@ def startup_section(startups: Sequence[Startup]) -> Iterator[str]:
         ]
         for row in startups
     ]
-    speed = geometric_mean(row.speedup for row in startups)
     memory = geometric_mean(row.memory_ratio for row in startups)
     yield "## File to first result, and peak memory"
     yield table(header, rows)
-    yield f"Geometric means: **{ratio(speed)}** the speed, in **{ratio(memory)}** the memory."
+    yield f"{summary([row.speedup for row in startups])} Memory: **{ratio(memory)}**."
 
 
 def threads_section(rows: Sequence[Sharing]) -> Iterator[str]:
