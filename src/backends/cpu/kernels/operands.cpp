@@ -17,8 +17,14 @@ void recode(const void* source, void* target, int64_t size, int32_t offset) {
       write(y + done, read<Bytes>(x + done) - static_cast<uint8_t>(offset));
     }
   } else if constexpr (sizeof(From) == 1 && sizeof(To) == 2) {
+#pragma GCC unroll 4
     for (; done + 2 * lanes <= size; done += 2 * lanes) {
       write(y + done, widen_to_words(x + done) - static_cast<int16_t>(offset));
+    }
+  } else if constexpr (sizeof(From) == 1 && std::is_same_v<To, float>) {
+#pragma GCC unroll 4
+    for (; done + lanes <= size; done += lanes) {
+      store(y + done, to_float(load(x + done) - offset));
     }
   } else if constexpr (sizeof(From) == 2 && sizeof(To) == 1) {
     using HalfOfBytes = int8_t __attribute__((vector_size(vector_bytes / 2)));
