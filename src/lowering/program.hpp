@@ -42,7 +42,7 @@ struct Instruction {
   /// Why the reader already knows that it cannot be lowered. Empty if it knows no reason.
   std::string refusal{};
   /// Optional. Instructions with equal ones make the same of the same inputs, and do nothing else.
-  std::optional<Hash> signature{};
+  std::optional<Hash> key{};
   /// The position of an earlier instruction whose outputs are also this one's; see twins.hpp.
   std::optional<size_t> twin{};
   /// Optional, for a run that starts here.

@@ -233,7 +233,7 @@ class SegmentBuilder final : public Lowering {
   /// Shape arithmetic starts anew from each layer's tensor, but mostly comes to the same. If the
   /// instruction reads only constants, this tells it from all that would give other results.
   std::optional<Hash> key_if_constant() {
-    std::optional<Hash> key = instruction().signature;
+    std::optional<Hash> key = instruction().key;
     for (size_t i = 0; key && i < instruction().inputs.size(); ++i) {
       const Slot slot = instruction().inputs[i];
       if (slot == no_slot) {

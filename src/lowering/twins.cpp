@@ -12,10 +12,10 @@ void find_twins(Routine& routine) {
   std::unordered_map<Hash, size_t, Hash::Bucket> firsts;
   for (size_t position = 0; position < routine.instructions.size(); ++position) {
     Instruction& instruction = routine.instructions[position];
-    if (!instruction.signature) {
+    if (!instruction.key) {
       continue;
     }
-    Hash key = *instruction.signature;
+    Hash key = *instruction.key;
     for (const Slot slot : instruction.inputs) {
       if (slot != no_slot && routine.slots[slot].constant) {
         key.add(routine.slots[slot].constant.key());

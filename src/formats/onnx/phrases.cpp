@@ -159,7 +159,7 @@ class PhraseFinder {
   }
 
   static bool may_be_in_phrase(const Instruction& instruction) {
-    return instruction.signature && !instruction.twin && instruction.outputs.size() == 1 &&
+    return instruction.key && !instruction.twin && instruction.outputs.size() == 1 &&
            instruction.outputs[0] != no_slot &&
            std::ranges::count(phrase_operators, instruction.layer.op) > 0;
   }

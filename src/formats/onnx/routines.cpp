@@ -9,9 +9,9 @@
 #include "base/meter.hpp"
 #include "formats/onnx/appends.hpp"
 #include "formats/onnx/data_type.hpp"
+#include "formats/onnx/instruction_key.hpp"
 #include "formats/onnx/scope.hpp"
 #include "formats/onnx/sequences.hpp"
-#include "formats/onnx/signature.hpp"
 #include "formats/onnx/table.hpp"
 #include "lowering/custom_operator.hpp"
 #include "lowering/twins.hpp"
@@ -286,7 +286,7 @@ class RoutineReader {
       if (entry.prepare != nullptr) {
         entry.prepare(node, program_);
       }
-      instruction.signature = signature_of(node, instruction);
+      instruction.key = instruction_key(node, instruction);
     } catch (const Error& error) {
       instruction.refusal = error.what();
     }

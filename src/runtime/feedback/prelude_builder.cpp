@@ -44,7 +44,7 @@ Slot PreludeBuilder::add_constant(const Constant& constant) {
 }
 
 std::vector<Slot> PreludeBuilder::add(const Instruction& instruction, std::vector<Slot> inputs) {
-  Hash key = *instruction.signature;
+  Hash key = *instruction.key;
   std::vector<Slot>& outputs = slots_[key.add_bytes(inputs.data(), inputs.size() * sizeof(Slot))];
   if (outputs.empty()) {
     for (const Slot slot : instruction.outputs) {

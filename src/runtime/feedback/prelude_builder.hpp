@@ -13,7 +13,7 @@ class PreludeBuilder {
  public:
   Slot add_input(const Prelude::Input& input);
   Slot add_constant(const Constant& constant);
-  /// The instruction must have a signature. Gives its outputs.
+  /// The instruction must have a key. Gives its outputs.
   std::vector<Slot> add(const Instruction& instruction, std::vector<Slot> inputs);
 
   /// Gives the index of the result.

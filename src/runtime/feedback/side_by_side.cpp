@@ -111,7 +111,7 @@ class SideBySide {
 
   Pairs lower(const Instruction& instruction, const Pairs& inputs, int depth) {
     const bool is_in_prelude =
-        instruction.signature && std::ranges::all_of(inputs, prelude_goes_on_from);
+        instruction.key && std::ranges::all_of(inputs, prelude_goes_on_from);
     const Ends<Values> given = is_in_prelude ? as_they_are(inputs) : for_graphs(inputs);
     const Ends<UnbrokenLowering::Outcome> outcomes{lowerings_[0].lower(instruction, given[0]),
                                                    lowerings_[1].lower(instruction, given[1])};
@@ -132,7 +132,7 @@ class SideBySide {
     const bool are_constants = std::ranges::all_of(
         outputs, [](const Pair& output) { return !output.values[0] || output.is_constant(); });
     // A tensor's shape is a constant though its elements are not.
-    if (follows_length ? is_in_prelude || (are_constants && instruction.signature)
+    if (follows_length ? is_in_prelude || (are_constants && instruction.key)
                        : is_in_prelude && !are_constants) {
       add_to_prelude(instruction, inputs, outputs, follows_length);
     }

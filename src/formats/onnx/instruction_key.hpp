@@ -6,8 +6,8 @@
 
 namespace ulna::onnx {
 
-/// For `Instruction::signature`: covers all that an operator's function can see of a node but its
+/// For `Instruction::key`: covers all that an operator's function can see of a node but its
 /// inputs. Nothing for one that draws random numbers, or has a subgraph that may.
-std::optional<Hash> signature_of(const BoundNode& node, const Instruction& instruction);
+std::optional<Hash> instruction_key(const BoundNode& node, const Instruction& instruction);
 
 }  // namespace ulna::onnx

@@ -1,4 +1,4 @@
-#include "formats/onnx/signature.hpp"
+#include "formats/onnx/instruction_key.hpp"
 
 namespace ulna::onnx {
 namespace {
@@ -10,7 +10,7 @@ void add_numbers(Hash& hash, const std::vector<T>& numbers) {
 
 }  // namespace
 
-std::optional<Hash> signature_of(const BoundNode& node, const Instruction& instruction) {
+std::optional<Hash> instruction_key(const BoundNode& node, const Instruction& instruction) {
   if (node.generator >= 0) {
     return std::nullopt;
   }
