@@ -137,7 +137,7 @@ class Baseline {
     for (const std::string& path : paths) {
       const std::string contents = read_file(path);
       tensors.push_back(about_file(path, [&] {
-        refuse_stand_in(contents);
+        refuse_failed_download(contents);
         return decode_npy(contents);
       }));
     }

@@ -57,7 +57,7 @@ Tensor read_raw(std::string_view contents, const TensorInfo& input) {
   }
   // A model that takes bytes may well be meant to read a web page.
   if (contents.size() != type.byte_size() || size_of(input.dtype) > 1) {
-    refuse_stand_in(contents);
+    refuse_failed_download(contents);
   }
   if (contents.size() != type.byte_size()) {
     refuse("the file has {} bytes, which is not the size of input '{}', {}", contents.size(),
@@ -193,7 +193,7 @@ Tensor read_input(const std::string& path, std::string_view contents, const Tens
     return fit_sound(path, std::move(sound), input);
   }
   if (!is_picture(contents)) {
-    refuse_stand_in(contents);
+    refuse_failed_download(contents);
     refuse(
         "the file is {}; an input is a .npy array, a JPEG, PNG or BMP picture, a WAV sound, or "
         "bare elements in a file named .raw or .bin",

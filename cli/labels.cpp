@@ -14,7 +14,7 @@ namespace {
 /// Takes the line ends of Unix, Windows and old Macs. Blank lines count, as classes without a
 /// name, except at the end.
 Labels lines_of(std::string_view text) {
-  refuse_stand_in(text);
+  refuse_failed_download(text);
   text = without_byte_order_mark(text);
   Labels lines;
   for (const std::string_view line : split(text, text.find('\n') == text.npos ? '\r' : '\n')) {

@@ -71,7 +71,7 @@ std::string read_file(const std::string& path) {
   return contents;
 }
 
-void refuse_stand_in(std::string_view contents) {
+void refuse_failed_download(std::string_view contents) {
   // Pages often start with many blank lines.
   constexpr size_t longest_start = 1024;
   const std::string start =

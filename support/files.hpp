@@ -12,7 +12,7 @@ namespace ulna::support {
 std::string read_file(const std::string& path);
 
 /// Refuses what a failed download leaves in a file's place: a Git LFS pointer, or a web page.
-void refuse_stand_in(std::string_view contents);
+void refuse_failed_download(std::string_view contents);
 
 /// Makes the folders on the way. A file appears whole or not at all, and a link to it stays. A pipe
 /// or a device is written to directly.

@@ -65,7 +65,7 @@ void check_count(const std::vector<std::string>& items, std::string_view flag, s
 std::vector<Exact> read_numbers(const std::string& path, const TensorInfo& info, int64_t count) {
   const std::string contents = read_file(path);
   return about_file(path, [&] {
-    refuse_stand_in(contents);
+    refuse_failed_download(contents);
     std::string_view text = without_byte_order_mark(contents);
     text.remove_prefix(text.starts_with(info.name + ": ") ? info.name.size() : 0);
     std::vector<Exact> numbers = is_npy(contents)
