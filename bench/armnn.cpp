@@ -1,25 +1,14 @@
 // What a run through ulna::armnn costs beyond a native one: ulna_armnn_cost MODEL
 
-#include <algorithm>
 #include <armnn/ArmNN.hpp>
 #include <armnnTfLiteParser/ITfLiteParser.hpp>
-#include <chrono>
 #include <cstdio>
 
 #include <ulna/ulna.hpp>
 
-namespace {
+#include "turns.hpp"
 
-template <class Run>
-double microseconds_of(const Run& run) {
-  constexpr int runs = 1000;
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < runs; ++i) {
-    run();
-  }
-  const auto time = std::chrono::steady_clock::now() - start;
-  return std::chrono::duration<double, std::micro>(time).count() / runs;
-}
+namespace {
 
 ulna::Shape with_batch_of_one(ulna::Shape shape) {
   shape[0] = shape[0] == ulna::Shape::open ? 1 : shape[0];
@@ -52,16 +41,11 @@ int main(int argc, char** argv) try {
   const ulna::Input native_input(x.name, {x.dtype, with_batch_of_one(x.shape), input.data()});
   const ulna::Output native_output(y.name, {y.dtype, with_batch_of_one(y.shape), output.data()});
 
-  double native = INFINITY;
-  double through = INFINITY;
-  for (int burst = 0; burst < 50; ++burst) {
-    native =
-        std::min(native, microseconds_of([&] { session.run({native_input}, {native_output}); }));
-    through =
-        std::min(through, microseconds_of([&] { runtime->EnqueueWorkload(id, inputs, outputs); }));
-  }
-  std::printf("%.3f us natively, and %.3f us more through Arm NN's API\n", native,
-              through - native);
+  constexpr int bursts = 50;
+  const auto [native, more] = ulna::bench::take_turns(
+      bursts, [&] { session.run({native_input}, {native_output}); },
+      [&] { runtime->EnqueueWorkload(id, inputs, outputs); });
+  std::printf("%.3f us natively, and %.3f us more through Arm NN's API\n", native, more);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

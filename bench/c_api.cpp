@@ -1,13 +1,13 @@
 // What a run through the C API costs beyond one in C++: ulna_c_cost MODEL
 
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 #include <cstdio>
 #include <stdexcept>
 
 #include <ulna/ulna.h>
 #include <ulna/runtime.hpp>
+
+#include "turns.hpp"
 
 namespace {
 
@@ -49,28 +49,11 @@ UlnaSession* load_in_c(const char* path) {
   return session;
 }
 
-template <class Call>
-double microseconds_of(const Call& call) {
-  constexpr int calls = 1000;
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < calls; ++i) {
-    call();
-  }
-  const auto time = std::chrono::steady_clock::now() - start;
-  return std::chrono::duration<double, std::micro>(time).count() / calls;
-}
-
-/// The two take turns, and each one's best burst counts.
 template <class Native, class Through>
 void compare(const char* function, const Native& native, const Through& through) {
   constexpr int bursts = 200;
-  double base = INFINITY;
-  double time = INFINITY;
-  for (int burst = 0; burst < bursts; ++burst) {
-    base = std::min(base, microseconds_of(native));
-    time = std::min(time, microseconds_of(through));
-  }
-  std::printf("%.3f us in C++, and %.3f us more through %s\n", base, time - base, function);
+  const auto [base, more] = ulna::bench::take_turns(bursts, native, through);
+  std::printf("%.3f us in C++, and %.3f us more through %s\n", base, more, function);
 }
 
 }  // namespace

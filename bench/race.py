@@ -30,7 +30,7 @@ from streams import STREAMS, Stream
 BUILD = Path(__file__).resolve().parents[1] / "build"
 FIXED_SHAPE_PARTS = ("speed", "bf16", "startup", "threads")
 DEFAULT_PARTS = (*FIXED_SHAPE_PARTS, "traffic", "lengths", "stops", "neighbours")
-# Left out unless asked for, since it takes about half an hour.
+# Endurance is left out unless asked for, since it takes about half an hour.
 PARTS = (*DEFAULT_PARTS, "endurance")
 
 Models = Mapping[catalog.Benchmark, Path]
