@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
-from onnx_case import BACKENDS, check_node, floats, ints, load, node_model
+from onnx_case import BACKENDS, check_node, floats, ints, load, make_model, node_model
 
 ODD = [np.nan, np.inf]
 
@@ -96,6 +97,29 @@ def test_one_hot_and_columns_in_the_padding():
     assert np.isnan(load(model).run(ints(0, 2))["y0"]).sum() == 2
     x = floats(1, 4, 16)
     assert_stays_put(node_model("Col2Im", x, ints(3, 3), ints(2, 2), pads=[1] * 4)[0], x, (0, 0, 0))
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "odd"), [(np.float16, 2**11 + 1), (np.float32, 2**24 + 1), (np.float64, 2**53 + 1)]
+)
+def test_a_large_odd_exponent_keeps_the_sign(dtype, odd, is_constant):
+    x = np.array([[-1], [1], [-2], [-0.0], [-np.inf]], dtype)
+    exponents = {"n": ints(odd, odd + 1, -odd, 3, 0)}
+    inputs, constants = ({"x": x}, exponents) if is_constant else ({"x": x} | exponents, {})
+    model = make_model([helper.make_node("Pow", ["x", "n"], ["y"])], inputs, ["y"], constants)
+    inf = np.inf
+    expected = [
+        [-1, 1, -1, -1, 1],
+        [1, 1, 1, 1, 1],
+        [-inf, inf, -0.0, -8, 1],
+        [-0.0, 0, -inf, -0.0, 1],
+        [-inf, inf, -0.0, -inf, 1],
+    ]
+    for backend in BACKENDS:
+        y = load(model, backend).run(inputs)["y"]
+        np.testing.assert_array_equal(y, np.array(expected, dtype), strict=True)
+        np.testing.assert_array_equal(np.signbit(y), np.signbit(expected))
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])

@@ -1,5 +1,6 @@
 #include "formats/onnx/operators/elementwise.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -36,10 +37,47 @@ Value lower_mod(const Call& call) {
   return binary(kind, call.input(0), call.input(1));
 }
 
+/// Up to this, a float of the type holds every integer.
+double largest_exact_integer(DataType dtype) {
+  switch (dtype) {
+    case DataType::bfloat16:
+      return 0x1p8;
+    case DataType::float16:
+      return 0x1p11;
+    case DataType::float32:
+      return 0x1p24;
+    default:
+      return 0x1p53;
+  }
+}
+
+/// Whether a cast of these integers to a float type is sure to round none of them.
+bool casts_exactly(Value integers, DataType dtype) {
+  return integers.constant() && std::ranges::all_of(integers.constant().reals(), [&](double value) {
+           return std::abs(value) < largest_exact_integer(dtype);
+         });
+}
+
+/// A cast makes a large odd exponent even, so the sign is worked out from the integers.
+Value power_to_integers(Value base, Value exponent) {
+  const Value x = size_of(base.dtype()) < sizeof(float) ? cast(base, DataType::float32) : base;
+  const Value magnitude =
+      binary(BinaryKind::power, unary(UnaryKind::abs, x), cast(exponent, x.dtype()));
+  const Value is_odd =
+      cast(binary(BinaryKind::bitwise_and, exponent, scalar_like(exponent, 1)), DataType::boolean);
+  // The reciprocal shows the sign of a zero.
+  const Value is_negative = less(x + unary(UnaryKind::reciprocal, x), scalar_like(x, 0));
+  return cast(select(binary(BinaryKind::bitwise_and, is_odd, is_negative), -magnitude, magnitude),
+              base.dtype());
+}
+
 /// The exponent may have another type than the base, whose type the result has.
 Value lower_pow(const Call& call) {
   const DataType base = call.input(0).dtype();
   const DataType exponent = call.input(1).dtype();
+  if (is_float(base) && is_integer(exponent) && !casts_exactly(call.input(1), base)) {
+    return power_to_integers(call.input(0), call.input(1));
+  }
   const bool base_suffices = !is_float(exponent) || exponent == base ||
                              (is_float(base) && size_of(exponent) < size_of(base));
   const DataType common = base_suffices ? base : DataType::float64;
