@@ -1,5 +1,6 @@
 #include "runner.hpp"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -59,6 +60,22 @@ std::set<std::string> fed_back_inputs(const Model& model,
   return inputs;
 }
 
+/// A dict has one array for an output that the model lists twice, but the session takes a tensor
+/// for each place. So spares go first, and the array gets the last, as in a dict of new results.
+std::vector<Tensor> add_spares(const std::vector<TensorInfo>& declared,
+                               std::vector<Output>& outputs) {
+  std::vector<Tensor> spares;
+  for (auto info = declared.begin(); info != declared.end(); ++info) {
+    const auto given = std::ranges::find(outputs, info->name, &Output::name);
+    if (given != outputs.end() &&
+        std::ranges::count(info + 1, declared.end(), info->name, &TensorInfo::name) > 0) {
+      const Output spare(info->name, spares.emplace_back(given->tensor.dtype, given->tensor.shape));
+      outputs.insert(outputs.begin() + std::ssize(spares) - 1, spare);
+    }
+  }
+  return spares;
+}
+
 }  // namespace
 
 Names::Names(const char* role, const std::vector<TensorInfo>& infos,
@@ -68,10 +85,10 @@ Names::Names(const char* role, const std::vector<TensorInfo>& infos,
   for (const TensorInfo& info : infos) {
     const nb::bytes bytes(info.name.data(), info.name.size());
     texts_.push_back(to_text(info.name));
-    bytes_[texts_.back()] = bytes;
-    if (infos.size() == 1 || !fed_back.contains(info.name)) {
+    if (!bytes_.contains(texts_.back()) && (infos.size() == 1 || !fed_back.contains(info.name))) {
       needed.push_back(bytes);
     }
+    bytes_[texts_.back()] = bytes;
   }
   if (needed.size() == 1) {
     lone_ = needed[0];
@@ -152,7 +169,13 @@ nb::dict Runner::to_arrays(const Results& results) const {
 nb::dict Runner::run_into(ListView<Input> inputs, const nb::dict& outputs,
                           const RunOptions& options) {
   const Arguments<Output> given(output_names_, outputs, DenseArray::for_output);
-  without_gil([&] { session_.run(inputs, given.list, options); });
+  if (output_names_.has_repeats()) {
+    std::vector<Output> all = given.list;
+    const std::vector<Tensor> spares = add_spares(session_.outputs(), all);
+    without_gil([&] { session_.run(inputs, all, options); });
+  } else {
+    without_gil([&] { session_.run(inputs, given.list, options); });
+  }
   if (options.profile != nullptr) {
     given.note_copies(*options.profile);
   }

@@ -23,6 +23,7 @@ class Names {
         const std::set<std::string>& fed_back = {});
 
   size_t size() const { return texts_.size(); }
+  bool has_repeats() const { return bytes_.size() < texts_.size(); }
   const nb::str& operator[](size_t index) const { return texts_[index]; }
 
   /// The bytes that the model has for a name. An unknown name is passed on, for the session to

@@ -66,6 +66,17 @@ size_t position_of(std::string_view name, size_t guess, const std::vector<Tensor
                                                                  : index_of(name, declared, side);
 }
 
+/// A model may list an output twice, and then takes a tensor for each place.
+size_t free_position_of(std::string_view name, const std::vector<TensorInfo>& declared,
+                        const std::vector<const Output*>& ordered) {
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (ordered[i] == nullptr && declared[i].name == name) {
+      return i;
+    }
+  }
+  refuse("output '{}' is given twice", name);
+}
+
 }  // namespace
 
 std::string describe(const TensorInfo& info) {
@@ -136,9 +147,9 @@ void bind_outputs(const std::vector<TensorInfo>& declared, std::span<const Outpu
   ordered.assign(declared.size(), nullptr);
   for (size_t i = 0; i < given.size(); ++i) {
     const std::string_view name = given[i].name;
-    const size_t index = position_of(name, i, declared, "output");
+    size_t index = position_of(name, i, declared, "output");
     if (ordered[index] != nullptr) {
-      refuse("output '{}' is given twice", name);
+      index = free_position_of(name, declared, ordered);
     }
     if (const Shape& shape = given[i].tensor.shape;
         std::ranges::any_of(shape, [](int64_t dim) { return dim < 0; })) {

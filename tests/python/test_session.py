@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from onnx import helper
 
 import ulna
-from tiny_models import DIGITS, DTYPES, identity, sum_and_difference
+from tiny_models import DIGITS, DTYPES, identity, onnx_bytes, sum_and_difference
 
 A = np.array([5, 7], np.float32)
 B = np.array([1, 2], np.float32)
@@ -124,6 +125,18 @@ def test_callers_outputs_come_back_in_the_models_order():
     results = ulna.Session(sum_and_difference()).run({"a": A, "b": B}, outputs=outputs)
     assert list(results) == ["sum", "difference"]
     assert outputs["sum"].tolist() == [6, 9]
+
+
+def test_an_output_that_is_listed_twice_takes_one_array():
+    nodes = [helper.make_node("Neg", ["x"], ["y"]), helper.make_node("Abs", ["x"], ["z"])]
+    session = ulna.Session(onnx_bytes(nodes, ["x"], ["y", "z", "z", "y", "y"], [2], "float32"))
+    y, z = np.zeros_like(A), np.zeros_like(A)
+    assert list(session.run(A, {"z": z, "y": y})) == ["y", "z"]
+    assert_array_equal([y, z], [-A, A])
+    assert "output 'z' is missing" in refusal("invalid_input", session.run, A, {"y": y})
+
+    ulna.Session(onnx_bytes(nodes, ["x"], ["y", "y"], [2], "float32")).run(B, y)
+    assert_array_equal(y, -B)
 
 
 def test_results_outlive_the_session_and_later_runs():
