@@ -213,7 +213,6 @@ def test_without_a_driver_it_falls_back_and_says_why(tmp_path):
         ulna.Session("model.onnx", backends=["opencl"], fallback=False)
     """
     no_driver = os.environ | {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
-    no_driver["PYTHONPATH"] = str(Path(ulna.__file__).parents[1])
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=no_driver, capture_output=True, text=True
     )

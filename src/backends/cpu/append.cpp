@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/cpu/function_workload.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/workloads.hpp"
 
@@ -69,8 +68,8 @@ class AppendRows final : public Workload {
     return call.output() + (line * op_.size + row) * row_bytes_;
   }
 
-  /// Up to a row: a cache of fixed size is mostly zeros already, which need no
-  /// writing.
+  /// The end of the new rows if only zeros follow them, and else row `end`. A cache of fixed size
+  /// is mostly zeros already, which need no writing.
   std::byte* end_of_changes(const Invocation& call, int64_t line, int64_t end) const {
     std::byte* after = row_of(call, line, std::min(start_of(call, line) + added_, end));
     std::byte* last = row_of(call, line, end);

@@ -4,6 +4,14 @@
 #include "backends/cpu/workloads.hpp"
 
 namespace ulna::cpu {
+namespace {
+
+// About what the kernels take for an element.
+constexpr double softmax_cycles = 1.5;
+constexpr double integer_softmax_cycles = 3;
+constexpr double normalize_cycles = 0.7;
+
+}  // namespace
 
 WorkloadPtr make_softmax(const Node& node, const Target& target) {
   if (node.output().dtype() != DataType::float32) {
@@ -13,7 +21,7 @@ WorkloadPtr make_softmax(const Node& node, const Target& target) {
   const LineLoop loop(node.output().shape(), op.axis);
   const auto kernel = target.kernels<AxisKernels>().softmax;
   return workload_of([=](const Invocation& call) {
-    loop.run(call.threads, 1.5, [&](const LineLoop::Part& part) {
+    loop.run(call.threads, softmax_cycles, [&](const LineLoop::Part& part) {
       kernel(part.lines, call.input<float>(0) + part.offset, call.output<float>() + part.offset,
              op.logarithm);
     });
@@ -26,7 +34,7 @@ WorkloadPtr make_integer_softmax(const Node& node, const Target& target) {
   const LineLoop loop(node.output().shape(), node.output().rank() - 1);
   const auto kernel = target.kernels<AxisKernels>().integer_softmax;
   return workload_of([=](const Invocation& call) {
-    loop.run(call.threads, 3, [&](const LineLoop::Part& part) {
+    loop.run(call.threads, integer_softmax_cycles, [&](const LineLoop::Part& part) {
       kernel(part.lines, call.input(0) + part.offset, dtype, call.input<int32_t>(1),
              call.output() + part.offset * size_of(op.output.dtype), op);
     });
@@ -45,7 +53,7 @@ WorkloadPtr make_normalize(const Node& node, const Target& target) {
   const LineLoop loop(shape, op.axis, is_affine);
   const auto kernel = target.kernels<AxisKernels>().normalize;
   const auto run = [=](const Invocation& call) {
-    loop.run(call.threads, 0.7, [&](const LineLoop::Part& part) {
+    loop.run(call.threads, normalize_cycles, [&](const LineLoop::Part& part) {
       const auto per_channel = [&](size_t slot) {
         const float* values = slot < call.inputs.size() ? call.input<float>(slot) : nullptr;
         return values != nullptr ? values + part.channel : nullptr;

@@ -14,6 +14,10 @@
 namespace ulna::cpu {
 namespace {
 
+// About what the kernels take for an element.
+constexpr double reduce_cycles = 0.2;
+constexpr double arg_reduce_cycles = 0.5;
+
 /// How much of an axis one stage reduces. Long axes go in pieces, which threads can share, which
 /// stay in the cache while one vector of lines after another is taken, and which keep sums
 /// accurate.
@@ -77,7 +81,7 @@ class Reduction final : public Workload {
     for (const Stage& stage : stages_) {
       const bool is_last = &stage == &stages_.back();
       std::byte* y = is_last ? call.output() : call.scratch + stage.scratch_offset;
-      stage.loop.run(call.threads, 0.2, [&](const LineLoop::Part& part) {
+      stage.loop.run(call.threads, reduce_cycles, [&](const LineLoop::Part& part) {
         kernel_(part.lines, x + part.offset * size_of(stage.input_type), stage.input_type,
                 y + part.number * stage.result_size, is_last);
       });
@@ -207,13 +211,16 @@ WorkloadPtr make_arg_reduce(const Node& node, const Target& target) {
   const auto& op = *node.op.as<op::ArgReduce>();
   const DataType dtype = node.input(0).dtype();
   const int64_t size = node.input(0).dim(op.axis);
-  if (dtype == DataType::float32 ? size > 1 << 24 : !op::is_quantized(dtype) || size > 1 << 15) {
+  // What `AxisKernels::arg_reduce` takes.
+  const bool is_float32 = dtype == DataType::float32;
+  const int64_t longest = is_float32 ? 1 << 24 : 1 << 15;
+  if (!(is_float32 || op::is_quantized(dtype)) || size > longest) {
     return nullptr;
   }
   const LineLoop loop(node.input(0).shape(), op.axis);
   const auto kernel = target.kernels<AxisKernels>().arg_reduce;
   return workload_of([=](const Invocation& call) {
-    loop.run(call.threads, 0.5, [&](const LineLoop::Part& part) {
+    loop.run(call.threads, arg_reduce_cycles, [&](const LineLoop::Part& part) {
       kernel(part.lines, call.input(0) + part.offset * size_of(dtype), dtype,
              call.output<int64_t>() + part.number, op);
     });

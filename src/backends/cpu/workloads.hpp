@@ -3,7 +3,7 @@
 #include "backends/cpu/target.hpp"
 
 // Workloads for single nodes. A factory gives null for a form or type that it has no kernel for,
-// and is never given an empty tensor.
+// and is never given an empty tensor, but for the cache that an Append starts from.
 
 namespace ulna::cpu {
 

@@ -12,8 +12,8 @@
 // 32-bit words, one for each column side by side, so a product reads one stream and no sum crosses
 // lanes. The levels in a word are so ordered that a shift and a mask leave a k-group of bytes:
 //
-//   4 bits   | k4 k0 | k5 k1 | k6 k2 | k7 k3 |      from the low byte on, each with its high half
-//   first
+//   4 bits   | k4 k0 | k5 k1 | k6 k2 | k7 k3 |      from the low byte on,
+//                                                   each with its high half first
 //
 // 16-bit floats lie as [depth][column]. Scales and zero points lie apart, as a vector for each
 // sliver and block.

@@ -9,7 +9,7 @@
 //       for each run of the depth, and each k-group in it  add_depth
 //         load the k-group of NR columns                   Dot::add
 //         for each row: sums[row] += its k-group * those
-//       store epilogue(sums)                               finish_sums
+//       store epilogue(sums)                               finish_tile
 //
 // A tile makes MR * NR / lanes multiply-adds of MR + NR / lanes loads, so the largest that fits the
 // registers keeps the multipliers busy: 6 x 64 on AVX-512, 6 x 16 on AVX2 and NEON. The panel is
@@ -166,8 +166,8 @@ PanelCursor start_of(const Panel& panel, const GemmRows& rows) {
   // One prefetch a step, spaced so that the next panel is covered when this one is done.
   const int64_t tiles = rows.count / mr_of<Dot>(Vectors) + 1;
   const int64_t spacing = panel.next == nullptr ? 0 : (Vectors * vector_bytes + tiles - 1) / tiles;
-  // So long steps would skip lines. With so few tiles the weights' arrival sets the pace, and x86
-  // loses nothing by short ones.
+  // With few tiles, the prefetches of long steps would lie so far apart as to skip lines. Then the
+  // weights' arrival sets the pace anyway, and x86 loses nothing by short steps.
   const bool takes_long_steps = this_isa == Isa::neon || Dot::most_k_groups * spacing <= cache_line;
   return {.walker = RowWalker(rows),
           .weights = panel.weights,
