@@ -12,6 +12,8 @@
 
 namespace ulna {
 
+constexpr float largest_half = 65504;
+
 float half_to_float(uint16_t bits);
 
 /// Rounds to nearest, ties to even.

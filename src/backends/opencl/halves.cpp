@@ -3,6 +3,7 @@
 
 #include "backends/opencl/elementwise.hpp"
 #include "backends/opencl/job_builder.hpp"
+#include "base/elements.hpp"
 #include "builder/builder.hpp"
 #include "ops/attention.hpp"
 #include "ops/binary.hpp"

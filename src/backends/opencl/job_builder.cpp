@@ -7,6 +7,7 @@
 #include "backends/opencl/elementwise.hpp"
 #include "backends/opencl/kernel.hpp"
 #include "backends/opencl/layers/layers.hpp"
+#include "base/elements.hpp"
 
 namespace ulna::opencl {
 namespace {

@@ -12,8 +12,6 @@
 
 namespace ulna::opencl {
 
-constexpr float largest_half = 65504;
-
 /// What a part is compiled with.
 struct Target {
   const Device& device;

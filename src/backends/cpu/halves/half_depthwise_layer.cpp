@@ -3,11 +3,10 @@
 
 #include "backends/cpu/halves/half_layers.hpp"
 #include "backends/cpu/products/depthwise_strips.hpp"
+#include "base/elements.hpp"
 
 namespace ulna::cpu {
 namespace {
-
-constexpr double largest_half = 65504;
 
 /// As `HalfDepthwiseArgs` has them. Empty if one is too large, as those of a dead channel can be
 /// once its normalisation is folded in.
