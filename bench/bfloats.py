@@ -7,8 +7,11 @@ from pathlib import Path
 from catalog import make_inputs
 from engines import ENGINES, OWN_RUNTIME, OpenVino, Ulna
 from exactness import outputs_of, relative_error
-from speed import LEAST_RMS
+from speed import LEAST_RMS, load_all
 from timing import Effort, interleave
+
+# Rounding to 8 bits changes the outputs of some small models by a tenth. More than this is a fault.
+BFLOAT_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,19 @@ class BfloatRace:
     def speedup(self) -> float:
         return self.peer_ms / self.ulna_ms
 
+    @property
+    def agrees(self) -> bool:
+        return self.ulna_error < BFLOAT_TOLERANCE
 
-def race(model: Path, threads: int, effort: Effort) -> BfloatRace:
+
+def race(model: Path, threads: int, effort: Effort) -> BfloatRace | None:
+    """None if OpenVINO refuses the model."""
+    engines = {engine.name: engine for engine in (Ulna("bf16"), OpenVino("bf16"))}
+    runs, refusals = load_all(engines, model, threads)
+    if OpenVino.name in refusals:
+        return None
     samples = make_inputs(model, count=1)
     expected = outputs_of(ENGINES[OWN_RUNTIME[model.suffix]]().load(model, threads=1), samples)
-    runs = {engine.name: engine.load(model, threads) for engine in (Ulna("bf16"), OpenVino("bf16"))}
     ours, theirs = (
         relative_error(outputs_of(run, samples), expected, LEAST_RMS) for run in runs.values()
     )

@@ -136,13 +136,19 @@ def measure_speed(models: Models, arguments: argparse.Namespace) -> Results:
 
 def measure_bfloats(models: Models, arguments: argparse.Namespace) -> Results:
     if "bf16" not in cpu_backend().precisions:
-        show(["The race in bfloat16 is left out, as this processor has none."])
+        show(["The race in bfloat16 is left out, as this instruction set has none."])
         return {}
-    paths = [path for benchmark, path in models.items() if benchmark.suite in ("float", "other")]
-    rows = [bfloats.race(path, n, arguments.effort) for path in paths for n in arguments.threads]
+    rows: list[bfloats.BfloatRace] = []
+    for path in (path for model, path in models.items() if model.suite in ("float", "other")):
+        for threads in arguments.threads:
+            if (row := bfloats.race(path, threads, arguments.effort)) is None:
+                show([f"Left out in bfloat16, as OpenVINO refuses it: {path.name}."])
+                break
+            progress(f"{row.model}, bfloat16, threads {threads}: {report.ratio(row.speedup)}")
+            rows.append(row)
     if rows:
         show(report.bfloat_section(rows))
-    return {"bf16": [asdict(row) | {"speedup": row.speedup} for row in rows]}
+    return {"bf16": [asdict(row) | {"speedup": row.speedup, "agrees": row.agrees} for row in rows]}
 
 
 def measure_startup(models: Models, arguments: argparse.Namespace) -> Results:
@@ -250,6 +256,7 @@ def main() -> None:
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=2) + "\n")
     wrong = {row["model"] for row in results.get("speed", []) if not row["ulna"]["is_exact"]}
+    wrong |= {row["model"] for row in results.get("bf16", []) if not row["agrees"]}
     wrong |= {row["stream"] for row in results.get("traffic", []) if not row["agrees"]}
     if wrong:
         sys.exit(f"Ulna's outputs are wrong for {', '.join(sorted(wrong))}.")

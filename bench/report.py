@@ -134,11 +134,8 @@ def traffic_section(races: Sequence[Traffic]) -> Iterator[str]:
     yield "The mean time of a request, and the growth in resident memory. The peer is ONNX Runtime."
     yield table(header, rows)
     if all(race.agrees for race in races):
-        speedups = [race.speedup for race in races]
-        yield (
-            f"Geometric mean **{ratio(geometric_mean(speedups))}**, lowest {ratio(min(speedups))}, "
-            f"in at most {ratio(max(race.memory_ratio for race in races))} the memory."
-        )
+        memory = max(race.memory_ratio for race in races)
+        yield f"{summary([race.speedup for race in races])} Memory: at most {ratio(memory)}."
 
 
 def endurance_section(growths: Mapping[str, Mapping[int, float]]) -> Iterator[str]:
