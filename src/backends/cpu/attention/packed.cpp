@@ -63,6 +63,10 @@ class PackedAttention final : public Workload {
   }
 
   void run(const Invocation& call) const override {
+    // A task must not throw, so a length that is out of range is refused first.
+    for (int64_t group = 0; group < in_.groups; ++group) {
+      in_.length_of(call, group);
+    }
     const int64_t rows = in_.queries * in_.heads_per_group / bands_ + packing_rows;
     const int64_t vectors = panel_bytes_ / float_bytes / gemm_.lanes;
     const double cycles = static_cast<double>(vectors * rows) * cycles_per_packed_vector;
