@@ -34,6 +34,9 @@ struct CompactWeights {
   /// Only for float32 elements: whether they lie column by column.
   bool is_transposed = false;
 
+  /// What makes the levels unsigned when it is added.
+  int level_offset() const { return elements.type().dtype == DataType::int8 ? 1 << (bits - 1) : 0; }
+
   /// Equal for two uses of the same weights, such as an embedding and the product that is tied to
   /// it.
   Hash key() const;

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "backends/cpu/cost_model.hpp"
+#include "backends/cpu/kernels/gemm.hpp"
 #include "backends/cpu/matrices.hpp"
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/workloads.hpp"
@@ -12,9 +13,6 @@ namespace ulna::cpu {
 namespace {
 
 namespace operand = op::integer_operand;
-
-/// Of two centred bytes.
-constexpr int64_t largest_product = 255 * 255;
 
 /// The offset of each matrix of an operand, within the batch of the result.
 Matrices matrices_of(Value x, const Shape& batch) {
@@ -165,7 +163,7 @@ class IntegerBatchMatMul final : public Workload {
 
 /// Whether int32 holds every sum, whatever the operands turn out to be.
 bool sums_fit(const Node& node) {
-  const int64_t room = INT32_MAX - node.input(0).dim(-1) * largest_product;
+  const int64_t room = INT32_MAX - node.input(0).dim(-1) * largest_byte_product;
   const Value bias = node.input(operand::bias);
   if (!bias) {
     return room >= 0;

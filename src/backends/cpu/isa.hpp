@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
 namespace ulna::cpu {
+
+constexpr int64_t cache_line_bytes = 64;
 
 /// The instruction sets that kernels exist for. Those with a suffix add only forms of GEMM, and
 /// share every other kernel with their base.

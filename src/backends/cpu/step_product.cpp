@@ -43,11 +43,8 @@ StepProduct::StepProduct(Value weights, int slot, Range outputs, int64_t batch,
     return;
   }
   const Hash key = Hash().add("recurrent").add(constant.key()).add(outputs.begin).add(outputs.end);
-  packed_ = target.weights.get<Packed>(key, constant, [&] {
-    const auto bytes = static_cast<size_t>(layout_.bytes());
-    const auto fill = [&](std::byte* panels) { pack(constant.bytes().begin(), panels); };
-    return Packed{target.packed(key, bytes, fill), bytes};
-  });
+  const auto fill = [&](std::byte* panels) { pack(constant.bytes().begin(), panels); };
+  packed_ = target.shared_packed(key, constant, layout_.bytes(), fill);
 }
 
 void StepProduct::prepare(const Invocation& call) const {
@@ -105,8 +102,8 @@ void StepProduct::multiply(const Invocation& call, Range rows, const float* x, f
     return compact_->multiply({x, rows.size(), float_output(y, y_stride), [](Range, Range) {}}, own,
                               threads.pool);
   }
-  const std::byte* panels = packed_ ? static_cast<const std::byte*>(packed_->panels.get())
-                                    : call.scratch + panels_offset_;
+  const std::byte* panels =
+      packed_ ? static_cast<const std::byte*>(packed_.get()) : call.scratch + panels_offset_;
   const GemmRows left =
       dot_ == Dot::words ? as_words(call, rows, x) : float_rows(x, rows.size(), depth_, depth_);
   const int64_t width = layout_.panel_columns();

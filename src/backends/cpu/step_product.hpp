@@ -51,13 +51,6 @@ class StepProduct {
   double cycles(int64_t rows) const;
 
  private:
-  struct Packed {
-    std::shared_ptr<const void> panels;
-    size_t bytes;
-
-    size_t byte_size() const { return bytes; }
-  };
-
   void pack(const std::byte* weights, std::byte* panels) const;
   void pack_words(const std::byte* weights, std::byte* panels) const;
   GemmRows as_words(const Invocation& call, Range rows, const float* x) const;
@@ -70,7 +63,7 @@ class StepProduct {
   PanelLayout layout_;
   int slot_;
   /// Null if the weights come at run time, and are packed into scratch.
-  std::shared_ptr<const Packed> packed_;
+  std::shared_ptr<const void> packed_;
   int64_t panels_offset_ = 0;
   int64_t words_offset_ = 0;
   /// If there is one, it takes the place of the panels. Each thread has scratch for it.

@@ -24,6 +24,20 @@ struct Target {
     return weights.packed(own(key), bytes, fill);
   }
 
+  /// The same as an entry of the cache, which all that ask under that key share.
+  std::shared_ptr<const void> shared_packed(const Hash& key, const Constant& source, size_t bytes,
+                                            FunctionRef<void(std::byte*)> fill) const {
+    struct Entry {
+      std::shared_ptr<const void> data;
+      size_t size;
+
+      size_t byte_size() const { return size; }
+    };
+    const auto make = [&] { return Entry{packed(key, bytes, fill), bytes}; };
+    const auto entry = weights.get<Entry>(key, source, make);
+    return {entry, entry->data.get()};
+  }
+
   /// Whether a saved model offers those.
   bool has_saved(const Hash& key) const { return weights.prepared().has(own(key)); }
 

@@ -66,10 +66,6 @@ int CompactMatrix::span() const {
 
 void CompactMatrix::round_to_halves() { weights_.bits = std::min(weights_.bits, 16); }
 
-int CompactMatrix::level_offset() const {
-  return weights_.elements.type().dtype == DataType::int8 ? 1 << (weights_.bits - 1) : 0;
-}
-
 int CompactMatrix::zeros() const {
   if (!weights_.zero_points) {
     return 0;
@@ -91,7 +87,7 @@ bool CompactMatrix::is_like(const CompactMatrix& other) const {
                 weights.blocks.block,
                 weights.bits,
                 static_cast<int>(weights.storage),
-                weights.blocks.zero_point + matrix.level_offset(),
+                weights.blocks.zero_point + weights.level_offset(),
                 matrix.zeros(),
                 weights.table ? 1 : 0};
   };
@@ -112,7 +108,7 @@ Parameters CompactMatrix::parameters() const {
       .define("SPAN", span())
       .define("ELEMENT", element)
       .define("ZEROS", zeros())
-      .real("zero", static_cast<float>(weights_.blocks.zero_point + level_offset()))
+      .real("zero", static_cast<float>(weights_.blocks.zero_point + weights_.level_offset()))
       .size("row_words", row_words())
       .size("row_blocks", row_blocks())
       .divisor("block_spans", ceil_div(std::min(weights_.blocks.block, depth()), span()))
@@ -128,7 +124,7 @@ void CompactMatrix::pack_elements(uint32_t* words) const {
   const int source_bits =
       has_levels() ? weights_.blocks.bits : static_cast<int>(8 * size_of(source.dtype));
   const int flip = weights_.blocks.high_first ? 1 : 0;
-  const int added = level_offset();
+  const int added = weights_.level_offset();
   for (int64_t row = 0; row < rows(); ++row, words += row_words()) {
     const uint8_t* from = source.as<uint8_t>() + row * pitch;
     if (bits == source_bits && flip == 0 && added == 0) {
@@ -151,7 +147,7 @@ std::vector<uint32_t> CompactMatrix::pack() const {
   words.resize(rows() * row_words());
   pack_elements(words.data());
   append_floats(weights_.scales, 0, words);
-  append_floats(weights_.zero_points, level_offset(), words);
+  append_floats(weights_.zero_points, weights_.level_offset(), words);
   append_floats(weights_.table, 0, words);
   return words;
 }

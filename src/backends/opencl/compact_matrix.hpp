@@ -45,8 +45,6 @@ class CompactMatrix {
   explicit CompactMatrix(CompactWeights weights) : weights_(std::move(weights)) {}
 
   bool has_levels() const { return weights_.bits <= 8; }
-  /// What has been added to signed levels.
-  int level_offset() const;
   /// As the macro ZEROS.
   int zeros() const;
   int64_t row_words() const;

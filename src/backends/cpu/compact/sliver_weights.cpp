@@ -96,11 +96,6 @@ class ParameterPacker {
   ConstantData values_;
 };
 
-/// What makes the levels unsigned.
-int level_shift(const CompactWeights& weights) {
-  return weights.elements.type().dtype == DataType::int8 ? 1 << (weights.bits - 1) : 0;
-}
-
 /// Puts levels that have a byte each back into `bits` bits.
 void squeeze_levels(const std::byte* bytes, int64_t count, int bits, std::byte* target) {
   const auto mask = static_cast<std::byte>((1 << bits) - 1);
@@ -124,7 +119,7 @@ void pack_words(const CompactWeights& weights, const Slivers& layout, const Targ
   const int64_t stride = static_cast<int64_t>(source.size) / weights.rows;
   const int64_t row_bytes = layout.sliver_bytes / lanes;
   const auto flip = static_cast<uint32_t>(UINT32_MAX / ((1U << weights.bits) - 1)) *
-                    static_cast<uint32_t>(level_shift(weights));
+                    static_cast<uint32_t>(weights.level_offset());
 
   std::vector<std::byte> padded(needs_squeezing || stride < row_bytes ? layout.sliver_bytes : 0);
   for (int64_t first = 0; first < weights.rows; first += lanes, words += layout.sliver_bytes) {
@@ -179,7 +174,7 @@ SliverWeights pack_slivers(const CompactWeights& weights, Hash key, const Target
   const ParameterPacker scales(weights.scales, 1, 0, target);
   const ParameterPacker zero_points(weights.zero_points,
                                     static_cast<float>(weights.blocks.zero_point),
-                                    static_cast<float>(level_shift(weights)), target);
+                                    static_cast<float>(weights.level_offset()), target);
   const int64_t count = ceil_div(weights.rows, lanes);
   const int64_t scales_offset = count * slivers.sliver_bytes;
   const int64_t zeros_offset = scales_offset + scales.bytes(count * slivers.blocks);

@@ -74,7 +74,7 @@ ULNA_INLINE F32 sums_of_lanes(const F32 (&vectors)[Count]) {
 
 void score(const float* const* queries, int64_t rows, const CacheRows& keys,
            const CacheRows& values, float* products, int64_t stride) {
-  constexpr int64_t floats_per_cache_line = 16;
+  constexpr int64_t floats_per_cache_line = cache_line_bytes / sizeof(float);
   for (int64_t first = 0; first < keys.count; first += lanes) {
     const float* key_rows[lanes];
     ULNA_UNROLL

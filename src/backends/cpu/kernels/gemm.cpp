@@ -15,6 +15,8 @@
 // registers keeps the multipliers busy: 6 x 64 on AVX-512, 6 x 16 on AVX2 and NEON. The panel is
 // read in order, and stays in the cache for all tiles. The scheme is that of Goto and van de Geijn,
 // less the packing of A, which in a network is new in each run and meets few columns.
+//
+// A lone row goes to simd_lone_row.hpp.
 
 #include "backends/cpu/kernels/gemm.hpp"
 
@@ -26,8 +28,6 @@
 
 namespace ulna::cpu {
 namespace {
-
-constexpr int64_t cache_line = 64;
 
 /// The rows of a tile that is this many vectors wide. NEON keeps a vector for each row too.
 template <class Dot>
@@ -168,12 +168,13 @@ PanelCursor start_of(const Panel& panel, const GemmRows& rows) {
   const int64_t spacing = panel.next == nullptr ? 0 : (Vectors * vector_bytes + tiles - 1) / tiles;
   // With few tiles, the prefetches of long steps would lie so far apart as to skip lines. Then the
   // weights' arrival sets the pace anyway, and x86 loses nothing by short steps.
-  const bool takes_long_steps = this_isa == Isa::neon || Dot::most_k_groups * spacing <= cache_line;
+  const bool takes_long_steps =
+      this_isa == Isa::neon || Dot::most_k_groups * spacing <= cache_line_bytes;
   return {.walker = RowWalker(rows),
           .weights = panel.weights,
           .place = {0, panel.column, 0, panel.last_lanes},
           .prefetch = panel.next == nullptr ? panel.weights : panel.next,
-          .prefetch_stride = spacing < cache_line ? spacing : cache_line,
+          .prefetch_stride = spacing < cache_line_bytes ? spacing : cache_line_bytes,
           .long_step_bytes =
               (takes_long_steps ? Dot::most_k_groups : rows.run_k_groups + 1) * k_group_bytes,
           .joins = panel.joins};

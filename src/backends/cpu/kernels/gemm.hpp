@@ -18,6 +18,9 @@ enum class Dot { floats, words, bytes, small_bytes, byte_squares, halves, bfloat
 /// 2 * 255 * 64 < 2^15. Quantisers give such weights when asked to reduce their range.
 constexpr int most_small_weight = 64;
 
+/// Of two centred bytes.
+constexpr int64_t largest_byte_product = 255 * 255;
+
 constexpr int64_t k_group_bytes = 4;
 
 /// The left operand, read where it lies. A row is an output pixel, and its depth is some runs of

@@ -122,8 +122,6 @@ template <int Bits, int Offset>
       });
 }
 
-constexpr int prefetched_line_bytes = 64;
-
 /// Meanwhile it prefetches a line of `next` for each group.
 template <class Dot, int Rows>
 [[gnu::noinline]] void multiply_rounded_tile(const RoundedGroup* x, const SpreadGroup* panel,
@@ -135,7 +133,7 @@ template <class Dot, int Rows>
   }
   for (const SpreadGroup* const end = panel + groups; panel != end; ++panel, x += Dot::tile_rows) {
     __builtin_prefetch(next, 0, 2);
-    next += prefetched_line_bytes;
+    next += cache_line_bytes;
     const std::byte* rows[Rows];
     ULNA_UNROLL
     for (int r = 0; r < Rows; ++r) {
@@ -198,7 +196,7 @@ void multiply_rounded_panel(const RoundedGroup* x, int64_t rows, const Slivers& 
         multiply_rounded_tile<Dot, 2>(x + r, panel, groups, totals + r, next);
       }
     }
-    next += next < next_end ? groups * prefetched_line_bytes : 0;
+    next += next < next_end ? groups * cache_line_bytes : 0;
     finish_slivers(totals[0], slivers_per_panel, y, row, count, 0, lanes);
   }
 }

@@ -6,6 +6,9 @@
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
+/// A tile takes three quarters of the registers for its sums, and the rest for its operands.
+constexpr int panel_vectors = register_count / 8;
+
 /// A tile's place in its block.
 struct TilePlace {
   int64_t row;
@@ -18,7 +21,7 @@ struct TilePlace {
 ULNA_INLINE F32 as_float(F32 x) { return x; }
 ULNA_INLINE F32 as_float(I32 x) { return to_float(x); }
 
-/// Stores `convert(sum, row, vector)` for each of a tile's sums.
+/// Stores `convert(sum, row, vector, count)` for each of a tile's sums.
 template <class T, int Rows, int Vectors, class Sum, class Convert>
 ULNA_INLINE void store_tile(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                             const TilePlace& place, const Convert& convert) {

@@ -8,7 +8,7 @@
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
-constexpr int slivers_per_panel = register_count / 8;
+constexpr int slivers_per_panel = panel_vectors;
 
 ULNA_INLINE F32 widen_bfloats(const std::byte* source) {
   return bits_as<F32>(bits_as<U32>(widen(reinterpret_cast<const int16_t*>(source))) << 16);

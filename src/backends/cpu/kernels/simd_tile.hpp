@@ -8,9 +8,6 @@
 namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
-/// A tile takes three quarters of the registers for its sums, and the rest for its operands.
-constexpr int panel_vectors = register_count / 8;
-
 constexpr int full_mr = 6;
 
 /// Narrow tiles stop at eight rows: enough sums to cover the latency, and few enough row pointers

@@ -34,10 +34,7 @@ void multiply_columns(const GemmRows& rows, const float* weights, int64_t first_
   RowWalker walker(rows);
   for (int64_t first = 0; first < rows.count; first += Rows) {
     const std::byte* starts[Rows];
-    ULNA_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      starts[r] = r == 0 || first + r < rows.count ? walker.next() : starts[0];
-    }
+    walker.take(starts, rows.count - first < Rows ? static_cast<int>(rows.count - first) : Rows);
     F32 sums[Rows][Columns] = {};
     for (int64_t run = 0; run < rows.run_count; ++run) {
       const int64_t offset = rows.run_offsets == nullptr ? 0 : rows.run_offsets[run];

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backends/cpu/kernels/gemm.hpp"
 #include "backends/cpu/kernels/long_sums.hpp"
 #include "backends/cpu/products/depthwise_strips.hpp"
 #include "base/arithmetic.hpp"
@@ -10,7 +11,6 @@ namespace {
 
 /// A float holds integers up to 2^24 exactly, and a product of centred bytes is under 2^16.
 constexpr int64_t exact_limit = int64_t{1} << 24;
-constexpr int64_t largest_product = 255 * 255;
 constexpr int64_t most_integer_taps = 256;
 
 /// The arrays by channel are padded to whole vectors.
@@ -30,7 +30,7 @@ struct DepthwiseWeights {
 /// A bias too large to start an exact sum with is split: its nearest float is added last, which
 /// rounds once, as converting the integer sum would.
 void split_integer_bias(std::vector<double>& bias, int64_t taps, DepthwiseWeights& packed) {
-  const auto room = static_cast<double>(exact_limit - taps * largest_product);
+  const auto room = static_cast<double>(exact_limit - taps * largest_byte_product);
   for (size_t channel = 0; channel < bias.size(); ++channel) {
     if (std::abs(bias[channel]) > room) {
       packed.late_bias.resize(bias.size());
@@ -111,7 +111,7 @@ bool is_exact_in_words(const LayerSpec& spec) {
   if (!(is_word || is_within(input.dtype, input.zero_point)) || !has_byte_weights(product)) {
     return false;
   }
-  const double largest_term = is_word ? 32768.0 * 255 : largest_product;
+  const double largest_term = is_word ? 32768.0 * 255 : largest_byte_product;
   const double room = INT32_MAX - static_cast<double>(product.geometry.depth()) * largest_term;
   const std::vector<double> bias = product.bias ? product.bias.reals() : std::vector<double>{0};
   return std::ranges::all_of(bias, [&](double value) { return std::abs(value) <= room; });

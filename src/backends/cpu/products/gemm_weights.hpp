@@ -77,7 +77,7 @@ struct GemmWeights {
   /// The bits of floats, or integers. For bytes it has a constant input zero point folded in.
   std::vector<int32_t> bias;
   std::vector<float> multipliers;
-  /// For bytes: the sum of each column's weights, with their zero point taken off.
+  /// For bytes whose input zero point comes at run time: the sum of each column's centred weights.
   std::vector<int32_t> column_sums;
   /// The weights again as [column][depth], if they suit `ThinGemmKernels`.
   std::vector<float> thin_columns;

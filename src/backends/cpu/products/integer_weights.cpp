@@ -10,18 +10,6 @@
 namespace ulna::cpu {
 namespace {
 
-/// The panels, and after them each column's sum, so that a saved model's own weights need not be
-/// read. Like the panels the sums may then be anything, and are only added into results.
-///
-/// They are an entry of their own in the cache, since the steps of an unrolled recurrent layer have
-/// the same weights, but each its own multipliers.
-struct SharedPanels {
-  std::shared_ptr<const void> data;
-  size_t size;
-
-  size_t byte_size() const { return size; }
-};
-
 /// Packs integer weights, so that the kernel gives the sum of (x - x_zero) * (w - w_zero).
 ///
 /// As words, both operands simply have their zero points taken off. As bytes they cannot, so the
@@ -83,23 +71,30 @@ class IntegerPacker {
  private:
   size_t sums_bytes() const { return channels_ * sizeof(int32_t); }
 
-  /// A lone row widens as it goes, in less time than it would take to read words.
+  /// A lone row widens as it goes, in less time than it would take to read words. But a form that a
+  /// saved model has is taken for any shape.
   bool narrowing_pays(const PanelLayout& layout) const {
+    const bool has_narrow = target_.has_saved(key_for(Dot::words, true));
+    if (has_narrow != target_.has_saved(key_for(Dot::words))) {
+      return has_narrow;
+    }
     const Geometry& shape = product_.geometry;
     return layout.bytes() >= cost::least_narrowed_bytes ||
            (shape.is_pointwise() && shape.batch * shape.output_pixels() == 1);
   }
 
+  /// The panels, and after them each column's sum, so that a saved model's own weights need not be
+  /// read. Like the panels the sums may then be anything, and are only added into results.
+  ///
+  /// They are an entry of their own in the cache, since the steps of an unrolled recurrent layer
+  /// have the same weights, but each its own multipliers.
   std::shared_ptr<const void> shared_panels(const GemmWeights& packed) {
     const size_t size = packed.panels_bytes() + sums_bytes();
     const auto fill = [&](std::byte* panels) {
       std::memcpy(panels + packed.panels_bytes(), pack_panels(packed, panels).data(), sums_bytes());
     };
     const Hash key = key_for(packed.dot, packed.narrowing_offset.has_value());
-    const auto entry = target_.weights.get<SharedPanels>(key, product_.weights, [&] {
-      return SharedPanels{target_.packed(key, size, fill), size};
-    });
-    return {entry, entry->data.get()};
+    return target_.shared_packed(key, product_.weights, size, fill);
   }
 
   void find_joins(GemmWeights& packed) const {

@@ -124,7 +124,7 @@ class WinogradLayer final : public StripLayer {
 
   /// An odd number of cache lines, so that a tile's points do not all fall into one cache set.
   static int64_t plane_of(int64_t tiles, int64_t channels) {
-    constexpr int64_t floats_per_line = 16;
+    constexpr int64_t floats_per_line = cache_line_bytes / float_bytes;
     return round_up(tiles * channels, 2 * floats_per_line) + floats_per_line;
   }
 

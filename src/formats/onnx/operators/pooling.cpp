@@ -126,8 +126,7 @@ constexpr Operator pooling_table[] = {
      "1 to 3 spatial axes."},
     {"MaxUnpool", lower_max_unpool, "kernel_shape pads strides",
      "1 to 3 spatial axes. `output_shape` pads the result, as in ONNX's own test; ONNX Runtime "
-     "counts "
-     "the indices in it."},
+     "counts the indices in it."},
 };
 
 }  // namespace

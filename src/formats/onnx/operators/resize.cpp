@@ -191,8 +191,7 @@ constexpr Operator resize_table[] = {
      "keep_aspect_ratio_policy=stretch|not_larger|not_smaller mode=nearest|linear|cubic "
      "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil",
      "Where a scale gives no whole size, `align_corners` uses the fraction, as ONNX's own tests "
-     "do. "
-     "ONNX Runtime and PyTorch round it down; `sizes` gives their result."},
+     "do. ONNX Runtime and PyTorch round it down; `sizes` gives their result."},
     {.name = "Upsample",
      .lower = lower_resize,
      .attributes = "mode=nearest|linear scales",
