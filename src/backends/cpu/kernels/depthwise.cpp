@@ -62,7 +62,7 @@ struct FixedRow {
     for (int j = 0; j < span; ++j) {
       const bool is_inner = IsSnug && j >= Width / 2 && j < span - Width / 2;
       if (is_inner || (columns.inside >> j & 1) != 0) [[likely]] {
-        const F32 input = arrange(load(pixel, count));
+        const F32 input = in_register(arrange(load(pixel, count)));
         ULNA_UNROLL
         for (int k = 0; k < Width; ++k) {
           if (j >= k && (j - k) % Stride == 0 && (j - k) / Stride < Pixels) {

@@ -1,4 +1,5 @@
 #include "backends/cpu/kernels/dense.hpp"
+#include "backends/cpu/kernels/simd_byte_packs.hpp"
 #include "backends/cpu/kernels/simd_typed.hpp"
 
 namespace ulna::cpu {
@@ -56,13 +57,41 @@ void dequantize(Stretch stretch, DataType input_type) {
   favouring_bytes(run, input_type);
 }
 
+/// `combine` where all three types are T, for as many whole vectors of bytes as there are. Returns
+/// how many elements that is.
+template <class T, class Op, class Function>
+ULNA_INLINE int64_t combine_packed(Stretch stretch, Op op, const Function& function) {
+  int64_t done = 0;
+  if constexpr (packs_to<T>) {
+    const int32_t zero = op.output.zero_point;
+    const BytePacker<T> pack(static_cast<float>(op.output.min - zero),
+                             static_cast<float>(op.output.max - zero), zero);
+    const auto* a = static_cast<const T*>(stretch.inputs[0]);
+    const auto* b = static_cast<const T*>(stretch.inputs[1]);
+    for (; done + vector_bytes <= stretch.size; done += vector_bytes) {
+      write(static_cast<T*>(stretch.output) + done, pack([&](int i) ULNA_LAMBDA {
+              return function(to_float(load(a + done + i * lanes) - op.a_zero),
+                              to_float(load(b + done + i * lanes) - op.b_zero));
+            }));
+    }
+  }
+  return done;
+}
+
 /// y = output(function(a - a_zero, b - b_zero))
 template <class Op, class Function>
 ULNA_INLINE void combine(Stretch stretch, DataType first, DataType second, Op op,
                          const Function& function) {
   const VectorRequantize requantize(op.output);
   const auto run = [&](DataType a_type, DataType b_type, DataType y_type) ULNA_LAMBDA {
-    for_each_vector(stretch.size, [&](int64_t i, auto count) ULNA_LAMBDA {
+    int64_t done = 0;
+    if (a_type == y_type && b_type == y_type && y_type == DataType::int8) {
+      done = combine_packed<int8_t>(stretch, op, function);
+    } else if (a_type == y_type && b_type == y_type && y_type == DataType::uint8) {
+      done = combine_packed<uint8_t>(stretch, op, function);
+    }
+    for_each_vector(stretch.size - done, [&](int64_t rest, auto count) ULNA_LAMBDA {
+      const int64_t i = done + rest;
       const F32 a = to_float(load_integers(stretch.inputs[0], a_type, i, count) - op.a_zero);
       const F32 b = to_float(load_integers(stretch.inputs[1], b_type, i, count) - op.b_zero);
       store_integers(stretch.output, y_type, i, requantize(function(a, b)), count);

@@ -27,8 +27,12 @@
 //   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
 //   store_bytes(p, v, count)
 //   dot_words(sum, a, b)       adds each lane's two int16 products, and wraps round (not on NEON)
+// and may define:
+//   narrow(T*, I32, count)     the first lanes, as bytes
 // and, if it defines the macro ULNA_HAS_BYTE_DOT, the type `DotByte` and:
 //   dot_bytes(sum, a, b)       the same for four bytes: a is `DotByte`, and b is int8
+// and, if it defines the macro ULNA_HAS_BYTE_PACKS:
+//   pack_to_bytes<T>(x[4], offset)   their lanes in turn plus the offset, saturated
 // and, if it defines the macro ULNA_HAS_BFLOAT_DOT:
 //   round_to_bfloats(a, b)     the lanes of a and then of b, to the nearest with ties to even
 // GEMM's inner loops are built from those in simd_dots.hpp, or for NEON in simd_dots_neon.hpp.
@@ -65,6 +69,14 @@ ULNA_INLINE F32 abs(F32 x) { return bits_as<F32>(bits_as<I32>(x) & INT32_MAX); }
 
 /// NaN stays NaN.
 ULNA_INLINE F32 clamp(F32 x, F32 low, F32 high) { return min(high, max(low, x)); }
+
+/// For a loaded vector with several uses. On x86, g++ would load it again in each of them.
+ULNA_INLINE F32 in_register(F32 x) {
+#if defined(ULNA_ISA_AVX512) || defined(ULNA_ISA_AVX2)
+  asm("" : "+v"(x));
+#endif
+  return x;
+}
 
 /// Floats load as F32, and integers of up to 32 bits as I32.
 template <class T>
@@ -103,6 +115,9 @@ template <class T>
 ULNA_INLINE void store(T* target, VectorOf<T> value, int count) {
   if (count == lanes) {
     return store(target, value);
+  }
+  if constexpr (requires { narrow(target, value, count); }) {
+    return narrow(target, value, count);
   }
   I32 raw{};
   store(reinterpret_cast<T*>(&raw), value);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/simd.hpp"
+#include "backends/cpu/kernels/simd_byte_packs.hpp"
 #include "backends/cpu/kernels/tile_epilogue.hpp"
 
 namespace ulna::cpu {
@@ -58,10 +58,43 @@ ULNA_INLINE void finish_real(const Sum (&sums)[Rows][Vectors], const TileEpilogu
   });
 }
 
+/// Takes a whole tile's sums four at a time, row by row.
+template <class T, int Rows, int Vectors, class Sum>
+ULNA_INLINE void finish_packed(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
+                               const TilePlace& place) {
+  const BytePacker<T> pack(epilogue.low, epilogue.high, epilogue.zero_point);
+  const float* multipliers = epilogue.multipliers + place.column;
+  const int64_t stride = epilogue.output_stride;
+  std::byte* output = epilogue.output + place.row * stride + place.column;
+  // The vectors that one store can take.
+  constexpr int run = Vectors % 4 == 0 ? 4 : (Vectors % 2 == 0 ? 2 : 1);
+  ULNA_UNROLL
+  for (int first = 0; first < Rows * Vectors; first += 4) {
+    const I32 bytes = pack([&](int i) ULNA_LAMBDA {
+      const int v = (first + i) % Vectors;
+      return as_float(sums[(first + i) / Vectors][v]) * load(multipliers + v * lanes);
+    });
+    const auto target = [&](int i) ULNA_LAMBDA {
+      return output + (first + i) / Vectors * stride + (first + i) % Vectors * lanes;
+    };
+    [&]<int... i>(std::integer_sequence<int, i...>) ULNA_LAMBDA {
+      (store_quarters<i * run, run>(target(i * run), bytes), ...);
+    }
+    (std::make_integer_sequence<int, 4 / run>());
+  }
+}
+
 /// T is float for the centred form.
 template <class T, int Rows, int Vectors, class Sum>
 ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                                     const TilePlace& place) {
+  if constexpr (packs_to<T> && Rows * Vectors % 4 == 0) {
+    // Only where the compiler knows the tile to be whole, or both ways would take room.
+    const bool is_whole = place.rows == Rows && place.last_lanes == lanes;
+    if (__builtin_constant_p(is_whole) && is_whole) {
+      return finish_packed<T>(sums, epilogue, place);
+    }
+  }
   const F32 low = splat(epilogue.low);
   const F32 high = splat(epilogue.high);
   const I32 zero_point = splat(epilogue.zero_point);

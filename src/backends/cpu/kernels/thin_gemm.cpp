@@ -43,11 +43,12 @@ void multiply_columns(const GemmRows& rows, const float* weights, int64_t first_
         F32 factors[Columns];
         ULNA_UNROLL
         for (int c = 0; c < Columns; ++c) {
-          factors[c] = load(column + c * depth + k, count);
+          factors[c] = in_register(load(column + c * depth + k, count));
         }
         ULNA_UNROLL
         for (int r = 0; r < Rows; ++r) {
-          const F32 input = load(reinterpret_cast<const float*>(starts[r] + offset) + k, count);
+          const auto* row = reinterpret_cast<const float*>(starts[r] + offset);
+          const F32 input = in_register(load(row + k, count));
           ULNA_UNROLL
           for (int c = 0; c < Columns; ++c) {
             sums[r][c] = fma(input, factors[c], sums[r][c]);
