@@ -207,6 +207,17 @@ TEST_P(CpuProducts, DepthwiseConvolutions) {
   });
 }
 
+/// These fold pixels into whole vectors, and take several passes along a line.
+TEST_P(CpuProducts, DepthwiseConvolutionsOfLongLines) {
+  check(20, [](Layers& layers, Random& random) {
+    const int64_t channels = random.pick({2, 4, 8, 12, 24, 72, 520});
+    const int64_t width = 4 * random.integer(1, 2000 / channels + 6) - random.pick({0, 0, 1});
+    const Value x = layers.input({1, random.integer(1, 5), width, channels});
+    const op::Window window = same_window(x, random.pick({3, 5}), random.pick({1, 1, 2}));
+    return layers.epilogue(layers.conv(x, {window, channels}, channels));
+  });
+}
+
 TEST_P(CpuProducts, NarrowGroups) {
   check(40, [](Layers& layers, Random& random) {
     const Dims size{random.integer(1, 12), random.integer(3, 20)};
@@ -440,6 +451,30 @@ TEST(CpuIntegerConv, DepthwiseLayersTakeAZeroPointAndScalesAtRunTime) {
       return type.dtype == i32 ? random.tensor(type, 0, 127) : random.tensor(type);
     };
     ASSERT_TRUE(cpu_agrees(seed, build, input));
+  }
+}
+
+TEST(CpuIntegerConv, TakesTheExtremesOfWeightsAndMultipliers) {
+  constexpr DataType u8 = DataType::uint8;
+  constexpr int64_t channels = 64;
+  unsigned seed = 0;
+  for (const int64_t groups : {int64_t{1}, channels}) {
+    for (const int zero : {0, 1, 127, 128, 255}) {
+      for (const double multiplier : {2e-5, 1e4, 1e35}) {
+        const auto build = [&](Graph& graph, Random& random) {
+          const Value x = graph.add_input({u8, {1, 4, 12, channels}});
+          const op::Conv conv{same_window(x, 3), groups};
+          const Values operands{x,
+                                weights(graph, random, {u8, weight_shape(x, conv, channels)}),
+                                scalar(graph, i32, 128),
+                                full(graph, {i32, {channels}}, zero),
+                                Value(),
+                                full(graph, {f32, {channels}}, multiplier)};
+          graph.outputs = {ulna::apply(op::IntegerConv{conv, {u8, 101, 3, 250}}, operands)};
+        };
+        EXPECT_TRUE(cpu_agrees(++seed, build)) << groups << " " << zero << " " << multiplier;
+      }
+    }
   }
 }
 

@@ -42,6 +42,8 @@ constexpr double cycles_per_result = 3;
 constexpr double cycles_per_depthwise_tap = 1;
 /// Streaming packed weights past the micro-kernel, when the prefetches keep up.
 constexpr double weight_bytes_per_cycle = 32;
+/// The same for a single row, which has no arithmetic to hide the wait behind.
+constexpr double lone_row_bytes_per_cycle = 16;
 /// What one core gets from memory, for weights that are too many to stay in any cache.
 constexpr double memory_bytes_per_cycle = 4;
 /// Copying an input into scratch, which both reads and writes.
@@ -57,6 +59,11 @@ constexpr int64_t passing_bytes = 8 << 10;
 constexpr double least_task_cycles = 8000;
 /// A few tasks for each thread let the others make up for one that is held up.
 constexpr int most_tasks_per_thread = 4;
+/// An image stays with the thread that made it, if each thread has one task in every layer. Then
+/// little more than the signals cross between cores, at about this cost for each thread.
+constexpr double cycles_per_joining_thread = 1000;
+/// More tasks than that break the image up, and so must be longer.
+constexpr double least_spare_task_cycles = 32'000;
 /// Each range of output channels prepares the whole input again. It should do this many times as
 /// much useful work.
 constexpr double work_per_repeated_input = 16;
@@ -85,7 +92,8 @@ constexpr CacheShare panel_part{6};
 constexpr CacheShare result_block{4};
 /// Adding up the lanes of one result of a thin GEMM, and storing it by itself.
 constexpr double cycles_per_thin_result = 6;
-/// Smaller 8-bit weights are kept as words: the memory saved is not worth widening them each run.
+/// Smaller 8-bit weights are kept as words, unless one row reads them: the memory saved is not
+/// worth widening them each run.
 constexpr int64_t least_narrowed_bytes = 64 << 10;
 
 // Compact weights
@@ -133,6 +141,8 @@ constexpr int64_t wanted_ring_lines = 16;
 constexpr int64_t least_fused_strip_pixels = 96;
 /// A depthwise strip walks down its columns, and a shorter one has few lines to use twice.
 constexpr int64_t least_depthwise_lines = 4;
+/// The interleaved input of a depthwise layer of bytes, which is read at once from the first level.
+constexpr int64_t quad_bytes = 16 << 10;
 
 // Winograd
 

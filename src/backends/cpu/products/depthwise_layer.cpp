@@ -84,23 +84,10 @@ DepthwiseWeights pack(const Product& product, int lanes) {
   return packed;
 }
 
-bool is_within(DataType dtype, int64_t zero) {
-  return is_8_bit(dtype) && zero >= lowest(dtype) && zero <= highest(dtype);
-}
-
-bool has_byte_weights(const Product& product) {
-  const auto [low, high] = std::ranges::minmax(product.weight_zeros.integers());
-  const DataType dtype = product.weights.type().dtype;
-  return is_within(dtype, low) && is_within(dtype, high);
-}
-
 bool is_exact_in_floats(const LayerSpec& spec) {
   const Product& product = spec.product;
-  return product.multipliers && product.input_zero.constant() &&
-         product.geometry.depth() <= most_integer_taps &&
-         (!product.bias || product.bias.type().dtype == DataType::int32) &&
-         is_within(product.input.dtype(), spec.natural_input().zero_point) &&
-         has_byte_weights(product);
+  return has_byte_operands(spec) && product.geometry.depth() <= most_integer_taps &&
+         (!product.bias || product.bias.type().dtype == DataType::int32);
 }
 
 /// Whether the centred inputs fit words, and every sum fits int32.
@@ -108,7 +95,7 @@ bool is_exact_in_words(const LayerSpec& spec) {
   const Product& product = spec.product;
   const ElementFormat input = spec.natural_input();
   const bool is_word = input == ElementFormat{DataType::int16} && product.input_zero.constant();
-  if (!(is_word || is_within(input.dtype, input.zero_point)) || !has_byte_weights(product)) {
+  if (!(is_word || is_byte_zero(input.dtype, input.zero_point)) || !has_byte_weights(product)) {
     return false;
   }
   const double largest_term = is_word ? 32768.0 * 255 : largest_byte_product;

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cost_model.hpp"
 #include "base/arithmetic.hpp"
+#include "base/elements.hpp"
 
 namespace ulna::cpu {
 
@@ -26,7 +27,7 @@ DepthwiseStrips::DepthwiseStrips(const LayerSpec& spec, DataType input, int lane
             .cycles = static_cast<double>(vectors) * cycles_per_vector};
 }
 
-int64_t DepthwiseStrips::scratch_bytes(int64_t lines) const {
+int64_t DepthwiseStrips::line_table_bytes(int64_t lines) const {
   return checked_multiply(facts_.geometry.y.reach({0, lines}).size(), sizeof(void*));
 }
 
@@ -54,6 +55,23 @@ DepthwiseArgs DepthwiseStrips::args_for(const Strip& strip) const {
           .pad_left = x.pad,
           .group_size = facts_.geometry.group_size(),
           .epilogue = output_.tile_epilogue(strip.output, strip.call)};
+}
+
+bool is_byte_zero(DataType dtype, int64_t zero) {
+  return is_8_bit(dtype) && zero >= lowest(dtype) && zero <= highest(dtype);
+}
+
+bool has_byte_weights(const Product& product) {
+  const auto [low, high] = std::ranges::minmax(product.weight_zeros.integers());
+  const DataType dtype = product.weights.type().dtype;
+  return is_byte_zero(dtype, low) && is_byte_zero(dtype, high);
+}
+
+bool has_byte_operands(const LayerSpec& spec) {
+  const Product& product = spec.product;
+  return product.multipliers && product.input_zero.constant() &&
+         is_byte_zero(product.input.dtype(), spec.natural_input().zero_point) &&
+         has_byte_weights(product);
 }
 
 }  // namespace ulna::cpu

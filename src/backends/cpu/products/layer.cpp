@@ -82,7 +82,10 @@ TileEpilogue LayerOutput::tile_epilogue(const ResultBlock& block, const Invocati
 LayerPtr make_product_layer(const LayerSpec& spec, bool is_first, bool is_alone,
                             const Target& target) {
   const Geometry& geometry = spec.product.geometry;
-  LayerPtr layer = make_depthwise_layer(spec, target);
+  LayerPtr layer = make_byte_depthwise_layer(spec, target);
+  if (!layer) {
+    layer = make_depthwise_layer(spec, target);
+  }
   if (!layer && is_alone) {
     layer = make_winograd_layer(spec, target);
   }

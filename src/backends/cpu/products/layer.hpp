@@ -121,6 +121,7 @@ class LayerOutput {
 // Each gives null for a product that it cannot compute exactly, or that it does not suit.
 LayerPtr make_gemm_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_depthwise_layer(const LayerSpec& spec, const Target& target);
+LayerPtr make_byte_depthwise_layer(const LayerSpec& spec, const Target& target);
 LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target);
 
 /// The best of those for a layer's place in its pipeline.
