@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "backends/cpu/cost_model.hpp"
@@ -9,15 +10,28 @@
 
 namespace ulna::cpu {
 
-/// How many tasks to cut work of about this many processor cycles into.
-inline int64_t task_count(double cycles, int threads) {
-  const double worthwhile =
-      std::min<double>(cycles / cost::least_task_cycles, threads * cost::most_tasks_per_thread);
-  const auto tasks = static_cast<int64_t>(worthwhile);
+/// At most as many tasks as are worthwhile, and equally many for each thread that has any.
+inline int64_t even_task_count(double worthwhile, int threads) {
+  const auto tasks =
+      static_cast<int64_t>(std::min<double>(worthwhile, threads * cost::most_tasks_per_thread));
   if (threads == 1 || tasks <= 1) {
     return 1;
   }
   return tasks < threads ? tasks : tasks - tasks % threads;
+}
+
+/// How many tasks to cut work of about this many processor cycles into.
+inline int64_t task_count(double cycles, int threads) {
+  return even_task_count(cycles / cost::least_task_cycles, threads);
+}
+
+/// The same for a layer of images, whose neighbours are cut the same way.
+inline int64_t image_task_count(double cycles, int threads) {
+  // This many make the least of cycles / n + n * cycles_per_joining_thread.
+  const double joining = std::sqrt(cycles / cost::cycles_per_joining_thread);
+  return even_task_count(
+      std::max(std::min<double>(joining, threads), cycles / cost::least_spare_task_cycles),
+      threads);
 }
 
 struct Range {

@@ -128,8 +128,10 @@ class GemmLayer final : public StripLayer {
                                  (weights_->dot == Dot::words ? cost::word_slowdown : 1);
     const double cycles_per_vector =
         multiply_adds / cost::multiply_adds_per_cycle + cost::cycles_per_result;
+    const double bytes_per_cycle =
+        shape.output_pixels() == 1 ? cost::lone_row_bytes_per_cycle : cost::weight_bytes_per_cycle;
     facts_.cycles = static_cast<double>(shape.output_pixels() * vectors) * cycles_per_vector +
-                    static_cast<double>(facts_.weight_bytes) / cost::weight_bytes_per_cycle;
+                    static_cast<double>(facts_.weight_bytes) / bytes_per_cycle;
     if (input_.is_staged()) {
       facts_.input_cycles =
           static_cast<double>(shape.y.input * input_.line_bytes()) / cost::staged_bytes_per_cycle;

@@ -10,6 +10,9 @@ constexpr auto alignment = static_cast<int64_t>(default_alignment);
 
 /// One of `parts` nearly equal parts of `count` items, cut at multiples of `granule`.
 Range granular_part(int64_t count, int64_t granule, int64_t part, int64_t parts) {
+  if (parts == 1) {
+    return {0, count};  // The divisions would show in a layer that takes 100 ns.
+  }
   const Range granules = part_of(ceil_div(count, granule), part, parts);
   return {granules.begin * granule, std::min(count, granules.end * granule)};
 }
@@ -113,7 +116,8 @@ void Pipeline::share_out(const Target& target) {
     weight_bytes += layer->facts().weight_bytes;
   }
   const Geometry& output = last().geometry;
-  const int64_t wanted = task_count(cycles * static_cast<double>(output.batch), target.threads);
+  const auto count = output.output_pixels() > 1 ? image_task_count : task_count;
+  const int64_t wanted = count(cycles * static_cast<double>(output.batch), target.threads);
   const int64_t per_image = ceil_div(wanted, output.batch);
 
   // Every band reads all the weights, and every range of channels all the input. A band of fused
