@@ -12,6 +12,10 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # Integer ops give the same bytes everywhere only if no multiply is fused with an add unasked.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+# g++ would clear and copy small structs with string instructions, which are slow to start.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mstringop-strategy=libcall>)
+endif()
 # A new op must have its case in every switch over OpId.
 add_compile_options(-Werror=switch)
 

@@ -29,7 +29,7 @@ class Unit:
     @property
     def clang_flags(self) -> list[str]:
         """Those that only g++ knows tune the generated code, which does not matter to a check."""
-        tuning = ("-f", "-mtls", "--param", "-Wno-")
+        tuning = ("-f", "-mtls", "-mstringop", "--param", "-Wno-")
         return [flag for flag in self.flags if not flag.startswith(tuning)]
 
 

@@ -44,9 +44,8 @@ TileEpilogue float_output(float* data, int64_t stride) {
 OutputForm requantized_form(DataType dtype) {
   switch (dtype) {
     case DataType::int8:
-      return OutputForm::int8;
     case DataType::uint8:
-      return OutputForm::uint8;
+      return OutputForm::bytes;
     case DataType::int16:
       return OutputForm::int16;
     default:

@@ -43,6 +43,9 @@ struct Range {
 
 /// One of `parts` nearly equal parts of `count` items.
 inline Range part_of(int64_t count, int64_t part, int64_t parts) {
+  if (parts == 1) {
+    return {0, count};  // The divisions would show in a step that takes 100 ns.
+  }
   return {count * part / parts, count * (part + 1) / parts};
 }
 

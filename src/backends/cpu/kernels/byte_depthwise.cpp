@@ -117,7 +117,7 @@ struct Pass {
   int64_t line_stride;
 };
 
-template <class T, int Lines, int Pixels>
+template <int Lines, int Pixels>
 ULNA_INLINE void convolve_tile(const Pass& pass, int64_t pixel, int64_t channel, int count) {
   I32 sums[Lines][Pixels][1];
   const I32 bias = load(static_cast<const int32_t*>(pass.epilogue.bias) + channel);
@@ -143,35 +143,30 @@ ULNA_INLINE void convolve_tile(const Pass& pass, int64_t pixel, int64_t channel,
   TileEpilogue epilogue = pass.epilogue;
   ULNA_UNROLL
   for (int line = 0; line < Lines; ++line) {
-    finish_requantized<T>(sums[line], epilogue, {pixel, channel, Pixels, count});
+    finish_requantized<uint8_t>(sums[line], epilogue, {pixel, channel, Pixels, count});
     epilogue.output += pass.line_stride;
   }
 }
 
 /// Does as many whole tiles as there are from a pixel on, and leaves the rest to smaller ones.
-template <class T, int Lines, int Pixels>
+template <int Lines, int Pixels>
 ULNA_INLINE void convolve_pixels(const Pass& pass, int64_t pixel, int64_t channel, int count) {
   for (; pixel + Pixels <= pass.pixels; pixel += Pixels) {
-    convolve_tile<T, Lines, Pixels>(pass, pixel, channel, count);
+    convolve_tile<Lines, Pixels>(pass, pixel, channel, count);
   }
   if constexpr (Pixels > 1) {
-    convolve_pixels<T, Lines, Pixels / 2>(pass, pixel, channel, count);
+    convolve_pixels<Lines, Pixels / 2>(pass, pixel, channel, count);
   }
 }
 
 /// Eight sums cover the latency of two units.
-template <class T, int Lines>
+template <int Lines>
 [[gnu::noinline]] void convolve_pass(const Pass& given) {
   // No store can alias a copy, so its fields stay in registers.
   const Pass pass = given;
   for_each_vector(pass.channels, [&](int64_t channel, auto count) ULNA_LAMBDA {
-    convolve_pixels<T, Lines, 8 / Lines>(pass, 0, channel, count);
+    convolve_pixels<Lines, 8 / Lines>(pass, 0, channel, count);
   });
-}
-
-template <class T>
-void convolve_pass(const Pass& pass, int64_t lines) {
-  return lines == 2 ? convolve_pass<T, 2>(pass) : convolve_pass<T, 1>(pass);
 }
 
 /// Returns their number.
@@ -227,11 +222,7 @@ void convolve(const DepthwiseArgs& args, const QuadArgs& form) {
       interleave_pass(args, form, y, lines, x, columns);
       pass.pixels = form.fold == 1 ? columns : columns / form.fold;
       pass.epilogue.output = args.epilogue.output + y * pass.line_stride + x * output_stride;
-      if (args.epilogue.form == OutputForm::int8) {
-        convolve_pass<int8_t>(pass, lines);
-      } else {
-        convolve_pass<uint8_t>(pass, lines);
-      }
+      (lines == 2 ? convolve_pass<2> : convolve_pass<1>)(pass);
     }
   }
 }

@@ -12,7 +12,6 @@ void recode(const void* source, void* target, int64_t size, int32_t offset) {
   int64_t done = 0;
   if constexpr (sizeof(From) == 1 && sizeof(To) == 1) {
     // Whole vectors of bytes, in which wrapping round gives the same result.
-    using Bytes = uint8_t __attribute__((vector_size(vector_bytes)));
     for (; done + vector_bytes <= size; done += vector_bytes) {
       write(y + done, read<Bytes>(x + done) - static_cast<uint8_t>(offset));
     }

@@ -62,10 +62,11 @@ void dequantize(Stretch stretch, DataType input_type) {
 template <class T, class Op, class Function>
 ULNA_INLINE int64_t combine_packed(Stretch stretch, Op op, const Function& function) {
   int64_t done = 0;
-  if constexpr (packs_to<T>) {
+  // Huge multipliers can make a NaN, which NEON would round to zero.
+  if constexpr (has_byte_packs && this_isa != Isa::neon) {
     const int32_t zero = op.output.zero_point;
-    const BytePacker<T> pack(static_cast<float>(op.output.min - zero),
-                             static_cast<float>(op.output.max - zero), zero);
+    const BytePacker pack(static_cast<float>(op.output.min - zero),
+                          static_cast<float>(op.output.max - zero), zero);
     const auto* a = static_cast<const T*>(stretch.inputs[0]);
     const auto* b = static_cast<const T*>(stretch.inputs[1]);
     for (; done + vector_bytes <= stretch.size; done += vector_bytes) {
@@ -115,8 +116,6 @@ void multiply(Stretch stretch, DataType first, DataType second, const op::Intege
 
 #if defined(ULNA_ISA_AVX512) || defined(ULNA_ISA_AVX2)
 
-using Bytes = uint8_t __attribute__((vector_size(vector_bytes)));
-
 /// The entries of a 16-byte table, and zero for an index with its top bit set.
 ULNA_INLINE Bytes shuffle_bytes(__m128i table, Bytes indices) {
 #if defined(ULNA_ISA_AVX512)
@@ -138,9 +137,7 @@ int64_t look_up_vectors(const uint8_t* x, const uint8_t* table, uint8_t* y, int6
     const __m128i before = row % 8 == 0 ? __m128i{} : read<__m128i>(table + 16 * (row - 1));
     changes[row] = read<__m128i>(table + 16 * row) ^ before;
   }
-  int64_t i = 0;
-  for (; i + vector_bytes <= size; i += vector_bytes) {
-    const auto indices = read<Bytes>(x + i);
+  const auto entries = [&](Bytes indices) ULNA_LAMBDA {
     Bytes within = indices & 0x7f;
     Bytes lower{};
     Bytes upper{};
@@ -150,7 +147,17 @@ int64_t look_up_vectors(const uint8_t* x, const uint8_t* table, uint8_t* y, int6
       upper ^= shuffle_bytes(changes[row + 8], within);
       within -= 16;
     }
-    write(y + i, indices < 0x80 ? lower : upper);
+    return bits_as<I32>(indices < 0x80 ? lower : upper);
+  };
+  int64_t i = 0;
+  for (; i + vector_bytes <= size; i += vector_bytes) {
+    write(y + i, entries(read<Bytes>(x + i)));
+  }
+  // Without masks for bytes, a part of a vector takes longer than its elements one by one.
+  if (this_isa == Isa::avx512 && i < size) {
+    const auto rest = static_cast<int>(size - i);
+    store_bytes(y + i, entries(bits_as<Bytes>(load_bytes(x + i, rest))), rest);
+    return size;
   }
   return i;
 }

@@ -21,7 +21,7 @@
 //   round_small(x)             the same as a float, whose zero may have either sign
 //   widen(const T*)            `lanes` 8- or 16-bit integers
 //   widen_to_words(const T*)   `2 * lanes` 8-bit integers
-//   narrow(T*, I32)            stores lanes that are within T's range
+//   narrow(T*, I32)            stores lanes that are within T's range; only AVX2 saturates others
 //   widen_halves(p)            `lanes` float16s, as floats
 //   narrow_to_halves(p, F32)   stores them, rounded to the nearest with ties to even
 //   load_bytes(p, count)       under a vector's bytes, and zeros; touches nothing beyond
@@ -32,7 +32,7 @@
 // and, if it defines the macro ULNA_HAS_BYTE_DOT, the type `DotByte` and:
 //   dot_bytes(sum, a, b)       the same for four bytes: a is `DotByte`, and b is int8
 // and, if it defines the macro ULNA_HAS_BYTE_PACKS:
-//   pack_to_bytes<T>(x[4], offset)   their lanes in turn plus the offset, saturated
+//   pack_to_bytes(x[4], n)     their lanes in turn plus n, saturated to uint8
 // and, if it defines the macro ULNA_HAS_BFLOAT_DOT:
 //   round_to_bfloats(a, b)     the lanes of a and then of b, to the nearest with ties to even
 // GEMM's inner loops are built from those in simd_dots.hpp, or for NEON in simd_dots_neon.hpp.

@@ -55,7 +55,6 @@ ULNA_INLINE void narrow(T* target, I32 value) {
   }
 }
 
-template <class T>
 ULNA_INLINE I32 pack_to_bytes(const I32 (&x)[4], I16 offset) {
   const auto words = [&](I32 a, I32 b) ULNA_LAMBDA {
     return _mm256_adds_epi16(_mm256_packs_epi32(bits_as<__m256i>(a), bits_as<__m256i>(b)),
@@ -63,8 +62,7 @@ ULNA_INLINE I32 pack_to_bytes(const I32 (&x)[4], I16 offset) {
   };
   const __m256i first = words(x[0], x[1]);
   const __m256i second = words(x[2], x[3]);
-  const auto mixed = bits_as<I32>(std::is_signed_v<T> ? _mm256_packs_epi16(first, second)
-                                                      : _mm256_packus_epi16(first, second));
+  const auto mixed = bits_as<I32>(_mm256_packus_epi16(first, second));
   return __builtin_shufflevector(mixed, mixed, 0, 4, 1, 5, 2, 6, 3, 7);
 }
 

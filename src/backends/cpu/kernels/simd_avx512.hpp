@@ -64,7 +64,6 @@ requires(sizeof(T) == 1) ULNA_INLINE void narrow(T* target, I32 value, int count
   _mm512_mask_cvtepi32_storeu_epi8(target, UINT16_MAX >> (lanes - count), bits_as<__m512i>(value));
 }
 
-template <class T>
 ULNA_INLINE I32 pack_to_bytes(const I32 (&x)[4], I16 offset) {
   const auto words = [&](I32 a, I32 b) ULNA_LAMBDA {
     return _mm512_adds_epi16(_mm512_packs_epi32(bits_as<__m512i>(a), bits_as<__m512i>(b)),
@@ -72,8 +71,7 @@ ULNA_INLINE I32 pack_to_bytes(const I32 (&x)[4], I16 offset) {
   };
   const __m512i first = words(x[0], x[1]);
   const __m512i second = words(x[2], x[3]);
-  const auto mixed = bits_as<I32>(std::is_signed_v<T> ? _mm512_packs_epi16(first, second)
-                                                      : _mm512_packus_epi16(first, second));
+  const auto mixed = bits_as<I32>(_mm512_packus_epi16(first, second));
   return __builtin_shufflevector(mixed, mixed, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11,
                                  15);
 }

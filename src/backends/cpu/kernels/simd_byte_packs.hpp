@@ -6,27 +6,21 @@ namespace ulna::cpu {
 inline namespace ULNA_ISA {
 
 #ifdef ULNA_HAS_BYTE_PACKS
-template <class T>
-constexpr bool packs_to = sizeof(T) == 1;
+constexpr bool has_byte_packs = true;
 #else
-template <class T>
-constexpr bool packs_to = false;
-
-template <class T>
+constexpr bool has_byte_packs = false;
 I32 pack_to_bytes(const I32 (&x)[4], I16 offset);
 #endif
 
-/// round(clamp(x)) + zero point, from four vectors of floats to one of bytes. All but the first two
-/// steps are done on packed lanes, which takes a fraction of the instructions. NaN gives the
-/// lowest.
-template <class T>
-requires packs_to<T>
+/// round(clamp(x)) + zero point, from four vectors of floats to one of int8 or uint8. Most of that
+/// is done on packed lanes, which takes a fraction of the instructions. On x86, NaN gives the
+/// lowest result.
 class BytePacker {
  public:
   ULNA_INLINE BytePacker(float low, float high, int32_t zero_point)
       : high_(splat(high)),
-        zero_point_(static_cast<int16_t>(zero_point) - I16{}),
-        lowest_(static_cast<T>(static_cast<int32_t>(low) + zero_point) - Bytes{}) {}
+        minus_low_(static_cast<int16_t>(-low) - I16{}),
+        lowest_(static_cast<uint8_t>(static_cast<int32_t>(low) + zero_point) - Bytes{}) {}
 
   /// `value(i)` gives the vectors.
   template <class Value>
@@ -37,15 +31,13 @@ class BytePacker {
       // What int32 cannot hold becomes its lowest, which is right for all that is left.
       rounded[i] = round_to_int(min(high_, value(i)));
     }
-    const auto bytes = bits_as<Bytes>(pack_to_bytes<T>(rounded, zero_point_));
-    return bits_as<I32>(bytes > lowest_ ? bytes : lowest_);
+    // Counted from the lowest result, saturation is the lower clamp.
+    return bits_as<I32>(bits_as<Bytes>(pack_to_bytes(rounded, minus_low_)) + lowest_);
   }
 
  private:
-  using Bytes [[gnu::vector_size(vector_bytes)]] = T;
-
   F32 high_;
-  I16 zero_point_;
+  I16 minus_low_;
   Bytes lowest_;
 };
 

@@ -59,10 +59,10 @@ ULNA_INLINE void finish_real(const Sum (&sums)[Rows][Vectors], const TileEpilogu
 }
 
 /// Takes a whole tile's sums four at a time, row by row.
-template <class T, int Rows, int Vectors, class Sum>
+template <int Rows, int Vectors, class Sum>
 ULNA_INLINE void finish_packed(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                                const TilePlace& place) {
-  const BytePacker<T> pack(epilogue.low, epilogue.high, epilogue.zero_point);
+  const BytePacker pack(epilogue.low, epilogue.high, epilogue.zero_point);
   const float* multipliers = epilogue.multipliers + place.column;
   const int64_t stride = epilogue.output_stride;
   std::byte* output = epilogue.output + place.row * stride + place.column;
@@ -84,15 +84,15 @@ ULNA_INLINE void finish_packed(const Sum (&sums)[Rows][Vectors], const TileEpilo
   }
 }
 
-/// T is float for the centred form.
+/// T is float for the centred form, and uint8 for all bytes.
 template <class T, int Rows, int Vectors, class Sum>
 ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const TileEpilogue& epilogue,
                                     const TilePlace& place) {
-  if constexpr (packs_to<T> && Rows * Vectors % 4 == 0) {
+  if constexpr (has_byte_packs && sizeof(T) == 1 && Rows * Vectors % 4 == 0) {
     // Only where the compiler knows the tile to be whole, or both ways would take room.
     const bool is_whole = place.rows == Rows && place.last_lanes == lanes;
     if (__builtin_constant_p(is_whole) && is_whole) {
-      return finish_packed<T>(sums, epilogue, place);
+      return finish_packed(sums, epilogue, place);
     }
   }
   const F32 low = splat(epilogue.low);
@@ -103,6 +103,8 @@ ULNA_INLINE void finish_requantized(const Sum (&sums)[Rows][Vectors], const Tile
     const F32 scaled = clamp(as_float(sum) * load(multipliers + v * lanes), low, high);
     if constexpr (std::is_same_v<T, float>) {
       return round_small(scaled);
+    } else if constexpr (sizeof(T) == 1 && this_isa == Isa::avx2) {
+      return (round_to_int(scaled) + zero_point) & UINT8_MAX;  // Its `narrow` saturates.
     } else {
       return round_to_int(scaled) + zero_point;
     }
@@ -116,9 +118,7 @@ ULNA_INLINE void finish_integer(const Sum (&sums)[Rows][Vectors], const TileEpil
   switch (epilogue.form) {
     case OutputForm::centred:
       return finish_requantized<float>(sums, epilogue, place);
-    case OutputForm::int8:
-      return finish_requantized<int8_t>(sums, epilogue, place);
-    case OutputForm::uint8:
+    case OutputForm::bytes:
       return finish_requantized<uint8_t>(sums, epilogue, place);
     default:
       return finish_requantized<int16_t>(sums, epilogue, place);

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/simd_partial.hpp"
 
 #define ULNA_HAS_BYTE_DOT
+#define ULNA_HAS_BYTE_PACKS
 #define ULNA_HAS_BFLOAT_DOT
 
 /// Lets the assembler, but not the compiler, use instructions that are chosen at run time.
@@ -47,6 +48,12 @@ ULNA_INLINE void narrow(T* target, I32 value) {
   } else {
     write(target, vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(words, words))), 0));
   }
+}
+
+ULNA_INLINE I32 pack_to_bytes(const I32 (&x)[4], I16 offset) {
+  const int16x8_t first = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(x[0]), x[1]), offset);
+  const int16x8_t second = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(x[2]), x[3]), offset);
+  return bits_as<I32>(vqmovun_high_s16(vqmovun_s16(first), second));
 }
 
 ULNA_INLINE F32 widen_halves(const uint16_t* source) {

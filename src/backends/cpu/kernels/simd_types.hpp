@@ -32,6 +32,7 @@ using F32 = float __attribute__((vector_size(vector_bytes)));
 using I32 = int32_t __attribute__((vector_size(vector_bytes)));
 using U32 = uint32_t __attribute__((vector_size(vector_bytes)));
 using I16 = int16_t __attribute__((vector_size(vector_bytes)));
+using Bytes = uint8_t __attribute__((vector_size(vector_bytes)));
 
 /// Where the rows of a tile start.
 template <int Rows>

@@ -13,9 +13,8 @@ enum class OutputForm {
   int32,
   /// round(clamp(sum * multiplier)), as float32: what an integer depthwise kernel reads.
   centred,
-  /// The same plus the zero point, in these types.
-  int8,
-  uint8,
+  /// The same plus the zero point: as its lowest byte, for int8 and uint8 alike, or as int16.
+  bytes,
   int16,
   /// As `real`, but as float16. Only kernels with half arithmetic make it.
   halves,

@@ -1,6 +1,7 @@
 #include "backends/cpu/products/gemm_input.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/cost_model.hpp"
 #include "base/arithmetic.hpp"
@@ -104,11 +105,15 @@ void GemmInput::stage(const ImageLines& input, Range lines, int32_t zero_shift,
                       std::byte* staged) const {
   const int32_t operand_zero = operand_.zero_point + (takes_bytes_ ? zero_shift : 0);
   const int32_t offset = stored_.zero_point + zero_shift - operand_zero;
-  const auto pad = [&](int64_t size) {
-    std::memset(staged, operand_zero, size);
-    staged += size;
+  // The padding at the end of a line is written with that at the start of the next.
+  int64_t padding = 0;
+  const auto write_padding = [&] {
+    std::memset(staged, operand_zero, padding);
+    staged += std::exchange(padding, 0);
   };
+  const auto pad = [&](int64_t size) { padding += size; };
   const auto copy = [&](const std::byte* source, int64_t pixels) {
+    write_padding();
     if (recode_ != nullptr) {
       recode_(source, staged, pixels * geometry_.input_channels, offset);
     } else {
@@ -121,7 +126,8 @@ void GemmInput::stage(const ImageLines& input, Range lines, int32_t zero_shift,
   const Range columns = staged_columns();
   const Range real_columns = geometry_.x.inside(columns);
   if (real_lines.size() == 0 || real_columns.size() == 0) {
-    return pad(lines.size() * line_bytes_ + overrun_bytes);
+    pad(lines.size() * line_bytes_ + overrun_bytes);
+    return write_padding();
   }
   pad((real_lines.begin - lines.begin) * line_bytes_);
   if (columns.begin == 0 && columns.end == geometry_.x.input) {
@@ -134,6 +140,7 @@ void GemmInput::stage(const ImageLines& input, Range lines, int32_t zero_shift,
     }
   }
   pad((lines.end - real_lines.end) * line_bytes_ + overrun_bytes);
+  write_padding();
 }
 
 }  // namespace ulna::cpu

@@ -102,16 +102,18 @@ class GemmLayer final : public StripLayer {
       return most_half_terms;
     }
     const PanelLayout& layout = weights_->layout;
+    if (weights_->dot != Dot::floats && weights_->dot != Dot::bfloats) {
+      return layout.k_groups();
+    }
     const int64_t cached =
         cost::panel_part.of(cache_bytes_) / (layout.panel_columns() * k_group_bytes);
+    const bool is_cached =
+        rows > kernels_.full_mr && layout.k_groups() <= most_depth_parts * cached;
     if (weights_->dot == Dot::bfloats) {
       // This kernel has no float64 for long sums, so they are always cut.
-      const bool is_cached =
-          rows > kernels_.full_mr && layout.k_groups() <= most_depth_parts * cached;
       return is_cached ? round_up(cached, k_granule()) : most_float_products;
     }
-    const bool pays = weights_->dot == Dot::floats && rows > kernels_.full_mr;
-    return pays && layout.k_groups() <= most_depth_parts * cached ? cached : layout.k_groups();
+    return is_cached ? cached : layout.k_groups();
   }
 
   void describe_work() {

@@ -11,7 +11,7 @@ constexpr auto alignment = static_cast<int64_t>(default_alignment);
 /// One of `parts` nearly equal parts of `count` items, cut at multiples of `granule`.
 Range granular_part(int64_t count, int64_t granule, int64_t part, int64_t parts) {
   if (parts == 1) {
-    return {0, count};  // The divisions would show in a layer that takes 100 ns.
+    return {0, count};
   }
   const Range granules = part_of(ceil_div(count, granule), part, parts);
   return {granules.begin * granule, std::min(count, granules.end * granule)};
