@@ -110,8 +110,7 @@ class SideBySide {
   }
 
   Pairs lower(const Instruction& instruction, const Pairs& inputs, int depth) {
-    const bool is_in_prelude =
-        instruction.key && std::ranges::all_of(inputs, prelude_goes_on_from);
+    const bool is_in_prelude = instruction.key && std::ranges::all_of(inputs, prelude_goes_on_from);
     const Ends<Values> given = is_in_prelude ? as_they_are(inputs) : for_graphs(inputs);
     const Ends<UnbrokenLowering::Outcome> outcomes{lowerings_[0].lower(instruction, given[0]),
                                                    lowerings_[1].lower(instruction, given[1])};
