@@ -107,6 +107,7 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
     }
     if constexpr (Dot::most_k_groups > Dot::least_k_groups) {
       const int64_t last_long_step = end - cursor.long_step_bytes;
+      // NOLINTNEXTLINE(bugprone-infinite-loop): `add` advances the offset.
       while (offset <= last_long_step) {
         add(std::integral_constant<int, Dot::most_k_groups>());
       }
