@@ -15,6 +15,9 @@ constexpr size_t vector_bytes = 16;
 /// line is fetched twice.
 constexpr int64_t band_bytes = 64;
 
+/// Up to here, a call of memcpy for each line would cost more than the copying.
+constexpr int64_t most_short_line_bytes = 128;
+
 /// Elements of any type travel as unsigned integers of their size.
 template <class T>
 struct Element {
@@ -181,9 +184,24 @@ void interleave_three(const T* source, T* target, Axis rows, Axis columns) {
   copy_narrow(source + done, target + 3 * done, rows, columns);
 }
 
+/// For dense lines of at least a vector, such as the channels that a Concat takes from each pixel.
+template <class T>
+void copy_short_lines(const T* source, T* target, Axis rows, int64_t count) {
+  const int64_t last = count - Element<T>::lanes;
+  for (int64_t i = 0; i < rows.count; ++i) {
+    const T* from = source + i * rows.source_stride;
+    T* to = target + i * rows.target_stride;
+    for (int64_t j = 0; j < last; j += Element<T>::lanes) {
+      store(to + j, load(from + j));
+    }
+    store(to + last, load(from + last));
+  }
+}
+
 template <class T>
 void copy_plane(const T* source, T* target, Axis rows, Axis columns) {
   const bool crosses = rows.source_stride == 1 && columns.target_stride == 1;
+  const bool is_dense = columns.source_stride == 1 && columns.target_stride == 1;
   if (crosses && std::min(rows.count, columns.count) >= Element<T>::lanes) {
     transpose(source, target, rows, columns);
   } else if (crosses && columns.count == 2 && rows.target_stride == 2 &&
@@ -191,6 +209,9 @@ void copy_plane(const T* source, T* target, Axis rows, Axis columns) {
     interleave(source, source + columns.source_stride, target, rows.count);
   } else if (crosses && columns.count == 3 && rows.target_stride == 3) {
     interleave_three(source, target, rows, columns);
+  } else if (is_dense && columns.count >= Element<T>::lanes &&
+             columns.count * int64_t{sizeof(T)} <= most_short_line_bytes) {
+    copy_short_lines(source, target, rows, columns.count);
   } else if (columns.count <= 4 && rows.count > columns.count) {
     copy_narrow(source, target, rows, columns);
   } else {
