@@ -48,6 +48,11 @@ constexpr bool masks_padding = requires {
   Dot::masks_padding;
 };
 
+template <class Dot>
+constexpr bool is_slow_to_finish = requires {
+  Dot::is_slow_to_finish;
+};
+
 /// The progress through one panel.
 struct PanelCursor {
   RowWalker walker;
@@ -67,6 +72,9 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
   const std::byte* prefetch = cursor.prefetch;
   const int64_t prefetch_stride = cursor.prefetch_stride;
   const uint8_t* joins = cursor.joins;
+  // A tile of one vector has too few sums to keep such an instruction busy, so it has two sets.
+  constexpr bool alternates = Vectors == 1 && is_slow_to_finish<Dot>;
+  typename Dot::Sum other_sums[MR][Vectors] = {};
   for (int64_t run = 0; run < depth.run_count; ++run) {
     int64_t offset = depth.run_offsets == nullptr ? 0 : depth.run_offsets[run];
     const int64_t end = offset + depth.run_k_groups * k_group_bytes;
@@ -96,6 +104,12 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
     if constexpr (masks_padding<Dot>) {
       constexpr int step = Dot::least_k_groups;
       const int64_t whole_end = depth.run_padding == 0 ? end : end - step * k_group_bytes;
+      while (alternates && offset + 2 * step * k_group_bytes <= whole_end) {
+        add(std::integral_constant<int, step>());
+        Dot::template add<step>(other_sums, rows, offset, weights);
+        weights += step * Vectors * vector_bytes;
+        offset += step * k_group_bytes;
+      }
       while (offset != whole_end) {  // NOLINT(bugprone-infinite-loop): `add` advances the offset.
         add(std::integral_constant<int, step>());
       }
@@ -120,6 +134,12 @@ ULNA_INLINE void add_depth(typename Dot::Sum (&sums)[MR][Vectors], RowPointers<M
     } while (offset != end);
   }
   cursor.prefetch = prefetch;
+  if constexpr (alternates) {
+    ULNA_UNROLL
+    for (int r = 0; r < MR; ++r) {
+      sums[r][0] += other_sums[r][0];
+    }
+  }
 }
 
 /// Computes `tiles` tiles down a panel. Rows past `place.rows` repeat the first and are dropped.

@@ -13,6 +13,7 @@
 //   arrange(panel, ...)     reorders a packed panel for `add`
 //   add_joined(...)         takes two k-groups more cheaply, where `GemmPanels::joins` allows
 //   masks_padding           `add` also takes a `GemmRows::run_padding`, for the end of a run
+//   is_slow_to_finish       with `masks_padding`: more than eight sums must be under way
 //   most_rows               of a tile
 //   settle(sums)            for sums that start at zero and are not yet one to a lane
 //   finish(sums, ...)       stores a tile, in more forms than the usual ones
@@ -85,6 +86,8 @@ using ByteDot = BroadcastDot<int32_t, dot_bytes>;
 #ifdef ULNA_HAS_BFLOAT_DOT
 struct BfloatDot : BroadcastDot<int32_t, dot_bfloats, F32> {
   static constexpr bool masks_padding = true;
+  /// Two start in each cycle and take six to finish, so twelve must be under way.
+  static constexpr bool is_slow_to_finish = true;
 };
 #endif
 #ifdef ULNA_ISA_AVX2
