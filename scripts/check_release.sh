@@ -24,11 +24,13 @@ mkdir -p "$scratch"
 
 # Runs a command on a copy of the tracked files, in a root that has only what Ulna has installed.
 in_debian() {
-  local root=$scratch/$1
+  local root=$scratch/$1 certificates=/usr/local/share/ca-certificates
   if [[ ! -x $root/usr/bin/apt-get ]]; then
     scripts/setup.sh release
     debootstrap --variant=minbase "$1" "$root"
   fi
+  # Behind a proxy or a mirror, pip needs the authorities that this machine has been told to trust.
+  [[ ! -d $certificates ]] || cp --recursive --parents "$certificates" "$root"
   mkdir -p "$root/ulna"
   git ls-files -z | tar --create --null --files-from=- | tar --extract --directory "$root/ulna"
   # shellcheck disable=SC2016
