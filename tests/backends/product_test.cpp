@@ -262,6 +262,19 @@ TEST_P(CpuProducts, LoneRows) {
   });
 }
 
+TEST_P(CpuProducts, ChainsOfLoneRows) {
+  check(40, [](Layers& layers, Random& random) {
+    Value x = layers.input({1, 1, 1, random.integer(1, 150)});
+    for (int64_t left = random.integer(2, 6); left > 0; --left) {
+      const int64_t channels = random.pick({1, 8, 37, 128, 200});
+      x = random.chance() ? layers.matmul(x, channels)
+                          : layers.conv(x, {same_window(x, 1)}, channels);
+      x = random.chance(0.3) ? layers.epilogue(x) : x;
+    }
+    return x;
+  });
+}
+
 TEST_P(CpuProducts, LoneRowsThatAreReadInStreams) {
   if (GetParam() == DataType::int16) {
     GTEST_SKIP() << "sums of int16 would not fit at this depth";

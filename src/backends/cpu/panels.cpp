@@ -22,14 +22,6 @@ void PanelLayout::pack(const std::byte* source, int64_t k_stride, int64_t column
   }
 }
 
-GemmPanels PanelLayout::view(const std::byte* packed, Range columns) const {
-  return {.data = packed + offset_of(columns.begin),
-          .columns = columns.size(),
-          .panel_columns = panel_columns_,
-          .k_groups = k_groups_,
-          .next = columns.end < columns_ ? packed + offset_of(columns.end) : nullptr};
-}
-
 GemmRows float_rows(const float* data, int64_t count, int64_t stride, int64_t depth) {
   return {.data = reinterpret_cast<const std::byte*>(data),
           .count = count,

@@ -43,7 +43,13 @@ class PanelLayout {
             std::byte* packed) const;
 
   /// The panels for a range of columns, which must begin where a panel does.
-  GemmPanels view(const std::byte* packed, Range columns) const;
+  GemmPanels view(const std::byte* packed, Range columns) const {
+    return {.data = packed + offset_of(columns.begin),
+            .columns = columns.size(),
+            .panel_columns = panel_columns_,
+            .k_groups = k_groups_,
+            .next = columns.end < columns_ ? packed + offset_of(columns.end) : nullptr};
+  }
 
  private:
   const OperandKernels* kernels_;

@@ -40,21 +40,23 @@ DepthwiseArgs DepthwiseStrips::args_for(const Strip& strip) const {
     const bool real = line >= 0 && line < y.input;
     lines[line - reach.begin] = real ? strip.input[line] : nullptr;
   }
-  return {.input_lines = lines,
-          .input_width = x.input,
-          .pixel_stride = strip.input.pixel_stride / facts_.input.element_bytes(),
-          .channels = strip.output.columns.size(),
-          .output_lines = strip.lines.size(),
-          .output_width = x.output,
-          .window_height = y.window,
-          .window_width = x.window,
-          .stride_y = y.stride,
-          .stride_x = x.stride,
-          .dilation_y = y.dilation,
-          .dilation_x = x.dilation,
-          .pad_left = x.pad,
-          .group_size = facts_.geometry.group_size(),
-          .epilogue = output_.tile_epilogue(strip.output, strip.call)};
+  DepthwiseArgs args{.input_lines = lines,
+                     .input_width = x.input,
+                     .pixel_stride = strip.input.pixel_stride / facts_.input.element_bytes(),
+                     .channels = strip.output.columns.size(),
+                     .output_lines = strip.lines.size(),
+                     .output_width = x.output,
+                     .window_height = y.window,
+                     .window_width = x.window,
+                     .stride_y = y.stride,
+                     .stride_x = x.stride,
+                     .dilation_y = y.dilation,
+                     .dilation_x = x.dilation,
+                     .pad_left = x.pad,
+                     .group_size = facts_.geometry.group_size(),
+                     .epilogue = {}};
+  output_.prepare(args.epilogue, strip.output, strip.call);
+  return args;
 }
 
 bool is_byte_zero(DataType dtype, int64_t zero) {

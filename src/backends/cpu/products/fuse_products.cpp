@@ -47,16 +47,17 @@ class Chain {
   }
 
   /// Adds the product that reads the chain's result, if there is one that `suits`.
-  bool extend(FunctionRef<bool(const Geometry&)> suits) {
+  bool extend(FunctionRef<bool(const Product&)> suits) {
     const Node* reader = neighbours_.sole_reader(fused_.output);
     const std::optional<Product> next = reader != nullptr ? product_of(*reader) : std::nullopt;
-    if (!next || next->input != fused_.output || !continues(*next) || !suits(next->geometry)) {
+    if (!next || next->input != fused_.output || !continues(*next) || !suits(*next)) {
       return false;
     }
     add(*reader, *next);
     return true;
   }
 
+  int length() const { return static_cast<int>(specs_.size()); }
   const Geometry& last_geometry() const { return specs_.back().product.geometry; }
 
   /// Nothing if a layer has no kernel that is exact.
@@ -138,6 +139,15 @@ bool projects_in_strips(const Geometry& depthwise, const Geometry& projection,
              cost::least_projected_lines_per_thread * target.threads;
 }
 
+/// Whether a product is one row of integers, and too short to share among threads. Staging the row
+/// and starting a step are then a good part of its time, and a chain of such products spares both.
+bool is_short_row(const Product& product) {
+  const Geometry& shape = product.geometry;
+  const auto weights = static_cast<double>(shape.input_channels * shape.output_channels);
+  return product.is_integer() && shape.is_pointwise() && shape.batch * shape.output_pixels() == 1 &&
+         weights / cost::lone_row_bytes_per_cycle < cost::least_task_cycles;
+}
+
 }  // namespace
 
 std::optional<Fused> fuse_products(const Node& node, const Neighbours& neighbours,
@@ -148,17 +158,23 @@ std::optional<Fused> fuse_products(const Node& node, const Neighbours& neighbour
   }
   Chain chain(neighbours, target);
   chain.add(node, *product);
-  const bool expands = product->geometry.groups == 1 &&
-                       chain.extend([](const Geometry& next) { return next.is_depthwise(); });
-  const bool projects =
-      chain.last_geometry().is_depthwise() && chain.extend([&](const Geometry& next) {
-        return projects_in_strips(chain.last_geometry(), next, target);
-      });
+  if (product->geometry.groups == 1) {
+    chain.extend([](const Product& next) { return next.geometry.is_depthwise(); });
+  }
+  if (chain.last_geometry().is_depthwise()) {
+    chain.extend([&](const Product& next) {
+      return projects_in_strips(chain.last_geometry(), next.geometry, target);
+    });
+  } else if (is_short_row(*product)) {
+    while (chain.length() < Pipeline::most_layers && chain.extend(&is_short_row)) {
+    }
+  }
   // A network's first layer has the largest result, and is too thin for Winograd.
-  if (!expands && product->geometry.groups == 1 && product->geometry.input_channels <= 4) {
+  if (chain.length() == 1 && product->geometry.groups == 1 &&
+      product->geometry.input_channels <= 4) {
     chain.add_pool();
   }
-  if (std::optional<Fused> fused = chain.compile(); fused || !(expands || projects)) {
+  if (std::optional<Fused> fused = chain.compile(); fused || chain.length() == 1) {
     return fused;
   }
   Chain alone(neighbours, target);

@@ -197,7 +197,7 @@ class GemmLayer final : public StripLayer {
 
     const int64_t first = channels.begin - group * layout.columns();
     const int64_t padded_first = group * layout.padded_columns() + first;
-    args.epilogue = output_.tile_epilogue(block, strip.call);
+    output_.prepare(args.epilogue, block, strip.call);
     if (builds_halves && facts_.output.dtype == DataType::float16 && !narrows()) {
       args.epilogue.form = OutputForm::halves;
     }

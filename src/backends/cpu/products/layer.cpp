@@ -69,14 +69,14 @@ LayerOutput::LayerOutput(const LayerSpec& spec)
                     .zero_point = format_.zero_point};
 }
 
-TileEpilogue LayerOutput::tile_epilogue(const ResultBlock& block, const Invocation& call) const {
-  TileEpilogue placed = tile_epilogue_;
+void LayerOutput::prepare(TileEpilogue& placed, const ResultBlock& block,
+                          const Invocation& call) const {
+  placed = tile_epilogue_;
   placed.output = block.data;
   placed.output_stride = block.stride;
   if (!is_integer_) {
     epilogue_.prepare(placed, block, call);
   }
-  return placed;
 }
 
 LayerPtr make_product_layer(const LayerSpec& spec, bool is_first, bool is_alone,

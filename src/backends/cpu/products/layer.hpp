@@ -107,9 +107,10 @@ class LayerOutput {
   const ElementFormat& format() const { return format_; }
   const Epilogue& epilogue() const { return epilogue_; }
 
-  /// The part of the epilogue that a kernel does in registers. The layer adds the bias and the
-  /// multipliers.
-  TileEpilogue tile_epilogue(const ResultBlock& block, const Invocation& call) const;
+  /// Sets the part of the epilogue that a kernel does in registers. The layer adds the bias and the
+  /// multipliers. It is not returned, since copying a struct that has just been written waits for
+  /// all earlier work, and so keeps a short layer from overlapping the one before it.
+  void prepare(TileEpilogue& placed, const ResultBlock& block, const Invocation& call) const;
 
  private:
   Epilogue epilogue_;

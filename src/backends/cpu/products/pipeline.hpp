@@ -27,7 +27,7 @@ namespace ulna::cpu {
 /// bands share are computed twice.
 class Pipeline final : public Workload {
  public:
-  /// Expand, recode, depthwise and project.
+  /// Expand, recode, depthwise and project; or as many products of one row.
   static constexpr int most_layers = 4;
 
   /// Input 0 is the first layer's. The output may overwrite the input in `in_place_slot`, if any.

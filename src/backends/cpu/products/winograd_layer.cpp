@@ -234,7 +234,8 @@ class WinogradLayer final : public StripLayer {
     block.data += pixel * block.stride + (panel.begin - block.columns.begin) * float_bytes;
     block.rows.begin += pixel;
     block.columns = panel;
-    TileEpilogue epilogue = output_.tile_epilogue(block, strip.call);
+    TileEpilogue epilogue;
+    output_.prepare(epilogue, block, strip.call);
     epilogue.bias = &weights_->bias[panel.begin];
     return epilogue;
   }
