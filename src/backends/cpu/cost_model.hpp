@@ -148,9 +148,6 @@ constexpr int64_t quad_bytes = 16 << 10;
 
 /// Transforming one vector of one point, in or out, with its strided load and store.
 constexpr double cycles_per_point = 5;
-/// In place of `clear_win`. Against bfloat16s a narrow win rests on transforms of few channels,
-/// whose images are large and keep them waiting for memory.
-constexpr double clear_win_over_bfloats = 0.7;
 /// Prefetching overlaps arithmetic with the fetching of weights, but for this part of the shorter.
 constexpr double unhidden_part = 0.25;
 /// The points of one batch of tiles, which are read once for each panel.

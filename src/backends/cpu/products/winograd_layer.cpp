@@ -291,9 +291,8 @@ LayerPtr make_winograd_layer(const LayerSpec& spec, const Target& target) {
     best_cycles = *thin * static_cast<double>(shape.output_pixels());
   }
   for (const int64_t tile : {2, 4}) {
-    const bool is_against_bfloats = best_tile == 1 && target.precision == Precision::bf16;
-    const double win = is_against_bfloats ? cost::clear_win_over_bfloats : cost::clear_win;
-    if (const double cycles = estimate_cycles(shape, tile, target); cycles < win * best_cycles) {
+    if (const double cycles = estimate_cycles(shape, tile, target);
+        cycles < cost::clear_win * best_cycles) {
       best_tile = tile;
       best_cycles = cycles;
     }
