@@ -38,9 +38,9 @@ PyArrayObject* as_array(nb::handle value) { return reinterpret_cast<PyArrayObjec
 std::optional<DataType> data_type_of(PyArrayObject* array) {
   const auto size = static_cast<size_t>(PyArray_ITEMSIZE(array));
   if (PyArray_ISUSERDEF(array)) {
-    const std::string_view name = PyArray_DESCR(array)->typeobj->tp_name;
-    return name.ends_with("bfloat16") && size == 2 ? std::optional(DataType::bfloat16)
-                                                   : std::nullopt;
+    const nb::str name = nb::type_name(PyArray_DESCR(array)->typeobj);
+    const bool is_bfloat = std::string_view(name.c_str()).ends_with("bfloat16") && size == 2;
+    return is_bfloat ? std::optional(DataType::bfloat16) : std::nullopt;
   }
   for (const NumpyType& type : numpy_types) {
     if (type.kind == PyArray_DESCR(array)->kind && size_of(type.dtype) == size) {
