@@ -207,6 +207,10 @@ const opencl::Context& phone_context() {
     const auto* made = new opencl::Context(test_context().handle(), test_context().queue());
     auto& traits = const_cast<Traits&>(device_of(*made)->traits());
     traits = phone_traits(traits, true);
+    // Replays can be tested only here, while the tests of kernels have their own images.
+    if (!traits.records_images) {
+      traits.images = {};
+    }
     return made;
   }();
   return *context;

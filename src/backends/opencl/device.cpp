@@ -237,6 +237,7 @@ Traits traits_of(cl_device_id device) {
       .byte_dots = byte_dots_of(device),
       .images = image_limits_of(device),
       .has_command_buffers = has_command_buffers(device),
+      .records_images = !contains_ignoring_case(version, "PoCL") || driver.starts_with("3."),
       .has_inline_ptx = generation >= ampere,
       .is_hopper = generation == hopper,
       .has_warpgroups = generation == hopper,

@@ -47,6 +47,8 @@ struct Traits {
   ByteDots byte_dots;
   ImageLimits images;
   bool has_command_buffers;
+  /// Whether they can take a kernel that reads an image. PoCL 3 can, but PoCL 6 crashes.
+  bool records_images;
   /// NVIDIA from Ampere on: tensor cores and asynchronous copies.
   bool has_inline_ptx;
   /// NVIDIA's Hopper, to which the finer cost rules are fitted.
@@ -69,7 +71,9 @@ struct Traits {
   }
   bool uses_byte_dots() const { return is_mobile_gpu() && byte_dots != ByteDots::none; }
   bool uses_images() const { return is_mobile_gpu() && images.longest_line > 0; }
-  bool uses_command_buffers() const { return is_mobile_gpu() && has_command_buffers; }
+  bool uses_command_buffers() const {
+    return is_mobile_gpu() && has_command_buffers && (records_images || !uses_images());
+  }
 
   /// For kernels that any size suits: a few warps, so that a compute unit holds several groups.
   int usual_group_size() const { return std::min(128, group_size); }
