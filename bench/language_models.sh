@@ -37,7 +37,10 @@ snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", local_dir="checkpoint",
 export_for_genai() {
   install onnx==1.21.0 onnx-ir==1.2.0 onnxruntime-genai==0.18.0 transformers==5.27.1
   fetch_checkpoint
-  "$python" -m onnxruntime_genai.models.builder -i checkpoint -o partial -p "$1" -e cpu -c cache
+  # PyTorch comes first, since one from conda needs a newer libstdc++ than the builder would load.
+  "$python" -c 'import runpy, torch
+runpy.run_module("onnxruntime_genai.models.builder", run_name="__main__")' \
+    -i checkpoint -o partial -p "$1" -e cpu -c cache
 }
 make_int4() { export_for_genai int4; }
 make_fp32() { export_for_genai fp32; }
